@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(safenodepool VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/toolchain.cmake)
+include(cmake/layers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(fmt REQUIRED)
+find_package(absl REQUIRED)
+
+# Lowest first. Each folder builds its own library and its own unit tests.
+foreach(layer base model plan net kube cloud rollout fleet resource pulumi terraform cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/provider/${layer}/CMakeLists.txt)
+    add_subdirectory(provider/${layer})
+  endif()
+endforeach()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/provider/CMakeLists.txt)
+  add_subdirectory(provider)
+endif()

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "base/time.h"
+
+namespace snp {
+
+// Set once, from any thread or a signal handler, when the user or the engine wants a run to stop.
+class Cancellation {
+ public:
+  void request() { requested_ = true; }
+  bool requested() const { return requested_; }
+
+ private:
+  std::atomic<bool> requested_ = false;
+};
+
+// A task that repeats until this is destroyed.
+class Ticker {
+ public:
+  virtual ~Ticker() = default;
+};
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+
+  virtual Instant now() = 0;
+  virtual WallTime wallNow() = 0;
+  virtual void sleep(Duration duration) = 0;
+  // Runs `task` once a period, also while the caller is blocked in a slow call.
+  virtual std::unique_ptr<Ticker> every(Duration period, std::function<void()> task) = 0;
+
+  // Returns false if the sleep was cut short.
+  bool sleepUnlessCancelled(Duration duration, const Cancellation& cancellation);
+};
+
+Clock& systemClock();
+
+}  // namespace snp

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace snp {
+
+// This build's version, such as "0.1.0".
+std::string releaseVersion();
+
+}  // namespace snp

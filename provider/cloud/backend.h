@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/context.h"
+#include "cloud/cloud.h"
+
+namespace snp {
+
+using Json = nlohmann::json;
+
+struct InputProblem {
+  std::string path;  // from the resource's root: "exoscale.diskSize", "taints[0].value"
+  std::string reason;
+};
+
+// A cloud block's values, by what a change to them means. Those that name the cluster, or that only say
+// how to reach it, are in none of these.
+struct BlockFields {
+  Fields fields;
+  Fields openFields;
+  Fields liveFields;
+};
+
+struct ImportTarget {
+  std::string poolId;
+  Labels location;  // the block's fields that name the cluster
+};
+
+// What the resource needs to know of one kind of cloud. Only connect() gives access to the network.
+// A block has passed the schema, and has its defaults filled in. Unknown values are left out of it.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // The input that holds its block, such as "exoscale".
+  virtual std::string key() const = 0;
+  // The block's fields that name the cluster. A change of one replaces the resource.
+  virtual std::vector<std::string> locationKeys() const = 0;
+  virtual BlockFields fieldsOf(const Json& block) const = 0;
+  // What the schema cannot say: this cloud's rules for names, labels, taints and the block.
+  virtual std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const = 0;
+  // None if the id is not in this cloud's form.
+  virtual std::optional<ImportTarget> parseImportId(const std::string& id) const = 0;
+
+  // The block may hold no more than its location. `account` is what Cloud::account() said when the
+  // resource was last written, or empty.
+  virtual Result<std::unique_ptr<Cloud>> connect(const Json& block, const Json& providerConfig,
+                                                 const std::string& account,
+                                                 const Context& context) const = 0;
+};
+
+const std::vector<const Backend*>& backends();
+
+}  // namespace snp

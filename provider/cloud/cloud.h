@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "base/secret.h"
+#include "model/finding.h"
+#include "model/pool.h"
+
+namespace snp {
+
+struct CloudAbilities {
+  bool renames = false;
+  // Why it cannot change a pool's template and remove chosen machines. Empty if it can.
+  std::string cannotRoll;
+};
+
+// What a step is about to ask of the cloud.
+struct Demand {
+  int extraPools = 0;
+  int extraMachines = 0;
+};
+
+// The node pools of one cluster. Calls retry what is passing, so an error is final. A write waits until the
+// pool is free and the cloud's operation has ended, and takes effect once even if a reply is lost.
+// `notFound` means that the object is certainly gone; if credentials may be another account's, it is
+// `denied`.
+class Cloud {
+ public:
+  virtual ~Cloud() = default;
+
+  virtual CloudAbilities abilities() const = 0;
+  // Names the account without a secret, or is empty if the cloud does not tell.
+  virtual Result<std::string> account() = 0;
+  virtual Result<Version> controlPlaneVersion() = 0;
+  // Short-lived.
+  virtual Result<Secret> mintKubeconfig() = 0;
+
+  // All of the cluster's, ours or not. `notFound`: the cluster is gone.
+  virtual Result<std::vector<Pool>> pools() = 0;
+  virtual Result<std::vector<Machine>> machines(const Pool& pool) = 0;
+  // Every balancer port that is bound to one of the cluster's pools, with its members' health.
+  virtual Result<std::vector<BalancerTarget>> balancers() = 0;
+
+  // Read-only: what the cloud would refuse, such as an unknown type or a spent quota. A finding that a
+  // smaller demand could avoid has a code that starts with "limit-".
+  virtual Result<Findings> check(const PoolSpec& spec, const Demand& demand) = 0;
+  virtual Result<NodeForecast> forecast(const PoolSpec& spec) = 0;
+
+  // Makes a pool with the spec's name and size. Does not wait for its nodes.
+  virtual Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) = 0;
+  // Writes the name, logical name, marks, live fields and template where `wanted` differs from `present`.
+  // All else stays as the cloud has it, stamps included. No machine is replaced.
+  virtual Result<> updatePool(const Pool& present, const Pool& wanted) = 0;
+  // Never lowers the size, since the cloud would pick the victims.
+  virtual Result<> growPool(const Pool& pool, int size) = 0;
+  // Removes exactly these, and lowers the size by as many.
+  virtual Result<> removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) = 0;
+  // Returns when the pool is gone.
+  virtual Result<> deletePool(const Pool& pool) = 0;
+};
+
+}  // namespace snp

@@ -1,0 +1,1 @@
+add_layer(model snp_base)

@@ -1,0 +1,24 @@
+#include "model/detachment.h"
+
+#include "base/text.h"
+#include "model/keys.h"
+
+namespace snp {
+
+std::optional<Detachment> Detachment::of(const Pod& pod) {
+  const auto parts = split(valueOf(pod.annotations, keys::detached), ' ');
+  if (parts.size() < 7 || parts[0] != "v1") return std::nullopt;
+  return Detachment{parts[1],
+                    parts[2],
+                    parts[3],
+                    parts[4],
+                    parseInteger(parts[5]).value_or(0),
+                    static_cast<int>(parseInteger(parts[6]).value_or(0))};
+}
+
+std::string Detachment::text() const {
+  return fmt::format("v1 {} {} {} {} {} {}", lineage, deploymentUid, replicaSetUid, templateHash, generation,
+                     replicas);
+}
+
+}  // namespace snp

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/amount.h"
+#include "model/node.h"
+#include "model/pod.h"
+
+namespace snp {
+
+// A Deployment, ReplicaSet, StatefulSet or DaemonSet.
+struct Controller {
+  std::string kind;
+  std::string ns;
+  std::string name;
+  std::string uid;
+  std::optional<OwnerReference> owner;  // its own controller
+  bool deleting = false;
+  int64_t generation = 0;
+  int64_t observedGeneration = 0;
+  int replicas = 0;  // wanted
+  Selector selector;
+  Duration minReady = 0s;
+  // Pods of an older template remain, and the controller is to replace them. Not set for a StatefulSet
+  // that waits by design (OnDelete, a partition).
+  bool updating = false;
+  bool stalled = false;   // Deployment: paused, or past its progress deadline
+  bool recreate = false;  // Deployment
+  Amount maxSurge{25, true};
+  Amount maxUnavailable{25, true};
+  bool ordered = false;  // StatefulSet: OrderedReady
+  std::string problem;   // ReplicaSet: why it cannot create pods
+  // DaemonSet only, with the tolerations that its controller adds to each pod.
+  std::shared_ptr<const PodSpec> podSpec;
+  Labels podLabels;
+};
+
+struct Budget {
+  std::string ns;
+  std::string name;
+  std::string resourceVersion;
+  std::optional<Selector> selector;  // none: no pod
+  std::optional<Amount> minAvailable;
+  std::optional<Amount> maxUnavailable;
+  bool alwaysEvictsUnready = false;
+  bool operatorOwned = false;  // it has an owner reference
+  bool statusCurrent = true;   // observedGeneration has caught up
+  bool syncFailed = false;
+  int disruptionsAllowed = 0;
+  int currentHealthy = 0;
+  int desiredHealthy = 0;
+
+  std::string key() const { return ns + "/" + name; }
+};
+
+struct Service {
+  std::string ns;
+  std::string name;
+  Labels selector;  // empty: no pod
+  bool loadBalancer = false;
+  bool localTraffic = false;           // externalTrafficPolicy: Local
+  std::vector<int> nodePorts;          // with healthCheckNodePort
+  std::vector<std::string> addresses;  // of its balancer
+};
+
+struct NetworkPolicy {
+  std::string ns;
+  std::string name;
+  Selector pods;
+  std::vector<Selector> peers;  // every podSelector of its rules
+};
+
+struct Claim {
+  std::string volume;       // empty until bound
+  bool singleNode = false;  // neither ReadWriteMany nor ReadOnlyMany
+};
+
+struct Volume {
+  std::string driver;  // CSI; empty for others
+  std::string handle;
+  bool local = false;                  // a `local` or `hostPath` source
+  std::vector<NodeTerm> nodeAffinity;  // with the zone and region labels of older volumes
+};
+
+struct VolumeAttachment {
+  std::string node;
+  std::string volume;
+};
+
+struct Quota {
+  std::string ns;
+  std::string name;
+  bool scoped = false;  // it covers only some pods
+  // By the quota's own names ("pods", "requests.cpu"), in the units of Resources.
+  Resources hard;
+  Resources used;
+};
+
+struct Webhook {
+  std::string name;
+  std::string service;  // "namespace/name"; empty for a URL
+  bool failsClosed = true;
+  bool onPodCreation = false;
+  bool onEviction = false;
+  Selector namespaces;
+  Selector objects;
+};
+
+struct Lease {
+  std::string name;
+  std::string resourceVersion;  // empty: not stored yet
+  std::string holder;           // empty: released
+  Duration duration = 0s;
+  WallTime acquiredAt;
+  WallTime renewedAt;
+};
+
+template <class T>
+using Table = std::map<std::string, T, std::less<>>;
+
+// What we know of a cluster. Tables are keyed by "namespace/name", or by name where there is no namespace.
+struct Snapshot {
+  Table<Node> nodes;
+  Table<Pod> pods;
+  Table<Controller> controllers;  // by uid
+  Table<Budget> budgets;
+  Table<Service> services;
+  Table<NetworkPolicy> networkPolicies;
+  Table<Claim> claims;
+  Table<Volume> volumes;
+  Table<VolumeAttachment> attachments;
+  Table<Resources> attachLimits;  // by node, then CSI driver
+  Table<Quota> quotas;
+  Table<Labels> namespaces;
+  Table<std::vector<Webhook>> webhooks;  // by "kind/name" of their configuration
+  Table<Lease> leases;                   // ours, by name
+};
+
+// Null when the key is absent.
+template <class T>
+const T* lookUp(const Table<T>& table, std::string_view key) {
+  const auto found = table.find(key);
+  return found == table.end() ? nullptr : &found->second;
+}
+
+}  // namespace snp

@@ -1,0 +1,1 @@
+add_layer(plan snp_model)

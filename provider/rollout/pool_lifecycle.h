@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/context.h"
+#include "base/result.h"
+#include "cloud/cloud.h"
+#include "kube/cluster.h"
+#include "model/finding.h"
+#include "model/settings.h"
+
+// What the engines' calls do to one lineage of pools.
+namespace snp {
+
+// The outside world of one call.
+struct Site {
+  Context context;
+  Cloud& cloud;
+  // Called at most once, and only when the cluster is needed.
+  std::function<Result<std::unique_ptr<Cluster>>()> connectCluster;
+  // The user gave the kubeconfig, so it may lead to another cluster than the pool's.
+  bool userKubeconfig = false;
+};
+
+struct PoolRequest {
+  std::string lineage;
+  std::string owner;  // shortHash of the URN, or of the name
+  PoolSpec spec;
+  RolloutSettings settings;
+  // From the state, where there is one.
+  std::optional<PoolSpec> previous;
+  // A pool that is ours though it may have no marks yet: the state's `poolId`, or on Create `adopt`.
+  std::string poolId;
+  // For the record, so that commands can find the cloud with no engine.
+  std::string backend;
+  Labels location;
+};
+
+// A lineage as it stands.
+struct PoolReport {
+  Pool pool;  // the one that serves; of two, the older
+  std::vector<std::string> nodes;
+  std::optional<Version> kubeletVersion;  // the oldest node's
+  std::string lastRollout;                // one sentence; empty if this call did none
+  bool unfinished = false;
+  Differences drift;  // from the request's spec
+};
+
+enum class Change { none, inPlace, create, blueGreen, rolling };
+
+struct PoolPreview {
+  Change change = Change::none;
+  bool poolChanges = false;  // the pool's ids and name are not known until the apply
+  bool nodesChange = false;  // nor are its nodes and their version
+  std::string summary;       // what will happen and how; empty if there is nothing to say
+  Findings findings;
+};
+
+// A failure can come with a report, which the engine is to store so that it calls again.
+struct PoolOutcome {
+  std::optional<PoolReport> report;
+  std::optional<Error> error;
+};
+
+struct DeleteOptions {
+  bool force = false;        // delete with no drain
+  bool replacement = false;  // the engine is about to create this resource again
+};
+
+// These four write nothing.
+Result<PoolPreview> previewCreate(const Site& site, const PoolRequest& request);
+Result<PoolPreview> previewUpdate(const Site& site, const PoolRequest& request);
+// None if no pool of the lineage is left. Without a reachable cluster, it reports no nodes.
+Result<std::optional<PoolReport>> readPools(const Site& site, const PoolRequest& request);
+// One call to the cloud.
+Result<bool> hasUnfinishedWork(Cloud& cloud, const std::string& lineage);
+
+// These run the preflight themselves, and report its warnings.
+PoolOutcome createPool(const Site& site, const PoolRequest& request);
+PoolOutcome updatePool(const Site& site, const PoolRequest& request);
+Result<> deletePools(const Site& site, const PoolRequest& request, const DeleteOptions& options);
+// Goes back to the request's spec with the machines that exist. It adds none.
+Result<> undoRollout(const Site& site, const PoolRequest& request);
+
+// The error that a preview with blockers becomes: "Cannot replace pool "workers": 2 blockers. ...".
+Error refusal(const std::string& action, const Findings& findings);
+
+}  // namespace snp
