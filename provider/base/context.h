@@ -26,6 +26,8 @@ struct Context {
   Reporter& reporter;
   // The engine's limit on the whole call.
   std::optional<Instant> deadline;
+  // A preview or a Diff: network calls give up within seconds.
+  bool impatient = false;
 };
 
 }  // namespace snp

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+
+namespace snp {
+
+// A program that prints credentials.
+struct Command {
+  std::vector<std::string> argv;                   // no shell; a bare name is sought in PATH
+  std::map<std::string, std::string> environment;  // on top of ours
+  Duration timeout = 2min;
+  size_t maxOutputBytes = size_t{1} << 20U;
+};
+
+// Returns its stdout, which no error ever holds; errors quote the end of its stderr. Stdin is /dev/null.
+// The error is `notFound` if there is no such program, and otherwise `denied`.
+Result<std::string> runCommand(const Command& command);
+
+}  // namespace snp

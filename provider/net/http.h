@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <tl/expected.hpp>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "base/secret.h"
+
+namespace snp {
+
+using HttpHeaders = std::map<std::string, std::string, std::less<>>;
+
+// After decompression. It also bounds the body of a stream that is refused.
+inline constexpr size_t maxReplyBytes = size_t{256} << 20U;
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;
+  HttpHeaders headers;
+  std::string body;
+  Duration timeout = 70s;  // the whole exchange, a stream's too
+};
+
+struct HttpResponse {
+  int status = 0;
+  HttpHeaders headers;  // names in lower case
+  std::string body;
+
+  bool ok() const { return status >= 200 && status < 300; }
+};
+
+// No whole reply came.
+struct HttpFailure {
+  enum class Kind {
+    passing,    // refused, reset or timed out: another try may work
+    permanent,  // an untrusted certificate, a bad URL or header, an oversized reply
+    stopped,    // the caller ended the stream
+  };
+
+  Kind kind = Kind::passing;
+  bool maybeReceived = true;  // false: the server cannot have seen the request
+  std::string message;
+};
+
+using HttpOutcome = tl::expected<HttpResponse, HttpFailure>;
+
+// Takes the next piece of a body, cut anywhere. Returning false stops the stream.
+using ChunkSink = std::function<bool(std::string_view)>;
+
+// One try of a request, with no redirect and no retry. Safe to call from several threads.
+class HttpTransport {
+ public:
+  virtual ~HttpTransport() = default;
+
+  virtual HttpOutcome send(const HttpRequest& request) = 0;
+  // A 2xx reply's body goes to `sink` as it comes; any other's is in the response. Blocks until the server
+  // ends the reply, or within 20 ms of `stop`.
+  virtual HttpOutcome stream(const HttpRequest& request, const ChunkSink& sink, const Cancellation& stop) = 0;
+  // Later requests present this certificate (PEM), on new connections.
+  virtual void setClientCertificate(std::string certificate, Secret key) = 0;
+  // Later requests use new connections. Those under way go on.
+  virtual void dropConnections() = 0;
+};
+
+struct HttpOptions {
+  std::string caCertificates;  // PEM; empty: the system's
+  std::string clientCertificate;
+  Secret clientKey;
+  bool insecure = false;
+  std::string tlsServerName;  // sent and verified in place of the URL's host
+  std::string proxyUrl;       // empty: by HTTPS_PROXY, HTTP_PROXY and NO_PROXY, but never for loopback
+  Duration connectTimeout = 15s;
+};
+
+std::unique_ptr<HttpTransport> makeCurlTransport(HttpOptions options);
+
+}  // namespace snp
