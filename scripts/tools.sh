@@ -1,0 +1,131 @@
+#!/usr/bin/env bash
+# Installs what the build, the tests and the demo need, and links it into .tools/.
+# Usage: tools.sh [debian] [python] [conda] [pulumi]     (default: all four)
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/safenodepool
+bin=$root/.tools/bin
+
+conda_packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 opentofu=1.11.5)
+conda_programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl tofu)
+pulumi_version=3.280.0
+pulumi_yaml_version=1.38.3
+
+say() { echo "tools: $*" >&2; }
+
+need() {
+  command -v "$1" >/dev/null && return
+  say "$1 is not on PATH. It is needed to $2. Install it, then run 'make tools' again."
+  exit 1
+}
+
+digest() { sha256sum | cut -c1-12; }
+
+# cached DIR FUNCTION: has FUNCTION fill DIR, once. The stamp is written last, so an interrupted
+# install starts over; the lock lets several checkouts share the cache.
+cached() {
+  local dir=$1 fill=$2
+  [[ -e $dir/.complete ]] && return
+  (
+    flock 9
+    [[ -e $dir/.complete ]] && exit
+    rm -rf "$dir"
+    "$fill" "$dir"
+    touch "$dir/.complete"
+  ) 9>"$dir.lock"
+}
+
+link() { [[ $(readlink "$2") == "$1" ]] || ln -sfn "$1" "$2"; }
+
+setup_debian() {
+  need dpkg-query "install the libraries in scripts/debian-packages.txt (Debian 12)"
+  local wanted installed missing apt
+  mapfile -t wanted <"$root/scripts/debian-packages.txt"
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+  mapfile -t missing < <(printf '%s\n' "${wanted[@]}" | grep -vxFf <(echo "$installed"))
+  ((${#missing[@]})) || return 0
+
+  say "installing Debian packages: ${missing[*]}"
+  apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=900)
+  if ((EUID != 0)); then
+    need sudo "install Debian packages"
+    apt=(sudo "${apt[@]}")
+  fi
+  "${apt[@]}" update
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+fill_python() {
+  need python3 "run the lab and the tests"
+  say "creating the Python environment"
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check -r "$root/tests/requirements.txt"
+}
+
+setup_python() {
+  local dir
+  dir=$cache/venv-$(digest <"$root/tests/requirements.txt")
+  cached "$dir" fill_python
+  link "$dir" "$root/.tools/venv"
+}
+
+fill_conda() {
+  need micromamba "install Kubernetes, etcd and OpenTofu from conda-forge"
+  say "installing from conda-forge: ${conda_packages[*]}"
+  micromamba create --yes --quiet --root-prefix "$cache/mamba" --prefix "$1" \
+    --override-channels --channel conda-forge "${conda_packages[@]}"
+}
+
+setup_conda() {
+  local dir program
+  dir=$cache/conda-$(digest <<<"${conda_packages[*]}")
+  cached "$dir" fill_conda
+  for program in "${conda_programs[@]}"; do link "$dir/bin/$program" "$bin/$program"; done
+}
+
+# `go install` refuses the CLI, whose go.mod has replace lines, hence a wrapper module. One module
+# for both programs compiles their common packages once; no inlining or debug data cuts the rest.
+fill_pulumi() {
+  need go "build the Pulumi CLI and its YAML host"
+  say "building Pulumi $pulumi_version and its YAML host (once; takes several minutes)"
+  local pulumi=github.com/pulumi/pulumi yaml=github.com/pulumi/pulumi-yaml
+  mkdir -p "$1/module" "$1/bin"
+  cd "$1/module"
+  export CGO_ENABLED=0 GOWORK=off GOGC=400
+  go mod init tools 2>/dev/null
+  go mod edit -require "$pulumi/pkg/v3@v$pulumi_version" -require "$pulumi/sdk/v3@v$pulumi_version" \
+    -require "$yaml@v$pulumi_yaml_version"
+  go build -mod=mod -o "$1/bin/" -gcflags='all=-l -dwarf=false' \
+    -ldflags="-s -w -X $pulumi/sdk/v3/go/common/version.Version=v$pulumi_version
+      -X $yaml/pkg/version.Version=v$pulumi_yaml_version" \
+    "$pulumi/pkg/v3/cmd/pulumi" "$yaml/cmd/pulumi-language-yaml" 2> >(grep -v '^go: downloading' >&2)
+}
+
+# Prints the folder of a Pulumi on PATH that has its YAML host beside it.
+users_pulumi() {
+  local found dir
+  while read -r found; do
+    [[ $found == */.tools/bin/pulumi ]] && continue
+    dir=$(dirname "$(readlink -f "$found")")
+    [[ -x $dir/pulumi && -x $dir/pulumi-language-yaml ]] && echo "$dir" && return
+  done < <(type -ap pulumi)
+  return 1
+}
+
+setup_pulumi() {
+  local dir
+  if ! dir=$(users_pulumi); then
+    cached "$cache/pulumi-$pulumi_version-yaml-$pulumi_yaml_version" fill_pulumi
+    dir=$cache/pulumi-$pulumi_version-yaml-$pulumi_yaml_version/bin
+  fi
+  link "$dir/pulumi" "$bin/pulumi"
+  link "$dir/pulumi-language-yaml" "$bin/pulumi-language-yaml"
+}
+
+(($#)) || set -- debian python conda pulumi
+mkdir -p "$cache" "$bin"
+for part; do
+  declare -F "setup_$part" >/dev/null || { say "unknown part '$part'"; exit 2; }
+  "setup_$part"
+done
