@@ -1,0 +1,44 @@
+"""Each pytest worker keeps its control planes; each test gets them clean, with a cloud of its own."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from lab.cluster import Cluster
+from lab.exoscale.api import Exoscale
+from lab.exoscale.model import SksCluster
+from lab.harness import ControlPlanes, Lab
+
+
+@pytest.fixture(scope="session")
+def planes(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlanes]:
+    with closing(ControlPlanes(tmp_path_factory.mktemp("planes"))) as planes:
+        yield planes
+
+
+@pytest.fixture
+def lab(planes: ControlPlanes, tmp_path: Path) -> Iterator[Lab]:
+    with closing(Lab(planes, tmp_path)) as lab:
+        yield lab
+    for run in lab.runs():  # pytest shows this for a failed test only
+        print("$", *run.command, f"\n{run.output}")
+    assert not lab.problems(), "\n".join(lab.problems())
+
+
+@pytest.fixture
+def cloud(lab: Lab) -> Exoscale:
+    return lab.cloud
+
+
+@pytest.fixture
+def sks(lab: Lab) -> SksCluster:
+    """An empty cluster at 1.33, as the cloud knows it."""
+    return lab.add_cluster()
+
+
+@pytest.fixture
+def cluster(sks: SksCluster) -> Cluster:
+    """The Kubernetes side of `sks`."""
+    return sks.kubernetes

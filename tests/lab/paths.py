@@ -1,0 +1,19 @@
+"""Where the lab finds programs and examples."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / ".tools" / "bin"
+EXAMPLES = ROOT / "examples"
+
+
+def tool(name: str) -> Path:
+    path = TOOLS / name
+    if not path.exists():
+        raise FileNotFoundError(f"{path} is missing: run `make tools`")
+    return path
+
+
+def product_dir() -> Path:
+    return Path(os.environ.get("SAFENODEPOOL_BIN_DIR") or ROOT / "build" / "bin").resolve()

@@ -1,0 +1,210 @@
+"""The pod half of the simulated kubelets: each pod is timed by its own spec."""
+
+import asyncio
+import ipaddress
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass
+from fnmatch import fnmatch
+
+from lab.kube import STRATEGIC, ApiError, Client, Informer, path_of
+from lab.loop import Json, Tasks, on_loop, timestamp
+from lab.machine import Machine, PodFault
+from lab.nodes import Nodes
+
+_RESTART_SECONDS = 1
+
+
+def workload_of(pod: Json) -> str:
+    """`name` in the default namespace, else `namespace/name`. A detached pod still counts for its own."""
+    meta = pod["metadata"]
+    owners = meta.get("ownerReferences", [])
+    name: str = meta["name"]
+    if owners:
+        owner = next((o for o in owners if o.get("controller")), owners[0])
+        name = owner["name"]
+        if owner["kind"] == "ReplicaSet":
+            name = name.removesuffix("-" + meta.get("labels", {}).get("pod-template-hash", ""))
+    name = meta.get("labels", {}).get("app", name)
+    return name if meta["namespace"] == "default" else f"{meta['namespace']}/{name}"
+
+
+@dataclass
+class PodRun:
+    pod: Json
+    workload: str
+    machine: Machine
+    address: str
+    started_at: str
+    listening: bool = False
+    terminating: bool = False
+    restarts: int = 0
+    last_exit: Json | None = None
+    task: asyncio.Task[None] | None = None
+
+    @property
+    def path(self) -> str:
+        return path_of("Pod", self.pod["metadata"]["name"], self.pod["metadata"]["namespace"])
+
+
+class Pods:
+    def __init__(self, client: Client, informer: Informer, nodes: Nodes, tasks: Tasks) -> None:
+        self.history: list[PodRun] = []  # every pod that a kubelet took on, in order
+        self._runs: dict[str, PodRun] = {}
+        self._addresses = (str(ipaddress.ip_address("10.244.0.1") + n) for n in itertools.count())
+        self._client = client
+        self._nodes = nodes
+        self._tasks = tasks
+        informer.listeners.append(self._on_pod)
+
+    @on_loop
+    def starts(self, since: int = 0) -> Counter[str]:
+        """Pods started per workload, from that index of `history` on."""
+        return Counter(run.workload for run in self.history[since:])
+
+    def answers(self, uid: str) -> bool:
+        run = self._runs.get(uid)
+        return run is not None and run.listening and run.machine.alive
+
+    @on_loop
+    def set_ready(self, name: str, ready: bool) -> None:
+        """Makes a running pod fail its readiness probe and its requests, or recover."""
+        (run,) = (run for run in self._runs.values() if run.pod["metadata"]["name"] == name)
+        run.listening = ready
+        self._switch(run, self._tasks.spawn(self._report(run, "Running", _running(), ready)))
+
+    def _on_pod(self, pod: Json, gone: bool) -> None:
+        uid = pod["metadata"]["uid"]
+        run = self._runs.get(uid)
+        if gone:
+            if run:
+                self._switch(self._runs.pop(uid), None)
+            return
+        if run is None:
+            machine = self._nodes.machines.get(pod["spec"].get("nodeName", ""))
+            if machine is None or not machine.alive:
+                return
+            address = machine.address if pod["spec"].get("hostNetwork") else next(self._addresses)
+            run = self._runs[uid] = PodRun(pod, workload_of(pod), machine, address, timestamp())
+            if "deletionTimestamp" not in pod["metadata"]:
+                self.history.append(run)
+                run.task = self._tasks.spawn(self._live(run))
+        run.pod = pod
+        if "deletionTimestamp" in pod["metadata"] and not run.terminating:
+            run.terminating = True
+            self._switch(run, self._tasks.spawn(self._terminate(run)))
+
+    @staticmethod
+    def _switch(run: PodRun, task: asyncio.Task[None] | None) -> None:
+        if run.task:
+            run.task.cancel()
+        run.task = task
+
+    async def _live(self, run: PodRun) -> None:
+        spec = run.pod["spec"]
+        faults = run.machine.behaviour.pod_faults
+        fault = next((f for f in faults if fnmatch(run.workload, f.workload)), PodFault())
+        if fault.stuck:
+            await self._report(run, "Pending", {"waiting": {"reason": fault.stuck}})
+            # Taking the fault off the machine lets the pod start.
+            while fault in run.machine.behaviour.pod_faults:
+                await asyncio.sleep(0.2)
+        probes = (c.get("readinessProbe", {}).get("initialDelaySeconds", 0) for c in spec["containers"])
+        delay = max(probes) + fault.extra_delay
+        while True:
+            state = _running()
+            if delay:
+                await asyncio.gather(self._report(run, "Running", state), asyncio.sleep(delay))
+            run.listening = True
+            await self._report(run, "Running", state, ready=True)
+            if fault.crash_after is None:
+                break
+            await asyncio.sleep(fault.crash_after)
+            run.listening = False
+            if spec["restartPolicy"] == "Never":
+                await self._report(run, "Failed", _exited(137, fault.crash_reason))
+                return
+            run.last_exit = _exited(137, fault.crash_reason)
+            await self._report(run, "Running", {"waiting": {"reason": "CrashLoopBackOff"}})
+            await asyncio.sleep(_RESTART_SECONDS)
+            run.restarts += 1
+        duration = _sleep_seconds(spec["containers"][0].get("command", []))
+        if duration is not None and spec["restartPolicy"] != "Always":
+            await asyncio.sleep(duration)
+            run.listening = False
+            await self._report(run, "Succeeded", _exited(0, "Completed"))
+
+    async def _terminate(self, run: PodRun) -> None:
+        meta, spec = run.pod["metadata"], run.pod["spec"]
+        if run.pod["status"].get("phase") not in ("Succeeded", "Failed"):
+            if run.pod["status"].get("phase") == "Running":
+                pre_stop = max(_pre_stop_seconds(container) for container in spec["containers"])
+                await asyncio.sleep(min(pre_stop, meta.get("deletionGracePeriodSeconds", 0)))
+            run.listening = False
+            if spec["restartPolicy"] != "Always":
+                await self._report(run, "Failed", _exited(143, "Error"))
+        if run.machine.alive:
+            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
+            await self._client.call("DELETE", run.path, options, tolerate=(404, 409))
+
+    async def _report(self, run: PodRun, phase: str, state: Json, ready: bool = False) -> None:
+        if not run.machine.alive:
+            return
+        known = {c["type"]: c for c in run.pod["status"].get("conditions", [])}
+        gates = [gate["conditionType"] for gate in run.pod["spec"].get("readinessGates", [])]
+        gates_open = all(known.get(gate, {}).get("status") == "True" for gate in gates)
+        wanted = {"Initialized": True, "ContainersReady": ready, "Ready": ready and gates_open}
+        containers = [
+            {
+                "name": container["name"],
+                "image": container["image"],
+                "imageID": "",
+                "ready": ready,
+                "started": "running" in state,
+                "restartCount": run.restarts,
+                "state": {"running": None, "waiting": None, "terminated": None} | state,
+                "lastState": run.last_exit or {},
+            }
+            for container in run.pod["spec"]["containers"]
+        ]
+        status = {
+            "phase": phase,
+            "hostIP": run.machine.address,
+            "podIP": run.address,
+            "podIPs": [{"ip": run.address}],
+            "startTime": run.started_at,
+            "containerStatuses": containers,
+            "conditions": [
+                {"type": kind, "status": str(holds), "lastTransitionTime": timestamp()}
+                for kind, holds in wanted.items()
+                if kind != "Initialized" or kind not in known
+            ],
+        }
+        # The uid keeps a late write off a StatefulSet's next pod of the same name.
+        body = {"metadata": {"uid": run.pod["metadata"]["uid"]}, "status": status}
+        try:
+            await self._client.call("PATCH", run.path + "/status", body, STRATEGIC, (404, 409))
+        except ApiError as error:
+            if "metadata.uid" not in str(error):
+                raise
+
+
+def _running() -> Json:
+    return {"running": {"startedAt": timestamp()}}
+
+
+def _exited(code: int, reason: str) -> Json:
+    return {"terminated": {"exitCode": code, "reason": reason, "finishedAt": timestamp()}}
+
+
+def _sleep_seconds(command: list[str]) -> float | None:
+    match = re.search(r"\bsleep (\d+(\.\d+)?)", " ".join(command))
+    return float(match[1]) if match else None
+
+
+def _pre_stop_seconds(container: Json) -> float:
+    hook = container.get("lifecycle", {}).get("preStop", {})
+    if "sleep" in hook:
+        return float(hook["sleep"]["seconds"])
+    return _sleep_seconds(hook.get("exec", {}).get("command", [])) or 0

@@ -1,0 +1,170 @@
+"""Drives the real Pulumi CLI, offline, with a file backend."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lab.loop import Json
+from lab.paths import TOOLS, product_dir, tool
+from lab.process import Run
+
+POOL_TYPE = "safenodepool:index:SafeNodePool"
+_PASSED_ON = ("TERM", "LANG", "NO_COLOR", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+
+
+def sealed_environment(home: Path) -> dict[str, str]:
+    """Holds none of the user's credentials, kubeconfigs or proxies."""
+    home.mkdir(parents=True, exist_ok=True)
+    path = os.pathsep.join([str(product_dir()), str(TOOLS), os.defpath])
+    return {key: os.environ[key] for key in _PASSED_ON if key in os.environ} | {
+        "HOME": str(home),
+        "PATH": path,
+    }
+
+
+def changes(run: Run) -> Counter[str]:
+    """The steps in the summary of an `up` or a preview, such as {"update": 1}. Empty: no change."""
+    _, found, summary = run.output.rpartition("\nResources:\n")
+    assert found, f"no summary in:\n{run.output}"
+    steps = re.findall(r"(\d+) (?:to )?(creat|updat|delet|replac|import)", summary)
+    return Counter({verb if verb == "import" else verb + "e": int(count) for count, verb in steps})
+
+
+def errors(run: Run) -> list[str]:
+    """The first line of each error under Diagnostics, without the engine's closing `update failed`."""
+    diagnostics = run.output.rpartition("Diagnostics:\n")[2]
+    lines = re.findall(r"^\s*error: (.*)", diagnostics, re.MULTILINE | re.IGNORECASE)
+    return [
+        line for line in lines if not re.fullmatch(r"(update|preview|refresh|destroy) failed", line.strip())
+    ]
+
+
+class Project:
+    """A folder with a Pulumi.yaml, and the backend that its stacks share."""
+
+    def __init__(self, directory: Path, home: Path, env: Mapping[str, str]) -> None:
+        self.directory = directory
+        self.runs: list[Run] = []
+        self.backend = directory.with_name(directory.name + "-state")
+        self.backend.mkdir()
+        self.env = sealed_environment(home) | {
+            "PULUMI_HOME": str(home / ".pulumi"),
+            "PULUMI_BACKEND_URL": self.backend.as_uri(),
+            "PULUMI_CONFIG_PASSPHRASE": "lab",
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+            "PULUMI_DISABLE_REGISTRY_RESOLVE": "true",
+            "GOGC": "400",
+            **env,
+        }
+
+    @property
+    def program(self) -> Json:
+        program: Json = yaml.safe_load((self.directory / "Pulumi.yaml").read_text())
+        return program
+
+    @program.setter
+    def program(self, program: Json) -> None:
+        text = yaml.safe_dump({"name": "lab", "runtime": "yaml"} | program, sort_keys=False)
+        (self.directory / "Pulumi.yaml").write_text(text)
+
+    def stack(self, name: str, **config: Any) -> "Stack":
+        stack = Stack(self, name)
+        stack.start("stack", "init", "--no-select").wait(ok=True)
+        stack.configure(**config)
+        return stack
+
+
+class Stack:
+    """`up`, `preview`, `refresh` and `destroy` wait, and assert success unless `ok` says otherwise."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self.project = project
+        self.name = name
+        self.env: dict[str, str] = {}  # for this stack only
+        self.echo = False
+
+    def configure(self, **values: Any) -> None:
+        path = self.project.directory / f"Pulumi.{self.name}.yaml"
+        settings = yaml.safe_load(path.read_text())
+        prefix = self.project.program["name"]
+        settings.setdefault("config", {}).update({f"{prefix}:{key}": value for key, value in values.items()})
+        path.write_text(yaml.safe_dump(settings, sort_keys=False))
+
+    def edit(self, resource: str = "workers", options: Json | None = None, **properties: Any) -> None:
+        """Changes a resource in the program. Maps are merged, and None removes a key."""
+        program = self.project.program
+        change = {"properties": properties} | ({"options": options} if options else {})
+        program["resources"][resource] = merged(program["resources"][resource], change)
+        self.project.program = program
+
+    def start(self, *arguments: str) -> Run:
+        """Runs any Pulumi command on this stack, in the background."""
+        flags = ["--stack", self.name]
+        if not (self.echo and os.isatty(0) and os.isatty(1)):
+            flags += ["--non-interactive", "--color=never"]
+        command = [str(tool("pulumi")), *arguments, *flags]
+        self.project.runs.append(Run(command, self.project.directory, self.project.env | self.env, self.echo))
+        return self.project.runs[-1]
+
+    def start_up(self, *flags: str) -> Run:
+        return self.start("up", "--yes", "--skip-preview", *flags)
+
+    def up(self, *flags: str, ok: bool | None = True) -> Run:
+        return self.start_up(*flags).wait(ok=ok)
+
+    def preview(self, *flags: str, ok: bool | None = True) -> Run:
+        return self.start("preview", *flags).wait(ok=ok)
+
+    def refresh(self, *flags: str, ok: bool | None = True) -> Run:
+        return self.start("refresh", "--yes", "--skip-preview", *flags).wait(ok=ok)
+
+    def destroy(self, *flags: str, ok: bool | None = True) -> Run:
+        return self.start("destroy", "--yes", "--skip-preview", *flags).wait(ok=ok)
+
+    def import_pool(self, name: str, id_: str, *flags: str, ok: bool | None = True) -> Run:
+        command = ("import", POOL_TYPE, name, id_, "--yes", "--skip-preview", "--protect=false")
+        return self.start(*command, *flags).wait(ok=ok)
+
+    def unlock(self) -> None:
+        """Removes the lock that a killed engine leaves."""
+        self.start("cancel", "--yes").wait(ok=True)
+
+    def state(self) -> Json:
+        """The stored deployment, read from the backend's file."""
+        (path,) = self.project.backend.glob(f".pulumi/stacks/*/{self.name}.json")
+        deployment: Json = json.loads(path.read_text())["checkpoint"].get("latest", {})
+        return deployment
+
+    def resources(self, type_: str = POOL_TYPE) -> list[Json]:
+        return [entry for entry in self.state().get("resources", []) if entry["type"] == type_]
+
+    def resource(self, name: str = "workers") -> Json:
+        entries: list[Json] = self.state().get("resources", [])
+        (entry,) = (e for e in entries if e["urn"].endswith(f"::{name}") and not e.get("delete"))
+        return entry
+
+    def outputs(self, name: str = "workers") -> Json:
+        """A resource's outputs."""
+        return dict(self.resource(name)["outputs"])
+
+    def urn(self, name: str = "workers") -> str:
+        return str(self.resource(name)["urn"])
+
+
+def merged(base: Json, change: Json) -> Json:
+    result = dict(base)
+    for key, value in change.items():
+        if value is None:
+            result.pop(key, None)
+        elif isinstance(value, dict) and isinstance(result.get(key), dict):
+            result[key] = merged(result[key], value)
+        else:
+            result[key] = value
+    return result

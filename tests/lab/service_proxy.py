@@ -1,0 +1,69 @@
+"""Stands in for kube-proxy: follows the real EndpointSlices, a little late."""
+
+import asyncio
+from dataclasses import dataclass
+
+from lab.kube import Client, Informer
+from lab.loop import Json, Tasks
+
+
+def name_of(namespace: str, name: str) -> str:
+    return name if namespace == "default" else f"{namespace}/{name}"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    pod_uid: str
+    pod: str
+    node: str
+    ready: bool
+    draining: bool  # terminating, yet still serving
+
+
+class ServiceProxy:
+    def __init__(self, client: Client, tasks: Tasks) -> None:
+        self.lag = 0.3
+        self._slices: dict[str, dict[str, list[Endpoint]]] = {}
+        self._services: dict[str, Json] = {}
+        for kind, listener in (("EndpointSlice", self._on_slice), ("Service", self._on_service)):
+            informer = Informer(client, kind)
+            informer.listeners.append(listener)
+            tasks.spawn(informer.follow())
+
+    def services(self) -> list[str]:
+        return sorted(name for name, service in self._services.items() if service["spec"].get("selector"))
+
+    def is_local(self, service: str) -> bool:
+        return bool(self._services.get(service, {}).get("spec", {}).get("externalTrafficPolicy") == "Local")
+
+    def endpoints(self, service: str, node: str | None = None) -> list[Endpoint]:
+        slices = self._slices.get(service, {}).values()
+        return [endpoint for endpoints in slices for endpoint in endpoints if node in (None, endpoint.node)]
+
+    def targets(self, service: str, node: str | None = None) -> list[Endpoint]:
+        """Where traffic goes: to ready endpoints, or to draining ones when none is ready."""
+        endpoints = self.endpoints(service, node)
+        return [e for e in endpoints if e.ready] or [e for e in endpoints if e.draining]
+
+    def _on_service(self, service: Json, gone: bool) -> None:
+        name = name_of(service["metadata"]["namespace"], service["metadata"]["name"])
+        if gone:
+            self._services.pop(name, None)
+        else:
+            self._services[name] = service
+
+    def _on_slice(self, item: Json, gone: bool) -> None:
+        meta = item["metadata"]
+        service = name_of(meta["namespace"], meta.get("labels", {}).get("kubernetes.io/service-name", ""))
+        entries = [] if gone else item.get("endpoints") or []
+        endpoints = [_endpoint(entry) for entry in entries if "targetRef" in entry]
+        slices = self._slices.setdefault(service, {})
+        asyncio.get_running_loop().call_later(self.lag, slices.update, {meta["uid"]: endpoints})
+
+
+def _endpoint(entry: Json) -> Endpoint:
+    conditions, pod = entry["conditions"], entry["targetRef"]
+    draining = conditions.get("serving", True) and conditions.get("terminating", False)
+    return Endpoint(
+        pod["uid"], pod["name"], entry.get("nodeName", ""), conditions.get("ready", True), draining
+    )
