@@ -1,0 +1,37 @@
+name: workers
+runtime: yaml
+description: An Exoscale SKS node pool that is replaced with no failed request
+
+config:
+  clusterId: # pulumi config set clusterId <the id of your SKS cluster>
+    type: string
+  zone:
+    type: string
+    default: ch-gva-2
+  version: # write v1.30, since YAML reads a bare 1.30 as the number 1.3
+    type: string
+  size:
+    type: integer
+  instanceType:
+    type: string
+  soak: # how long everything must stay healthy before the old machines go
+    type: string
+    default: 1m
+
+resources:
+  workers:
+    type: safenodepool:index:SafeNodePool
+    properties:
+      size: ${size}
+      version: ${version}
+      exoscale:
+        zone: ${zone}
+        clusterId: ${clusterId}
+        instanceType: ${instanceType}
+      rollout:
+        soak: ${soak}
+
+outputs:
+  poolId: ${workers.poolId}
+  nodes: ${workers.nodes}
+  kubeletVersion: ${workers.kubeletVersion}
