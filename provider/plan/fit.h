@@ -30,23 +30,33 @@ struct Fit {
   bool fits() const { return obstacle == Obstacle::none; }
 };
 
+// An imagined node gives its CSI attach limits as allocatable resources: this, then the driver's name.
+inline constexpr const char* attachLimitPrefix = "attachable-volumes-csi-";
+
+// "250m" of cpu, "7.2Gi" of memory, "3" of a device.
+std::string formatQuantity(std::string_view resource, int64_t amount);
+
 // kube-scheduler's filters, on a cluster that can be changed in thought. It never refuses what the scheduler
 // would place, and never preempts. It points into the snapshot, and to every pod that it is given.
 class FitModel {
  public:
   // Pods on `closed` nodes still count for affinity, but nothing is placed there, and those nodes are no
   // spread domains. `added` nodes are imagined, and start with the pods of the DaemonSets that select them.
-  // Finished and terminating pods take no room, unless `terminatingTakeRoom`.
+  // One that has the name of a real node stands in for it, and keeps its pods.
+  // Finished pods take no room, nor do terminating ones unless `terminatingTakeRoom`.
   FitModel(const Snapshot& snapshot, const Names& closed, std::vector<Node> added = {},
            bool terminatingTakeRoom = false);
   ~FitModel();
 
-  // Where one more pod like this one would go.
+  // Where one more pod like this one would go. Like the scheduler, it compares only a sample of a large
+  // cluster's fitting nodes. A detached pod stands for its replacement, here and in add().
   Fit place(const Pod& pod) const;
   // Counts one more pod like this one on the node.
   void add(const Pod& pod, const std::string& node);
   // Takes back an add(), or a pod that the snapshot has on that node.
   void remove(const Pod& pod, const std::string& node);
+  // What is free, in sum, on the nodes that any of these pods selects and tolerates.
+  int64_t freeFor(const std::vector<const Pod*>& pods, const std::string& resource) const;
 
  private:
   class State;
