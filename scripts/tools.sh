@@ -9,7 +9,8 @@ bin=$root/.tools/bin
 
 conda_packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 opentofu=1.11.5)
 conda_programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl tofu)
-pulumi_version=3.280.0
+# 3.280 builds too, but prints this YAML host's Go stack under every error.
+pulumi_version=3.277.0
 pulumi_yaml_version=1.38.3
 
 say() { echo "tools: $*" >&2; }
