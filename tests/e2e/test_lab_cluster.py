@@ -7,7 +7,7 @@ import pytest
 from lab import workloads
 from lab.cluster import Cluster
 from lab.harness import ControlPlanes
-from lab.kube import is_ready
+from lab.kube import STRATEGIC, is_ready, path_of
 from lab.loop import Json, wait_until
 from lab.machine import Behaviour, PodFault
 
@@ -34,6 +34,19 @@ def test_a_job_completes(cluster: Cluster) -> None:
     cluster.nodes.add("node")
     cluster.deploy(workloads.job("report", 1, ready_after=0))
     assert wait_until(lambda: cluster.kube.get("Job", "report")["status"].get("succeeded"), "the Job") == 1
+
+
+def test_a_readiness_gate_holds_a_pod_back(cluster: Cluster) -> None:
+    cluster.nodes.add("node")
+    gates = {"readinessGates": [{"conditionType": "example.test/registered"}]}
+    pod = workloads.bare_pod("gated", ready_after=0, pod_spec=gates)
+    cluster.deploy(pod, wait=False)
+    wait_until(lambda: container_of(cluster, "gated").get("ready"), "the container")
+    assert not is_ready(cluster.kube.get("Pod", "gated"))
+
+    status = {"status": {"conditions": [{"type": "example.test/registered", "status": "True"}]}}
+    cluster.kube.call("PATCH", path_of("Pod", "gated") + "/status", status, STRATEGIC)
+    cluster.wait_until_whole(pod, timeout=10)
 
 
 def test_machines_can_fail_to_join_or_to_turn_ready(cluster: Cluster) -> None:

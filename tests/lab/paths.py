@@ -1,6 +1,7 @@
 """Where the lab finds programs and examples."""
 
 import os
+import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,3 +18,9 @@ def tool(name: str) -> Path:
 
 def product_dir() -> Path:
     return Path(os.environ.get("SAFENODEPOOL_BIN_DIR") or ROOT / "build" / "bin").resolve()
+
+
+def product_version() -> str:
+    match = re.search(r"project\(safenodepool VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())
+    assert match, "CMakeLists.txt names no version"
+    return match[1]

@@ -4,8 +4,9 @@ import asyncio
 import ipaddress
 import itertools
 import re
+import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 
 from lab.kube import STRATEGIC, ApiError, Client, Informer, path_of
@@ -36,7 +37,10 @@ class PodRun:
     workload: str
     machine: Machine
     address: str
-    started_at: str
+    start_time: str = field(default_factory=timestamp)
+    began_at: float = field(default_factory=time.monotonic)
+    ready_at: float | None = None
+    stopped_at: float | None = None  # after a graceful stop
     listening: bool = False
     terminating: bool = False
     restarts: int = 0
@@ -86,11 +90,14 @@ class Pods:
             if machine is None or not machine.alive:
                 return
             address = machine.address if pod["spec"].get("hostNetwork") else next(self._addresses)
-            run = self._runs[uid] = PodRun(pod, workload_of(pod), machine, address, timestamp())
+            run = self._runs[uid] = PodRun(pod, workload_of(pod), machine, address)
             if "deletionTimestamp" not in pod["metadata"]:
                 self.history.append(run)
                 run.task = self._tasks.spawn(self._live(run))
+        gates_changed = _gates_open(pod) != _gates_open(run.pod)
         run.pod = pod
+        if gates_changed and run.listening:
+            self._tasks.spawn(self._report(run, "Running", _running(), ready=True))
         if "deletionTimestamp" in pod["metadata"] and not run.terminating:
             run.terminating = True
             self._switch(run, self._tasks.spawn(self._terminate(run)))
@@ -116,7 +123,7 @@ class Pods:
             state = _running()
             if delay:
                 await asyncio.gather(self._report(run, "Running", state), asyncio.sleep(delay))
-            run.listening = True
+            run.listening, run.ready_at = True, run.ready_at or time.monotonic()
             await self._report(run, "Running", state, ready=True)
             if fault.crash_after is None:
                 break
@@ -141,7 +148,7 @@ class Pods:
             if run.pod["status"].get("phase") == "Running":
                 pre_stop = max(_pre_stop_seconds(container) for container in spec["containers"])
                 await asyncio.sleep(min(pre_stop, meta.get("deletionGracePeriodSeconds", 0)))
-            run.listening = False
+            run.listening, run.stopped_at = False, time.monotonic()
             if spec["restartPolicy"] != "Always":
                 await self._report(run, "Failed", _exited(143, "Error"))
         if run.machine.alive:
@@ -151,10 +158,8 @@ class Pods:
     async def _report(self, run: PodRun, phase: str, state: Json, ready: bool = False) -> None:
         if not run.machine.alive:
             return
-        known = {c["type"]: c for c in run.pod["status"].get("conditions", [])}
-        gates = [gate["conditionType"] for gate in run.pod["spec"].get("readinessGates", [])]
-        gates_open = all(known.get(gate, {}).get("status") == "True" for gate in gates)
-        wanted = {"Initialized": True, "ContainersReady": ready, "Ready": ready and gates_open}
+        known = {condition["type"] for condition in run.pod["status"].get("conditions", [])}
+        wanted = {"Initialized": True, "ContainersReady": ready, "Ready": ready and _gates_open(run.pod)}
         containers = [
             {
                 "name": container["name"],
@@ -173,7 +178,7 @@ class Pods:
             "hostIP": run.machine.address,
             "podIP": run.address,
             "podIPs": [{"ip": run.address}],
-            "startTime": run.started_at,
+            "startTime": run.start_time,
             "containerStatuses": containers,
             "conditions": [
                 {"type": kind, "status": str(holds), "lastTransitionTime": timestamp()}
@@ -188,6 +193,11 @@ class Pods:
         except ApiError as error:
             if "metadata.uid" not in str(error):
                 raise
+
+
+def _gates_open(pod: Json) -> bool:
+    holding = {c["type"] for c in pod["status"].get("conditions", []) if c["status"] == "True"}
+    return all(gate["conditionType"] in holding for gate in pod["spec"].get("readinessGates", []))
 
 
 def _running() -> Json:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import psutil
 
 from lab.loop import wait_until
 
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # the YAML host ignores --color
 _PLUGINS = ("pulumi-resource-safenodepool", "terraform-provider-safenodepool")
 
 
@@ -46,7 +48,7 @@ class Run:
     @property
     def output(self) -> str:
         """Standard output and standard error so far."""
-        return "".join(self._lines)
+        return _COLOUR.sub("", "".join(self._lines))
 
     @property
     def code(self) -> int | None:

@@ -11,11 +11,15 @@ from typing import Any
 import yaml
 
 from lab.loop import Json
-from lab.paths import TOOLS, product_dir, tool
+from lab.paths import TOOLS, product_dir, product_version, tool
 from lab.process import Run
 
 POOL_TYPE = "safenodepool:index:SafeNodePool"
+_PLUGIN = "pulumi-resource-safenodepool"
 _PASSED_ON = ("TERM", "LANG", "NO_COLOR", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
+
+# (project, stack) to the salt and the backend's files that `stack init` wrote
+_initialised: dict[tuple[str, str], tuple[str, dict[str, bytes]]] = {}
 
 
 def sealed_environment(home: Path) -> dict[str, str]:
@@ -37,12 +41,11 @@ def changes(run: Run) -> Counter[str]:
 
 
 def errors(run: Run) -> list[str]:
-    """The first line of each error under Diagnostics, without the engine's closing `update failed`."""
+    """Each error's whole text, without the engine's closing `update failed`."""
     diagnostics = run.output.rpartition("Diagnostics:\n")[2]
-    lines = re.findall(r"^\s*error: (.*)", diagnostics, re.MULTILINE | re.IGNORECASE)
-    return [
-        line for line in lines if not re.fullmatch(r"(update|preview|refresh|destroy) failed", line.strip())
-    ]
+    parts = re.split(r"^(?= {0,4}(?:[Ee]rror: |warning: )| {0,2}\S)", diagnostics, flags=re.MULTILINE)
+    found = [part.strip()[len("error: ") :] for part in parts if part.strip().lower().startswith("error: ")]
+    return [text for text in found if not re.fullmatch(r"(update|preview|refresh|destroy) failed", text)]
 
 
 class Project:
@@ -60,9 +63,19 @@ class Project:
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
             "PULUMI_DISABLE_REGISTRY_RESOLVE": "true",
-            "GOGC": "400",
+            "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
+            "PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
+            "GOGC": "800",
             **env,
         }
+        self.install_plugin(product_version())
+
+    def install_plugin(self, version: str) -> None:
+        """Installs the provider under that version. Pulumi takes the newest, unless a resource pins one."""
+        folder = Path(self.env["PULUMI_HOME"], "plugins", f"resource-safenodepool-v{version}")
+        if not folder.exists():
+            folder.mkdir(parents=True)
+            (folder / _PLUGIN).symlink_to(product_dir() / _PLUGIN)
 
     @property
     def program(self) -> Json:
@@ -76,9 +89,26 @@ class Project:
 
     def stack(self, name: str, **config: Any) -> "Stack":
         stack = Stack(self, name)
-        stack.start("stack", "init", "--no-select").wait(ok=True)
+        self._initialise(stack)
         stack.configure(**config)
         return stack
+
+    def _initialise(self, stack: "Stack") -> None:
+        """`stack init` spends a second on deriving keys, so each process runs it once per name."""
+        project = self.program["name"]
+        settings = self.directory / f"Pulumi.{stack.name}.yaml"
+        if (project, stack.name) not in _initialised:
+            stack.start("stack", "init", "--no-select").wait(ok=True)
+            names = (".pulumi/meta.yaml", f".pulumi/stacks/{project}/{stack.name}.json")
+            files = {name: (self.backend / name).read_bytes() for name in names}
+            _initialised[project, stack.name] = yaml.safe_load(settings.read_text())["encryptionsalt"], files
+            return
+        salt, files = _initialised[project, stack.name]
+        for name, content in files.items():
+            (self.backend / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.backend / name).write_bytes(content)
+        with settings.open("a") as file:
+            file.write(f"encryptionsalt: {salt}\n")
 
 
 class Stack:
