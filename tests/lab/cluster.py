@@ -16,6 +16,7 @@ from lab.service_proxy import ServiceProxy, name_of
 from lab.witness import Balancer, Witness
 
 MARK_PREFIX = "safenodepool/"
+_PASSING_LABELS = (MARK_PREFIX + "leaving", MARK_PREFIX + "fence")  # the pool's own labels stay
 
 
 class Cluster:
@@ -189,5 +190,7 @@ class Cluster:
 
 
 def _marks(item: Json) -> list[str]:
-    keys = item["metadata"].get("annotations", {})
+    meta = item["metadata"]
+    keys = [*meta.get("annotations", {}), *(taint["key"] for taint in item["spec"].get("taints", []))]
+    keys += [key for key in meta.get("labels", {}) if key in _PASSING_LABELS]
     return [key for key in keys if key.startswith(MARK_PREFIX) and key != MARK_PREFIX + "move"]
