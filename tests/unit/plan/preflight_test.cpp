@@ -1,0 +1,360 @@
+#include "plan/preflight.h"
+
+#include <doctest/doctest.h>
+
+#include "base/text.h"
+#include "builders.h"
+#include "plan/fit.h"
+#include "plan/preflight_nodes.h"
+
+namespace snp {
+namespace {
+
+using build::gibibyte;
+using build::requesting;
+
+// Two old nodes, in zones a and b, are replaced by two like them.
+struct Replacement {
+  Snapshot s;
+  RolloutSettings settings;
+  PreflightInput input{
+      .lineage = "run", .leaving = {"o1", "o2"}, .expected = {.count = 2, .logicalName = "workers"}};
+  Node& o1 = build::node(s, "o1", "a");
+  Node& o2 = build::node(s, "o2", "b");
+
+  Preflight run() const { return runPreflight(s, settings, input); }
+  Pod& pod(const std::string& name) { return s.pods.at("shop/" + name); }
+  std::string text() const { return describe(run().findings); }
+  bool says(const std::string& words) const { return text().find(words) != std::string::npos; }
+  // "blocker no-fit, warning gap".
+  std::string found() const {
+    std::vector<std::string> all;
+    for (const Finding& f : run().findings) {
+      all.push_back((f.severity == Severity::blocker   ? "blocker "
+                     : f.severity == Severity::warning ? "warning "
+                                                       : "note ") +
+                    f.code);
+    }
+    return join(all, ", ");
+  }
+};
+
+TEST_CASE_FIXTURE(Replacement, "a clean preflight says what will move and how") {
+  CHECK(run().summary() == "No pod has to move.");
+  build::deployment(s, "web", {"o1", "o1", "o2"});
+  build::statefulSet(s, "db", {"o1", "o2"});
+  build::daemonSet(s, "cni", {"o1", "o2"});
+  CHECK(found() == "");
+  CHECK(run().summary() == "5 pods of 2 workloads will move: 3 by surge, 2 by eviction.");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a stock cluster has no blocker") {
+  const std::vector<Toleration> all{{.anyValue = true}};
+  build::daemonSet(s, "cni", {"o1", "o2"}, {.tolerations = all, .hostPorts = {{"TCP", "", 4240}}});
+  build::deployment(
+      s, "cni-operator", {"o1", "o2"},
+      {.tolerations = all, .antiAffinity = {build::term("cni-operator")}, .hostPorts = {{"TCP", "", 9963}}});
+  build::deployment(s, "kube-controllers", {"o1"}).recreate = true;
+  build::deployment(s, "coredns", {"o1", "o2"}, requesting(100, 70 * build::mebibyte));
+  build::budget(s, "coredns").maxUnavailable = Amount{1};
+  build::deployment(s, "metrics", {"o2"});
+  build::budget(s, "metrics").minAvailable = Amount{1};
+  build::deployment(s, "hook", {"o2"});
+  build::service(s, "hook");
+  s.webhooks["hook"] = {{.name = "hook", .service = "shop/hook", .onPodCreation = true}};
+  CHECK(found() == "warning gap, note no-surge");
+}
+
+TEST_CASE_FIXTURE(Replacement, "all findings come at once, one for each workload and code") {
+  build::pod(s, "bare", "o1");
+  build::deployment(s, "web", {"o1", "o2"});
+  build::budget(s, "web").maxUnavailable = Amount{0};
+  CHECK(found() == "blocker no-controller, blocker budget-forbids");
+}
+
+TEST_CASE_FIXTURE(Replacement, "new nodes swap the former template's labels and taints for the new one's") {
+  const Taint old{"old", "", "NoSchedule"};
+  const Taint startUp{"cni", "", "NoExecute"};
+  const Taint added{"new", "", "NoSchedule"};
+  o1.taints = {old, {keys::unschedulable, "", "NoSchedule"}, {"broken", "", "NoSchedule"}};
+  o2.taints = {old, {keys::unschedulable, "", "NoSchedule"}};
+  o1.labels["tier"] = "1";
+  o1.labels["csi/node"] = "o1";
+  input.expected.former = {.labels = {{"tier", "1"}}, .taints = {old, startUp}};
+  input.expected.machines = {.labels = {{"team", "x"}}, .taints = {startUp, added}};
+  const Node node = imagineNodes(s, input).front();
+  CHECK(node.taints == std::vector{added});
+  CHECK(node.labels == Labels{{keys::hostname, node.name},
+                              {"csi/node", node.name},
+                              {keys::zone, "a"},
+                              {keys::pool, "workers"},
+                              {"team", "x"}});
+}
+
+TEST_CASE_FIXTURE(Replacement, "new nodes have the forecast's size, less what the old ones reserve") {
+  o1.allocatable["memory"] = 7 * gibibyte;
+  s.attachLimits["o1"] = {{"disk", 5}};
+  input.expected.forecast = {.capacity = {{"memory", 4 * gibibyte}}, .zones = {"c"}};
+  const Node node = imagineNodes(s, input).front();
+  CHECK(node.allocatable.at("memory") == 3 * gibibyte);
+  CHECK(node.allocatable.at(std::string(attachLimitPrefix) + "disk") == 5);
+  CHECK(node.labels.at(keys::zone) == "c");
+  input.leaving.clear();
+  CHECK(imagineNodes(s, input).front().allocatable.at("memory") == 4 * gibibyte);
+}
+
+TEST_CASE_FIXTURE(Replacement,
+                  "a selector on the old pool's own label blocks, and a lasting label is offered") {
+  o1.labels["pool-id"] = "p1";
+  build::deployment(s, "web", {"o1"}, {.nodeSelector = {{"pool-id", "p1"}}});
+  input.expected.forecast = {.perPoolLabels = {"pool-id"}};
+  CHECK(found() == "blocker no-fit");
+  CHECK(says("pool-id=p1"));
+  CHECK(says("safenodepool/pool=workers"));
+  settings.overrides = {{.workload = "web", .move = Move::leave}};
+  CHECK(found() == "warning gap");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a new taint blocks, but only warns for another scheduler's pods") {
+  input.expected.machines.taints = {{"gpu", "", "NoSchedule"}};
+  build::deployment(s, "web", {"o1"});
+  CHECK(found() == "blocker no-fit");
+  CHECK(says("gpu:NoSchedule"));
+  build::deployment(s, "web", {"o1"}, {.defaultScheduler = false});
+  CHECK(found() == "warning no-fit");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a volume in a zone that the new pool lacks blocks") {
+  build::statefulSet(s, "db", {"o1", "o2"});
+  build::volume(s, pod("db-1"), {{keys::zone, "b"}});
+  CHECK(found() == "");
+  input.expected.forecast = {.zones = {"a"}};
+  CHECK(found() == "blocker no-fit");
+  CHECK(says("topology.kubernetes.io/zone=b"));
+}
+
+TEST_CASE_FIXTURE(Replacement, "a pod too large for a new node after its DaemonSets blocks") {
+  build::daemonSet(s, "cni", {"o1", "o2"}, requesting(0, gibibyte));
+  build::deployment(s, "web", {"o1"}, requesting(0, 4 * gibibyte));
+  input.expected.forecast = {.capacity = {{"memory", 4 * gibibyte}}};
+  CHECK(found() == "blocker no-fit");
+  CHECK(says("requests 4Gi of memory; a new node offers 3Gi"));
+}
+
+TEST_CASE_FIXTURE(Replacement, "too little room in sum blocks only where that is certain") {
+  build::deployment(s, "api", {"o1"}, requesting(3000));
+  build::deployment(s, "web", {"o2"}, requesting(3000));
+  input.expected.count = 1;
+  CHECK(found() == "blocker no-room");
+  CHECK(says("2 pods to move need 6 of cpu where 4 will be free"));
+  SUBCASE("an autoscaler") {
+    o2.labels[keys::zone] = "a";
+    input.mayGrow = true;
+  }
+  SUBCASE("a workload that is down") {
+    pod("web-0").ready = false;
+  }
+  CHECK_FALSE(blocks(run().findings));
+  CHECK(says("[tight-room]"));
+}
+
+TEST_CASE_FIXTURE(Replacement, "a pod that never started does not block for room") {
+  build::deployment(s, "web", {"o1", "o2"}, requesting(3000));
+  input.expected.count = 1;
+  CHECK(found() == "blocker no-room");
+  pod("web-0").phase = PodPhase::pending;
+  pod("web-0").ready = false;
+  CHECK(found() == "warning no-room");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a packing that fails only by its order is a warning") {
+  build::deployment(s, "api", {"o1", "o1"}, requesting(2000));
+  build::deployment(s, "web", {"o2", "o2", "o2"}, requesting(1300));
+  CHECK(found() == "warning tight-room");
+}
+
+TEST_CASE_FIXTURE(Replacement, "fewer nodes than replicas that shun each other blocks") {
+  SUBCASE("anti-affinity") {
+    build::statefulSet(s, "db", {"o1", "o2"}, {.antiAffinity = {build::term("db")}});
+  }
+  SUBCASE("host port") {
+    build::statefulSet(s, "db", {"o1", "o2"}, {.hostPorts = {{"TCP", "", 80}}});
+  }
+  CHECK(found() == "");
+  input.expected.count = 1;
+  CHECK(found() == "blocker no-room");
+}
+
+TEST_CASE_FIXTURE(Replacement, "affinity to a workload that also moves is met in any order") {
+  build::deployment(s, "api", {"o1"}, {.requests = {{"cpu", 100}}, .affinity = {build::term("cache")}});
+  build::deployment(s, "cache", {"o1"});
+  CHECK(found() == "");
+  settings.overrides = {{.workload = "cache", .move = Move::leave}};
+  CHECK(found() == "blocker no-fit, warning gap");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a pod that serves its own node needs no room") {
+  build::podsOf(s, "mount", {"x/v1", "Mount", "mount", "uid-mount"}, {"o1"},
+                {.nodeSelector = {{keys::hostname, "o1"}}});
+  CHECK(found() == "");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a resumed run discounts its own cordon, but not the user's") {
+  input.expected.count = 0;
+  build::deployment(s, "web", {"o1"});
+  Node& kept = build::node(s, "kept");
+  kept.unschedulable = true;
+  CHECK(found() == "blocker no-fit");
+  kept.annotations[keys::run] = "run";
+  CHECK(found() == "");
+  input.unusable = {"kept"};
+  CHECK(found() == "blocker no-fit");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a detached pod needs room only until its replacement has a node") {
+  input.expected.count = 0;
+  build::node(s, "n1").allocatable["cpu"] = 2000;
+  build::deployment(s, "web", {"o1", "n1"}, requesting(2000)).replicas = 1;
+  build::detach(pod("web-0"));
+  CHECK(found() == "");
+  s.controllers.at("uid-web").replicas = 2;
+  CHECK(found() == "blocker no-fit");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a Deployment with no free zone or no quota is evicted first") {
+  SUBCASE("zones") {
+    build::deployment(s, "web", {"o1", "o2"}, {.antiAffinity = {build::term("web", keys::zone)}});
+  }
+  SUBCASE("quota") {
+    build::deployment(s, "web", {"o1", "o2"});
+    s.quotas["shop/q"] = {"shop", "q", false, {{"pods", 2}}, {{"pods", 2}}};
+  }
+  CHECK(found() == "note no-surge");
+  CHECK(run().evicted == 2);
+}
+
+TEST_CASE_FIXTURE(Replacement, "a gap warns, and blocks under requireZeroDowntime unless it is allowed") {
+  build::statefulSet(s, "db", {"o1"});
+  SUBCASE("a lone replica") {}
+  SUBCASE("a lone guarded instance") {
+    build::budget(s, "db").operatorOwned = true;
+  }
+  CHECK(found() == "warning gap");
+  settings.requireZeroDowntime = true;
+  CHECK(found() == "blocker gap");
+  settings.overrides = {{.workload = "db", .allowGap = true}};
+  CHECK(found() == "warning gap");
+}
+
+TEST_CASE_FIXTURE(Replacement,
+                  "a budget that needs every pod blocks an eviction, unless an operator owns it") {
+  build::statefulSet(s, "db", {"o1", "o2"});
+  Budget& budget = build::budget(s, "db");
+  SUBCASE("a number") {
+    budget.minAvailable = Amount{2};
+  }
+  SUBCASE("a percentage, rounded up") {
+    budget.minAvailable = Amount{51, true};
+  }
+  SUBCASE("SyncFailed") {
+    budget.syncFailed = true;
+  }
+  CHECK(found() == "blocker budget-never-allows");
+  budget.operatorOwned = true;
+  CHECK(found() == "");
+}
+
+TEST_CASE_FIXTURE(Replacement,
+                  "a surge gets past a budget that needs every pod, but not one that needs more") {
+  build::deployment(s, "web", {"o1", "o2"});
+  Budget& budget = build::budget(s, "web");
+  budget.minAvailable = Amount{2};
+  budget.disruptionsAllowed = 0;
+  budget.currentHealthy = budget.desiredHealthy = 2;
+  CHECK(found() == "");
+  budget.minAvailable = Amount{3};
+  CHECK(found() == "blocker budget-never-allows");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a budget that is only spent now is a warning") {
+  build::statefulSet(s, "db", {"o1", "o2", ""});
+  Budget& budget = build::budget(s, "db");
+  budget.minAvailable = Amount{2};
+  budget.disruptionsAllowed = 0;
+  budget.currentHealthy = budget.desiredHealthy = 2;
+  CHECK(found() == "warning budget-spent");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a workload that is down is noted, with the budget that will hold its pods") {
+  build::deployment(s, "web", {"o1", "o2"});
+  pod("web-0").ready = pod("web-1").ready = false;
+  Budget& budget = build::budget(s, "web");
+  budget.desiredHealthy = 1;
+  CHECK(found() == "warning budget-holds-unready, note already-down");
+  CHECK(says("unhealthyPodEvictionPolicy: AlwaysAllow"));
+  budget.alwaysEvictsUnready = true;
+  CHECK(found() == "note already-down");
+}
+
+TEST_CASE_FIXTURE(Replacement, "waiting is a note for a pod that ends, and a warning for one that does not") {
+  build::job(s, "backup", {"o1"}, requesting(64000));
+  CHECK(found() == "note waited-for");
+  CHECK(says("1h"));
+  build::deployment(s, "web", {"o1"});
+  pod("web-0").annotations[keys::doNotDisrupt] = "true";
+  CHECK(found() == "warning waited-for, note waited-for");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a grace period above the timeout is a warning") {
+  build::deployment(s, "web", {"o1"}, {.gracePeriod = 2h});
+  CHECK(found() == "warning long-grace");
+}
+
+TEST_CASE_FIXTURE(Replacement, "evicting the last backend of a webhook that admits its own pods blocks") {
+  build::deployment(s, "hook", {"o1"}).recreate = true;
+  build::service(s, "hook");
+  s.webhooks["hook"] = {{.name = "hook", .service = "shop/hook", .onPodCreation = true}};
+  Webhook& webhook = s.webhooks["hook"].front();
+  CHECK(found() == "blocker webhook-deadlock, warning gap, note no-surge");
+  SUBCASE("it fails open") {
+    webhook.failsClosed = false;
+  }
+  SUBCASE("it exempts itself") {
+    webhook.objects = build::app("other");
+  }
+  SUBCASE("it has a second replica") {
+    build::deployment(s, "hook", {"o1", "o2"}).recreate = true;
+  }
+  CHECK_FALSE(blocks(run().findings));
+}
+
+TEST_CASE_FIXTURE(Replacement, "an ordered StatefulSet whose earlier pod stays unready is a warning") {
+  build::node(s, "kept");
+  build::statefulSet(s, "db", {"kept", "o1", "o2"}).ordered = true;
+  CHECK(found() == "");
+  pod("db-0").ready = false;
+  CHECK(found() == "warning ordered-unready");
+}
+
+TEST_CASE_FIXTURE(Replacement, "a stuck update that has spent its surge and has one ready pod blocks") {
+  Controller& web = build::deployment(s, "web", {"o1", "o2"});
+  web.replicas = 1;
+  web.updating = web.stalled = true;
+  pod("web-1").ready = false;
+  CHECK(found() == "blocker stuck-update");
+  web.maxSurge = {2};
+  CHECK(found() == "");
+}
+
+TEST_CASE_FIXTURE(Replacement, "an ingress that stops faster than its balancer notices is a warning") {
+  build::daemonSet(s, "ingress", {"o1", "o2"}, {.gracePeriod = 10s});
+  Service& service = build::service(s, "ingress");
+  service.nodePorts = {30080};
+  input.balancers = {{.name = "lb/http", .nodePorts = {30080}, .detection = 20s}};
+  CHECK(found() == "");
+  service.localTraffic = true;
+  CHECK(found() == "warning short-grace");
+}
+
+}  // namespace
+}  // namespace snp
