@@ -21,6 +21,9 @@ Result<Json> parseJson(std::string_view text);
 // Compact, with sorted keys. Unlike dump(), it does not throw on invalid UTF-8.
 std::string jsonText(const Json& value);
 
+// What the body of an error reply says, in any of the usual JSON shapes or as plain text. Valid UTF-8.
+std::string errorMessageIn(std::string_view body);
+
 // These read replies of any shape: what is absent or of another type is null, empty or none.
 const Json& member(const Json& object, std::string_view key);
 // Always an array.

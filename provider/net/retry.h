@@ -37,6 +37,8 @@ struct Call {
 
 // 408, 429, and 5xx but for 501.
 bool passingStatus(int status);
+// Whether a try that did not succeed may still have been applied.
+bool mayHaveActed(const HttpOutcome& outcome);
 
 // One try, which should take no longer than `timeout`. It builds its request anew, so that signatures and
 // tokens are fresh.

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cloud/backend.h"
+
+namespace snp::exoscale {
+
+const Backend& backend();
+
+}  // namespace snp::exoscale

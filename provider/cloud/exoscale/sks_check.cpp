@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cloud/exoscale/nodepool.h"
+#include "cloud/exoscale/sks.h"
+#include "model/keys.h"
+
+namespace snp::exoscale {
+namespace {
+
+constexpr int mostPools = 16;
+constexpr int mostInAntiAffinityGroup = 8;
+constexpr const char* smallerSurge = "or use rollout.strategy: rolling with a smaller maxSurge.";
+
+// Null where the API forbids or lacks the call: the write itself is still checked by the cloud.
+Result<Json> askIfAble(Api& api, const Request& request) {
+  auto reply = api.ask(request);
+  if (reply || failedWith(reply, ErrorKind::unavailable) || failedWith(reply, ErrorKind::cancelled))
+    return reply;
+  return Json();
+}
+
+// Collects what the cloud would refuse of one step.
+struct Checks {
+  void block(std::string code, std::string cause, std::string wayOn, std::string input) {
+    findings.push_back({Severity::blocker, std::move(code), "pool " + spec.name, std::move(cause),
+                        std::move(wayOn), std::move(input)});
+  }
+
+  Result<> checkType(InstanceTypes& types, const std::string& zone) {
+    const std::string name = typeNameIn(spec.machines.fields);
+    if (name.empty()) return {};  // not known yet
+    SNP_LET(type, types.find(name));
+    const auto refuse = [&](const char* code, const std::string& cause, const std::string& wayOn) {
+      block(code, cause, wayOn, "exoscale.instanceType");
+    };
+    if (!type) {
+      refuse("instance-type-unknown", fmt::format("Exoscale has no instance type \"{}\"", name),
+             types.suggestionFor(name));
+    } else if (!type->offeredIn(zone)) {
+      refuse("instance-type-zone",
+             fmt::format("instance type {} is offered in {}, but not in {}", name, listSome(type->zones, 8),
+                         zone),
+             types.suggestionFor(name));
+    } else if (!type->authorized) {
+      refuse("instance-type-unauthorized",
+             fmt::format("the organization is not authorized to use instance type {}", name),
+             "Ask Exoscale to enable it, or choose another. " + types.suggestionFor(name));
+    } else if (name == "standard.micro" || name == "standard.tiny") {
+      refuse("instance-type-too-small", fmt::format("instance type {} is too small for SKS", name),
+             "Choose standard.small or larger.");
+    }
+    return {};
+  }
+
+  void checkNewPool(const std::vector<Pool>& pools) {
+    if (std::ssize(pools) + demand.extraPools > mostPools) {
+      block(
+          "limit-pools",
+          fmt::format("the cluster has {} pools, and Exoscale allows {}", pools.size(), mostPools),
+          "Delete a pool that is not needed. A change of an existing pool can use rollout.strategy: rolling.",
+          "rollout.strategy");
+    }
+    if (spec.size == 0 && demand.extraMachines == 0) {
+      block("limit-empty-pool", "Exoscale cannot create a pool with no node",
+            "Start with size 1, and lower it afterwards.", "size");
+    }
+  }
+
+  void checkSamePool(const std::vector<Pool>& ours) {
+    const auto lvmDiffers = [&](const Pool& pool) {
+      return pool.machines.fields.contains("/storageLvm") != spec.machines.fields.contains("/storageLvm");
+    };
+    if (!ours.empty() && std::ranges::all_of(ours, lvmDiffers)) {
+      block("needs-new-pool", "Exoscale cannot change storageLvm within a pool",
+            "Use rollout.strategy: blueGreen, or put the value back.", "exoscale.storageLvm");
+    }
+  }
+
+  Result<> checkQuotas() {
+    SNP_LET(reply, askIfAble(api, {"read the quotas", "/quota"}));
+    const std::string type = typeNameIn(spec.machines.fields);
+    for (const auto& quota : arrayAt(reply, "quotas")) {
+      const std::string& resource = stringAt(quota, "resource");
+      const bool applies =
+          resource == "instance" || (resource.starts_with("gpu") && type.starts_with(resource + "."));
+      const int64_t limit = intAt(quota, "limit", -1);
+      const int64_t usage = intAt(quota, "usage");
+      if (!applies || limit < 0 || usage + demand.extraMachines <= limit) continue;
+      block("limit-quota",
+            fmt::format("it needs {}, but the organization already uses {} of its {} quota of {}",
+                        counted(demand.extraMachines, "more machine"), usage, resource, limit),
+            fmt::format("Ask Exoscale to raise the quota, {}", smallerSurge), "size");
+    }
+    return {};
+  }
+
+  Result<> checkAntiAffinityGroups() {
+    for (const auto& id : idsIn(spec.machines.fields, "/antiAffinityGroupIds")) {
+      SNP_LET(group,
+              askIfAble(api, {"read anti-affinity group " + id, "/anti-affinity-group/" + urlEscape(id)}));
+      const size_t members = arrayAt(group, "instances").size();
+      if (static_cast<int64_t>(members) + demand.extraMachines <= mostInAntiAffinityGroup) continue;
+      block("limit-anti-affinity",
+            fmt::format("it needs {} in anti-affinity group {}, which holds {} of at most {}",
+                        counted(demand.extraMachines, "more machine"),
+                        group.is_null() ? id : stringAt(group, "name"), members, mostInAntiAffinityGroup),
+            fmt::format("Give the new machines a group of their own, {}", smallerSurge),
+            "exoscale.antiAffinityGroupIds");
+    }
+    return {};
+  }
+
+  Api& api;
+  const PoolSpec& spec;
+  const Demand& demand;
+  Findings findings;
+};
+
+}  // namespace
+
+Result<Findings> Sks::check(const PoolSpec& spec, const Demand& demand) {
+  SNP_LET(all, pools());
+  std::vector<Pool> ours = all;
+  std::erase_if(ours, [&](const Pool& pool) { return pool.logicalName != spec.logicalName; });
+  const bool typeInUse = std::ranges::any_of(ours, [&](const Pool& pool) {
+    return typeNameIn(pool.machines.fields) == typeNameIn(spec.machines.fields);
+  });
+
+  Checks checks{*api_, spec, demand};
+  // A pool of a retired type can still shrink.
+  if (!typeInUse || demand.extraMachines > 0) SNP_TRY(checks.checkType(types_, options_.zone));
+  if (demand.extraPools > 0) {
+    checks.checkNewPool(all);
+  } else {
+    std::erase_if(ours, [&](const Pool& pool) { return !pool.name.starts_with(spec.name); });
+    checks.checkSamePool(ours);
+  }
+  if (demand.extraMachines > 0) {
+    SNP_TRY(checks.checkQuotas());
+    SNP_TRY(checks.checkAntiAffinityGroups());
+  }
+  return std::move(checks.findings);
+}
+
+Result<NodeForecast> Sks::forecast(const PoolSpec& spec) {
+  NodeForecast forecast;
+  forecast.perPoolLabels = {nodepoolLabel};
+  SNP_LET(type, types_.find(typeNameIn(spec.machines.fields)));
+  if (!type) return forecast;  // check() says why
+  forecast.capacity = {{"cpu", type->cpus * 1000}, {"memory", type->memory}};
+  // MIG divides each card into a number of devices that only the node knows.
+  if (!spec.machines.fields.contains("/nvidiaMigProfile")) forecast.capacity["nvidia.com/gpu"] = type->gpus;
+  std::erase_if(forecast.capacity, [](const auto& entry) { return entry.second <= 0; });
+  // As Exoscale's cloud controller spells it.
+  const std::string label = type->name();
+  forecast.labels = {{keys::instanceType, label}, {"beta.kubernetes.io/instance-type", label}};
+  return forecast;
+}
+
+}  // namespace snp::exoscale

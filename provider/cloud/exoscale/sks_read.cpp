@@ -1,0 +1,242 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "cloud/exoscale/nodepool.h"
+#include "cloud/exoscale/sks.h"
+#include "cloud/names.h"
+
+namespace snp::exoscale {
+namespace {
+
+constexpr Duration kubeconfigLife = 1h;
+
+Result<Json> listClusters(Api& api) {
+  return api.list({"list the SKS clusters", "/sks-cluster"}, "sks-clusters");
+}
+
+bool whole(const Json& cluster, const std::string& id) {
+  const auto wholePool = [](const Json& nodepool) {
+    return !stringAt(nodepool, "id").empty() && integerAt(nodepool, "size") &&
+           !stringAt(member(nodepool, "instance-type"), "id").empty();
+  };
+  const Json& nodepools = member(cluster, "nodepools");
+  return stringAt(cluster, "id") == id && nodepools.is_array() &&
+         std::all_of(nodepools.begin(), nodepools.end(), wholePool);
+}
+
+const std::string& instancePoolOf(const Json& object) {
+  return stringAt(member(object, "instance-pool"), "id");
+}
+
+BalancerTarget targetOf(const Json& balancer, const Json& service, const std::string& poolId) {
+  const Json& check = member(service, "healthcheck");
+  BalancerTarget target{stringAt(balancer, "name") + "/" + stringAt(service, "name"),
+                        stringAt(balancer, "ip"), poolId};
+  for (const int port : {intAt(service, "target-port"), intAt(check, "port")}) {
+    if (port > 0 && std::ranges::count(target.nodePorts, port) == 0) target.nodePorts.push_back(port);
+  }
+  const int probes = std::clamp(intAt(check, "retries", 1), 0, 100) + 1;
+  target.detection = 1s * intAt(check, "interval", 10) * probes + 1s * intAt(check, "timeout", 2);
+  for (const auto& status : arrayAt(service, "healthcheck-status")) {
+    target.healthy[stringAt(status, "public-ip")] = stringAt(status, "status") == "success";
+  }
+  return target;
+}
+
+}  // namespace
+
+const Json& nodepoolIn(const Json& cluster, const std::string& id) {
+  static const Json none;
+  for (const auto& nodepool : arrayAt(cluster, "nodepools")) {
+    if (stringAt(nodepool, "id") == id) return nodepool;
+  }
+  return none;
+}
+
+Result<std::string> findCluster(Api& api, const std::string& zone, const std::string& name) {
+  SNP_LET(clusters, listClusters(api));
+  std::vector<std::string> names;
+  std::vector<std::string> ids;
+  for (const auto& cluster : clusters) {
+    names.push_back(stringAt(cluster, "name"));
+    if (names.back() == name) ids.push_back(stringAt(cluster, "id"));
+  }
+  if (ids.size() == 1) return ids.front();
+  if (!ids.empty()) {
+    return fail(ErrorKind::invalid, "{} SKS clusters in {} are named \"{}\". Give one's id: {}", ids.size(),
+                zone, name, listSome(ids));
+  }
+  return fail(ErrorKind::invalid, "no SKS cluster in {} is named \"{}\" for the credentials from {}{}", zone,
+              name, api.credentials().source,
+              names.empty() ? "" : ". The nearest: " + join(nearestNames(name, names), ", "));
+}
+
+Result<Caller> Sks::caller() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (caller_ && caller_->keyId == api_->credentials().key) return *caller_;
+  }
+  const auto organization = api_->ask({"read the organization", "/organization"});
+  if (failedWith(organization, ErrorKind::unavailable) || failedWith(organization, ErrorKind::cancelled)) {
+    return fail(organization.error());
+  }
+  const Credentials credentials = api_->credentials();
+  const std::lock_guard lock(mutex_);
+  caller_ =
+      Caller{organization ? stringAt(*organization, "id") : "", credentials.key, credentials.configured};
+  return *caller_;
+}
+
+Result<std::string> Sks::account() {
+  SNP_LET(who, caller());
+  return who.fingerprint();
+}
+
+Error Sks::explainMissingCluster() {
+  // A gateway at a wrong URL can answer 404 in the API's own form, but cannot list clusters.
+  const auto clusters = listClusters(*api_);
+  if (!clusters && !failedWith(clusters, ErrorKind::denied)) return clusters.error();
+  for (const auto& listed : clusters.value_or(Json::array())) {
+    if (stringAt(listed, "id") != options_.clusterId) continue;
+    return {
+        ErrorKind::unavailable,
+        fmt::format("Exoscale lists SKS cluster {}, but answers 404 for it. Try again", options_.clusterId)};
+  }
+  const auto who = caller();
+  if (!who) return who.error();
+  const std::string missing = fmt::format("SKS cluster {} was not found in {} with the credentials from {}",
+                                          options_.clusterId, options_.zone, api_->credentials().source);
+  if (who->trustsNotFound(options_.recordedAccount)) return {ErrorKind::notFound, missing};
+  if (options_.recordedAccount.empty()) {
+    return {ErrorKind::denied, missing +
+                                   ". Check exoscale.clusterId and exoscale.zone, and that these are the "
+                                   "right account's credentials"};
+  }
+  if (who->knownToDifferFrom(options_.recordedAccount)) {
+    return {ErrorKind::denied,
+            missing +
+                ", which belong to another organization than the one that made this pool. Use "
+                "that organization's credentials, or remove the resource from the state"};
+  }
+  return {ErrorKind::denied,
+          missing +
+              ", which may be another organization's. If the cluster is really gone, set exoscaleKey "
+              "and exoscaleSecret in the provider config, or remove the resource from the state"};
+}
+
+Result<Json> Sks::cluster() {
+  const Request request{"read SKS cluster " + options_.clusterId,
+                        "/sks-cluster/" + urlEscape(options_.clusterId)};
+  auto reply = api_->ask(request);
+  if (failedWith(reply, ErrorKind::notFound)) return fail(explainMissingCluster());
+  if (reply && !whole(*reply, options_.clusterId)) return fail(api_->unexpectedReply(request));
+  return reply;
+}
+
+Result<Version> Sks::controlPlaneVersion() {
+  SNP_LET(found, cluster());
+  if (const auto version = Version::parse(stringAt(found, "version"))) return *version;
+  return fail(ErrorKind::unavailable, "SKS cluster {} gives no readable version", options_.clusterId);
+}
+
+Result<Secret> Sks::mintKubeconfig() {
+  const Json body = {
+      {"user", "safenodepool"}, {"groups", options_.kubeconfigGroups}, {"ttl", kubeconfigLife / 1s}};
+  const Request request{"get a kubeconfig for SKS cluster " + options_.clusterId,
+                        "/sks-cluster-kubeconfig/" + urlEscape(options_.clusterId), "POST", jsonText(body)};
+  const auto reply = api_->ask(request);
+  if (failedWith(reply, ErrorKind::notFound)) {
+    SNP_TRY(cluster());
+    return fail(ErrorKind::unavailable, "{}", reply.error().message);
+  }
+  if (!reply) return fail(reply.error());
+  auto text = fromBase64(stringAt(*reply, "kubeconfig"));
+  if (!text || text->empty()) return fail(api_->unexpectedReply(request));
+  return Secret(std::move(*text));
+}
+
+Result<Pool> Sks::poolIn(const Json& cluster, const Json& nodepool) {
+  SNP_LET(typeName, types_.nameOf(stringAt(member(nodepool, "instance-type"), "id")));
+  const std::string& group = stringAt(cluster, "default-security-group-id");
+  return poolOf(nodepool, typeName,
+                std::ranges::count(options_.listedSecurityGroups, group) > 0 ? "" : group);
+}
+
+Result<std::vector<Pool>> Sks::pools() {
+  SNP_LET(found, cluster());
+  std::vector<Pool> pools;
+  for (const auto& nodepool : arrayAt(found, "nodepools")) {
+    SNP_LET(pool, poolIn(found, nodepool));
+    pools.push_back(std::move(pool));
+  }
+  return pools;
+}
+
+// The list of instances leaves the disk out, so each is asked for once.
+Result<std::optional<int64_t>> Sks::diskSizeOf(const Json& instance) {
+  if (const auto listed = integerAt(instance, "disk-size")) return listed;
+  const std::string& id = stringAt(instance, "id");
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = diskSizes_.find(id); known != diskSizes_.end()) return known->second;
+  }
+  const auto reply = api_->ask({"read instance " + id, "/instance/" + urlEscape(id)});
+  if (failedWith(reply, ErrorKind::notFound)) return std::nullopt;
+  if (!reply) return fail(reply.error());
+  const auto size = integerAt(*reply, "disk-size");
+  const std::lock_guard lock(mutex_);
+  if (size) diskSizes_[id] = *size;
+  return size;
+}
+
+Result<std::vector<Machine>> Sks::machines(const Pool& pool) {
+  Request request{fmt::format("list the machines of pool \"{}\"", pool.name), "/instance"};
+  std::vector<Machine> machines;
+  std::string instancePool = valueOf(pool.outputs, "instancePoolId");
+  if (instancePool.empty()) {
+    SNP_LET(found, cluster());
+    const Json& nodepool = nodepoolIn(found, pool.id);
+    instancePool = instancePoolOf(nodepool);
+    if (instancePool.empty() && stateOf(nodepool) == PoolState::running)
+      return fail(api_->unexpectedReply(request));
+    if (instancePool.empty()) return machines;  // not made yet, or gone
+  }
+  request.query = {{"manager-id", instancePool}, {"manager-type", "instance-pool"}};
+  SNP_LET(instances, api_->list(request, "instances"));
+  for (const auto& instance : instances) {
+    const std::string& manager = stringAt(member(instance, "manager"), "id");
+    if (stringAt(instance, "id").empty() || (!manager.empty() && manager != instancePool)) {
+      return fail(api_->unexpectedReply(request));
+    }
+    SNP_LET(typeName, types_.nameOf(stringAt(member(instance, "instance-type"), "id")));
+    SNP_LET(diskSize, diskSizeOf(instance));
+    const std::string& state = stringAt(instance, "state");
+    machines.push_back({stringAt(instance, "id"), lowerCase(stringAt(instance, "name")),
+                        stringAt(instance, "public-ip"),
+                        state == "destroying" || state == "destroyed" || state == "expunging",
+                        fieldsOfMachine(typeName, diskSize)});
+  }
+  return machines;
+}
+
+Result<std::vector<BalancerTarget>> Sks::balancers() {
+  SNP_LET(found, cluster());
+  Labels poolIds;  // by instance pool
+  for (const auto& nodepool : arrayAt(found, "nodepools"))
+    poolIds[instancePoolOf(nodepool)] = stringAt(nodepool, "id");
+  poolIds.erase("");
+
+  SNP_LET(all, api_->list({"list the load balancers", "/load-balancer"}, "load-balancers"));
+  std::vector<BalancerTarget> targets;
+  for (const auto& balancer : all) {
+    for (const auto& service : arrayAt(balancer, "services")) {
+      const std::string& poolId = valueOf(poolIds, instancePoolOf(service));
+      if (!poolId.empty()) targets.push_back(targetOf(balancer, service, poolId));
+    }
+  }
+  return targets;
+}
+
+}  // namespace snp::exoscale

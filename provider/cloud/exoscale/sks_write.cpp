@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cloud/exoscale/nodepool.h"
+#include "cloud/exoscale/sks.h"
+#include "cloud/fields.h"
+
+namespace snp::exoscale {
+namespace {
+
+// The API has no idempotency token, and a second create or evict would not be harmless.
+constexpr Duration lateCreation = 20s;
+constexpr Duration lateEviction = 10s;
+
+std::string about(std::string_view verb, const std::string& poolName) {
+  return fmt::format("{} pool \"{}\"", verb, poolName);
+}
+
+// The pool with these marks that `before` did not have. Null if there is none.
+const Json& newPoolIn(const Json& cluster, const Json& before, const PoolMarks& marks) {
+  for (const auto& nodepool : arrayAt(cluster, "nodepools")) {
+    const auto found = PoolMarks::fromLabels(stringMapAt(nodepool, "labels"));
+    if (found && *found == marks && nodepoolIn(before, stringAt(nodepool, "id")).is_null()) return nodepool;
+  }
+  return nodepoolIn(cluster, "");
+}
+
+}  // namespace
+
+std::string Sks::pathOf(const Pool& pool) const {
+  return fmt::format("/sks-cluster/{}/nodepool/{}", urlEscape(options_.clusterId), urlEscape(pool.id));
+}
+
+// Each write follows a fresh look at the cluster, so one that was applied is not sent again.
+Result<std::string> Sks::apply(const Change& change) {
+  const Context& context = api_->context();
+  const Instant start = context.clock.now();
+  const std::string waitingFor = about("Exoscale to finish with", change.poolName);
+  Backoff delays = pollingDelays();
+  Instant resendAt = start;
+  std::optional<Instant> doubtSince;
+  WriteOutcome last;
+  while (context.clock.now() - start < longestWait) {
+    SNP_LET(found, cluster());
+    SNP_LET(step, change.plan(found, doubtSince.has_value()));
+    if (step.kind == Step::Kind::finish) return "";
+    if (step.kind == Step::Kind::wait) {
+      last = {};  // a refusal may have been for this very reason
+      context.reporter.status(fmt::format("Waiting for {}.", waitingFor));
+    } else if (last.kind == WriteOutcome::Kind::refused) {
+      return fail(last.error);
+    } else if (context.clock.now() >= resendAt) {
+      if (last.kind == WriteOutcome::Kind::lost && doubtSince &&
+          context.clock.now() - *doubtSince > RetryPolicy::of(context).patience) {
+        return fail(last.error);
+      }
+      last = api_->write(step.request);
+      if (last.kind == WriteOutcome::Kind::done) return last.reference;
+      if (last.kind == WriteOutcome::Kind::failed) return fail(last.error);
+      if (last.kind == WriteOutcome::Kind::refused) continue;
+      if (last.kind == WriteOutcome::Kind::lost) {
+        doubtSince = doubtSince.value_or(context.clock.now());
+        resendAt = context.clock.now() + change.lateness;
+        context.reporter.status(
+            fmt::format("No clear answer to the request to {}. Looking for its effect.", step.request.name));
+      } else {
+        context.reporter.status(fmt::format("Waiting for {}.", waitingFor));
+      }
+    }
+    SNP_TRY(pauseWhileWaiting(context, delays.next(), waitingFor));
+  }
+  return fail(ErrorKind::unavailable, "pool \"{}\" is still busy at Exoscale after {}", change.poolName,
+              formatDuration(longestWait));
+}
+
+Sks::Planner Sks::onceFree(const Pool& pool,
+                           std::function<Result<Step>(const Json&, const Json&, bool)> plan) {
+  return [id = pool.id, name = pool.name, plan = std::move(plan)](const Json& cluster,
+                                                                  bool inDoubt) -> Result<Step> {
+    const Json& nodepool = nodepoolIn(cluster, id);
+    if (nodepool.is_null()) return fail(ErrorKind::notFound, "pool \"{}\" ({}) no longer exists", name, id);
+    const PoolState state = stateOf(nodepool);
+    if (state == PoolState::busy || state == PoolState::deleting) return Step{Step::Kind::wait};
+    return plan(cluster, nodepool, inDoubt);
+  };
+}
+
+Result<Json> Sks::awaitCluster(const std::string& waitingFor, Duration patience,
+                               const std::function<bool(const Json&)>& holds) {
+  const Context& context = api_->context();
+  const Instant end = context.clock.now() + patience;
+  for (Backoff delays = pollingDelays(); context.clock.now() < end;) {
+    auto found = cluster();
+    if (!found || holds(*found)) return found;
+    SNP_TRY(pauseWhileWaiting(context, delays.next(), waitingFor));
+  }
+  return fail(ErrorKind::unavailable, "gave up waiting for {} after {}", waitingFor,
+              formatDuration(patience));
+}
+
+Result<Pool> Sks::createPool(const PoolSpec& spec, const PoolMarks& marks) {
+  if (spec.size < 1)
+    return fail(ErrorKind::invalid, "size: Exoscale cannot create pool \"{}\" with no node", spec.name);
+  SNP_LET(type, types_.require(typeNameIn(spec.machines.fields)));
+  const Request request{about("create", spec.name),
+                        fmt::format("/sks-cluster/{}/nodepool", urlEscape(options_.clusterId)), "POST",
+                        creationBody(spec, marks, type.id)};
+  std::optional<Json> before;
+  const auto plan = [&](const Json& cluster, bool inDoubt) -> Result<Step> {
+    if (!before) before = cluster;
+    if (inDoubt && !newPoolIn(cluster, *before, marks).is_null()) return Step{};
+    return Step{Step::Kind::send, request};
+  };
+  SNP_LET(id, apply({spec.name, plan, lateCreation}));
+
+  const auto made = [&](const Json& cluster) -> const Json& {
+    const Json& referred = nodepoolIn(cluster, id);
+    return referred.is_null() ? newPoolIn(cluster, before.value_or(Json()), marks) : referred;
+  };
+  SNP_LET(found, awaitCluster(about("Exoscale to list", spec.name), 2min,
+                              [&](const Json& cluster) { return !made(cluster).is_null(); }));
+  return poolIn(found, made(found));
+}
+
+Result<> Sks::updatePool(const Pool& present, const Pool& wanted) {
+  if (present.machines.fields.contains("/storageLvm") != wanted.machines.fields.contains("/storageLvm")) {
+    return fail(ErrorKind::invalid,
+                "exoscale.storageLvm cannot change within pool \"{}\". Set rollout.strategy to blueGreen",
+                present.name);
+  }
+  std::string typeId;
+  if (const std::string name = typeNameIn(wanted.machines.fields);
+      name != typeNameIn(present.machines.fields)) {
+    SNP_LET(type, types_.require(name));
+    typeId = type.id;
+  }
+  const auto plan = [&](const Json& cluster, const Json& nodepool, bool /*inDoubt*/) -> Result<Step> {
+    std::string body =
+        updateBody(nodepool, present, wanted, typeId, stringAt(cluster, "default-security-group-id"));
+    if (body.empty()) return Step{};
+    return Step{Step::Kind::send, {about("update", present.name), pathOf(present), "PUT", std::move(body)}};
+  };
+  SNP_TRY(apply({present.name, onceFree(present, plan)}));
+  return {};
+}
+
+Result<> Sks::growPool(const Pool& pool, int size) {
+  const auto plan = [&](const Json& /*cluster*/, const Json& nodepool, bool /*inDoubt*/) -> Result<Step> {
+    if (intAt(nodepool, "size") >= size) return Step{};
+    return Step{Step::Kind::send,
+                {about("grow", pool.name), pathOf(pool) + ":scale", "PUT", jsonText({{"size", size}})}};
+  };
+  SNP_TRY(apply({pool.name, onceFree(pool, plan)}));
+  return {};
+}
+
+Result<> Sks::removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) {
+  int sizeBefore = 0;
+  const auto plan = [&](const Json& /*cluster*/, const Json& nodepool, bool inDoubt) -> Result<Step> {
+    SNP_LET(members, machines(pool));
+    std::vector<std::string> staying;
+    for (const auto& machine : members) {
+      if (!machine.leaving && std::ranges::count(machineIds, machine.id) > 0) staying.push_back(machine.id);
+    }
+    if (staying.empty()) return Step{};
+    // A lower size says that the lost request was taken, though the machines do not show it yet.
+    if (inDoubt && intAt(nodepool, "size") < sizeBefore) return Step{Step::Kind::wait};
+    sizeBefore = intAt(nodepool, "size");
+    return Step{Step::Kind::send,
+                {about("remove " + counted(std::ssize(staying), "machine") + " from", pool.name),
+                 pathOf(pool) + ":evict", "PUT", jsonText({{"instances", asSet(staying)}})}};
+  };
+  SNP_TRY(apply({pool.name, onceFree(pool, plan), lateEviction}));
+  return {};
+}
+
+Result<> Sks::deletePool(const Pool& pool) {
+  const auto plan = [&](const Json& /*cluster*/, const Json& /*nodepool*/, bool /*inDoubt*/) -> Result<Step> {
+    return Step{Step::Kind::send, {about("delete", pool.name), pathOf(pool), "DELETE"}};
+  };
+  const auto deleted = apply({pool.name, onceFree(pool, plan)}).and_then([&](const std::string& /*id*/) {
+    return awaitCluster(about("Exoscale to delete", pool.name), longestWait,
+                        [&](const Json& cluster) { return nodepoolIn(cluster, pool.id).is_null(); });
+  });
+  if (!deleted && !failedWith(deleted, ErrorKind::notFound)) return fail(deleted.error());
+  return {};
+}
+
+}  // namespace snp::exoscale

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/pool.h"
+#include "net/json.h"
+
+namespace snp {
+
+// Stores a value in canonical form: not at all if it is null, false or empty.
+void setField(Fields& fields, const std::string& key, const Json& value);
+// Null if it is absent.
+Json fieldValue(const Fields& fields, const std::string& key);
+// Sorted, with no repeats.
+std::vector<std::string> asSet(std::vector<std::string> values);
+
+// All the labels that a cloud pool is to carry: the user's and ours.
+Labels labelsInCloud(Labels labels, const std::string& logicalName, const PoolMarks& marks);
+// The reverse: fills in the pool's labels, logical name and marks.
+Result<> readLabelsInto(Pool& pool, Labels inCloud);
+// Applies to `actual` what changed from `before` to `after`, and keeps all else.
+Labels withChanges(Labels actual, const Labels& before, const Labels& after);
+
+}  // namespace snp
