@@ -64,27 +64,6 @@ auto inNamespace(const Table<T>& table, const std::string& ns) {
   return Range{table.lower_bound(ns + "/"), table.lower_bound(ns + "0")};
 }
 
-std::string selectsOnHash(const Snapshot& snapshot, const Pod& pod, const Method& method) {
-  for (const auto& [key, service] : inNamespace(snapshot.services, pod.ns)) {
-    if (service.selector.contains(keys::templateHash) &&
-        std::ranges::includes(pod.labels, service.selector)) {
-      return "Service " + key;
-    }
-  }
-  const auto needsHash = [&](const Selector& s) {
-    return s.mentions(keys::templateHash) && s.matches(pod.labels);
-  };
-  for (const auto& [key, policy] : snapshot.networkPolicies) {
-    if ((policy.ns == pod.ns && needsHash(policy.pods)) || std::ranges::any_of(policy.peers, needsHash)) {
-      return "NetworkPolicy " + key;
-    }
-  }
-  for (const Budget* budget : method.budgets) {
-    if (budget->selector && needsHash(*budget->selector)) return "budget " + budget->key();
-  }
-  return {};
-}
-
 bool forbidsEveryEviction(const Budget& budget) {
   return (budget.maxUnavailable && budget.maxUnavailable->value == 0) ||
          (budget.minAvailable && budget.minAvailable->percent && budget.minAvailable->value >= 100);
@@ -141,11 +120,62 @@ MethodChooser::MethodChooser(const Snapshot& snapshot, const RolloutSettings& se
                              WallTime now)
     : snapshot_(snapshot), settings_(settings), self_(std::move(self)), now_(now) {}
 
+const MethodChooser::Neighbours& MethodChooser::neighboursOf(const Pod& pod) const {
+  const auto [entry, isNew] = neighbours_.try_emplace(pod.ns);
+  Neighbours& neighbours = entry->second;
+  if (!isNew) return neighbours;
+  for (const auto& [key, budget] : inNamespace(snapshot_.budgets, pod.ns)) {
+    if (!budget.selector) continue;
+    std::vector<const Budget*>* shortest = nullptr;
+    for (const Requirement& r : budget.selector->requirements) {
+      if (r.op != Requirement::Operator::in || r.values.size() != 1) continue;
+      auto& list = neighbours.budgetsByLabel[r.key][r.values.front()];
+      if (shortest == nullptr || list.size() < shortest->size()) shortest = &list;
+    }
+    (shortest != nullptr ? *shortest : neighbours.otherBudgets).push_back(&budget);
+  }
+  for (const auto& [key, service] : inNamespace(snapshot_.services, pod.ns)) {
+    if (!service.selector.contains(keys::templateHash)) continue;
+    neighbours.onHash.emplace_back("Service " + key, Selector::of(service.selector));
+  }
+  for (const auto& [key, policy] : snapshot_.networkPolicies) {
+    if (policy.ns == pod.ns && policy.pods.mentions(keys::templateHash)) {
+      neighbours.onHash.emplace_back("NetworkPolicy " + key, policy.pods);
+    }
+    for (const Selector& peer : policy.peers) {
+      if (peer.mentions(keys::templateHash)) neighbours.onHash.emplace_back("NetworkPolicy " + key, peer);
+    }
+  }
+  return neighbours;
+}
+
+std::vector<const Budget*> MethodChooser::budgetsOf(const Pod& pod) const {
+  const Neighbours& neighbours = neighboursOf(pod);
+  std::vector<const Budget*> budgets = neighbours.otherBudgets;
+  for (const auto& [key, value] : pod.labels) {
+    const auto* byValue = lookUp(neighbours.budgetsByLabel, key);
+    if (const auto* list = byValue != nullptr ? lookUp(*byValue, value) : nullptr) {
+      budgets.insert(budgets.end(), list->begin(), list->end());
+    }
+  }
+  std::erase_if(budgets, [&](const Budget* budget) { return !budget->selector->matches(pod.labels); });
+  std::ranges::sort(budgets, {}, &Budget::name);
+  return budgets;
+}
+
+std::string MethodChooser::selectsOnHash(const Pod& pod, const Method& method) const {
+  for (const auto& [name, selector] : neighboursOf(pod).onHash) {
+    if (selector.matches(pod.labels)) return name;
+  }
+  for (const Budget* budget : method.budgets) {
+    if (budget->selector->mentions(keys::templateHash)) return "budget " + budget->key();
+  }
+  return {};
+}
+
 Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   Method method;
-  for (const auto& [key, budget] : inNamespace(snapshot_.budgets, pod.ns)) {
-    if (budget.selector && budget.selector->matches(pod.labels)) method.budgets.push_back(&budget);
-  }
+  method.budgets = budgetsOf(pod);
   // Helm and other package tools set no owner reference, so one on a budget points to an operator.
   const bool operatorBudget = method.budgets.size() == 1 && method.budgets.front()->operatorOwned;
   method.guarded = operatorBudget || hasEvictionWebhook(pod);
@@ -177,10 +207,11 @@ std::string MethodChooser::whyNoSurge(const Workload& workload, const Pod& pod, 
       workload.controller->selector.mentions(keys::templateHash)) {
     return "its pod has no pod-template-hash label to remove";
   }
-  if (const std::string selector = selectsOnHash(snapshot_, pod, method); !selector.empty()) {
+  if (const std::string selector = selectsOnHash(pod, method); !selector.empty()) {
     return selector + " selects on pod-template-hash";
   }
-  if (method.chosenByUser) return method.move == Move::evict ? "an override says so" : "";
+  if (method.chosenByUser && method.move == Move::surge) return {};
+  if (method.chosenByUser && method.move == Move::evict) return "an override says so";
   if (workload.controller->recreate) return "its strategy is Recreate";
   if (workload.controller->maxSurge.value == 0) return "its maxSurge is 0";
   for (const auto& name : pod.claims) {

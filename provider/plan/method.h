@@ -37,6 +37,16 @@ class MethodChooser {
   Method choose(const Workload& workload, const Pod& pod) const;
 
  private:
+  // What of one namespace bears on a method, so that no choice reads all of it.
+  struct Neighbours {
+    Table<Table<std::vector<const Budget*>>> budgetsByLabel;  // by a key and value that they require
+    std::vector<const Budget*> otherBudgets;
+    std::vector<std::pair<std::string, Selector>> onHash;  // Services and NetworkPolicies, by name
+  };
+
+  const Neighbours& neighboursOf(const Pod& pod) const;
+  std::vector<const Budget*> budgetsOf(const Pod& pod) const;
+  std::string selectsOnHash(const Pod& pod, const Method& method) const;
   std::string whyNoSurge(const Workload& workload, const Pod& pod, const Method& method) const;
   std::optional<Finding> blockerOf(const Workload& workload, const Pod& pod, const Method& method) const;
   bool hasEvictionWebhook(const Pod& pod) const;
@@ -45,6 +55,7 @@ class MethodChooser {
   const RolloutSettings& settings_;
   Self self_;
   WallTime now_;
+  mutable Table<Neighbours> neighbours_;  // by namespace, once asked for
 };
 
 // The quota that has no room for `extra` more pods like this one, if any. Scoped quotas are passed over.

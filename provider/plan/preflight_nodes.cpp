@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "model/keys.h"
 #include "plan/fit.h"
+#include "plan/node_marks.h"
 
 namespace snp {
 namespace {
@@ -19,10 +21,13 @@ bool has(const std::vector<Taint>& taints, const Taint& taint) {
 }
 
 Node withoutOurMarks(Node node) {
-  node.unschedulable = false;
-  std::erase_if(node.taints, [](const Taint& taint) { return taint.key == keys::unschedulable; });
+  NodeMarks marks = NodeMarks::of(node);
+  if (marks.cordoned) {
+    node.unschedulable = false;
+    std::erase_if(node.taints, [](const Taint& taint) { return taint.key == keys::unschedulable; });
+  }
   node.labels.erase(keys::leaving);
-  node.labels.try_emplace(keys::hostname, node.name);
+  node.labels.merge(marks.hiddenLabels);
   return node;
 }
 
@@ -85,7 +90,6 @@ Node modelledOn(const Snapshot& snapshot, const Node& prototype, const ExpectedN
   node.allocatable = prototype.allocatable;
   replaceValue(node.labels, prototype.name, node.name);
   node.labels[keys::hostname] = node.name;
-  node.labels.erase(keys::leaving);
   for (const auto& [key, value] : expected.former.labels) node.labels.erase(key);
   if (expected.forecast) applyForecast(node, *expected.forecast);
   for (const auto& [key, value] : expected.machines.labels) node.labels[key] = value;
@@ -113,13 +117,14 @@ std::vector<const Node*> interleaved(const ByZone& byZone, size_t total) {
 
 std::vector<Node> imagineNodes(const Snapshot& snapshot, const PreflightInput& input) {
   std::vector<Node> nodes;
+  std::deque<Node> unmarked;
   std::vector<const Node*> old;
   ByZone byZone;
   for (const auto& [name, node] : snapshot.nodes) {
     if (input.leaving.contains(name)) {
-      old.push_back(&node);
-      byZone[valueOf(node.labels, keys::zone)].push_back(&node);
-    } else if (!input.lineage.empty() && valueOf(node.annotations, keys::run) == input.lineage) {
+      old.push_back(markedBy(node).empty() ? &node : &unmarked.emplace_back(withoutOurMarks(node)));
+      byZone[valueOf(old.back()->labels, keys::zone)].push_back(old.back());
+    } else if (!input.lineage.empty() && markedBy(node) == input.lineage) {
       nodes.push_back(withoutOurMarks(node));
     }
   }

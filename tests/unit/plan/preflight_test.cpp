@@ -204,11 +204,19 @@ TEST_CASE_FIXTURE(Replacement, "a resumed run discounts its own cordon, but not 
   build::deployment(s, "web", {"o1"});
   Node& kept = build::node(s, "kept");
   kept.unschedulable = true;
-  CHECK(found() == "blocker no-fit");
   kept.annotations[keys::run] = "run";
+  CHECK(found() == "blocker no-fit");
+  kept.annotations[keys::changes] = "cordon";
   CHECK(found() == "");
   input.unusable = {"kept"};
   CHECK(found() == "blocker no-fit");
+}
+
+TEST_CASE_FIXTURE(Replacement, "new nodes have the labels that an earlier run hid on the old ones") {
+  o1.labels.erase(keys::zone);
+  o1.annotations = {{keys::run, "run"}, {keys::changes, "label:topology.kubernetes.io/zone=a"}};
+  build::deployment(s, "web", {"o2"}, {.nodeSelector = {{keys::zone, "a"}}});
+  CHECK(found() == "");
 }
 
 TEST_CASE_FIXTURE(Replacement, "a detached pod needs room only until its replacement has a node") {
