@@ -1,0 +1,196 @@
+#include "kube/api_cluster.h"
+
+#include <nlohmann/json.hpp>
+
+#include "kube/connect.h"
+#include "kube/decode.h"
+#include "kube/encode.h"
+#include "kube/reply.h"
+#include "kube/side_by_side.h"
+
+namespace snp {
+namespace {
+
+// A holder must learn that it cannot renew well before its Lease runs out.
+constexpr RetryPolicy leasePolicy{.patience = 3s, .longestDelay = 1s, .tryTimeout = 4s};
+
+// Our own objects of one kind.
+class Shelf {
+ public:
+  static Shelf ofLeases(KubeApi& api) { return {api, "coordination.k8s.io/v1", "leases", leasePolicy}; }
+  static Shelf ofDocuments(KubeApi& api) { return {api, "v1", "configmaps", RetryPolicy::of(api.context())}; }
+
+  Result<std::optional<Json>> read(const std::string& name) const {
+    auto object = api_.call({.path = path(name), .policy = policy_});
+    if (failedWith(object, ErrorKind::notFound)) return std::optional<Json>();
+    SNP_LET(stored, checked(std::move(object)));
+    return std::optional<Json>(std::in_place, std::move(stored));
+  }
+
+  Result<Json> write(const std::string& name, const std::string& version, const std::string& body) const {
+    const bool isNew = version.empty();
+    const ApiRequest request{
+        .method = isNew ? "POST" : "PUT", .path = path(isNew ? "" : name), .body = body, .policy = policy_};
+    SNP_LET(response, api_.send(request));
+    auto object = checked(objectIn(response, request));
+    // The server answers an update of a deleted Lease by making it anew, though its holder has lost it.
+    const bool revived = object && !isNew && response.status == 201;
+    if (revived) std::ignore = remove(name, versionOf(*object));
+    if (revived || (!isNew && failedWith(object, ErrorKind::notFound))) {
+      return fail(ErrorKind::conflict, "could not {}: it has been deleted meanwhile", request.describe());
+    }
+    return object;
+  }
+
+  Result<> remove(const std::string& name, const std::string& version) const {
+    // With no name, the request would be for the whole collection.
+    if (name.empty()) return fail(ErrorKind::invalid, "cannot delete from {} without a name", resource_);
+    const auto reply = api_.call(
+        {.method = "DELETE", .path = path(name), .body = encode::deletion(version), .policy = policy_});
+    if (reply || reply.error().kind == ErrorKind::notFound) return {};
+    return fail(reply.error());
+  }
+
+  std::string path(const std::string& name) const {
+    return apiPath(apiVersion_, resource_, ownNamespace, name);
+  }
+
+ private:
+  Shelf(KubeApi& api, const char* apiVersion, const char* resource, const RetryPolicy& policy)
+      : api_(api), apiVersion_(apiVersion), resource_(resource), policy_(policy) {}
+
+  static const std::string& versionOf(const Json& object) {
+    return stringAt(member(object, "metadata"), "resourceVersion");
+  }
+
+  Result<Json> checked(Result<Json> object) const {
+    if (!object || !versionOf(*object).empty()) return object;
+    return fail(ErrorKind::unavailable, "the server's reply about {} is not a stored object", resource_);
+  }
+
+  KubeApi& api_;
+  const char* apiVersion_;
+  const char* resource_;
+  RetryPolicy policy_;
+};
+
+Document documentOf(const Json& configMap) {
+  const JsonView object(configMap);
+  return {object["metadata"]["name"].text(), object["metadata"]["resourceVersion"].text(),
+          object["data"].textMap()};
+}
+
+Result<bool> isAllowed(KubeApi& api, const Permission& permission) {
+  SNP_LET(review, api.call({.method = "POST",
+                            .path = apiPath("authorization.k8s.io/v1", "selfsubjectaccessreviews"),
+                            .body = encode::accessReview(permission)}));
+  return JsonView(review)["status"]["allowed"].flag();
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Cluster>> connectCluster(const KubeconfigSource& source, const Context& context) {
+  SNP_LET(api, KubeApi::connect(source, context));
+  return std::make_unique<ApiCluster>(std::move(api));
+}
+
+ApiCluster::ApiCluster(std::unique_ptr<KubeApi> api, const WatchTiming& timing)
+    : api_(std::move(api)), cache_(*api_, timing), announcer_(*api_) {}
+
+Result<> ApiCluster::follow() {
+  cache_.follow();
+  return {};
+}
+
+Result<std::optional<std::string>> ApiCluster::scalePath(const std::string& ns, const OwnerReference& owner) {
+  if (!discovered_.contains(owner.apiVersion)) {
+    const ApiRequest request{.path = apiPath(owner.apiVersion, "")};
+    SNP_LET(response, api_->send(request));
+    if (response.status == 403 || response.status == 404) return std::nullopt;
+    SNP_TRY(objectIn(response, request));
+    discovered_[owner.apiVersion] = std::move(response.body);
+  }
+  const auto discovery = parseJson(discovered_[owner.apiVersion]).value_or(Json());
+  const auto resources = JsonView(discovery)["resources"];
+  for (const auto resource : resources.items()) {
+    const auto& name = resource["name"].text();
+    if (resource["kind"].text() != owner.kind || !resources.itemWith("name", name + "/scale").present())
+      continue;
+    return apiPath(owner.apiVersion, name, resource["namespaced"].flag() ? ns : "", owner.name) + "/scale";
+  }
+  return std::nullopt;
+}
+
+Result<std::optional<int>> ApiCluster::replicasOf(const std::string& ns, const OwnerReference& owner) {
+  SNP_LET(path, scalePath(ns, owner));
+  if (!path) return std::nullopt;
+  const ApiRequest request{.path = *path};
+  SNP_LET(response, api_->send(request));
+  const auto reply = objectIn(response, request);
+  if (failedWith(reply, ErrorKind::notFound)) return 0;
+  if (response.status == 403 || response.status == 404) return std::nullopt;
+  SNP_TRY(reply);
+  const JsonView scale(*reply);
+  if (scale["kind"].text() != "Scale") return std::nullopt;
+  const auto& uid = scale["metadata"]["uid"].text();
+  return uid.empty() || uid == owner.uid ? scale["spec"]["replicas"].count() : 0;
+}
+
+Result<std::vector<Permission>> ApiCluster::lacking(const std::vector<Permission>& wanted) {
+  std::vector<Result<bool>> answers(wanted.size());
+  runSideBySide(wanted.size(), [&](size_t index) {
+    answers[index] = isAllowed(*api_, wanted[index]);
+    return answers[index].has_value();
+  });
+  std::vector<Permission> missing;
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    SNP_LET(allowed, answers[index]);
+    if (!allowed) missing.push_back(wanted[index]);
+  }
+  return missing;
+}
+
+Result<Version> ApiCluster::version() {
+  SNP_LET(reply, api_->get("/version"));
+  if (const auto parsed = Version::parse(stringAt(reply, "gitVersion"))) return *parsed;
+  return fail(ErrorKind::unavailable, "the server's /version names no Kubernetes version");
+}
+
+Result<std::optional<Lease>> ApiCluster::readLease(const std::string& name) {
+  SNP_LET(object, Shelf::ofLeases(*api_).read(name));
+  return object ? std::optional(decode::lease(JsonView(*object))) : std::nullopt;
+}
+
+Result<Lease> ApiCluster::writeLease(const Lease& lease) {
+  SNP_LET(object, Shelf::ofLeases(*api_).write(lease.name, lease.resourceVersion, encode::lease(lease)));
+  return decode::lease(JsonView(object));
+}
+
+Result<> ApiCluster::deleteLease(const Lease& lease) {
+  return Shelf::ofLeases(*api_).remove(lease.name, lease.resourceVersion);
+}
+
+Result<std::vector<Document>> ApiCluster::listDocuments() {
+  SNP_LET(objects, api_->listAll(Shelf::ofDocuments(*api_).path(""), managedBySelector));
+  std::vector<Document> documents;
+  documents.reserve(objects.size());
+  for (const auto& object : objects) documents.push_back(documentOf(object));
+  return documents;
+}
+
+Result<std::optional<Document>> ApiCluster::readDocument(const std::string& name) {
+  SNP_LET(object, Shelf::ofDocuments(*api_).read(name));
+  return object ? std::optional(documentOf(*object)) : std::nullopt;
+}
+
+Result<Document> ApiCluster::writeDocument(const Document& document) {
+  SNP_LET(object, Shelf::ofDocuments(*api_).write(document.name, document.resourceVersion,
+                                                  encode::document(document)));
+  return documentOf(object);
+}
+
+Result<> ApiCluster::deleteDocument(const std::string& name) {
+  return Shelf::ofDocuments(*api_).remove(name, "");
+}
+
+}  // namespace snp

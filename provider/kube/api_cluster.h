@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+
+#include "kube/announcer.h"
+#include "kube/cache.h"
+#include "kube/cluster.h"
+#include "kube/kube_api.h"
+
+namespace snp {
+
+// A Cluster behind a real API server.
+class ApiCluster final : public Cluster {
+ public:
+  explicit ApiCluster(std::unique_ptr<KubeApi> api, const WatchTiming& timing = {});
+
+  Result<> load(Scope scope) override { return cache_.load(scope); }
+  Result<> follow() override;
+  Result<> awaitChange(Duration patience) override { return cache_.awaitChange(patience); }
+  bool current() const override { return cache_.current(); }
+  const Snapshot& snapshot() const override { return cache_.snapshot(); }
+
+  // In api_cluster_moves.cpp.
+  Result<> patchNode(const NodePatch& patch) override;
+  Result<> patchPod(const PodPatch& patch) override;
+  Result<EvictionAnswer> evict(const PodName& pod) override;
+  Result<> deletePod(const PodName& pod) override;
+  Result<> createFence(const Fence& fence) override;
+
+  Result<std::optional<int>> replicasOf(const std::string& ns, const OwnerReference& owner) override;
+  Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) override;
+  Result<Version> version() override;
+
+  Result<std::optional<Lease>> readLease(const std::string& name) override;
+  Result<Lease> writeLease(const Lease& lease) override;
+  Result<> deleteLease(const Lease& lease) override;
+  Result<std::vector<Document>> listDocuments() override;
+  Result<std::optional<Document>> readDocument(const std::string& name) override;
+  Result<Document> writeDocument(const Document& document) override;
+  Result<> deleteDocument(const std::string& name) override;
+
+  void announce(const Event& event) override { announcer_.announce(event); }
+
+ private:
+  // These put the server's answer in the snapshot.
+  Result<Json> callOnNode(const std::string& name, const ApiRequest& request);
+  Result<bool> stillExists(const PodName& pod);
+
+  // None if the kind has no scale, or we may not know.
+  Result<std::optional<std::string>> scalePath(const std::string& ns, const OwnerReference& owner);
+
+  std::unique_ptr<KubeApi> api_;
+  Cache cache_;
+  Announcer announcer_;
+  Table<std::string> discovered_;  // the server's reply, by apiVersion
+};
+
+}  // namespace snp

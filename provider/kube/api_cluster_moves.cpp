@@ -1,0 +1,163 @@
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "kube/api_cluster.h"
+#include "kube/encode.h"
+#include "kube/reply.h"
+
+namespace snp {
+namespace {
+
+std::string pathOf(const PodName& pod) {
+  return apiPath("v1", "pods", pod.ns, pod.name);
+}
+
+const std::string& uidOf(const Json& object) {
+  return stringAt(member(object, "metadata"), "uid");
+}
+
+// Keeps a reply that is some other JSON out of the snapshot.
+Result<Json> named(const std::string& name, Result<Json> reply) {
+  if (!reply || (stringAt(member(*reply, "metadata"), "name") == name && !uidOf(*reply).empty()))
+    return reply;
+  return fail(ErrorKind::unavailable, "the server's reply about {} is not that object", name);
+}
+
+// Without a uid, a write would hit whichever pod has the name by now.
+Result<> checkIdentified(const PodName& pod) {
+  if (!pod.ns.empty() && !pod.name.empty() && !pod.uid.empty()) return {};
+  return fail(ErrorKind::invalid, "pod {} lacks a namespace, a name or a uid", pod.key());
+}
+
+// The refusals that are answers, not failures.
+std::optional<EvictionAnswer> refusalIn(const HttpResponse& response) {
+  using enum EvictionAnswer::Kind;
+  if (response.ok()) return std::nullopt;
+  const auto status = ApiStatus::of(response);
+  auto parts = status.causeMessages;
+  std::erase_if(parts, [&](const std::string& part) { return status.says(part); });
+  parts.insert(parts.begin(), status.message);
+  const auto message = join(parts, " ");
+  if (status.deniedByAdmission() || status.says("failed calling webhook") ||
+      status.hasCause("NamespaceTerminating")) {
+    return EvictionAnswer{later, message};
+  }
+  if (status.says("more than one PodDisruptionBudget")) return EvictionAnswer{twoBudgets, message};
+  const bool spent =
+      response.status == 429 && (status.hasCause("DisruptionBudget") || status.says("disruption budget"));
+  const bool overrun = response.status == 403 && status.objectKind == "poddisruptionbudget";
+  if (spent || overrun) return EvictionAnswer{budget, message};
+  return std::nullopt;
+}
+
+ApiRequest evictionRequest(KubeApi& api, const PodName& pod) {
+  ApiRequest request{.method = "POST", .path = pathOf(pod) + "/eviction", .body = encode::eviction(pod)};
+  request.passing = [](const HttpResponse& response) {
+    return passingStatus(response.status) && !refusalIn(response);
+  };
+  // The server charges the budget before it compares uids, so a repeat could spend a successor's budget.
+  request.beforeRetry = [&api, pod]() -> std::optional<HttpResponse> {
+    RetryPolicy once = RetryPolicy::quick();
+    once.patience = 0s;
+    const auto present = named(pod.name, api.call({.path = pathOf(pod), .policy = once}));
+    if (!present || uidOf(*present) == pod.uid) return std::nullopt;
+    return HttpResponse{.status = 409};
+  };
+  return request;
+}
+
+}  // namespace
+
+Result<Json> ApiCluster::callOnNode(const std::string& name, const ApiRequest& request) {
+  auto node = named(name, api_->call(request));
+  if (node) cache_.observe(nodeKind(), *node);
+  if (failedWith(node, ErrorKind::notFound)) cache_.store().nodeIsGone(name);
+  return node;
+}
+
+Result<> ApiCluster::patchNode(const NodePatch& patch) {
+  const ApiRequest read{.path = apiPath("v1", "nodes", "", patch.name)};
+  Json present;
+  // The snapshot's taints lack timeAdded, and whatever a later Kubernetes adds.
+  if (!patch.addTaints.empty() || !patch.removeTaints.empty()) {
+    SNP_LET(node, callOnNode(patch.name, read));
+    const auto& version = stringAt(member(node, "metadata"), "resourceVersion");
+    if (!patch.resourceVersion.empty() && version != patch.resourceVersion) {
+      return fail(ErrorKind::conflict, "node {} has changed meanwhile", patch.name);
+    }
+    present = std::move(node);
+  }
+  const auto written = callOnNode(patch.name, {.method = "PATCH",
+                                               .path = read.path,
+                                               .body = encode::nodePatch(patch, JsonView(present)),
+                                               .contentType = mergePatch});
+  if (failedWith(written, ErrorKind::conflict)) SNP_TRY(callOnNode(patch.name, read));
+  SNP_TRY(written);
+  return {};
+}
+
+Result<bool> ApiCluster::stillExists(const PodName& pod) {
+  const auto present = named(pod.name, api_->get(pathOf(pod)));
+  if (!present && present.error().kind != ErrorKind::notFound) return fail(present.error());
+  if (present) cache_.observe(podKind(), *present);
+  if (present && uidOf(*present) == pod.uid) return true;
+  cache_.store().podIsGone(pod);
+  return false;
+}
+
+Result<> ApiCluster::patchPod(const PodPatch& patch) {
+  SNP_TRY(checkIdentified(patch.pod));
+  const auto written = named(patch.pod.name, api_->call({.method = "PATCH",
+                                                         .path = pathOf(patch.pod),
+                                                         .body = encode::podPatch(patch),
+                                                         .contentType = strategicPatch}));
+  if (written) {
+    cache_.observe(podKind(), *written);
+    return {};
+  }
+  // The server calls another uid a conflict or an invalid change, depending on its version.
+  const ErrorKind kind = written.error().kind;
+  if (kind == ErrorKind::notFound || kind == ErrorKind::conflict || kind == ErrorKind::invalid) {
+    SNP_LET(exists, stillExists(patch.pod));
+    if (!exists) return fail(ErrorKind::notFound, "pod {} is gone", patch.pod.key());
+  }
+  return fail(kind == ErrorKind::notFound ? ErrorKind::failed : kind, "{}", written.error().message);
+}
+
+Result<EvictionAnswer> ApiCluster::evict(const PodName& pod) {
+  using enum EvictionAnswer::Kind;
+  SNP_TRY(checkIdentified(pod));
+  const auto request = evictionRequest(*api_, pod);
+  SNP_LET(response, api_->send(request));
+  if (auto refusal = refusalIn(response)) return std::move(*refusal);
+  // Either can also be about the budget.
+  if (response.status == 404 || response.status == 409) {
+    SNP_LET(exists, stillExists(pod));
+    return EvictionAnswer{exists ? later : gone, describeReply(response)};
+  }
+  SNP_TRY(objectIn(response, request));
+  cache_.store().podTerminates(pod, api_->context().clock.wallNow());
+  return EvictionAnswer{started};
+}
+
+Result<> ApiCluster::deletePod(const PodName& pod) {
+  SNP_TRY(checkIdentified(pod));
+  auto deleted = api_->remove(pathOf(pod), pod.uid);
+  if (deleted) cache_.store().podTerminates(pod, api_->context().clock.wallNow());
+  if (failedWith(deleted, ErrorKind::notFound) || failedWith(deleted, ErrorKind::conflict)) {
+    SNP_LET(exists, stillExists(pod));
+    if (!exists) return {};
+  }
+  return deleted;
+}
+
+Result<> ApiCluster::createFence(const Fence& fence) {
+  auto reply = api_->call(
+      {.method = "POST", .path = apiPath("v1", "pods", ownNamespace), .body = encode::fence(fence)});
+  if (failedWith(reply, ErrorKind::conflict)) reply = api_->get(pathOf({ownNamespace, fence.name}));
+  SNP_LET(pod, named(fence.name, std::move(reply)));
+  cache_.observe(podKind(), pod);
+  return {};
+}
+
+}  // namespace snp

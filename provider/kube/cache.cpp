@@ -1,0 +1,113 @@
+#include "kube/cache.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "kube/side_by_side.h"
+
+namespace snp {
+namespace {
+
+struct Attempted {
+  const Kind* kind;
+  tl::expected<Listing, ListError> listing;
+};
+
+std::vector<std::string> forbiddenAmong(const std::vector<Attempted>& lists, Kind::Need need) {
+  std::vector<std::string> resources;
+  for (const auto& [kind, listing] : lists) {
+    if (!listing && kind->need == need) resources.push_back(kind->resource);
+  }
+  return resources;
+}
+
+// Fails unless each kind was listed, or is forbidden and can be done without.
+Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs, Cluster::Scope scope) {
+  std::vector<Attempted> lists;
+  for (const auto& kind : allKinds()) {
+    if (scope == Cluster::Scope::everything || &kind == &nodeKind() || &kind == &leaseKind())
+      lists.push_back({&kind});
+  }
+  runSideBySide(lists.size(), [&](size_t index) {
+    auto& [kind, listing] = lists[index];
+    listing = listKind(api, *kind, specs);
+    return listing || listing.error().forbidden;
+  });
+  for (const auto& [kind, listing] : lists) {
+    if (listing || listing.error().forbidden) continue;
+    const Error& error = listing.error();
+    return fail(error.kind == ErrorKind::notFound ? ErrorKind::unavailable : error.kind, "{}", error.message);
+  }
+  if (const auto missing = forbiddenAmong(lists, Kind::Need::required); !missing.empty()) {
+    return fail(ErrorKind::denied,
+                "the kubeconfig's user may not list {}. Grant list and watch on them in all namespaces",
+                join(missing, ", "));
+  }
+  return lists;
+}
+
+}  // namespace
+
+Cache::Cache(KubeApi& api, const WatchTiming& timing) : api_(api), timing_(timing) {}
+
+Cache::~Cache() {
+  stop_.request();
+  inbox_.close();
+  for (auto& [kind, thread] : watches_) thread.join();
+}
+
+Result<> Cache::load(Cluster::Scope scope) {
+  SNP_LET(lists, listKinds(api_, specs_, scope));
+  const auto skipped = forbiddenAmong(lists, Kind::Need::warnWithout);
+  if (!skipped.empty() && !std::exchange(warned_, true)) {
+    api_.context().reporter.warn(
+        fmt::format("The kubeconfig's user may not list {}, so the checks that need them are skipped.",
+                    join(skipped, ", ")));
+  }
+  for (auto& [kind, listing] : lists) {
+    if (!listing) continue;
+    listedAt_[kind] = listing->resourceVersion;
+    store_.reset(*kind, std::move(*listing));
+  }
+  if (following_) startWatches();
+  return {};
+}
+
+void Cache::follow() {
+  following_ = true;
+  startWatches();
+}
+
+void Cache::startWatches() {
+  for (const auto& [kind, version] : listedAt_) {
+    if (watches_.contains(kind)) continue;
+    watches_.emplace(kind,
+                     std::thread(&Watch::run, Watch({api_, specs_, inbox_, stop_, timing_}, *kind, version)));
+  }
+}
+
+Result<> Cache::awaitChange(Duration patience) {
+  constexpr Duration slice = 100ms;  // a Cancellation cannot wake us
+  const Context& context = api_.context();
+  for (Duration left = std::max<Duration>(patience, 0s);; left -= slice) {
+    if (auto delivery = inbox_.take(std::min(left, slice))) {
+      apply(std::move(*delivery));
+      break;
+    }
+    if (left <= slice || context.cancellation.requested()) break;
+  }
+  const auto outage = inbox_.longestOutage();
+  if (!outage || context.clock.now() - outage->since < timing_.longestOutage) return {};
+  return fail(outage->cause.kind == ErrorKind::denied ? ErrorKind::denied : ErrorKind::unavailable,
+              "the cluster has been out of sight for {}: {}",
+              formatDuration(context.clock.now() - outage->since), outage->cause.message);
+}
+
+void Cache::apply(Inbox::Delivery delivery) {
+  for (auto& [kind, news] : delivery) {
+    if (news.listing) store_.applyListing(*kind, std::move(*news.listing));
+    for (auto& [key, change] : news.changes) store_.applyChange(*kind, key, std::move(change));
+  }
+}
+
+}  // namespace snp

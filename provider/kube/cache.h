@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <thread>
+#include <vector>
+
+#include "kube/cluster.h"
+#include "kube/watch.h"
+
+namespace snp {
+
+// The reading half of a Cluster: lists and watches that feed a Store.
+class Cache {
+ public:
+  Cache(KubeApi& api, const WatchTiming& timing);
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  ~Cache();
+
+  Result<> load(Cluster::Scope scope);
+  void follow();
+  Result<> awaitChange(Duration patience);
+  bool current() const { return inbox_.complete(); }
+
+  const Snapshot& snapshot() const { return store_.snapshot(); }
+  Store& store() { return store_; }
+  void observe(const Kind& kind, const Json& object) { store_.observe(kind, JsonView(object), specs_); }
+
+ private:
+  void startWatches();
+  void apply(Inbox::Delivery delivery);
+
+  KubeApi& api_;
+  WatchTiming timing_;
+  SpecPool specs_;
+  Store store_;
+  Inbox inbox_;
+  Cancellation stop_;
+  std::map<const Kind*, std::string> listedAt_;
+  std::map<const Kind*, std::thread> watches_;
+  bool following_ = false;
+  bool warned_ = false;
+};
+
+}  // namespace snp

@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <limits>
+
+#include "kube/decode.h"
+#include "model/keys.h"
+
+namespace snp::decode {
+namespace {
+
+constexpr const char* required = "requiredDuringSchedulingIgnoredDuringExecution";
+
+void add(Resources& sum, const Resources& more) {
+  constexpr int64_t largest = std::numeric_limits<int64_t>::max() / 2;
+  for (const auto& [name, amount] : more) sum[name] = std::clamp<int64_t>(sum[name] + amount, 0, largest);
+}
+
+void raise(Resources& peak, const Resources& other) {
+  for (const auto& [name, amount] : other) peak[name] = std::max(peak[name], amount);
+}
+
+bool isSidecar(JsonView initContainer) {
+  return initContainer["restartPolicy"].text() == "Always";
+}
+
+Resources amountsOf(JsonView holder, std::string_view side) {
+  auto amounts = resources(holder["resources"][side]);
+  // A pod's requests default to its limits, but a template's have not been filled in.
+  if (side == "requests") amounts.merge(resources(holder["resources"]["limits"]));
+  return amounts;
+}
+
+// `side` is "requests" or "limits".
+Resources total(JsonView spec, std::string_view side) {
+  Resources running;
+  Resources startPeak;
+  for (const auto container : spec["initContainers"].items()) {
+    auto during = running;
+    add(during, amountsOf(container, side));
+    raise(startPeak, during);
+    if (isSidecar(container)) running = std::move(during);
+  }
+  for (const auto container : spec["containers"].items()) add(running, amountsOf(container, side));
+  raise(running, startPeak);
+  for (const auto& [name, amount] : resources(spec["resources"][side])) running[name] = amount;
+
+  auto overhead = resources(spec["overhead"]);
+  if (side == "limits")
+    std::erase_if(overhead, [&](const auto& part) { return !running.contains(part.first); });
+  add(running, overhead);
+  return running;
+}
+
+// Newer API servers have narrowed the stored selector already, older ones leave that to the scheduler.
+std::optional<Selector> resolvedSelector(JsonView term, const Labels& labels) {
+  auto pods = selector(term["labelSelector"]);
+  if (!pods) return pods;
+  const auto narrow = [&](JsonView keyList, Requirement::Operator op) {
+    for (const auto& key : keyList.texts()) {
+      if (!labels.contains(key)) continue;
+      Requirement own{key, op, {valueOf(labels, key)}};
+      if (std::ranges::count(pods->requirements, own) == 0) pods->requirements.push_back(std::move(own));
+    }
+  };
+  narrow(term["matchLabelKeys"], Requirement::Operator::in);
+  narrow(term["mismatchLabelKeys"], Requirement::Operator::notIn);
+  return pods;
+}
+
+std::vector<AffinityTerm> affinityTerms(JsonView affinity, const Labels& labels) {
+  std::vector<AffinityTerm> terms;
+  for (const auto term : affinity[required].items()) {
+    terms.push_back({resolvedSelector(term, labels), term["namespaces"].texts(),
+                     selector(term["namespaceSelector"]), term["topologyKey"].text()});
+  }
+  return terms;
+}
+
+std::vector<SpreadRule> spreadRules(JsonView constraints, const Labels& labels) {
+  std::vector<SpreadRule> rules;
+  for (const auto constraint : constraints.items()) {
+    if (constraint["whenUnsatisfiable"].text() == "ScheduleAnyway") continue;
+    rules.push_back({.pods = resolvedSelector(constraint, labels),
+                     .matchLabelKeys = constraint["matchLabelKeys"].texts(),
+                     .topologyKey = constraint["topologyKey"].text(),
+                     .maxSkew = constraint["maxSkew"].count(1),
+                     .minDomains = constraint["minDomains"].count(1),
+                     .honoursNodeAffinity = constraint["nodeAffinityPolicy"].text() != "Ignore",
+                     .honoursTaints = constraint["nodeTaintsPolicy"].text() == "Honor"});
+  }
+  return rules;
+}
+
+std::vector<HostPort> hostPorts(JsonView spec) {
+  auto containers = spec["containers"].items();
+  for (const auto container : spec["initContainers"].items()) {
+    if (isSidecar(container)) containers.push_back(container);
+  }
+  std::vector<HostPort> taken;
+  for (const auto container : containers) {
+    for (const auto port : container["ports"].items()) {
+      HostPort host{.address = port["hostIP"].text(), .port = port["hostPort"].count()};
+      if (host.port == 0 && spec["hostNetwork"].flag()) host.port = port["containerPort"].count();
+      if (host.address == "0.0.0.0") host.address.clear();
+      if (port["protocol"].present()) host.protocol = port["protocol"].text();
+      if (host.port > 0) taken.push_back(std::move(host));
+    }
+  }
+  return taken;
+}
+
+PodPhase phase(const std::string& name) {
+  if (name == "Succeeded") return PodPhase::succeeded;
+  if (name == "Failed") return PodPhase::failed;
+  // "Unknown" is a pod that ran when it was last heard of.
+  return name.empty() || name == "Pending" ? PodPhase::pending : PodPhase::running;
+}
+
+void readClaims(JsonView volumes, Pod& pod) {
+  for (const auto source : volumes.items()) {
+    if (const auto name = source["persistentVolumeClaim"]["claimName"]; name.present()) {
+      pod.claims.push_back(name.text());
+    } else if (source["ephemeral"].present()) {
+      pod.ephemeralClaims.push_back(pod.name + "-" + source["name"].text());
+    }
+  }
+}
+
+void readContainer(JsonView container, Pod& pod) {
+  constexpr int mostRestarts = 1'000'000'000;
+  pod.restarts =
+      std::min(mostRestarts, pod.restarts + std::clamp(container["restartCount"].count(), 0, mostRestarts));
+  const auto present = container["state"]["terminated"];
+  // A container that has done its work, as an init container does, has not crashed.
+  const auto exit = present["exitCode"].count() != 0 ? present : container["lastState"]["terminated"];
+  if (const auto at = exit["finishedAt"].time(); exit.present() && at >= pod.lastExitAt) {
+    pod.lastExitAt = at;
+    pod.lastExitReason = exit["reason"].text();
+  }
+}
+
+std::string problem(JsonView status, const std::vector<JsonView>& containers) {
+  JsonView waiting;
+  for (const auto container : containers) {
+    const auto state = container["state"]["waiting"];
+    const auto& reason = state["reason"].text();
+    if (reason.empty()) continue;
+    // These two only say that something else comes first.
+    if (reason != "PodInitializing" && reason != "ContainerCreating") return explanation(state);
+    waiting = state;
+  }
+  if (waiting.present()) return explanation(waiting);
+  const auto scheduled = status["conditions"].itemWith("type", "PodScheduled");
+  if (scheduled["status"].text() == "False") return "Unschedulable: " + scheduled["message"].text();
+  const auto unready = explanation(status["conditions"].itemWith("type", "Ready"));
+  return unready.empty() ? explanation(status) : unready;
+}
+
+void readStatus(JsonView status, Pod& pod) {
+  pod.phase = phase(status["phase"].text());
+  pod.startedAt = status["startTime"].time();
+  const auto ready = status["conditions"].itemWith("type", "Ready");
+  pod.ready = ready["status"].text() == "True";
+  auto containers = status["initContainerStatuses"].items();
+  for (const auto container : status["containerStatuses"].items()) containers.push_back(container);
+  for (const auto container : containers) readContainer(container, pod);
+  if (pod.ready) {
+    pod.readySince = ready["lastTransitionTime"].time();
+  } else {
+    pod.problem = problem(status, containers);
+  }
+}
+
+}  // namespace
+
+PodSpec podSpec(JsonView spec, const Labels& labels) {
+  PodSpec decoded;
+  decoded.requests = total(spec, "requests");
+  decoded.limits = total(spec, "limits");
+  decoded.nodeSelector = spec["nodeSelector"].textMap();
+  decoded.nodeAffinity = nodeTerms(spec["affinity"]["nodeAffinity"][required]);
+  for (const auto toleration : spec["tolerations"].items()) {
+    decoded.tolerations.push_back({toleration["key"].text(), toleration["operator"].text() == "Exists",
+                                   toleration["value"].text(), toleration["effect"].text()});
+  }
+  decoded.affinity = affinityTerms(spec["affinity"]["podAffinity"], labels);
+  decoded.antiAffinity = affinityTerms(spec["affinity"]["podAntiAffinity"], labels);
+  decoded.spread = spreadRules(spec["topologySpreadConstraints"], labels);
+  decoded.hostPorts = hostPorts(spec);
+  decoded.priority = spec["priority"].count();
+  decoded.priorityClass = spec["priorityClassName"].text();
+  decoded.preempts = spec["preemptionPolicy"].text() != "Never";
+  const auto& scheduler = spec["schedulerName"].text();
+  decoded.defaultScheduler = scheduler.empty() || scheduler == "default-scheduler";
+  const auto& restart = spec["restartPolicy"].text();
+  decoded.runsToCompletion = !restart.empty() && restart != "Always";
+  decoded.gracePeriod = std::chrono::seconds(spec["terminationGracePeriodSeconds"].count(30));
+  return decoded;
+}
+
+Pod pod(JsonView object, SpecPool& specs) {
+  const auto metadata = object["metadata"];
+  Pod decoded;
+  decoded.ns = metadata["namespace"].text();
+  decoded.name = metadata["name"].text();
+  decoded.uid = metadata["uid"].text();
+  decoded.resourceVersion = metadata["resourceVersion"].text();
+  decoded.createdAt = metadata["creationTimestamp"].time().value_or(WallTime());
+  decoded.deletedAt = metadata["deletionTimestamp"].time();
+  decoded.labels = metadata["labels"].textMap();
+  decoded.annotations = metadata["annotations"].textMap(keys::keptAnnotation);
+  decoded.controller = controllerOf(metadata);
+  decoded.spec = specs.share(podSpec(object["spec"], decoded.labels));
+  decoded.node = object["spec"]["nodeName"].text();
+  readClaims(object["spec"]["volumes"], decoded);
+  readStatus(object["status"], decoded);
+  return decoded;
+}
+
+}  // namespace snp::decode

@@ -1,0 +1,114 @@
+#include "kube/kinds.h"
+
+#include "kube/decode.h"
+
+namespace snp {
+namespace {
+
+using enum Kind::Need;
+
+std::string namespacedName(JsonView object) {
+  const auto& ns = object["metadata"]["namespace"].text();
+  return (ns.empty() ? "" : ns + "/") + object["metadata"]["name"].text();
+}
+
+template <class T>
+struct Storage {
+  Table<T> Snapshot::*table;
+  std::function<T(JsonView, SpecPool&)> decode;
+  std::function<std::string(JsonView)> keyOf = namespacedName;
+  // Set where several kinds share the table.
+  std::function<bool(const typename Table<T>::value_type&)> owns;
+};
+
+template <class T>
+Kind stored(Kind kind, const Storage<T>& storage) {
+  const auto table = storage.table;
+  kind.keyOf = storage.keyOf;
+  kind.decode = [storage](JsonView object, SpecPool& specs, Snapshot& into) {
+    (into.*storage.table).insert_or_assign(storage.keyOf(object), storage.decode(object, specs));
+  };
+  kind.moveOne = [table](const std::string& key, Snapshot& from, Snapshot& to) {
+    (to.*table).erase(key);
+    (to.*table).insert((from.*table).extract(key));
+  };
+  kind.moveAll = [table, owns = storage.owns](Snapshot& from, Snapshot& to) {
+    if (owns) {
+      std::erase_if(to.*table, owns);
+      (to.*table).merge(from.*table);
+    } else {
+      to.*table = std::exchange(from.*table, {});
+    }
+  };
+  return kind;
+}
+
+template <class T>
+Storage<T> in(Table<T> Snapshot::*table, T (*decodeOne)(JsonView)) {
+  return {table, [decodeOne](JsonView object, SpecPool&) { return decodeOne(object); }};
+}
+
+Kind controllers(const std::string& resource, const std::string& name) {
+  return stored<Controller>(
+      {"apps/v1", resource},
+      {&Snapshot::controllers,
+       [name](JsonView object, SpecPool& specs) { return decode::controller(name, object, specs); },
+       [](JsonView object) { return object["metadata"]["uid"].text(); },
+       [name](const auto& entry) { return entry.second.kind == name; }});
+}
+
+Kind webhooks(const std::string& resource, const std::string& name) {
+  auto storage = in(&Snapshot::webhooks, decode::webhooks);
+  storage.keyOf = [name](JsonView object) { return name + "/" + namespacedName(object); };
+  storage.owns = [name](const auto& entry) { return entry.first.starts_with(name + "/"); };
+  return stored({"admissionregistration.k8s.io/v1", resource, warnWithout}, storage);
+}
+
+Kind leases() {
+  auto storage = in(&Snapshot::leases, decode::lease);
+  storage.keyOf = [](JsonView object) { return object["metadata"]["name"].text(); };
+  return stored({"coordination.k8s.io/v1", "leases", quietWithout, true}, storage);
+}
+
+}  // namespace
+
+const std::vector<Kind>& allKinds() {
+  // Pods take longest, so they start first. The functions below rely on the order of the first three.
+  static const std::vector<Kind> kinds{
+      stored<Pod>({"v1", "pods"}, {&Snapshot::pods, decode::pod}),
+      stored({"v1", "nodes"}, in(&Snapshot::nodes, decode::node)),
+      leases(),
+      controllers("replicasets", "ReplicaSet"),
+      controllers("deployments", "Deployment"),
+      controllers("statefulsets", "StatefulSet"),
+      controllers("daemonsets", "DaemonSet"),
+      stored({"policy/v1", "poddisruptionbudgets"}, in(&Snapshot::budgets, decode::budget)),
+      stored({"v1", "services"}, in(&Snapshot::services, decode::service)),
+      stored({"v1", "persistentvolumeclaims"}, in(&Snapshot::claims, decode::claim)),
+      stored({"v1", "persistentvolumes"}, in(&Snapshot::volumes, decode::volume)),
+      stored({"storage.k8s.io/v1", "volumeattachments"}, in(&Snapshot::attachments, decode::attachment)),
+      stored({"networking.k8s.io/v1", "networkpolicies", warnWithout},
+             in(&Snapshot::networkPolicies, decode::networkPolicy)),
+      stored({"v1", "resourcequotas", warnWithout}, in(&Snapshot::quotas, decode::quota)),
+      stored({"v1", "namespaces", warnWithout}, in(&Snapshot::namespaces, decode::namespaceLabels)),
+      stored({"storage.k8s.io/v1", "csinodes", warnWithout},
+             in(&Snapshot::attachLimits, decode::attachLimits)),
+      webhooks("validatingwebhookconfigurations", "ValidatingWebhookConfiguration"),
+      webhooks("mutatingwebhookconfigurations", "MutatingWebhookConfiguration"),
+  };
+  return kinds;
+}
+
+const Kind& podKind() {
+  return allKinds()[0];
+}
+
+const Kind& nodeKind() {
+  return allKinds()[1];
+}
+
+const Kind& leaseKind() {
+  return allKinds()[2];
+}
+
+}  // namespace snp

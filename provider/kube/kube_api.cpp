@@ -1,0 +1,194 @@
+#include "kube/kube_api.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/release.h"
+#include "base/text.h"
+#include "kube/reply.h"
+
+namespace snp {
+namespace {
+
+constexpr int mostListRestarts = 3;
+
+HttpRequest toHttp(const ApiRequest& request, const Access& access, Duration timeout) {
+  HttpRequest http{request.method, access.server + request.path + queryString(request.query), access.headers,
+                   request.body, timeout};
+  http.headers["Accept"] = "application/json";
+  http.headers["User-Agent"] = "safenodepool/" + releaseVersion();
+  if (!request.body.empty()) http.headers["Content-Type"] = request.contentType;
+  return http;
+}
+
+tl::unexpected<ListError> listFailure(Error error, bool forbidden = false) {
+  return tl::unexpected(ListError{std::move(error), forbidden});
+}
+
+bool isList(const Json& page) {
+  const auto items = page.find("items");
+  return stringAt(page, "kind").ends_with("List") && items != page.end() &&
+         (items->is_array() || items->is_null()) &&
+         !stringAt(member(page, "metadata"), "resourceVersion").empty();
+}
+
+}  // namespace
+
+std::string apiPath(std::string_view apiVersion, std::string_view resource, std::string_view ns,
+                    std::string_view name) {
+  const auto parts = split(apiVersion, '/');
+  std::string path = parts.size() > 1 ? "/apis" : "/api";
+  for (const auto& part : parts) path += "/" + urlEscape(part);
+  if (!ns.empty()) path += "/namespaces/" + urlEscape(ns);
+  if (!resource.empty()) path += "/" + urlEscape(resource);
+  if (!name.empty()) path += "/" + urlEscape(name);
+  return path;
+}
+
+std::string ApiRequest::describe() const {
+  std::string verb = lowerCase(method);
+  if (method == "POST") verb = "create";
+  if (method == "PUT") verb = "update";
+  if (query.contains("limit")) verb = "list";
+  if (query.contains("watch")) verb = "watch";
+
+  auto parts = split(path, '/');
+  const int prefix = path.starts_with("/apis/") ? 4 : 3;
+  if (std::ssize(parts) <= prefix) return verb + " " + path;
+  parts.erase(parts.begin(), parts.begin() + prefix);
+  if (parts.size() <= 2 || parts[0] != "namespaces") return verb + " " + join(parts, "/");
+  return fmt::format("{} {} in {}", verb, join({parts.begin() + 2, parts.end()}, "/"), parts[1]);
+}
+
+Result<Json> objectIn(const HttpResponse& response, const ApiRequest& request) {
+  if (!response.ok()) return fail(errorOf(response, request.describe()));
+  auto object = parseJson(response.body);
+  if (object && object->is_object()) return object;
+  return fail(ErrorKind::unavailable, "could not {}: the reply is not a Kubernetes object",
+              request.describe());
+}
+
+Result<std::unique_ptr<KubeApi>> KubeApi::connect(const KubeconfigSource& source, const Context& context,
+                                                  TransportFactory makeTransport) {
+  SNP_LET(credentials, Credentials::open(source, context, std::move(makeTransport)));
+  return std::make_unique<KubeApi>(std::move(credentials), context);
+}
+
+KubeApi::KubeApi(std::unique_ptr<Credentials> credentials, const Context& context)
+    : credentials_(std::move(credentials)), context_(context) {}
+
+Result<Json> KubeApi::get(const std::string& path) {
+  return call({.path = path});
+}
+
+Result<Json> KubeApi::create(const std::string& collection, const Json& object) {
+  return call({.method = "POST", .path = collection, .body = jsonText(object)});
+}
+
+Result<Json> KubeApi::put(const std::string& path, const Json& object) {
+  return call({.method = "PUT", .path = path, .body = jsonText(object)});
+}
+
+Result<Json> KubeApi::patch(const std::string& path, const Json& changes, const char* type) {
+  return call({.method = "PATCH", .path = path, .body = jsonText(changes), .contentType = type});
+}
+
+Result<> KubeApi::remove(const std::string& path, const std::string& uid) {
+  Json options{{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
+  if (!uid.empty()) options["preconditions"]["uid"] = uid;
+  SNP_TRY(call({.method = "DELETE", .path = path, .body = jsonText(options)}));
+  return {};
+}
+
+tl::expected<std::string, ListError> KubeApi::list(const ListRequest& request) {
+  ApiRequest next{.path = request.path, .query = request.query, .stop = request.stop};
+  next.query["limit"] = "500";
+  for (int restarts = 0;;) {
+    const bool firstPage = !next.query.contains("continue");
+    if (firstPage) request.onStart();
+    const auto response = send(next);
+    if (!response) return listFailure(response.error());
+    // The token that comes with a 410 would give an inconsistent list.
+    if (response->status == 410 && !firstPage && restarts++ < mostListRestarts) {
+      next.query.erase("continue");
+      continue;
+    }
+    if (!response->ok()) {
+      const bool forbidden = response->status == 403 && ApiStatus::of(*response).reason == "Forbidden";
+      return listFailure(errorOf(*response, next.describe()), forbidden);
+    }
+    const auto page = request.slim ? parseSlim(response->body) : parseJson(response->body);
+    const auto malformed = [&](std::string_view why) {
+      return listFailure({ErrorKind::unavailable, fmt::format("could not {}: {}", next.describe(), why)});
+    };
+    if (!page || !isList(*page)) return malformed("the reply is not a Kubernetes list");
+    for (const auto& item : arrayAt(*page, "items")) {
+      if (stringAt(member(item, "metadata"), "name").empty()) return malformed("an item has no name");
+      request.onItem(item);
+    }
+    const auto& metadata = member(*page, "metadata");
+    const auto& token = stringAt(metadata, "continue");
+    if (token.empty()) return stringAt(metadata, "resourceVersion");
+    if (std::exchange(next.query["continue"], token) == token) return malformed("the server repeats a page");
+  }
+}
+
+Result<std::vector<Json>> KubeApi::listAll(const std::string& collection, const std::string& labelSelector) {
+  std::vector<Json> items;
+  ListRequest request{.path = collection,
+                      .onItem = [&](const Json& item) { items.push_back(item); },
+                      .onStart = [&] { items.clear(); }};
+  if (!labelSelector.empty()) request.query["labelSelector"] = labelSelector;
+  SNP_TRY(list(request));
+  return items;
+}
+
+Result<Json> KubeApi::call(const ApiRequest& request) {
+  SNP_LET(response, send(request));
+  return objectIn(response, request);
+}
+
+Result<HttpResponse> KubeApi::send(const ApiRequest& request) {
+  const RetryPolicy policy = request.policy.value_or(RetryPolicy::of(context_));
+  if (request.stop != nullptr) {
+    std::string body;
+    SNP_LET(response, stream(request, policy.tryTimeout, [&](std::string_view chunk) {
+              return body.append(chunk).size() <= maxReplyBytes;
+            }));
+    if (response.ok()) response.body = std::move(body);
+    return std::move(response);
+  }
+
+  std::optional<Error> noCredentials;
+  bool tried = false;
+  const Call call{request.describe(), request.idempotency, request.passing};
+  auto response = sendWithRetries(context_, policy, call, [&](Duration timeout) -> HttpOutcome {
+    if (std::exchange(tried, true) && request.beforeRetry) {
+      if (auto answer = request.beforeRetry()) return std::move(*answer);
+    }
+    auto outcome = exchange(request, timeout, nullptr);
+    if (outcome) return std::move(*outcome);
+    noCredentials = outcome.error();
+    return tl::unexpected(HttpFailure{HttpFailure::Kind::permanent, false, ""});
+  });
+  if (noCredentials) return fail(*noCredentials);
+  return response;
+}
+
+Result<HttpResponse> KubeApi::stream(const ApiRequest& request, Duration timeout, const ChunkSink& sink) {
+  SNP_LET(outcome, exchange(request, timeout, sink));
+  if (outcome) return std::move(*outcome);
+  return fail(ErrorKind::unavailable, "could not {}: {}", request.describe(), outcome.error().message);
+}
+
+Result<HttpOutcome> KubeApi::exchange(const ApiRequest& request, Duration timeout, const ChunkSink& sink) {
+  for (bool renewed = false;; renewed = true) {
+    SNP_LET(access, credentials_->access());
+    const auto http = toHttp(request, access, timeout);
+    auto outcome = sink ? access.transport->stream(http, sink, *request.stop) : access.transport->send(http);
+    if (renewed || !outcome || outcome->status != 401 || !credentials_->reject(access)) {
+      return Result<HttpOutcome>(tl::in_place, std::move(outcome));
+    }
+  }
+}
+
+}  // namespace snp

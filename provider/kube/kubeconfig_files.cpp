@@ -1,0 +1,84 @@
+#include "kube/kubeconfig_files.h"
+
+#include <filesystem>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "kube/yaml.h"
+#include "net/user_file.h"
+
+namespace snp {
+namespace {
+
+using Files = std::vector<KubeconfigFile>;
+
+constexpr size_t mostBytes = size_t{8} << 20U;
+
+bool looksLikeContents(std::string_view text) {
+  return text.starts_with('{') || text.find('\n') != std::string_view::npos ||
+         text.find(": ") != std::string_view::npos;
+}
+
+// Text that is neither contents nor a path may be a misplaced secret, which an error must not repeat.
+bool safeToQuote(std::string_view paths) {
+  constexpr size_t longestPlainPath = 200;
+  constexpr size_t longestBareName = 20;
+  const bool hasFolder = paths.find('/') != std::string_view::npos;
+  return paths.size() <= (hasFolder ? longestPlainPath : longestBareName);
+}
+
+Result<KubeconfigFile> readFile(const std::string& path) {
+  SNP_LET(contents, readUserFile(path, mostBytes));
+  SNP_LET(file, parseKubeconfigFile(contents, "the kubeconfig " + path));
+  std::error_code ignored;
+  file.folder = std::filesystem::absolute(expandHome(path), ignored).parent_path().string();
+  return std::move(file);
+}
+
+// As in kubectl, a list may name files that do not exist.
+Result<Files> readFiles(const std::string& paths, std::string_view origin) {
+  Files files;
+  for (const auto& path : split(paths, ':')) {
+    std::error_code problem;
+    if (!std::filesystem::exists(expandHome(path), problem) && problem != std::errc::permission_denied)
+      continue;
+    SNP_LET(file, readFile(path));
+    files.push_back(std::move(file));
+  }
+  if (!files.empty()) return files;
+  if (fromBase64(paths).value_or("").find("clusters") != std::string::npos) {
+    return fail(ErrorKind::invalid, "{} is in base64. Decode it first", origin);
+  }
+  return fail(ErrorKind::invalid, "{} names no file that exists{}. Give a kubeconfig's contents or its path",
+              origin, safeToQuote(paths) ? " (" + paths + ")" : "");
+}
+
+}  // namespace
+
+Result<KubeconfigFile> parseKubeconfigFile(const std::string& contents, const std::string& origin) {
+  if (contents.size() > mostBytes) {
+    return fail(ErrorKind::invalid, "cannot read {}: it is larger than {} MiB", origin, mostBytes >> 20U);
+  }
+  auto document = parseYamlOrJson(contents);
+  if (!document) return failWhile("cannot read " + origin, document.error());
+  if (!document->is_object() && !document->is_null()) {
+    return fail(ErrorKind::invalid, "cannot read {}: it is not a map of clusters, users and contexts",
+                origin);
+  }
+  return KubeconfigFile{"", std::move(*document)};
+}
+
+Result<Files> findKubeconfigFiles(const std::string& text) {
+  SNP_LET(decoded, decodeText(text));
+  const std::string given(trim(decoded));
+  if (looksLikeContents(given)) {
+    SNP_LET(file, parseKubeconfigFile(decoded, "the kubeconfig"));
+    return Files{std::move(file)};
+  }
+  if (!given.empty()) return readFiles(given, "the kubeconfig setting");
+  const auto listed = environmentVariable("KUBECONFIG");
+  if (!listed.empty()) return readFiles(listed, "KUBECONFIG");
+  return readFiles("~/.kube/config", "no kubeconfig is set, and the default");
+}
+
+}  // namespace snp

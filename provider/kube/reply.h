@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "net/http.h"
+#include "net/json.h"
+
+namespace snp {
+
+// Leaves out managedFields and the other bulky parts that nothing here reads, without building them.
+// So an object that was read this way must be changed with a patch, never put back whole.
+Result<Json> parseSlim(std::string_view text);
+
+// What an error reply says. All empty unless its body is a Kubernetes Status.
+struct ApiStatus {
+  std::string reason;
+  std::string message;
+  std::string objectKind;
+  std::string objectName;
+  std::vector<std::string> causes;  // their reasons
+  std::vector<std::string> causeMessages;
+
+  static ApiStatus of(const HttpResponse& response);
+
+  bool hasCause(std::string_view cause) const;
+  bool says(std::string_view words) const { return message.find(words) != std::string::npos; }
+  // A webhook or an admission policy picks its own code, so the code then means nothing.
+  bool deniedByAdmission() const;
+};
+
+// `doing` is a verb and a resource: "list pods".
+Error errorOf(const HttpResponse& response, std::string_view doing);
+
+}  // namespace snp
