@@ -1,0 +1,83 @@
+#include "pulumi/plugin.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "pulumi/service.h"
+#include "resource/provider.h"
+
+namespace snp::pulumi {
+namespace {
+
+Cancellation signalled;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): for the handler
+
+void handleSignals() {
+  struct sigaction action = {};
+  action.sa_flags = SA_RESTART;
+  action.sa_handler = [](int) { signalled.request(); };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &action, nullptr);
+  action.sa_handler = SIG_IGN;
+  sigaction(SIGPIPE, &action, nullptr);
+}
+
+// It comes last, after any of the engine's logging flags. Without it, an engine attaches later.
+std::string engineAddressIn(const std::vector<std::string>& arguments) {
+  if (arguments.empty() || arguments.back().starts_with('-')) return "";
+  if (arguments.size() > 1 && arguments[arguments.size() - 2] == "--tracing") return "";
+  return arguments.back();
+}
+
+// A killed engine sends no signal, but leaves these traces.
+class EngineWatch {
+ public:
+  EngineWatch() {
+    struct stat input = {};
+    piped_ = fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode);
+  }
+
+  // A signal cuts the wait short.
+  bool goneWithin(Duration wait) const {
+    pollfd input{piped_ ? STDIN_FILENO : -1, POLLIN, 0};
+    std::array<char, 256> ignored{};
+    const bool closed = poll(&input, 1, static_cast<int>(wait.count())) > 0 &&
+                        read(STDIN_FILENO, ignored.data(), ignored.size()) <= 0;
+    return closed || getppid() != parent_;
+  }
+
+ private:
+  pid_t parent_ = getppid();
+  bool piped_ = false;
+};
+
+}  // namespace
+
+int runPlugin(const std::vector<std::string>& arguments) {
+  handleSignals();
+  const EngineWatch engine;
+  // Calls come only once the port is printed, and end before the server does.
+  std::atomic<RpcServer*> running = nullptr;
+  Service service(makeProvider(), systemClock(),
+                  {.connectEngine = RpcClient::to,
+                   .onCancel = [&] { running.load()->cancelCalls(); },
+                   .onAttach = [&] { running.load()->resume(); }},
+                  engineAddressIn(arguments));
+  const auto server = RpcServer::start(std::bind_front(&Service::handle, &service));
+  if (!server) {
+    std::fputs((server.error().message + "\n").c_str(), stderr);
+    return 1;
+  }
+  running = server->get();
+  std::fputs(fmt::format("{}\n", (*server)->port()).c_str(), stdout);
+  std::fflush(stdout);
+
+  while (!signalled.requested() && !(*server)->abandoned() && !engine.goneWithin(50ms)) {
+  }
+  return 0;  // the server's end cancels the running calls, and waits for their clean-up
+}
+
+}  // namespace snp::pulumi

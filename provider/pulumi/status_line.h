@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/clock.h"
+
+namespace snp::pulumi {
+
+// Shows at most one line a second, since a CI log prints each. The latest is never lost.
+class StatusLine {
+ public:
+  StatusLine(Clock& clock, std::function<void(const std::string&)> show);
+
+  void set(const std::string& line);
+
+ private:
+  void showIfDue();
+
+  Clock& clock_;
+  std::function<void(const std::string&)> show_;
+  std::mutex mutex_;
+  std::string latest_;
+  std::string shown_;
+  std::optional<Instant> shownAt_;
+  std::unique_ptr<Ticker> ticker_;  // last, so that it stops first
+};
+
+}  // namespace snp::pulumi

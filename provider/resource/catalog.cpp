@@ -1,0 +1,14 @@
+#include "resource/provider.h"
+#include "resource/safe_node_pool.h"
+
+namespace snp {
+
+std::unique_ptr<Provider> makeProvider() {
+  auto provider = std::make_unique<Provider>();
+  provider->add(std::make_unique<SafeNodePool>(
+      backends(), PoolOperations{previewCreate, previewUpdate, readPools, hasUnfinishedWork, createPool,
+                                 updatePool, deletePools, connectCluster}));
+  return provider;
+}
+
+}  // namespace snp

@@ -1,0 +1,82 @@
+#include "resource/pool_preview.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace snp {
+namespace {
+
+void collectUnknowns(const Json& value, const std::string& path, std::vector<std::string>& paths) {
+  if (!value.is_object()) {
+    if (containsUnknown(value)) paths.push_back(path);
+    return;
+  }
+  for (const auto& [key, child] : value.items()) collectUnknowns(child, childPath(path, key), paths);
+}
+
+// Those that the preflight needs.
+std::vector<std::string> unknownInputs(Json inputs, bool creating) {
+  inputs.erase("onDelete");
+  if (!creating) inputs.erase("adopt");
+  std::vector<std::string> paths;
+  collectUnknowns(inputs, "", paths);
+  return paths;
+}
+
+bool changesAnyBut(const InputChanges& changes, const Names& harmless) {
+  return std::ranges::any_of(changes, [&](const auto& change) { return !harmless.contains(change.keys[0]); });
+}
+
+std::string_view verbOf(Change change) {
+  if (change == Change::create) return "create";
+  return change == Change::blueGreen || change == Change::rolling ? "replace" : "update";
+}
+
+}  // namespace
+
+bool previewable(const Json& inputs, bool creating) {
+  return unknownInputs(inputs, creating).empty();
+}
+
+PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecord>& from, const Json& inputs,
+                         const std::string& name) {
+  const std::string waiting = fmt::format("The preflight waits for the apply, since {} cannot be known yet.",
+                                          listSome(unknownInputs(inputs, !from)));
+  if (!from) {
+    return {Change::create, true, true, fmt::format(R"(Pool "{}" will be created. {})", name, waiting)};
+  }
+  const Backend* backend = backendOf(backends, inputs);
+  if (backend == nullptr || !locationOf(*backend, inputs)) {
+    return {Change::blueGreen, true, true,
+            fmt::format(R"(Pool "{}" may be replaced: if its cluster turns out to be another, a new pool is )"
+                        "created there and this one is deleted. {}",
+                        name, waiting)};
+  }
+  const InputChanges changes = poolChanges(backends, from->inputs, inputs);
+  if (!changesAnyBut(changes, {"size", "maxSize", "kubeconfig", "onDelete", "rollout"})) {
+    return {Change::inPlace, false, changesAnyBut(changes, {"kubeconfig", "onDelete", "rollout"}),
+            fmt::format(R"(Pool "{}" will be updated in place. {})", name, waiting)};
+  }
+  const bool rolling = member(member(inputs, "rollout"), "strategy") == "rolling";
+  return {
+      rolling ? Change::rolling : Change::blueGreen, !rolling, true,
+      fmt::format(R"(Pool "{}" may be replaced, with its pods moved to new nodes first. {})", name, waiting)};
+}
+
+Result<> announce(const PoolPreview& preview, const std::string& name, Reporter& reporter) {
+  const bool refused = blocks(preview.findings);
+  if (!preview.summary.empty() && !refused) reporter.info(preview.summary);
+  if (const Findings notes = withSeverity(preview.findings, Severity::note); !notes.empty()) {
+    reporter.info(
+        fmt::format("Pool \"{}\": {}.\n{}", name, counted(std::ssize(notes), "note"), describe(notes)));
+  }
+  if (const Findings warnings = withSeverity(preview.findings, Severity::warning); !warnings.empty()) {
+    reporter.warn(fmt::format("Pool \"{}\": {}.\n{}", name, counted(std::ssize(warnings), "warning"),
+                              describe(warnings)));
+  }
+  if (!refused) return {};
+  return fail(refusal(fmt::format(R"({} pool "{}")", verbOf(preview.change), name), preview.findings));
+}
+
+}  // namespace snp

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "resource/pool_inputs.h"
+#include "resource/state.h"
+#include "rollout/pool_lifecycle.h"
+
+namespace snp {
+
+// A SafeNodePool's state.
+struct PoolRecord {
+  const Backend* backend = nullptr;
+  Json inputs;  // as a refresh last found them
+  Json applied;
+  Json outputs = Json::object();
+  std::string account;
+  std::string logicalName;
+
+  static Result<PoolRecord> open(const Backends& backends, const Json& stored);
+  static std::vector<std::string> sourcesOf(const Backends& backends, const std::string& stateKey);
+  Json stored() const;
+
+  // `complete`: the report has seen the cluster, so no nodes means none.
+  void takeOutputs(const PoolReport& report, bool complete);
+  // Makes `inputs` the applied ones, with what the report found instead.
+  void takeDrift(const PoolReport& report);
+  void forgetOutputs(const PoolPreview& preview);
+};
+
+// The inputs that describe an existing pool.
+Json inputsOf(const Backend& backend, const Labels& location, const Pool& pool);
+
+}  // namespace snp

@@ -1,0 +1,70 @@
+#include "resource/rollout_input.h"
+
+namespace snp {
+namespace {
+
+Override overrideOf(const Json& given) {
+  Override result{.ns = stringAt(given, "namespace"),
+                  .workload = stringAt(given, "workload"),
+                  .move = parseMove(stringAt(given, "move")),
+                  .evictAfter = parseDuration(stringAt(given, "evictAfter")),
+                  .allowGap = member(given, "allowGap") == true};
+  if (const auto selector = Selector::parse(stringAt(given, "selector"))) result.selector = *selector;
+  return result;
+}
+
+std::optional<std::string> overrideProblem(const Json& given) {
+  if (!given.is_object()) return std::nullopt;
+  if (given.contains("workload") && given.contains("selector")) {
+    return "has both a workload and a selector. Keep one of them";
+  }
+  if (!given.contains("namespace") && !given.contains("workload") && !given.contains("selector")) {
+    return "does not say which pods it is for. Give it a namespace, a workload or a selector";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+RolloutSettings settingsOf(const Json& rollout) {
+  RolloutSettings settings;
+  if (member(rollout, "strategy") == "blueGreen") settings.strategy = Strategy::blueGreen;
+  if (member(rollout, "strategy") == "rolling") settings.strategy = Strategy::rolling;
+  for (const auto& [key, amount] :
+       {std::pair{"maxSurge", &settings.maxSurge}, {"maxUnavailable", &settings.maxUnavailable}}) {
+    *amount = Amount::parse(stringAt(rollout, key)).value_or(*amount);
+  }
+  for (const auto& [key, duration] : {std::pair{"timeout", &settings.timeout},
+                                      {"readyTimeout", &settings.readyTimeout},
+                                      {"settle", &settings.settle},
+                                      {"soak", &settings.soak},
+                                      {"deregisterDelay", &settings.deregisterDelay}}) {
+    *duration = parseDuration(stringAt(rollout, key)).value_or(*duration);
+  }
+  settings.pauseOnFailure = member(rollout, "onFailure") == "pause";
+  settings.requireZeroDowntime = member(rollout, "requireZeroDowntime") == true;
+  for (const Json& given : member(rollout, "overrides")) {
+    if (!containsUnknown(given)) settings.overrides.push_back(overrideOf(given));
+  }
+  return settings;
+}
+
+InputProblems rolloutProblems(const Json& rollout) {
+  InputProblems problems;
+  const RolloutSettings settings = settingsOf(rollout);
+  if (settings.maxSurge.value == 0 && settings.maxUnavailable.value == 0 &&
+      !isUnknown(member(rollout, "maxUnavailable"))) {
+    problems.push_back({"rollout.maxSurge",
+                        "is 0, and so is maxUnavailable, so no node could be replaced. Raise one of them"});
+  }
+  size_t index = 0;
+  for (const Json& given : member(rollout, "overrides")) {
+    if (const auto problem = overrideProblem(given)) {
+      problems.push_back({childPath("rollout.overrides", index), *problem});
+    }
+    ++index;
+  }
+  return problems;
+}
+
+}  // namespace snp

@@ -1,0 +1,241 @@
+#include "resource/safe_node_pool.h"
+
+#include <cstdlib>
+
+#include "base/crypto.h"
+#include "resource/pool_preview.h"
+#include "resource/rollout_input.h"
+
+namespace snp {
+namespace {
+
+// Diff runs on every `up`, also where the cloud cannot be reached.
+constexpr Duration diffPatience = 5s;
+
+Result<std::unique_ptr<Cloud>> connect(const EngineCall& call, const PoolRecord& record) {
+  return record.backend->connect(member(record.inputs, record.backend->key()), call.config, record.account,
+                                 call.context);
+}
+
+// To bring the lineage to what `wanted` has applied.
+PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
+                      const std::optional<PoolRecord>& from, const PoolRecord& wanted) {
+  PoolRequest request{.lineage = lineage,
+                      .owner = shortHash(call.address),
+                      .spec = specOf(*wanted.backend, wanted.applied, wanted.logicalName),
+                      .settings = settingsOf(member(wanted.applied, "rollout")),
+                      .poolId = from ? stringAt(from->outputs, "poolId") : stringAt(wanted.applied, "adopt"),
+                      .backend = wanted.backend->key(),
+                      .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
+  if (from) request.previous = specOf(*from->backend, from->applied, from->logicalName);
+  return request;
+}
+
+bool forcedByEnvironment() {
+  const char* value = std::getenv("SAFENODEPOOL_FORCE_DELETE");  // NOLINT(concurrency-mt-unsafe): never set
+  return value != nullptr && std::string_view(value) == "1";
+}
+
+Outcome flatten(Result<Outcome> outcome) {
+  return outcome ? std::move(*outcome) : Outcome{.error = outcome.error()};
+}
+
+}  // namespace
+
+SafeNodePool::SafeNodePool(Backends backends, PoolOperations operations)
+    : backends_(std::move(backends)), operations_(std::move(operations)) {}
+
+std::vector<std::string> SafeNodePool::sourcesOf(const std::string& stateKey) const {
+  return PoolRecord::sourcesOf(backends_, stateKey);
+}
+
+Checked SafeNodePool::check(const EngineCall& call, const Json& inputs) {
+  Checked checked = checkPoolInputs(backends_, inputs, call.logicalName);
+  const Backend* backend = backendOf(backends_, checked.value);
+  if (const auto location = backend != nullptr ? locationOf(*backend, checked.value) : std::nullopt) {
+    const std::lock_guard lock(mutex_);
+    declared_[call.address] = *location;
+  }
+  return checked;
+}
+
+Result<Diff> SafeNodePool::diff(const EngineCall& call, const Stored& stored, const Json& inputs) {
+  SNP_LET(record, PoolRecord::open(backends_, stored.state));
+  // Problems do not count: a refresh passes drift as the inputs, and must not fail for it.
+  const Json wanted = checkPoolInputs(backends_, inputs, call.logicalName).value;
+  Diff result{poolChanges(backends_, record.inputs, wanted)};
+  result.unfinished = result.changes.empty() && findsUnfinishedWork(call, record, stored.id);
+  return result;
+}
+
+Result<Json> SafeNodePool::preview(const EngineCall& call, const std::optional<Stored>& stored,
+                                   const Json& inputs) {
+  SNP_LET(step, transition(call, stored, inputs));
+  const Json& given = member(step.to.inputs, "name");
+  const std::string name = given.is_string() ? given.get<std::string>() : call.logicalName;
+  SNP_LET(forecast, previewable(step.to.inputs, !stored)
+                        ? askPreview(call, step)
+                        : guessPreview(backends_, step.from, step.to.inputs, name));
+  SNP_TRY(announce(forecast, name, call.context.reporter));
+  forecast.poolChanges = forecast.poolChanges || !stored;
+  step.to.forgetOutputs(forecast);
+  return step.to.stored();
+}
+
+Outcome SafeNodePool::create(const EngineCall& call, const Json& inputs) {
+  Outcome outcome = flatten(apply(call, std::nullopt, inputs));
+  // After a failure the old pool may still be all that the workloads have.
+  if (!outcome.error) {
+    const std::lock_guard lock(mutex_);
+    declared_.erase(call.address);
+  }
+  return outcome;
+}
+
+Outcome SafeNodePool::update(const EngineCall& call, const Stored& stored, const Json& inputs) {
+  return flatten(apply(call, stored, inputs));
+}
+
+Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const Stored& stored) {
+  if (stored.state.empty()) return import(call, stored.id);
+  SNP_LET(record, PoolRecord::open(backends_, stored.state));
+  SNP_LET(cloud, connect(call, record));
+  SNP_LET(report,
+          operations_.readPools(siteOf(call, record, *cloud), requestOf(call, stored.id, record, record)));
+  if (!report) return std::nullopt;
+
+  const Json before = record.inputs;
+  record.takeOutputs(*report, report->pool.size == 0);
+  // Halfway between two specs, what differs is our own doing.
+  if (!report->unfinished) record.takeDrift(*report);
+  Reading reading{{stored.id, record.stored()}};
+  if (record.inputs != before) reading.inputs = record.inputs;
+  if (report->unfinished) {
+    reading.unfinished = fmt::format(
+        R"(A change to pool "{}" is unfinished. The next update finishes it, or undoes it if the inputs were put back.)",
+        report->pool.name);
+  }
+  return reading;
+}
+
+Result<> SafeNodePool::remove(const EngineCall& call, const Stored& stored) {
+  SNP_LET(record, PoolRecord::open(backends_, stored.state));
+  SNP_LET(cloud, connect(call, record));
+  const DeleteOptions options{.force = member(record.inputs, "onDelete") == "force" || forcedByEnvironment(),
+                              .replacement = stillDeclared(call, record)};
+  return operations_.deletePools(siteOf(call, record, *cloud), requestOf(call, stored.id, record, record),
+                                 options);
+}
+
+Result<SafeNodePool::Transition> SafeNodePool::transition(const EngineCall& call,
+                                                          const std::optional<Stored>& stored,
+                                                          const Json& inputs) const {
+  const Checked checked = checkPoolInputs(backends_, inputs, call.logicalName);
+  if (!checked.problems.empty()) return fail(errorOf(checked.problems));
+  Transition step{.lineage = stored ? stored->id : randomId()};
+  if (stored) {
+    SNP_LET(record, PoolRecord::open(backends_, stored->state));
+    for (const auto& change : poolChanges(backends_, record.inputs, checked.value)) {
+      if (!change.replaces) continue;
+      return fail(ErrorKind::invalid, "{}: a pool cannot move to another cluster. Replace the resource",
+                  change.path());
+    }
+    step.from = step.to = record;
+  }
+  step.to.backend = backendOf(backends_, checked.value);
+  step.to.inputs = step.to.applied = checked.value;
+  step.to.logicalName = call.logicalName;
+  return step;
+}
+
+Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, const Transition& step) const {
+  EngineCall brief = call;
+  brief.context.impatient = true;
+  SNP_LET(cloud, connect(brief, step.to));
+  const auto& ask = step.from ? operations_.previewUpdate : operations_.previewCreate;
+  return ask(siteOf(brief, step.to, *cloud), requestOf(call, step.lineage, step.from, step.to));
+}
+
+Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<Stored>& stored,
+                                    const Json& inputs) const {
+  if (containsUnknown(inputs)) return fail(ErrorKind::invalid, "Cannot apply inputs that are not known yet");
+  SNP_LET(step, transition(call, stored, inputs));
+  SNP_LET(cloud, connect(call, step.to));
+  // Asked first, since a run that was cancelled can ask nothing more.
+  SNP_LET(account, cloud->account());
+
+  const auto& run = step.from ? operations_.updatePool : operations_.createPool;
+  const PoolOutcome outcome =
+      run(siteOf(call, step.to, *cloud), requestOf(call, step.lineage, step.from, step.to));
+  if (!outcome.report) {
+    return fail(outcome.error.value_or(Error{ErrorKind::failed, "The run ended with no pool to report"}));
+  }
+  // After a failure the old inputs are still the last that were applied.
+  PoolRecord& record = outcome.error && step.from ? *step.from : step.to;
+  record.takeOutputs(*outcome.report, !outcome.error);
+  if (!account.empty()) record.account = account;
+  return Outcome{Stored{step.lineage, record.stored()}, outcome.error};
+}
+
+Result<std::optional<Reading>> SafeNodePool::import(const EngineCall& call, const std::string& id) const {
+  for (const Backend* backend : backends_) {
+    const auto target = backend->parseImportId(id);
+    if (!target) continue;
+    PoolRecord record{.backend = backend,
+                      .inputs = inputsOf(*backend, target->location, {}),
+                      .logicalName = call.logicalName};
+    SNP_LET(cloud, connect(call, record));
+    SNP_LET(account, cloud->account());
+    const PoolRequest request{.owner = shortHash(call.address),
+                              .poolId = target->poolId,
+                              .backend = backend->key(),
+                              .location = target->location};
+    SNP_LET(report, operations_.readPools(siteOf(call, record, *cloud), request));
+    if (!report) return std::nullopt;
+
+    record.inputs = record.applied = inputsOf(*backend, target->location, report->pool);
+    record.account = account;
+    record.takeOutputs(*report, true);
+    const std::string& lineage = report->pool.marks.lineage;
+    return Reading{{lineage.empty() ? randomId() : lineage, record.stored()},
+                   std::optional<Json>(std::in_place, record.inputs)};
+  }
+  return fail(ErrorKind::invalid,
+              R"(Cannot import "{}". Give the id as for the cloud's own pool resource, such as )"
+              "<cluster>/<pool>@<zone> on Exoscale",
+              id);
+}
+
+bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord& record,
+                                       const std::string& lineage) const {
+  EngineCall brief = call;
+  brief.context.impatient = true;
+  brief.context.deadline = call.context.clock.now() + diffPatience;
+  const Result<bool> unfinished = connect(brief, record).and_then([&](const std::unique_ptr<Cloud>& cloud) {
+    return operations_.hasUnfinishedWork(*cloud, lineage);
+  });
+  const std::string& name = stringAt(record.inputs, "name");
+  if (!unfinished) {
+    call.context.reporter.warn(fmt::format(R"(Could not ask whether pool "{}" has an unfinished rollout: {})",
+                                           name, unfinished.error().message));
+  } else if (*unfinished) {
+    call.context.reporter.info(fmt::format(R"(An earlier run left a change to pool "{}" unfinished.)", name));
+  }
+  return unfinished.value_or(false);
+}
+
+Site SafeNodePool::siteOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const {
+  KubeconfigSource source{.text = stringAt(record.inputs, "kubeconfig")};
+  if (source.text.empty()) source.mint = [&cloud] { return cloud.mintKubeconfig(); };
+  return {call.context, cloud,
+          [this, source, context = call.context] { return operations_.connectCluster(source, context); },
+          !source.text.empty()};
+}
+
+bool SafeNodePool::stillDeclared(const EngineCall& call, const PoolRecord& record) {
+  const std::lock_guard lock(mutex_);
+  const auto found = declared_.find(call.address);
+  return found != declared_.end() && found->second == locationOf(*record.backend, record.inputs);
+}
+
+}  // namespace snp
