@@ -24,15 +24,10 @@ bool omitLargest(Properties& state, const Names& restorable) {
   std::string largest;
   size_t most = leastWorthIt;
   for (const auto& [key, value] : encoded.fields()) {
-    // An input comes back whole, so any of them goes before an output.
-    const bool input = restorable.contains(key);
-    if (value.ByteSizeLong() <= leastWorthIt) continue;
-    if (!input && (key == omittedKey || !member(state.value, key).is_array() || state.value[key].empty()))
-      continue;
-    if (const size_t weight = value.ByteSizeLong() + (input ? SIZE_MAX / 2 : 0); weight > most) {
-      most = weight;
-      largest = key;
-    }
+    const bool filledList = !arrayAt(state.value, key).empty() && key != omittedKey;
+    if (value.ByteSizeLong() <= most || !(restorable.contains(key) || filledList)) continue;
+    most = value.ByteSizeLong();
+    largest = key;
   }
   if (largest.empty()) return false;
   if (restorable.contains(largest)) {
