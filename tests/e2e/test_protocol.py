@@ -72,7 +72,7 @@ def test_our_services_are_subsets_of_pulumis(ours: Any, name: str) -> None:
 
 
 def check_schema(schema: Path, home: Path) -> None:
-    command = [tool("pulumi"), "schema", "check", schema]
+    command = [str(tool("pulumi")), "schema", "check", str(schema)]
     run = subprocess.run(command, env=sealed_environment(home), capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
 
