@@ -53,6 +53,8 @@ struct Pool {
   Fields liveFields;
   Labels nodeLabels;  // these tell its nodes from all others; may be empty
   Labels outputs;     // by output name, such as "instancePoolId"
+
+  bool isRolling() const { return marks.stage == Stage::canary || marks.stage == Stage::rolling; }
 };
 
 struct Machine {

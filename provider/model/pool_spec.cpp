@@ -70,6 +70,8 @@ std::string Difference::subject() const {
       return "name";
     case Part::triggers:
       return "triggers";
+    case Part::origin:
+      return "template";
     case Part::field:
     case Part::openField:
     case Part::liveField:
@@ -80,6 +82,7 @@ std::string Difference::subject() const {
 
 std::string Difference::text() const {
   if (part == Part::triggers) return "triggers changed";
+  if (part == Part::origin) return "machines of an earlier template remain";
   const char* absent = part == Part::field ? "the default" : "none";
   return fmt::format("{}: declared {}, found {}", subject(), declared.value_or(absent),
                      found.value_or(absent));

@@ -43,7 +43,8 @@ struct PoolSpec {
 std::string hashOfTriggers(const Labels& triggers);
 
 struct Difference {
-  enum class Part { label, taints, field, openField, liveField, size, version, name, triggers };
+  // `origin`: a machine was made from a template that the pool no longer has.
+  enum class Part { label, taints, field, openField, liveField, size, version, name, triggers, origin };
 
   Part part;
   std::string key;                      // a label's key, or a Fields key

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/settings.h"
+#include "plan/mover_memory.h"
+#include "plan/pod_history.h"
+#include "plan/rivals.h"
+#include "plan/step.h"
+
+namespace snp {
+
+// Empties nodes without costing any workload more than it allows. It only decides: the caller carries out
+// each step's actions, tells it what came of them, and asks again.
+class Mover {
+ public:
+  Mover(const RolloutSettings& settings, const std::string& lineage)
+      : settings_(settings), rivals_(lineage) {}
+
+  Step next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow);
+
+  void evictionStarted(const PodName& pod);
+  void evictionRefused(const PodName& pod, std::string message, bool byBudget, Instant now);
+  void ownerWants(const OwnerReference& owner, std::optional<int> replicas);
+  void soakBegins() { history_.watchClosely(); }
+
+  // Whether any workload has had a pod on the leaving nodes, in this run or an earlier one.
+  bool hasWorkloads() const { return !memory_.workloads.empty(); }
+
+ private:
+  const RolloutSettings& settings_;
+  Rivals rivals_;
+  PodHistory history_;
+  MoverMemory memory_;
+  Labels workloadOfPod_;  // by uid, for the pods that the last step wants evicted
+};
+
+}  // namespace snp

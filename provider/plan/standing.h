@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/method.h"
+#include "plan/node_marks.h"
+#include "plan/pod_history.h"
+#include "plan/rivals.h"
+#include "plan/step.h"
+
+namespace snp {
+
+// All that one step decides from.
+struct Situation {
+  const Snapshot& snapshot;
+  const Drain& drain;
+  const RolloutSettings& settings;
+  const MethodChooser& chooser;
+  const PodHistory& history;
+  const Rivals& rivals;
+  Instant now;
+  WallTime wallNow;
+};
+
+// A pod that has to go: it is on a leaving node, or detached.
+struct Resident {
+  const Pod* pod;
+  Method method;
+  bool detached = false;
+};
+
+// Where one workload stands in a drain.
+struct Standing {
+  const Workload* workload = nullptr;
+  std::vector<Resident> residents;
+  std::vector<const Pod*> stopping;  // terminating on a leaving node
+  bool keepsCount = false;           // its owner replaces a pod that goes
+  bool allowGap = false;
+
+  int attached = 0;  // these counts leave out terminating pods
+  int detached = 0;
+  int ready = 0;
+  int settled = 0;  // ready for long enough that proxies and balancers know
+  int steady = 0;   // ready, attached and not shaky
+  int steadyOnLeaving = 0;
+  int starting = 0;  // unready on a node that stays, or on none
+  int terminating = 0;
+  int stranded = 0;  // on a leaving node that is down, where no pod can finish terminating
+  bool crashing = false;
+
+  const Pod* laggard = nullptr;  // the unsettled pod that most needs attention
+  std::string lag;               // what it lacks
+  Duration settleTime = 0s;
+  std::optional<Duration> nextSettles;
+  std::optional<int> reachable;  // settled pods that a bound balancer reaches, if one leads here
+  std::string rival;             // another rollout that is moving this workload, or goes first
+
+  int priority() const { return residents.empty() ? 0 : residents.front().pod->spec->priority; }
+  bool inFlight() const { return detached > 0 || terminating > 0; }
+};
+
+Standing standingOf(const Situation& situation, const Workload& workload);
+
+// Whether the Service sends to this pod.
+bool selects(const Service& service, const Pod& pod);
+// Whether a balancer that we cannot ask may lead to the Service.
+bool hasUnknownBalancer(const Service& service, const Drain& drain);
+
+}  // namespace snp

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "plan/mover_memory.h"
+#include "plan/room.h"
+#include "plan/standing.h"
+
+namespace snp {
+
+// What the workloads of one step share.
+struct Round {
+  const Situation& at;
+  MoverMemory& memory;
+  Room& room;
+  Step& step;
+  Names busyNodes;  // those with ordinary pods, which node-bound pods may serve
+  Names budgetsUsed;
+  int startsLeft = 0;
+  std::string hold;  // why no new move may start, if so
+};
+
+// Decides one step for one workload.
+class WorkloadMover {
+ public:
+  WorkloadMover(Round& round, Standing& standing);
+
+  // Puts back or evicts detached pods, and evicts the pods that serve nobody.
+  void finishMoves();
+  // These return whether they started a move.
+  bool startSurges();
+  bool startEviction();
+  bool rebalance();
+  // Says what is awaited, and whether the new nodes have failed this workload.
+  void judge();
+
+  // Whether it has started a move whose end has not been seen yet.
+  bool isMoving() const;
+  // Whether it has pods that only wait for their turn.
+  bool hasMovesLeft() const;
+  const Standing& standing() const { return standing_; }
+
+ private:
+  enum class Verdict { now, later, never };
+
+  int desired() const;
+  int need() const;
+  int threshold() const;
+  bool isDue(const Resident& resident) const;
+  bool surges(const Resident& resident) const;
+  bool mayStart();
+  bool isUpdateStuck();
+  bool fenceStands(const Pod& pod);
+  Verdict judgeSurge(const Resident& resident, Fit& fit);
+  Verdict fallBack(const std::string& obstacle, bool mayPass);
+  bool hasRoom(const Pod& pod, const Fit& fit, bool harmless);
+  bool mayEvictReady(const Resident& resident);
+  void finishDetached(const Resident& resident);
+  bool evict(const Resident& resident);
+  void noteMove();
+  void awaitResident(const Resident& resident);
+  void awaitReplacement();
+  void awaitOwner(Duration waited);
+  void checkConduct();
+  void wait(const std::string& condition, std::string text, std::optional<Duration> limit = std::nullopt,
+            std::string wayOn = {}, ErrorKind onExpiry = ErrorKind::blocked);
+
+  Round& round_;
+  const Situation& at_;
+  Standing& standing_;
+  const Workload& workload_;
+  MoverMemory::OfWorkload& memory_;
+  bool acted_ = false;
+  bool evictsInstead_ = false;  // it cannot surge now, and will not be able to
+};
+
+}  // namespace snp

@@ -1,0 +1,156 @@
+#include "rollout/checks.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "plan/fences.h"
+#include "rollout/run.h"
+
+namespace snp {
+namespace {
+
+constexpr int mostMinorsBehind = 3;
+
+std::vector<Permission> permissionsFor(const Snapshot& snapshot, const RolloutSettings& settings,
+                                       const Names& leaving) {
+  std::vector<Permission> wanted{
+      {"patch", "", "nodes"}, {"patch", "", "pods"}, {"create", "", "pods/eviction"}};
+  for (const char* verb : {"get", "create", "update"}) {
+    wanted.push_back({verb, "coordination.k8s.io", "leases", "kube-system"});
+    wanted.push_back({verb, "", "configmaps", "kube-system"});
+  }
+  if (std::ranges::any_of(settings.overrides,
+                          [](const Override& entry) { return entry.move == Move::forceDelete; })) {
+    wanted.push_back({"delete", "", "pods"});
+  }
+  const bool needsFence = std::ranges::any_of(groupWorkloads(snapshot), [&](const auto& entry) {
+    const Workload& workload = entry.second;
+    return !workload.staysOnNode && workload.controller != nullptr &&
+           std::ranges::any_of(workload.pods, [&](const Pod* pod) {
+             return leaving.contains(pod->node) && toleratesCordon(*pod);
+           });
+  });
+  if (needsFence) {
+    wanted.push_back({"create", "", "pods", "kube-system"});
+    wanted.push_back({"delete", "", "pods", "kube-system"});
+  }
+  return wanted;
+}
+
+Findings checkPermissions(const std::vector<Permission>& lacking) {
+  if (lacking.empty()) return {};
+  std::vector<std::string> texts;
+  texts.reserve(lacking.size());
+  for (const auto& permission : lacking) {
+    texts.push_back(fmt::format("{} {}{}", permission.verb, permission.resource,
+                                permission.ns.empty() ? "" : " in " + permission.ns));
+  }
+  return {{Severity::blocker, "permissions", "the kubeconfig's user", "it may not " + join(texts, ", "),
+           "Grant it the roles in docs/permissions.md.", "kubeconfig"}};
+}
+
+Findings checkSkew(const Snapshot& snapshot, const Version& server, const Names& leaving) {
+  for (const auto& [name, node] : snapshot.nodes) {
+    const auto& kubelet = node.kubeletVersion;
+    if (leaving.contains(name) || !kubelet || server.minorNumber - kubelet->minorNumber <= mostMinorsBehind)
+      continue;
+    return {{Severity::warning, "version-skew", "node " + name,
+             fmt::format(
+                 "it may receive pods, but its kubelet {} is more than {} minor versions behind the control "
+                 "plane's {}",
+                 kubelet->text(), mostMinorsBehind, server.text()),
+             "Upgrade its pool first, or cordon it."}};
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const RolloutSettings& settings,
+                             PreflightInput input) {
+  context.reporter.status("Checking how each workload will move.");
+  SNP_TRY(cluster.load(Cluster::Scope::everything));
+  const Snapshot& snapshot = cluster.snapshot();
+  std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
+  input.self = findSelf(snapshot);
+  input.now = context.clock.wallNow();
+  // A rival's old nodes stay in the sum: its new ones, which may not exist yet, will take their place.
+  Preflight preflight = runPreflight(snapshot, settings, input);
+
+  SNP_LET(lacking, cluster.lacking(permissionsFor(snapshot, settings, input.leaving)));
+  append(preflight.findings, checkPermissions(lacking));
+  SNP_LET(server, cluster.version());
+  append(preflight.findings, checkSkew(snapshot, server, input.leaving));
+  return preflight;
+}
+
+Result<Findings> checkNewMachines(Cloud& cloud, const PoolSpec& spec, const Demand& demand, bool preview) {
+  SNP_LET(findings, cloud.check(spec, demand));
+  if (!spec.version || demand.extraMachines == 0) return findings;
+  SNP_LET(controlPlane, cloud.controlPlaneVersion());
+  // A cloud that names only a minor version picks the patch itself.
+  const Version wanted{spec.version->majorNumber, spec.version->minorNumber,
+                       controlPlane.patch ? spec.version->patch : std::nullopt};
+  if (controlPlane.olderThan(wanted)) {
+    findings.push_back({preview ? Severity::note : Severity::blocker, "version-ahead", "version",
+                        fmt::format("{} is above the control plane's {}, which new nodes follow",
+                                    spec.version->text(), controlPlane.text()),
+                        "Upgrade the cluster first; version: ${cluster.version} does so in the same run.",
+                        "version"});
+  }
+  return findings;
+}
+
+Result<ExpectedNodes> expectedNodes(Cloud& cloud, const PoolSpec& spec, const MachineTemplate& former,
+                                    int count) {
+  ExpectedNodes expected{std::max(count, 0), spec.machines, former, spec.logicalName};
+  if (count <= 0) return expected;
+  SNP_LET(forecast, cloud.forecast(spec));
+  expected.forecast = std::move(forecast);
+  return expected;
+}
+
+Findings checkUnbound(const std::vector<BalancerTarget>& targets, const Pool& pool,
+                      const std::string& wayOn) {
+  std::vector<std::string> names;
+  for (const auto& target : boundTo(targets, pool)) names.push_back(target.name);
+  if (names.empty()) return {};
+  return {{Severity::blocker, "pool-bound", "pool " + pool.name,
+           fmt::format("load balancer {} is bound to it, and would lose its traffic with the pool",
+                       listSome(names)),
+           wayOn, "rollout.strategy"}};
+}
+
+Findings checkSameCluster(const Site& site, const Roster& roster, const Snapshot& snapshot) {
+  const Stage stage = roster.pool.marks.stage;
+  if (!site.userKubeconfig || stage == Stage::creating || stage == Stage::incoming ||
+      roster.machines.empty() || roster.pool.state == PoolState::deleting ||
+      !roster.allNodes(snapshot).empty()) {
+    return {};
+  }
+  return {{Severity::blocker, "wrong-cluster", "pool " + roster.pool.name,
+           fmt::format("none of its {} is a node of the cluster that the kubeconfig leads to",
+                       counted(std::ssize(roster.machines), "machine")),
+           "Check the kubeconfig and its current context, or leave it out to have one minted.",
+           "kubeconfig"}};
+}
+
+void append(Findings& findings, const Findings& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
+
+Result<> heed(const Findings& findings, const std::string& action, Reporter& reporter) {
+  if (const Findings warnings = withSeverity(findings, Severity::warning); !warnings.empty()) {
+    reporter.warn(fmt::format("{}:\n{}", counted(std::ssize(warnings), "warning"), describe(warnings)));
+  }
+  if (blocks(findings)) return fail(refusal(action, findings));
+  return {};
+}
+
+Error refusal(const std::string& action, const Findings& findings) {
+  const Findings blockers = withSeverity(findings, Severity::blocker);
+  return {ErrorKind::blocked, fmt::format("Cannot {}: {}. Nothing was changed.\n{}", action,
+                                          counted(std::ssize(blockers), "blocker"), describe(blockers))};
+}
+
+}  // namespace snp

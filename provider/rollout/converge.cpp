@@ -1,0 +1,190 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "rollout/strategies.h"
+
+namespace snp {
+namespace {
+
+Names nodesOfOthers(const PoolRun& pools, const std::string& keeperId) {
+  Names nodes;
+  for (const auto& roster : pools.survey().rosters) {
+    if (roster.pool.id != keeperId) nodes.merge(roster.allNodes(pools.snapshot()));
+  }
+  return nodes;
+}
+
+// The cloud's label comes first, so that the next Diff finds whatever is written to nodes after it.
+Result<> markAsLeaving(PoolRun& pools, const std::string& keeperId) {
+  for (const auto& roster : std::vector(pools.survey().rosters)) {
+    const Pool& pool = roster.pool;
+    const bool unmarked = pool.marks.stage == Stage::finished;
+    if (pool.state == PoolState::deleting || pool.state == PoolState::failed || !unmarked) continue;
+    SNP_TRY(pools.setStage(pool.id, Stage::changing));
+  }
+  if (const Roster* keeper = pools.survey().find(keeperId);
+      keeper != nullptr && pools.survey().rosters.size() > 1) {
+    SNP_TRY(pools.run().reopen(keeper->nodes(pools.snapshot())));
+  }
+  return pools.run().mark(nodesOfOthers(pools, keeperId),
+                          [](const Node&, NodeMarks& marks) { marks.leaving = true; });
+}
+
+class Convergence {
+ public:
+  Convergence(PoolRun& pools, const Proposal& proposal)
+      : pools_(pools), proposal_(proposal), request_(pools.request()), keeperId_(proposal.keeperId) {
+    const auto& rosters = pools.survey().rosters;
+    if (!rosters.empty() && rosters.front().pool.state != PoolState::deleting) before_ = rosters.front().pool;
+  }
+
+  Result<std::string> run() {
+    auto done = advance();
+    std::string sentence = describe();
+    if (done) done = pools_.finish(keeperId_, true, Outcome::finished, sentence);
+    if (done) return sentence;
+    const Error cause = done.error();
+    const bool badMachines =
+        cause.kind == ErrorKind::unhealthy || (cause.kind == ErrorKind::failed && !moving_);
+    if (badMachines && !request_.settings.pauseOnFailure && canRollBack()) return fail(rollBack(cause));
+    Error stopped = pools_.stop(cause, proposal_.action);
+    stopped.message += " Apply again to resume; to undo, put the old config back or run `safenodepool undo`.";
+    return fail(stopped);
+  }
+
+ private:
+  Result<> advance() {
+    const bool nodesChange = proposal_.preview.nodesChange || proposal_.movesPods;
+    if (nodesChange) SNP_TRY(markAsLeaving(pools_, keeperId_));
+    if (keeperId_.empty()) {
+      SNP_LET(created, pools_.createPool(proposal_.size, before_ ? Stage::incoming : Stage::creating));
+      keeperId_ = created;
+    }
+    if (!nodesChange) return {};
+    SNP_LET(keeper, pools_.roster(keeperId_));
+    const Stage stage = keeper.pool.marks.stage;
+    const bool fresh = stage == Stage::incoming || stage == Stage::creating;
+    if (fresh && proposal_.preview.change != Change::rolling) SNP_TRY(awaitNewPool());
+    if (pools_.survey().rosters.size() > 1) {
+      moving_ = true;
+      SNP_TRY(switchTo(pools_, keeperId_, !fresh));
+    }
+    return rollMachines(pools_, keeperId_, proposal_.size);
+  }
+
+  Result<> awaitNewPool() {
+    SNP_TRY(pools_.grow(keeperId_, proposal_.size));
+    // Where no node is Ready yet, the CNI may be waiting for this very resource.
+    const bool fit = std::ranges::any_of(nodesOfOthers(pools_, keeperId_), [&](const std::string& name) {
+      return pools_.snapshot().nodes.at(name).ready;
+    });
+    pools_.run().phase(fit ? "Waiting for the new nodes and their DaemonSet pods"
+                           : "Waiting for the nodes to join");
+    return pools_.awaitMachines(keeperId_, proposal_.size, {}, fit);
+  }
+
+  bool canRollBack() const {
+    const Roster* old = before_ ? pools_.survey().find(before_->id) : nullptr;
+    if (old == nullptr || old->pool.state == PoolState::deleting) return false;
+    if (before_->id == keeperId_)
+      return old->pool.marks.stage == Stage::canary && proposal_.preview.change == Change::rolling;
+    return before_->marks.stage != Stage::creating;
+  }
+
+  // On a resumed run the pool already has the new template, so the old one comes from the state.
+  Pool templateBefore() const {
+    if (before_->marks.stage != Stage::canary || !request_.previous) return *before_;
+    const std::optional<PoolSpec> abandoned = request_.spec;
+    Pool pool = Yardstick(*request_.previous, abandoned).conformed(*before_);
+    pool.size = request_.previous->sizeFrom(before_->marks.baseSize.value_or(before_->size));
+    return pool;
+  }
+
+  Error rollBack(const Error& cause) {
+    const bool rolling = before_->id == keeperId_;
+    const std::string reason = cause.message + (cause.message.ends_with('.') ? "" : ".");
+    pools_.run().phase("Rolling back, since " +
+                       reason.substr(0, reason.find(". ")).substr(0, reason.size() - 1));
+    const std::string message = fmt::format(R"(Rolled back pool "{}": {})"
+                                            "\nThe old nodes are schedulable, every workload is as ready as "
+                                            "before, and the new {} deleted. Mend the cause, "
+                                            "then apply again.",
+                                            request_.spec.name, reason, rolling ? "machines are" : "pool is");
+    auto undone = rolling ? backOutOfRolling(pools_, templateBefore())
+                          : markAsLeaving(pools_, before_->id).and_then([&] {
+                              return switchTo(pools_, before_->id, true);
+                            });
+    if (undone) undone = pools_.finish(before_->id, false, Outcome::rolledBack, message);
+    if (undone) return {ErrorKind::unhealthy, message};
+    Error stopped = pools_.stop(undone.error(), fmt::format(R"(roll back pool "{}")", request_.spec.name));
+    stopped.message += fmt::format(
+        " To finish the rollback, put the old config back or run `safenodepool undo`.\nThe rollback began "
+        "because {}",
+        reason);
+    return stopped;
+  }
+
+  std::string describe() const {
+    const WallTime now = pools_.run().clock().wallNow();
+    const bool replaced = before_ && before_->id != keeperId_;
+    const Change change = proposal_.preview.change;
+    const char* what = replaced                    ? "Replaced the pool blue-green"
+                       : change == Change::rolling ? "Replaced the nodes by rolling"
+                       : change == Change::create  ? "Created the pool"
+                                                   : "Changed the pool in place";
+    return fmt::format("{} in {}, at {}.", what, formatDuration(now - pools_.run().journal().startedAt()),
+                       formatTime(now));
+  }
+
+  PoolRun& pools_;
+  const Proposal& proposal_;
+  const PoolRequest& request_;
+  std::string keeperId_;
+  std::optional<Pool> before_;  // the pool that was serving, as this run found it
+  bool moving_ = false;
+};
+
+}  // namespace
+
+Result<std::string> converge(PoolRun& pools, const Proposal& proposal) {
+  return Convergence(pools, proposal).run();
+}
+
+Result<> undo(PoolRun& pools) {
+  const PoolRequest& request = pools.request();
+  const Roster* old = pools.survey().find(request.poolId);
+  if (old == nullptr || old->pool.state == PoolState::deleting) {
+    return fail(ErrorKind::blocked,
+                "there is no old pool to go back to. Apply again to finish, or destroy the resource.");
+  }
+  const Pool present = old->pool;
+  SNP_TRY(markAsLeaving(pools, present.id));
+  if (pools.survey().rosters.size() > 1) SNP_TRY(switchTo(pools, present.id, true));
+  if (present.isRolling()) {
+    SNP_LET(roster, pools.roster(present.id));
+    SNP_TRY(noteOrigins(pools, present.id));
+    Pool before = pools.yardstick().conformed(roster.pool);
+    before.size = request.spec.sizeFrom(present.marks.baseSize.value_or(present.size));
+    SNP_TRY(backOutOfRolling(pools, before));
+    SNP_LET(after, pools.roster(present.id));
+    if (const auto mixed = pools.yardstick().outdated(after, pools.snapshot()); !mixed.empty()) {
+      return fail(ErrorKind::blocked,
+                  "every node is open again, but {} had already replaced old ones. Apply either config to "
+                  "make all alike.",
+                  counted(std::ssize(mixed), "new machine"));
+    }
+  }
+  return pools.finish(present.id, false, Outcome::rolledBack, "Undone by `safenodepool undo`.");
+}
+
+Result<> switchTo(PoolRun& pools, const std::string& keeperId, bool goingBack) {
+  SNP_LET(keeper, pools.roster(keeperId));
+  if (goingBack) {
+    SNP_TRY(pools.run().reopen(keeper.nodes(pools.snapshot())));
+    SNP_TRY(pools.awaitReturn(keeper.nodes(pools.snapshot())));
+  }
+  pools.run().phase(fmt::format("Moving pods {}to pool {}", goingBack ? "back " : "", keeper.pool.name));
+  return pools.retire(keeperId, {}, {.goingBack = goingBack});
+}
+
+}  // namespace snp

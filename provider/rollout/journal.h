@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "base/context.h"
+#include "rollout/record.h"
+
+namespace snp {
+
+enum class Outcome { finished, rolledBack, stopped };
+
+// Keeps a lineage's record up to date through one run, which holds its Lease.
+class Journal {
+ public:
+  Journal(Cluster& cluster, const Context& context) : cluster_(cluster), context_(context) {}
+
+  // Stores Progressing=True, before the run's first change. `identity` has all that names the lineage.
+  Result<> begin(const Record& identity, const std::string& purpose);
+  // A record that cannot be written is no reason to stop between two steps, so this cannot fail.
+  void phase(const std::string& name);
+  void applied(const PoolSpec& spec, const std::string& poolId);
+  Result<> end(Outcome outcome, const std::string& message);
+  Result<> erase();
+
+  WallTime startedAt() const { return record_.history.back().startedAt; }
+
+ private:
+  void set(const char* type, bool holds, std::string reason, std::string message);
+  Result<> store();
+
+  Cluster& cluster_;
+  Context context_;
+  Document document_;
+  Record record_;
+};
+
+}  // namespace snp

@@ -1,0 +1,139 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "rollout/strategies.h"
+
+namespace snp {
+namespace {
+
+constexpr Duration latecomerPatience = 3min;
+
+// A machine that joins after the template has changed would pass for a new one.
+Result<> settleLatecomers(PoolRun& pools, const std::string& poolId) {
+  Run& run = pools.run();
+  const Instant end = run.clock().now() +
+                      std::min({latecomerPatience, run.settings().readyTimeout, run.settings().timeout / 2});
+  SNP_LET(roster, pools.roster(poolId));
+  std::vector<Machine> absent = roster.machines;
+  SNP_TRY(run.await([&]() -> Result<std::optional<Wait>> {
+    std::erase_if(absent, [&](const Machine& machine) { return nodeOf(run.snapshot(), machine) != nullptr; });
+    if (absent.empty() || run.clock().now() >= end) return std::nullopt;
+    return Wait{counted(std::ssize(absent), "machine") + " of the old template to join the cluster"};
+  }));
+  return absent.empty() ? Result<>() : pools.retire(poolId, idsOf(absent), {.goingBack = true});
+}
+
+Result<> changeTemplate(PoolRun& pools, const std::string& poolId, int size) {
+  const Yardstick yardstick = pools.yardstick();
+  SNP_LET(before, pools.roster(poolId));
+  const bool replaces = !yardstick.outdated(before, pools.snapshot()).empty();
+  SNP_TRY(noteOrigins(pools, poolId));
+  SNP_LET(present, pools.roster(poolId));
+  Pool wanted = yardstick.conformed(present.pool);
+  if (replaces) {
+    wanted.marks.baseSize = size;
+    if (wanted.marks.stage != Stage::rolling) wanted.marks.stage = Stage::canary;
+  }
+  return pools.update(wanted);
+}
+
+// Closes what goes later to new pods where the scheduler has a choice, and opens what no longer goes.
+Result<> steerPods(PoolRun& pools, const Roster& roster, const std::vector<Machine>& outdated,
+                   const Names& keepLeaving) {
+  const Names outdatedNodes = nodesOf(pools.snapshot(), outdated);
+  return pools.run().mark(roster.nodes(pools.snapshot()), [&](const Node& node, NodeMarks& marks) {
+    const bool isOutdated = outdatedNodes.contains(node.name);
+    if (!keepLeaving.contains(node.name) && (marks.leaving || !isOutdated)) {
+      marks = {.shielded = marks.shielded, .baselines = marks.baselines, .madeFrom = marks.madeFrom};
+    }
+    marks.outdated = isOutdated;
+  });
+}
+
+// Returns whether there was a batch to remove.
+Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size) {
+  Run& run = pools.run();
+  const RolloutSettings& settings = run.settings();
+  SNP_LET(before, pools.roster(poolId));
+  const std::vector<Machine> outdated = pools.yardstick().outdated(before, pools.snapshot());
+  const int stale = static_cast<int>(outdated.size());
+  const int fresh = static_cast<int>(before.machines.size()) - stale;
+  const bool rolling = before.pool.isRolling();
+  const int total =
+      stale == 0 ? size : std::min(size + surgeOf(settings, size), std::max(size, fresh) + stale);
+
+  if (stale > 0) SNP_TRY(steerPods(pools, before, outdated, nodesOf(pools.snapshot(), outdated)));
+  SNP_TRY(pools.grow(poolId, total));
+  // Mere growth does not wait for a machine that was ailing before.
+  const Names settled = idsOf(rolling ? outdated : before.machines);
+  if (fresh <= size || stale > 0) {
+    SNP_TRY(pools.awaitMachines(poolId, total, settled, rolling));
+  }
+
+  SNP_LET(roster, pools.roster(poolId));
+  const int surplus = static_cast<int>(roster.machines.size()) - size;
+  if (stale == 0 &&
+      (surplus <= 0 || (!rolling && pools.request().spec.sizeFrom(size + surplus) == size + surplus)))
+    return false;
+  SNP_TRY(pools.loadPods());
+  const WallTime now = run.clock().wallNow();
+  const auto batch =
+      stale == 0 ? chooseSurplus(roster, size, pools.snapshot(), settings, now)
+                 : chooseBatch(outdated, std::max(1, surplus + unavailableOf(settings, size)),
+                               pools.snapshot(), settings, now, roster.pool.marks.stage == Stage::canary);
+  const Names nodes = nodesOf(pools.snapshot(), batch);
+  SNP_TRY(steerPods(pools, roster, outdated, nodes));
+  run.phase(fmt::format("Moving pods off {}{}",
+                        nodes.empty() ? "machines that never joined" : listSome({nodes.begin(), nodes.end()}),
+                        stale > 0 ? fmt::format(" ({} to go)", counted(stale, "old node")) : ""));
+  SNP_TRY(pools.retire(poolId, idsOf(batch),
+                       {.lastBatch = std::ssize(batch) >= stale, .goingBack = rolling && stale == 0}));
+  return true;
+}
+
+}  // namespace
+
+Result<> noteOrigins(PoolRun& pools, const std::string& poolId) {
+  SNP_LET(roster, pools.roster(poolId));
+  const std::string origin = pools.yardstick().originOf(roster);
+  if (origin == originOf(pools.request().spec)) return {};
+  SNP_TRY(settleLatecomers(pools, poolId));
+  return pools.run().mark(roster.nodes(pools.snapshot()), [&](const Node&, NodeMarks& marks) {
+    if (marks.madeFrom.empty()) marks.madeFrom = origin;
+  });
+}
+
+Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size) {
+  SNP_TRY(changeTemplate(pools, poolId, size));
+  for (bool more = true; more;) {
+    SNP_LET(rolled, rollOneBatch(pools, poolId, size));
+    more = rolled;
+  }
+  return {};
+}
+
+Result<> backOutOfRolling(PoolRun& pools, const Pool& before) {
+  SNP_TRY(pools.refresh());
+  SNP_TRY(pools.loadPods());
+  SNP_LET(roster, pools.roster(before.id));
+  const auto added = chooseSurplus(roster, before.size, pools.snapshot(), pools.run().settings(),
+                                   pools.run().clock().wallNow());
+  const Names going = nodesOf(pools.snapshot(), added);
+  SNP_TRY(steerPods(pools, roster, {}, going));
+  Names staying = roster.nodes(pools.snapshot());
+  std::erase_if(staying, [&](const std::string& name) { return going.contains(name); });
+  SNP_TRY(pools.awaitReturn(staying));
+  pools.run().phase("Moving pods back to the old nodes");
+  SNP_TRY(pools.retire(before.id, idsOf(added), {.goingBack = true}));
+
+  // The template goes back last: while a new machine remains, the pool's marks must still describe it.
+  SNP_LET(present, pools.roster(before.id));
+  Pool wanted = present.pool;
+  wanted.machines = before.machines;
+  wanted.liveFields = before.liveFields;
+  wanted.marks.templateHash = before.marks.templateHash;
+  wanted.marks.triggersHash = before.marks.triggersHash;
+  return pools.update(wanted);
+}
+
+}  // namespace snp

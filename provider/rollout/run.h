@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "model/settings.h"
+#include "plan/node_marks.h"
+#include "plan/step.h"
+#include "rollout/journal.h"
+#include "rollout/lease.h"
+
+namespace snp {
+
+// One call's hold on a cluster: the Lease, the record, and the marks that it puts on nodes and pods.
+class Run {
+ public:
+  // Takes the Lease and opens the record.
+  static Result<std::unique_ptr<Run>> begin(const Context& context, Cluster& cluster,
+                                            const RolloutSettings& settings, const Record& identity,
+                                            const std::string& purpose);
+
+  Run(const Context& context, Cluster& cluster, const RolloutSettings& settings, std::string lineage,
+      std::unique_ptr<HeldLease> lease);
+
+  const Context& context() const { return context_; }
+  Clock& clock() const { return context_.clock; }
+  Cluster& cluster() const { return cluster_; }
+  const Snapshot& snapshot() const { return cluster_.snapshot(); }
+  const RolloutSettings& settings() const { return settings_; }
+  const std::string& lineage() const { return lineage_; }
+  Journal& journal() { return journal_; }
+
+  // Fails once the run was cancelled, has passed its deadline, or has lost its Lease.
+  Result<> mayGoOn();
+  // Takes in what has changed, waiting at most `patience`.
+  Result<> observe(Duration patience);
+  // Asks until there is nothing to wait for, or the wait's limit has passed.
+  Result<> await(const std::function<Result<std::optional<Wait>>()>& obstacle);
+
+  void phase(const std::string& name);
+  // The status line: the phase, how far it is, and what it waits for.
+  void show(const std::string& progress, const Wait* wait);
+
+  Result<> mark(const Names& nodes, const std::function<void(const Node&, NodeMarks&)>& change);
+  // Makes nodes take pods again. Their baselines stay, since workloads are still owed that readiness.
+  Result<> reopen(const Names& nodes);
+  // Our nodes, as far as the snapshot knows.
+  Names markedNodes() const;
+  // Reattaches our detached pods and takes our fences away. It also works after a cancellation.
+  Result<> releasePods();
+
+  // Deletes the record and the Lease of a lineage that is gone.
+  Result<> forget();
+
+ private:
+  Context context_;
+  Cluster& cluster_;
+  const RolloutSettings& settings_;
+  std::string lineage_;
+  std::unique_ptr<HeldLease> lease_;
+  Journal journal_;
+  std::string phase_;
+  std::string status_;
+  Names told_;
+};
+
+// The pod that this process runs in, if it is one of the snapshot's.
+Self findSelf(const Snapshot& snapshot);
+
+}  // namespace snp
