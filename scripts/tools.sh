@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the build, the tests and the demo need, and links it into .tools/.
-# Usage: tools.sh [debian] [python] [conda] [pulumi]     (default: all four)
+# Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (default: all)
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -9,6 +9,7 @@ bin=$root/.tools/bin
 
 conda_packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 opentofu=1.11.5)
 conda_programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl tofu)
+terraform_version=1.15.5
 # 3.280 builds too, but prints this YAML host's Go stack under every error.
 pulumi_version=3.277.0
 pulumi_yaml_version=1.38.3
@@ -71,18 +72,28 @@ setup_python() {
   link "$dir" "$root/.tools/venv"
 }
 
-fill_conda() {
-  need micromamba "install Kubernetes, etcd and OpenTofu from conda-forge"
-  say "installing from conda-forge: ${conda_packages[*]}"
+# conda_create DIR PACKAGE...
+conda_create() {
+  need micromamba "install ${*:2} from conda-forge"
+  say "installing from conda-forge: ${*:2}"
   micromamba create --yes --quiet --root-prefix "$cache/mamba" --prefix "$1" \
-    --override-channels --channel conda-forge "${conda_packages[@]}"
+    --override-channels --channel conda-forge "${@:2}"
 }
+
+fill_conda() { conda_create "$1" "${conda_packages[@]}"; }
 
 setup_conda() {
   local dir program
   dir=$cache/conda-$(digest <<<"${conda_packages[*]}")
   cached "$dir" fill_conda
   for program in "${conda_programs[@]}"; do link "$dir/bin/$program" "$bin/$program"; done
+}
+
+fill_terraform() { conda_create "$1" "terraform=$terraform_version"; }
+
+setup_terraform() {
+  cached "$cache/terraform-$terraform_version" fill_terraform
+  link "$cache/terraform-$terraform_version/bin/terraform" "$bin/terraform"
 }
 
 # `go install` refuses the CLI, whose go.mod has replace lines, hence a wrapper module. One module
@@ -124,7 +135,7 @@ setup_pulumi() {
   link "$dir/pulumi-language-yaml" "$bin/pulumi-language-yaml"
 }
 
-(($#)) || set -- debian python conda pulumi
+(($#)) || set -- debian python conda terraform pulumi
 mkdir -p "$cache" "$bin"
 for part; do
   declare -F "setup_$part" >/dev/null || { say "unknown part '$part'"; exit 2; }
