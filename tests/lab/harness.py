@@ -61,8 +61,12 @@ class Lab:
         self, name: str = "dev", version: str = "1.33", zone: str = ZONES[0], account: Account | None = None
     ) -> SksCluster:
         """An empty SKS cluster with a control plane of its own."""
+        return self.cloud.add_cluster(self.add_kubernetes(), name, version, zone, account)
+
+    def add_kubernetes(self) -> Cluster:
+        """An empty cluster that no cloud knows of."""
         self._clusters.append(Cluster(self._planes.take()))
-        return self.cloud.add_cluster(self._clusters[-1], name, version, zone, account)
+        return self._clusters[-1]
 
     def upgrade(self, sks: SksCluster, version: str = "1.34") -> None:
         """Upgrades the control plane, as the native cluster resource would."""
