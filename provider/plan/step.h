@@ -34,6 +34,8 @@ struct Drain {
   bool mayGrow = false;    // an autoscaler adds nodes when pods find no room
   bool lastBatch = true;   // no later batch will move these workloads again
   bool goingBack = false;  // to the nodes that the pods came from
+  // If set, the nodes stay in the cluster, and only the pods of these uids leave them.
+  std::optional<Names> onlyPods;
 };
 
 struct Detach {
