@@ -8,7 +8,7 @@ namespace {
 
 constexpr Duration latecomerPatience = 3min;
 
-// A machine that joins after the template has changed would pass for a new one.
+// Gives machines that have no node a while to join, and removes those that do not.
 Result<> settleLatecomers(PoolRun& pools, const std::string& poolId) {
   Run& run = pools.run();
   const Instant end = run.clock().now() +
@@ -18,7 +18,7 @@ Result<> settleLatecomers(PoolRun& pools, const std::string& poolId) {
   SNP_TRY(run.await([&]() -> Result<std::optional<Wait>> {
     std::erase_if(absent, [&](const Machine& machine) { return nodeOf(run.snapshot(), machine) != nullptr; });
     if (absent.empty() || run.clock().now() >= end) return std::nullopt;
-    return Wait{counted(std::ssize(absent), "machine") + " of the old template to join the cluster"};
+    return Wait{counted(std::ssize(absent), "machine") + " to join the cluster"};
   }));
   return absent.empty() ? Result<>() : pools.retire(poolId, idsOf(absent), {.goingBack = true});
 }
@@ -97,6 +97,7 @@ Result<> noteOrigins(PoolRun& pools, const std::string& poolId) {
   SNP_LET(roster, pools.roster(poolId));
   const std::string origin = pools.yardstick().originOf(roster);
   if (origin == originOf(pools.request().spec)) return {};
+  // A machine that joins after the template has changed would pass for a new one.
   SNP_TRY(settleLatecomers(pools, poolId));
   return pools.run().mark(roster.nodes(pools.snapshot()), [&](const Node&, NodeMarks& marks) {
     if (marks.madeFrom.empty()) marks.madeFrom = origin;
@@ -104,7 +105,10 @@ Result<> noteOrigins(PoolRun& pools, const std::string& poolId) {
 }
 
 Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size) {
+  SNP_LET(found, pools.roster(poolId));
   SNP_TRY(changeTemplate(pools, poolId, size));
+  // A machine that never joined is what paused the last run, and would pause this one.
+  if (found.pool.isRolling()) SNP_TRY(settleLatecomers(pools, poolId));
   for (bool more = true; more;) {
     SNP_LET(rolled, rollOneBatch(pools, poolId, size));
     more = rolled;
