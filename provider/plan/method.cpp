@@ -15,12 +15,18 @@ bool names(const Override& entry, const Workload& workload) {
                            (parts.size() == 1 || lowerCase(parts[0]) == lowerCase(workload.kind)));
 }
 
-const Override* overrideFor(const RolloutSettings& settings, const Workload& workload, const Pod& pod) {
-  const auto found = std::ranges::find_if(settings.overrides, [&](const Override& entry) {
-    return (entry.ns.empty() || entry.ns == pod.ns) && names(entry, workload) &&
-           (!entry.selector || entry.selector->matches(pod.labels));
-  });
-  return found == settings.overrides.end() ? nullptr : &*found;
+// Later entries fill in what earlier ones leave unset.
+Override overrideFor(const RolloutSettings& settings, const Workload& workload, const Pod& pod) {
+  Override sum;
+  for (const Override& entry : settings.overrides) {
+    const bool applies = (entry.ns.empty() || entry.ns == pod.ns) && names(entry, workload) &&
+                         (!entry.selector || entry.selector->matches(pod.labels));
+    if (!applies) continue;
+    if (!sum.move) sum.move = entry.move;
+    if (!sum.evictAfter) sum.evictAfter = entry.evictAfter;
+    sum.allowGap |= entry.allowGap;
+  }
+  return sum;
 }
 
 bool asksNotToBeDisrupted(const Pod& pod, WallTime now) {
@@ -182,12 +188,11 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   method.nodeBound = workload.controller == nullptr && (pinsToOneNode(pod.spec->nodeAffinity) ||
                                                         pod.spec->nodeSelector.contains(keys::hostname));
 
-  std::optional<Move> chosen = parseMove(valueOf(pod.annotations, keys::move));
-  if (const Override* entry = overrideFor(settings_, workload, pod)) {
-    if (entry->move) chosen = entry->move;
-    method.evictAfter = entry->evictAfter;
-    method.allowGap = entry->allowGap;
-  }
+  const Override asked = overrideFor(settings_, workload, pod);
+  const std::optional<Move> chosen =
+      asked.move ? asked.move : parseMove(valueOf(pod.annotations, keys::move));
+  method.evictAfter = asked.evictAfter;
+  method.allowGap = asked.allowGap;
   method.chosenByUser = chosen.has_value();
 
   // Waiting makes sense only for a pod that can end by itself, or that a person was asked about.
@@ -259,7 +264,8 @@ bool MethodChooser::hasEvictionWebhook(const Pod& pod) const {
   const Labels* namespaceLabels = lookUp(snapshot_.namespaces, pod.ns);
   return std::ranges::any_of(snapshot_.webhooks, [&](const auto& configuration) {
     return std::ranges::any_of(configuration.second, [&](const Webhook& webhook) {
-      return webhook.onEviction &&
+      // The object selector sees the Eviction, which has no labels, and not the pod.
+      return webhook.onEviction && webhook.objects.matches({}) &&
              (namespaceLabels == nullptr || webhook.namespaces.matches(*namespaceLabels));
     });
   });

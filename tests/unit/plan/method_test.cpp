@@ -157,6 +157,21 @@ TEST_CASE_FIXTURE(OneDeployment, "the annotation chooses the move, and an overri
   CHECK(method().move == Move::leave);
 }
 
+TEST_CASE_FIXTURE(OneDeployment, "a later override fills in what an earlier one leaves unset") {
+  settings.overrides = {{.workload = "web", .move = Move::wait},
+                        {.workload = "other", .evictAfter = 1min},
+                        {.ns = "shop", .move = Move::leave, .evictAfter = 5min},
+                        {.workload = "web", .evictAfter = 9min, .allowGap = true}};
+  CHECK(method().move == Move::wait);
+  CHECK(method().evictAfter == Duration(5min));
+  CHECK(method().allowGap);
+}
+
+TEST_CASE_FIXTURE(OneDeployment, "an eviction webhook that requires a label guards nothing") {
+  s.webhooks["cleaner"] = {{.onEviction = true, .objects = Selector::of(pod().labels)}};
+  CHECK_FALSE(method().guarded);
+}
+
 TEST_CASE_FIXTURE(OnePod, "DaemonSet and mirror pods stay") {
   SUBCASE("DaemonSet") {
     build::daemonSet(s, "web", {"old"});
