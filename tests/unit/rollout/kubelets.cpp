@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "control_plane.h"
+
+namespace snp::sim {
+namespace {
+
+constexpr Duration upBetweenCrashes = 4s;
+constexpr Duration downAfterCrash = 3s;
+constexpr Duration detachTime = 2s;
+constexpr Duration nodeOutlivesMachine = 5s;
+constexpr Duration healthCheckInterval = 2s;
+constexpr const char* notReadyTaint = "node.kubernetes.io/not-ready";
+
+void setReady(World& world, Pod& pod, bool ready, const char* problem) {
+  if (pod.ready == ready && pod.problem == problem) return;
+  world.trace("  {} on {} is {}", pod.name, pod.node, ready ? "ready" : problem);
+  pod.ready = ready;
+  pod.readySince = ready ? std::optional(world.wallNow()) : std::nullopt;
+  pod.problem = problem;
+  world.publishPod(pod.key());
+}
+
+// Returns whether the pod has all its volumes. One that is attached elsewhere must be detached first.
+bool attachVolumes(World& world, const Pod& pod) {
+  return std::ranges::all_of(pod.claims, [&](const std::string& volume) {
+    const auto [entry, isNew] = world.api.attachments.try_emplace(volume, VolumeAttachment{pod.node, volume});
+    if (isNew) world.publishAttachment(volume);
+    return entry->second.node == pod.node;
+  });
+}
+
+void remove(World& world, const std::string& key) {
+  const Pod pod = world.api.pods.at(key);
+  world.erasePod(key);
+  for (const auto& volume : pod.claims) {
+    world.after(detachTime, [&world, volume, key] {
+      const VolumeAttachment* attachment = lookUp(world.api.attachments, volume);
+      const Pod* successor = lookUp(world.api.pods, key);
+      if (attachment == nullptr || (successor != nullptr && successor->node == attachment->node)) return;
+      world.api.attachments.erase(volume);
+      world.publishAttachment(volume);
+    });
+  }
+}
+
+void runPod(World& world, Pod& pod, const App& app, const Vm& vm) {
+  const WallTime now = world.wallNow();
+  if (!pod.startedAt) {
+    if (!attachVolumes(world, pod)) return;
+    pod.startedAt = now;
+    pod.phase = PodPhase::running;
+    world.publishPod(pod.key());
+  }
+  const Duration age = now - *pod.startedAt;
+  const bool ordinary = app.kind == AppKind::deployment || app.kind == AppKind::statefulSet;
+  const bool broken = app.broken && (app.kind != AppKind::statefulSet ||
+                                     pod.name == fmt::format("{}-{}", app.name, app.replicas - 1));
+  if (app.kind == AppKind::job && age >= app.runTime) {
+    pod.phase = PodPhase::succeeded;
+    setReady(world, pod, false, "Completed");
+  } else if (age < app.startTime) {
+    return;
+  } else if (broken || (ordinary && vm.is(flaw::podsNeverStart))) {
+    setReady(world, pod, false, "CreateContainerError: it cannot start");
+  } else if (!pod.ready) {
+    if (!pod.lastExitAt || now - *pod.lastExitAt >= downAfterCrash) setReady(world, pod, true, "");
+  } else if (ordinary && vm.is(flaw::podsCrash) && now - *pod.readySince >= upBetweenCrashes) {
+    ++pod.restarts;
+    pod.lastExitAt = now;
+    pod.lastExitReason = "OOMKilled";
+    setReady(world, pod, false, "CrashLoopBackOff");
+  }
+}
+
+void join(World& world, Vm& vm) {
+  vm.joined = true;
+  Node node{
+      .name = vm.id, .uid = "node-" + vm.id, .createdAt = world.wallNow(), .labels = vm.madeFrom.labels};
+  node.labels["kubernetes.io/hostname"] = vm.id;
+  node.labels["cloud/pool"] = vm.poolId;
+  node.taints = {{notReadyTaint, "", "NoSchedule"}};
+  node.providerId = "model://" + vm.id;
+  node.kubeletVersion = vm.version;
+  node.capacity = node.allocatable = {{"cpu", 4000}, {"memory", int64_t{8} << 30}, {"pods", 110}};
+  world.api.nodes[vm.id] = node;
+  world.trace("  node {} joins", vm.id);
+  world.publishNode(vm.id);
+}
+
+void setReady(World& world, Node& node, bool ready) {
+  if (node.ready == ready) return;
+  node.ready = ready;
+  std::erase_if(node.taints, [](const Taint& taint) { return taint.key == notReadyTaint; });
+  if (!ready) node.taints.push_back({notReadyTaint, "", "NoSchedule"});
+  world.publishNode(node.name);
+  for (auto& [key, pod] : world.api.pods) {
+    if (!ready && pod.node == node.name && pod.ready) setReady(world, pod, false, "NodeLost");
+  }
+}
+
+void checkHealth(World& world, Balancer& balancer) {
+  balancer.healthy.clear();
+  const auto pods = world.podsOf(world.apps.at("ingress"));
+  for (const Vm* vm : world.vmsOf(balancer.poolId)) {
+    const Node* node = lookUp(world.api.nodes, vm->id);
+    const bool local =
+        std::ranges::any_of(pods, [&](const Pod* pod) { return pod->node == vm->id && pod->serving(); });
+    if (node != nullptr && node->ready && (local || !balancer.localTraffic)) balancer.healthy.insert(vm->id);
+  }
+}
+
+}  // namespace
+
+void runKubelets(World& world) {
+  std::vector<std::string> gone;
+  for (auto& [key, pod] : world.api.pods) {
+    const App* app = world.appOf(pod);
+    const Vm* vm = lookUp(world.vms, pod.node);
+    if (vm == nullptr ? pod.terminating() : !world.api.nodes.contains(pod.node)) {
+      gone.push_back(key);
+    } else if (vm == nullptr || !vm->running() || vm->is(flaw::neverReady)) {
+      if (pod.terminating() && app == nullptr) gone.push_back(key);
+    } else if (pod.terminating()) {
+      const Duration stopping = world.wallNow() - (*pod.deletedAt - pod.spec->gracePeriod);
+      if (app == nullptr || stopping >= app->stopTime) gone.push_back(key);
+    } else if (app != nullptr && !pod.finished()) {
+      runPod(world, pod, *app, *vm);
+    }
+  }
+  for (const auto& key : gone) remove(world, key);
+}
+
+void runMachines(World& world) {
+  for (auto& [id, vm] : world.vms) {
+    if (!vm.joined && vm.running() && world.now >= vm.joinsAt && !vm.is(flaw::neverJoins)) join(world, vm);
+    const auto node = world.api.nodes.find(id);
+    if (node == world.api.nodes.end()) continue;
+    if (!vm.removedAt) {
+      setReady(world, node->second, !vm.dead && world.now >= vm.joinsAt + 1s && !vm.is(flaw::neverReady));
+    } else if (world.now >= *vm.removedAt + nodeOutlivesMachine) {
+      world.trace("  node {} is gone", id);
+      world.api.nodes.erase(node);
+      world.publishNode(id);
+    }
+  }
+  if (world.balancer && world.now % healthCheckInterval == 0s) checkHealth(world, *world.balancer);
+}
+
+}  // namespace snp::sim

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "cloud/cloud.h"
+#include "process.h"
+
+namespace snp::sim {
+
+struct CloudTraits {
+  // Like Exoscale. Otherwise it neither rolls nor renames, and shows nothing of a machine's template.
+  bool flexible = true;
+  std::optional<int> machineQuota;
+};
+
+// One process's connection to the world's cloud.
+class ModelCloud : public Cloud {
+ public:
+  ModelCloud(Process& process, const CloudTraits& traits)
+      : process_(process), world_(process.world), traits_(traits) {}
+
+  CloudAbilities abilities() const override {
+    return {traits_.flexible, traits_.flexible ? "" : "it picks the machines to remove itself"};
+  }
+  Result<std::string> account() override { return "model"; }
+  Result<Version> controlPlaneVersion() override { return world_.controlPlane; }
+  Result<Secret> mintKubeconfig() override { return fail(ErrorKind::denied, "the model needs none"); }
+
+  Result<std::vector<Pool>> pools() override;
+  Result<std::vector<Machine>> machines(const Pool& pool) override;
+  Result<std::vector<BalancerTarget>> balancers() override;
+  Result<Findings> check(const PoolSpec& spec, const Demand& demand) override;
+  Result<NodeForecast> forecast(const PoolSpec& spec) override;
+
+  Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) override;
+  Result<> updatePool(const Pool& present, const Pool& wanted) override;
+  Result<> growPool(const Pool& pool, int size) override;
+  Result<> removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) override;
+  Result<> deletePool(const Pool& pool) override;
+
+ private:
+  Result<> changePool(const std::string& id, const std::string& what,
+                      const std::function<Result<>(Pool&)>& apply);
+  bool withinQuota(int extra) const;
+  void remove(const std::string& id);
+
+  Process& process_;
+  World& world_;
+  CloudTraits traits_;
+};
+
+// Starts one more machine from the pool's template.
+void addMachine(World& world, Pool& pool);
+
+inline constexpr int ingressPort = 30080;
+
+}  // namespace snp::sim

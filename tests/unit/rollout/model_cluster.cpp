@@ -1,0 +1,237 @@
+#include "model_cluster.h"
+
+#include <algorithm>
+
+#include "control_plane.h"
+#include "model/keys.h"
+
+namespace snp::sim {
+namespace {
+
+void edit(Labels& entries, const LabelEdits& edits) {
+  for (const auto& [key, value] : edits) {
+    if (value) {
+      entries[key] = *value;
+    } else {
+      entries.erase(key);
+    }
+  }
+}
+
+std::string textOf(const LabelEdits& edits) {
+  std::string text;
+  for (const auto& [key, value] : edits) text += " " + key + (value ? "=" + *value : "-");
+  return text;
+}
+
+template <class T>
+std::optional<T> copyOf(const Table<T>& table, const std::string& key) {
+  const T* found = lookUp(table, key);
+  return found != nullptr ? std::optional(*found) : std::nullopt;
+}
+
+template <class T>
+Result<> checkVersion(const Table<T>& table, const T& object) {
+  const T* stored = lookUp(table, object.name);
+  if ((stored != nullptr ? stored->resourceVersion : "") == object.resourceVersion) return {};
+  return fail(ErrorKind::conflict, "{} has changed", object.name);
+}
+
+}  // namespace
+
+ModelCluster::ModelCluster(Process& process) : process_(process), world_(process.world) {
+  for (auto& stream : streams_) stream.lag = world_.dice.upTo(process.mishaps.watchLag);
+}
+
+Result<> ModelCluster::load(Scope scope) {
+  SNP_TRY(process_.read(50ms));
+  if (scope == Scope::everything) cache_ = world_.api;
+  cache_.nodes = world_.api.nodes;
+  cache_.leases = world_.api.leases;
+  const size_t loaded = scope == Scope::everything ? watchCount : static_cast<size_t>(Watch::pods);
+  for (size_t watch = 0; watch < loaded; ++watch) streams_.at(watch).next = world_.events.at(watch).size();
+  return {};
+}
+
+Result<> ModelCluster::follow() {
+  following_ = true;
+  return process_.read();
+}
+
+bool ModelCluster::inOutage() const {
+  const Duration since = process_.age() - process_.mishaps.outageAfter;
+  return since >= 0s && since < process_.mishaps.outage;
+}
+
+bool ModelCluster::deliver() {
+  if (!following_ || inOutage()) return false;
+  bool any = false;
+  for (size_t watch = 0; watch < watchCount; ++watch) {
+    auto& [next, lag, readAt] = streams_.at(watch);
+    const auto& events = world_.events.at(watch);
+    for (; next && *next < events.size() && events[*next].at + lag <= world_.now; ++*next) {
+      const WatchEvent& event = events[*next];
+      const int64_t* known = lookUp(readAt, event.key);
+      if (known == nullptr || *known < event.version) event.apply(cache_);
+      any = true;
+    }
+  }
+  return any;
+}
+
+Result<> ModelCluster::awaitChange(Duration patience) {
+  const Instant end = process_.now() + patience;
+  process_.sleep(1ms);
+  while (!deliver() && process_.now() < end) {
+    process_.sleep(std::min(end - process_.now(), tick - world_.now % tick));
+  }
+  return process_.killed() ? process_.read() : Result<>();
+}
+
+template <class T>
+void ModelCluster::reread(Watch watch, Table<T> Snapshot::*table, const std::string& key) {
+  (cache_.*table).erase(key);
+  if (const T* present = lookUp(world_.api.*table, key)) (cache_.*table)[key] = *present;
+  stream(watch).readAt[key] = world_.version;
+}
+
+Pod* ModelCluster::findPod(const PodName& name) {
+  const auto found = world_.api.pods.find(name.key());
+  return found != world_.api.pods.end() && found->second.uid == name.uid ? &found->second : nullptr;
+}
+
+Result<> ModelCluster::patchNode(const NodePatch& patch) {
+  auto written = process_.change(
+      "node " + patch.name + textOf(patch.labels) + textOf(patch.annotations), [&]() -> Result<> {
+        const auto found = world_.api.nodes.find(patch.name);
+        if (found == world_.api.nodes.end()) return fail(ErrorKind::notFound, "no such node");
+        Node& node = found->second;
+        if (node.resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
+        edit(node.labels, patch.labels);
+        edit(node.annotations, patch.annotations);
+        node.unschedulable = patch.unschedulable.value_or(node.unschedulable);
+        std::erase_if(node.taints, [&](const Taint& taint) {
+          return std::ranges::count(patch.removeTaints, taint.key) > 0;
+        });
+        node.taints.insert(node.taints.end(), patch.addTaints.begin(), patch.addTaints.end());
+        world_.publishNode(patch.name);
+        return {};
+      });
+  if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::nodes, &Snapshot::nodes, patch.name);
+  return written;
+}
+
+Result<> ModelCluster::patchPod(const PodPatch& patch) {
+  auto written = process_.change("pod " + patch.pod.name + textOf(patch.labels), [&]() -> Result<> {
+    Pod* pod = findPod(patch.pod);
+    if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
+    const bool wasAttached = pod->labels.contains(keys::templateHash);
+    edit(pod->labels, patch.labels);
+    edit(pod->annotations, patch.annotations);
+    if (wasAttached && !pod->labels.contains(keys::templateHash)) process_.witness.afterDetaching(*pod);
+    world_.publishPod(pod->key());
+    return {};
+  });
+  if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::pods, &Snapshot::pods, patch.pod.key());
+  return written;
+}
+
+Result<EvictionAnswer> ModelCluster::evict(const PodName& pod) {
+  EvictionAnswer answer;
+  SNP_TRY(process_.change("evict " + pod.name, [&]() -> Result<> {
+    process_.witness.evicting = true;
+    answer = admitEviction(world_, pod);
+    process_.witness.evicting = false;
+    return {};
+  }));
+  if (answer.kind != EvictionAnswer::Kind::budget) reread(Watch::pods, &Snapshot::pods, pod.key());
+  return answer;
+}
+
+Result<> ModelCluster::deletePod(const PodName& pod) {
+  SNP_TRY(process_.change("delete " + pod.name, [&]() -> Result<> {
+    Pod* found = findPod(pod);
+    if (found == nullptr) return {};
+    if (found->labels.contains(keys::fence)) {
+      world_.erasePod(pod.key());
+    } else {
+      process_.witness.beforeDeleting(*found);
+      world_.beginToStop(*found);
+    }
+    return {};
+  }));
+  reread(Watch::pods, &Snapshot::pods, pod.key());
+  return {};
+}
+
+Result<> ModelCluster::createFence(const Fence& fence) {
+  Pod pod{.ns = "kube-system", .name = fence.name, .uid = fmt::format("pod-{}", ++world_.lastId)};
+  pod.labels = {{keys::fence, fence.lineage}};
+  pod.node = fence.node;
+  pod.spec = std::make_shared<const PodSpec>(PodSpec{
+      .antiAffinity = {{fence.pods, {fence.podNamespace}, std::nullopt, keys::leaving}}, .gracePeriod = 0s});
+  SNP_TRY(process_.change(fmt::format("fence on {} against {}", fence.node, fence.pods.text()), [&] {
+    if (world_.api.pods.try_emplace(pod.key(), pod).second) world_.publishPod(pod.key());
+    return Result<>();
+  }));
+  reread(Watch::pods, &Snapshot::pods, pod.key());
+  return {};
+}
+
+// Lease calls take no time, since the heartbeat makes them while time passes.
+Result<std::optional<Lease>> ModelCluster::readLease(const std::string& name) {
+  SNP_TRY(process_.read(0s));
+  return copyOf(world_.api.leases, name);
+}
+
+Result<Lease> ModelCluster::writeLease(const Lease& lease) {
+  const auto apply = [&]() -> Result<> {
+    SNP_TRY(checkVersion(world_.api.leases, lease));
+    world_.api.leases[lease.name] = lease;
+    process_.leaseHolder = lease.holder;
+    world_.publishLease(lease.name);
+    return {};
+  };
+  SNP_TRY(process_.write(lease.holder == process_.leaseHolder ? "" : "the Lease", apply, 0s));
+  return world_.api.leases.at(lease.name);
+}
+
+Result<> ModelCluster::deleteLease(const Lease& lease) {
+  return process_.write("delete the Lease", [&]() -> Result<> {
+    if (!world_.api.leases.contains(lease.name)) return {};
+    SNP_TRY(checkVersion(world_.api.leases, lease));
+    world_.api.leases.erase(lease.name);
+    world_.publishLease(lease.name);
+    return {};
+  });
+}
+
+Result<std::vector<Document>> ModelCluster::listDocuments() {
+  SNP_TRY(process_.read());
+  std::vector<Document> documents;
+  for (const auto& [name, document] : world_.documents) documents.push_back(document);
+  return documents;
+}
+
+Result<std::optional<Document>> ModelCluster::readDocument(const std::string& name) {
+  SNP_TRY(process_.read());
+  return copyOf(world_.documents, name);
+}
+
+Result<Document> ModelCluster::writeDocument(const Document& document) {
+  SNP_TRY(process_.write("the record", [&]() -> Result<> {
+    SNP_TRY(checkVersion(world_.documents, document));
+    world_.documents[document.name] = {document.name, std::to_string(++world_.version), document.data};
+    return {};
+  }));
+  return world_.documents.at(document.name);
+}
+
+Result<> ModelCluster::deleteDocument(const std::string& name) {
+  return process_.write("delete the record", [&] {
+    world_.documents.erase(name);
+    return Result<>();
+  });
+}
+
+}  // namespace snp::sim

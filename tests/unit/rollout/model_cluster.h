@@ -1,0 +1,61 @@
+#pragma once
+
+#include "process.h"
+
+namespace snp::sim {
+
+// One process's connection to the world's API server, with a watch cache that lags.
+class ModelCluster : public Cluster {
+ public:
+  explicit ModelCluster(Process& process);
+
+  Result<> load(Scope scope) override;
+  Result<> follow() override;
+  Result<> awaitChange(Duration patience) override;
+  bool current() const override { return process_.mishaps.silently || !inOutage(); }
+  const Snapshot& snapshot() const override { return cache_; }
+
+  Result<> patchNode(const NodePatch& patch) override;
+  Result<> patchPod(const PodPatch& patch) override;
+  Result<EvictionAnswer> evict(const PodName& pod) override;
+  Result<> deletePod(const PodName& pod) override;
+  Result<> createFence(const Fence& fence) override;
+
+  Result<std::optional<int>> replicasOf(const std::string&, const OwnerReference&) override {
+    return std::nullopt;
+  }
+  Result<std::vector<Permission>> lacking(const std::vector<Permission>&) override { return {}; }
+  Result<Version> version() override { return world_.controlPlane; }
+
+  Result<std::optional<Lease>> readLease(const std::string& name) override;
+  Result<Lease> writeLease(const Lease& lease) override;
+  Result<> deleteLease(const Lease& lease) override;
+  Result<std::vector<Document>> listDocuments() override;
+  Result<std::optional<Document>> readDocument(const std::string& name) override;
+  Result<Document> writeDocument(const Document& document) override;
+  Result<> deleteDocument(const std::string& name) override;
+  void announce(const Event&) override {}
+
+ private:
+  struct Stream {
+    std::optional<size_t> next;  // none: not loaded
+    Duration lag = 0s;
+    Table<int64_t> readAt;  // the world's version when an object was last read directly
+  };
+
+  bool inOutage() const;
+  // Returns whether there was any event.
+  bool deliver();
+  Stream& stream(Watch watch) { return streams_.at(static_cast<size_t>(watch)); }
+  Pod* findPod(const PodName& name);
+  template <class T>
+  void reread(Watch watch, Table<T> Snapshot::*table, const std::string& key);
+
+  Process& process_;
+  World& world_;
+  Snapshot cache_;
+  std::array<Stream, watchCount> streams_;
+  bool following_ = false;
+};
+
+}  // namespace snp::sim

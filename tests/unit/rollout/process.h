@@ -1,0 +1,74 @@
+#pragma once
+
+#include "base/context.h"
+#include "witness.h"
+
+namespace snp::sim {
+
+// What befalls one run of the provider.
+struct Mishaps {
+  enum class End { none, kill, cancel };
+  End end = End::none;
+  // It comes with whichever is first.
+  std::optional<int> endAfterWrites;
+  std::optional<Duration> endAfter;
+
+  int failuresPerThousand = 0;  // of calls; half of the writes that fail were applied
+  Duration watchLag = 0s;       // at most
+  // For this time the watches bring nothing. Unless `silently`, the cache knows.
+  Duration outageAfter = 0s;
+  Duration outage = 0s;
+  bool silently = false;
+
+  std::optional<Duration> customTimeout;
+};
+
+// One run of the provider: its clock, its output, and the fate of its calls. Once it is killed, its code
+// still unwinds, but outside the world's time and to no effect.
+class Process : public Clock, public Reporter {
+ public:
+  Process(World& world, Witness& witness, const Mishaps& mishaps);
+
+  Instant now() override { return Instant(world.now + afterlife_); }
+  WallTime wallNow() override { return world.wallNow() + afterlife_; }
+  void sleep(Duration duration) override;
+  std::unique_ptr<Ticker> every(Duration period, std::function<void()> task) override;
+
+  void status(const std::string& line) override;
+  void info(const std::string& text) override;
+  void warn(const std::string& text) override { info(text); }
+
+  Context context();
+
+  // The way of every call to the cluster or the cloud.
+  Result<> read(Duration latency = 10ms);
+  Result<> write(const std::string& what, const std::function<Result<>()>& apply, Duration latency = 20ms);
+  // A write that needs the Lease.
+  Result<> change(const std::string& what, const std::function<Result<>()>& apply, Duration latency = 20ms);
+
+  bool killed() const { return killed_; }
+  // Whether any call has failed by chance.
+  bool unlucky() const { return unlucky_; }
+  bool cancelled() const { return cancellation_.requested(); }
+  int writes() const { return writes_; }
+  Duration age() const { return world.now - startedAt_; }
+
+  World& world;
+  Witness& witness;
+  const Mishaps mishaps;
+  std::string leaseHolder;  // the name under which it last wrote a Lease
+
+ private:
+  void endIfDue();
+  bool failsByChance();
+
+  Cancellation cancellation_;
+  Duration startedAt_;
+  Duration afterlife_ = 0s;
+  int writes_ = 0;
+  bool killed_ = false;
+  bool unlucky_ = false;
+  std::string lastStatus_;
+};
+
+}  // namespace snp::sim

@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <limits>
+
+#include "control_plane.h"
+
+namespace snp::sim {
+namespace {
+
+bool toleratesNode(const Pod& pod, const Node& node) {
+  if (node.unschedulable && !pod.spec->tolerates({"node.kubernetes.io/unschedulable", "", "NoSchedule"})) {
+    return false;
+  }
+  return std::ranges::all_of(
+      node.taints, [&](const Taint& taint) { return !taint.keepsPodsOff() || pod.spec->tolerates(taint); });
+}
+
+// Whether `owner`'s anti-affinity forbids the two pods on these nodes.
+bool repels(const Pod& owner, const Pod& other, const Node& a, const Node& b) {
+  return std::ranges::any_of(owner.spec->antiAffinity, [&](const AffinityTerm& term) {
+    const std::string& domain = valueOf(a.labels, term.topologyKey);
+    return !domain.empty() && domain == valueOf(b.labels, term.topologyKey) &&
+           term.pods->matches(other.labels);
+  });
+}
+
+// Every node that has the key is a domain, cordoned or not. Terminating pods do not count.
+bool keepsSpread(const Snapshot& api, const Pod& pod, const Node& node, const SpreadRule& rule) {
+  if (!node.labels.contains(rule.topologyKey)) return false;
+  Table<int> counts;
+  for (const auto& [name, other] : api.nodes) {
+    if (!other.labels.contains(rule.topologyKey)) continue;
+    int& count = counts[valueOf(other.labels, rule.topologyKey)];
+    for (const auto& [key, peer] : api.pods) {
+      count += peer.node == name && !peer.terminating() && rule.pods->matches(peer.labels) ? 1 : 0;
+    }
+  }
+  int fewest = std::numeric_limits<int>::max();
+  for (const auto& [domain, count] : counts) fewest = std::min(fewest, count);
+  return counts.at(valueOf(node.labels, rule.topologyKey)) + 1 - fewest <= rule.maxSkew;
+}
+
+// Lower is better. None if the pod cannot run there.
+std::optional<int> costOf(const Snapshot& api, const Pod& pod, const Node& node) {
+  if (!toleratesNode(pod, node) || !pod.spec->selects(node)) return std::nullopt;
+  int cost = 0;
+  for (const auto& [key, other] : api.pods) {
+    const Node* host = other.finished() ? nullptr : lookUp(api.nodes, other.node);
+    if (host == nullptr) continue;
+    if (repels(pod, other, node, *host) || repels(other, pod, node, *host)) return std::nullopt;
+    cost += host == &node ? 1 : 0;
+  }
+  for (const auto& rule : pod.spec->spread) {
+    if (!keepsSpread(api, pod, node, rule)) return std::nullopt;
+  }
+  for (const auto& taint : node.taints) cost += pod.spec->tolerates(taint) ? 0 : 100;
+  return cost;
+}
+
+}  // namespace
+
+void runScheduler(World& world) {
+  for (auto& [key, pod] : world.api.pods) {
+    if (!pod.node.empty() || pod.terminating()) continue;
+    std::optional<std::pair<int, std::string>> best;
+    for (const auto& [name, node] : world.api.nodes) {
+      const auto cost = costOf(world.api, pod, node);
+      if (cost && (!best || *cost < best->first)) best = {*cost, name};
+    }
+    if (!best && !pod.problem.empty()) continue;
+    pod.node = best ? best->second : "";
+    pod.problem = best ? "" : "Unschedulable: no node is available";
+    world.trace("  {} goes to {}", pod.name, best ? pod.node : "no node");
+    world.publishPod(key);
+  }
+}
+
+}  // namespace snp::sim

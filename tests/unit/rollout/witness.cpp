@@ -1,0 +1,216 @@
+#include "witness.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace snp::sim {
+namespace {
+
+// Nobody can act on what happened this recently: it is still on its way through the watches.
+constexpr Duration newsDelay = 2s;
+
+bool keepsCount(const App& app) {
+  return app.kind == AppKind::deployment || app.kind == AppKind::statefulSet;
+}
+
+bool allowsExtraPod(const App& app) {
+  return app.kind == AppKind::deployment && !app.recreate && app.maxSurge.value > 0;
+}
+
+bool isDetached(const Pod& pod) {
+  return pod.annotations.contains("safenodepool/detached") && !pod.terminating();
+}
+
+bool isOurs(std::string_view key) {
+  return key.starts_with("safenodepool/") && key != "safenodepool/pool";
+}
+
+}  // namespace
+
+Witness::Witness(World& world, const RolloutSettings& settings) : world_(world), settings_(settings) {
+  world.beforePodStops = [this](const Pod& pod) { beforeStopping(pod); };
+}
+
+void Witness::object(const std::string& complaint) {
+  world_.trace("BROKEN PROMISE: {}", complaint);
+  complaints_.push_back(complaint);
+}
+
+void Witness::takeStock() {
+  for (const auto& [name, app] : world_.apps) owed_[name] = readyPods(app, nullptr, 0s);
+  for (const auto& [id, vm] : world_.vms) firstMachines_.insert(id);
+}
+
+void Witness::userCordons(const std::string& node) {
+  world_.trace("USER cordons {}", node);
+  world_.api.nodes.at(node).unschedulable = true;
+  world_.publishNode(node);
+  userCordons_.insert(node);
+}
+
+int Witness::owedTo(const App& app) {
+  return owed_[app.name] = std::min(owed_[app.name], app.replicas);
+}
+
+int Witness::readyPods(const App& app, const Pod* except, Duration forAtLeast) {
+  const WallTime now = world_.wallNow();
+  return static_cast<int>(std::ranges::count_if(world_.podsOf(app), [&](const Pod* pod) {
+    if (pod == except || pod->terminating()) return false;
+    if (pod->lastExitAt && now - *pod->lastExitAt <= newsDelay) return true;
+    return world_.answers(*pod) && now - *pod->readySince >= forAtLeast;
+  }));
+}
+
+void Witness::beforeChange(const std::string& leaseHolder) {
+  const bool holds = !leaseHolder.empty() && std::ranges::any_of(world_.api.leases, [&](const auto& entry) {
+    return entry.second.holder == leaseHolder;
+  });
+  // Nothing fences a holder off, so one that has just lost its Lease cannot know yet.
+  const bool justLost =
+      !leaseHolder.empty() && std::ranges::any_of(world_.api.leases, [&](const auto& entry) {
+        return world_.wallNow() - entry.second.acquiredAt <= newsDelay;
+      });
+  if (!holds && !justLost) object("a run wrote without holding the Lease");
+}
+
+void Witness::afterChange() {
+  for (const auto& name : userCordons_) {
+    const Node* node = lookUp(world_.api.nodes, name);
+    if (node != nullptr && !node->unschedulable) object("the user's cordon was lifted from " + name);
+  }
+  for (const auto& pool : world_.pools) {
+    if (pool.size > mostMachines.value_or(pool.size)) object("a pool grew past size + maxSurge");
+  }
+  if (world_.pools.size() == 1 && world_.pools.front().marks.stage == Stage::finished) {
+    if (const auto left = traces(); !left.empty()) object("the pool reads finished, but " + left.front());
+  }
+}
+
+void Witness::afterDetaching(const Pod& pod) {
+  const App& app = *world_.appOf(pod);
+  if (!allowsExtraPod(app)) object(app.name + " was surged, which it forbids");
+  if (app.changedAt && world_.now - *app.changedAt <= newsDelay) return;
+  int detached = 0;
+  int attached = 0;
+  for (const Pod* peer : world_.podsOf(app)) {
+    if (!peer->terminating()) ++(peer->labels.contains("pod-template-hash") ? attached : detached);
+  }
+  if (detached + std::max(attached, app.replicas) > app.replicas + app.maxSurge.roundedUp(app.replicas)) {
+    object(app.name + " was surged past its maxSurge");
+  }
+}
+
+void Witness::beforeDeleting(const Pod& pod) {
+  if (!lastNodesGo) object(pod.name + " was deleted, not evicted");
+}
+
+void Witness::beforeStopping(const Pod& pod) {
+  const App* app = world_.appOf(pod);
+  if (app == nullptr || lastNodesGo) return;
+  if (app->kind == AppKind::job) object(pod.name + " was stopped before its Job had ended");
+  if (evicting && world_.answers(pod) && app->name == "ingress") checkBalancerCanSpare(pod);
+  if (!keepsCount(*app)) return;
+  if (evicting) {
+    lastEviction_[pod.node] = world_.now;
+    movedOff_[pod.node].insert(app->name);
+  }
+  // What a Deployment does to its pods after an edit is between it and its user.
+  if (!world_.answers(pod) || (!evicting && app->changedAt)) return;
+  // With anti-affinity, whether an extra pod has room depends on the moment.
+  const int mayLose = allowsExtraPod(*app) && app->spec.antiAffinity.empty() ? 0 : 1;
+  const bool justChanged = app->changedAt && world_.now - *app->changedAt <= newsDelay;
+  const int left = readyPods(*app, &pod, evicting && !app->changedAt ? settings_.settle : 0s);
+  if (left < owedTo(*app) - mayLose && !justChanged) {
+    object(fmt::format("{} lost capacity: without {} it has {} of {} ready pods", app->name, pod.name, left,
+                       owedTo(*app)));
+  }
+}
+
+void Witness::checkBalancerCanSpare(const Pod& pod) {
+  if (!world_.balancer || !world_.balancer->localTraffic || !world_.balancer->healthy.contains(pod.node))
+    return;
+  const bool other = std::ranges::any_of(world_.podsOf(*world_.appOf(pod)), [&](const Pod* peer) {
+    const bool justCrashed = peer->lastExitAt && world_.wallNow() - *peer->lastExitAt <= 2 * newsDelay;
+    return peer != &pod &&
+           (justCrashed || (peer->serving() && world_.balancer->healthy.contains(peer->node)));
+  });
+  if (!other) object(pod.name + " was evicted while the balancer reached no other pod");
+}
+
+void Witness::beforeCreating(const Pool& pool, int size) {
+  for (const auto& other : world_.pools) {
+    if (other.marks == pool.marks && other.size == size) object("pool " + other.id + " was doubled");
+  }
+}
+
+void Witness::beforeRemoving(const Vm& vm) {
+  const Node* node = lookUp(world_.api.nodes, vm.id);
+  if (node == nullptr || !node->ready) return;
+  for (const auto& [key, pod] : world_.api.pods) {
+    const App* app = world_.appOf(pod);
+    if (pod.node == vm.id && app != nullptr && app->kind != AppKind::daemonSet && !pod.finished() &&
+        (!lastNodesGo || (pod.ready && pod.createdAt < world_.wallNow() - 1min))) {
+      object(fmt::format("machine {} was removed under {}", vm.id, pod.name));
+    }
+  }
+  if (lastNodesGo) return;
+  for (const auto& name : movedOff_[vm.id]) {
+    const App& app = world_.apps.at(name);
+    const bool justChanged = app.changedAt && world_.now - *app.changedAt <= newsDelay;
+    if (!justChanged && readyPods(app, nullptr, 0s) < owedTo(app)) {
+      object(fmt::format("machine {} was removed before {} was as ready as it had been", vm.id, name));
+    }
+  }
+  for (const auto& [name, attachment] : world_.api.attachments) {
+    if (attachment.node == vm.id) object(fmt::format("machine {} was removed with a volume attached", vm.id));
+  }
+  const Duration* emptied = lookUp(lastEviction_, vm.id);
+  if (firstMachines_.contains(vm.id) && emptied != nullptr && world_.now - *emptied < settings_.soak) {
+    object(fmt::format("machine {} was removed with no soak", vm.id));
+  }
+  if (world_.balancer && world_.balancer->localTraffic && world_.balancer->healthy.contains(vm.id)) {
+    object(fmt::format("machine {} was removed while the balancer sent to it", vm.id));
+  }
+}
+
+std::vector<std::string> Witness::traces() const {
+  std::vector<std::string> found;
+  for (const auto& [name, node] : world_.api.nodes) {
+    if (world_.vms.at(name).removedAt) continue;
+    if (node.unschedulable && !userCordons_.contains(name)) found.push_back(name + " is cordoned");
+    if (!node.labels.contains("kubernetes.io/hostname")) found.push_back(name + " lacks its hostname label");
+    for (const auto& [key, value] : node.annotations) found.push_back(fmt::format("{} has {}", name, key));
+    for (const auto& [key, value] : node.labels) {
+      if (isOurs(key) || key.ends_with("load-balancers"))
+        found.push_back(fmt::format("{} has {}", name, key));
+    }
+    for (const auto& taint : node.taints) {
+      if (isOurs(taint.key)) found.push_back(fmt::format("{} has the taint {}", name, taint.key));
+    }
+  }
+  for (const auto& [key, pod] : world_.api.pods) {
+    if (isDetached(pod)) found.push_back(pod.name + " is detached");
+    if (pod.ns == "kube-system" && !world_.vms.at(pod.node).removedAt) found.emplace_back("a fence stands");
+  }
+  return found;
+}
+
+void Witness::expectNoneDetached() {
+  for (const auto& [key, pod] : world_.api.pods) {
+    if (isDetached(pod)) object(pod.name + " was left detached");
+  }
+}
+
+void Witness::expectClean() {
+  if (const auto left = traces(); !left.empty()) object("in the end " + listSome(left));
+}
+
+void Witness::expectWhole() {
+  for (const auto& [name, app] : world_.apps) {
+    if (keepsCount(app) && readyPods(app, nullptr, 0s) < owedTo(app))
+      object("in the end " + name + " lacks pods");
+  }
+}
+
+}  // namespace snp::sim

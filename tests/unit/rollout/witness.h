@@ -1,0 +1,55 @@
+#pragma once
+
+#include "model/settings.h"
+#include "world.h"
+
+namespace snp::sim {
+
+// Checks the design's promises against the world itself. It uses nothing of plan/ or rollout/.
+class Witness {
+ public:
+  Witness(World& world, const RolloutSettings& settings);
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+
+  // Takes the world as it stands for what the workloads are owed.
+  void takeStock();
+  void userCordons(const std::string& node);
+
+  void beforeChange(const std::string& leaseHolder);
+  void afterChange();
+  void afterDetaching(const Pod& pod);
+  void beforeDeleting(const Pod& pod);
+  void beforeCreating(const Pool& pool, int size);
+  void beforeRemoving(const Vm& vm);
+
+  void expectNoneDetached();
+  // Nothing of ours is left on any node or pod.
+  void expectClean();
+  void expectWhole();
+
+  void object(const std::string& complaint);
+  const std::vector<std::string>& complaints() const { return complaints_; }
+
+  bool evicting = false;     // the pod that stops now does so at our request
+  bool lastNodesGo = false;  // in a destroy that leaves no node, workloads are owed only a graceful stop
+  std::optional<int> mostMachines;  // in any one pool
+
+ private:
+  void beforeStopping(const Pod& pod);
+  void checkBalancerCanSpare(const Pod& pod);
+  int owedTo(const App& app);
+  int readyPods(const App& app, const Pod* except, Duration forAtLeast);
+  std::vector<std::string> traces() const;
+
+  World& world_;
+  const RolloutSettings& settings_;
+  Table<int> owed_;  // by app
+  Names firstMachines_;
+  Names userCordons_;
+  Table<Duration> lastEviction_;  // by node
+  Table<Names> movedOff_;         // the apps, by node
+  std::vector<std::string> complaints_;
+};
+
+}  // namespace snp::sim

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+
+#include "dice.h"
+#include "kube/cluster.h"
+#include "model/pool.h"
+#include "model/snapshot.h"
+
+namespace snp::sim {
+
+enum class AppKind { deployment, statefulSet, daemonSet, job };
+
+// A workload as its author wrote it, and how its program behaves. Its pods have the label app=<name>.
+struct App {
+  std::string name;
+  AppKind kind = AppKind::deployment;
+  int replicas = 1;
+  Amount maxSurge{1};
+  bool recreate = false;
+  bool ordered = false;
+  bool hasVolume = false;
+  std::optional<Amount> minAvailable;
+  std::optional<Amount> maxUnavailable;
+  PodSpec spec;
+  Duration startTime = 2s;
+  Duration stopTime = 1s;
+  Duration runTime = 20s;  // of a Job
+  bool broken = false;     // no pod turns ready; of a StatefulSet, the last does not
+
+  int revision = 1;
+  int64_t generation = 1;
+  std::optional<Duration> changedAt;
+
+  std::string uid() const { return "uid-" + name; }
+};
+
+// What is wrong with the machines of an instance type of this name.
+namespace flaw {
+inline constexpr const char* neverJoins = "never-joins";
+inline constexpr const char* neverReady = "never-ready";
+inline constexpr const char* podsNeverStart = "pods-never-start";
+inline constexpr const char* podsCrash = "pods-crash";
+}  // namespace flaw
+
+inline constexpr const char* typeField = "/instanceType";
+
+// Its id is also its node's name.
+struct Vm {
+  std::string id;
+  std::string poolId;  // empty: someone else's node
+  MachineTemplate madeFrom;
+  std::string triggersHash;
+  Version version;
+  Duration joinsAt = 0s;
+  bool joined = false;
+  bool dead = false;  // it has stopped, but the cloud still lists it
+  std::optional<Duration> removedAt;
+
+  bool running() const { return !dead && !removedAt; }
+  bool is(std::string_view type) const { return valueOf(madeFrom.fields, typeField) == type; }
+};
+
+// It leads to the Service of the app "ingress".
+struct Balancer {
+  std::string poolId;
+  bool localTraffic = false;
+  Names healthy;
+};
+
+// Each kind has a watch of its own, so events of different kinds overtake each other.
+enum class Watch { nodes, leases, pods, controllers, budgets, attachments };
+inline constexpr size_t watchCount = 6;
+
+struct WatchEvent {
+  Duration at;
+  int64_t version;
+  std::string key;
+  std::function<void(Snapshot&)> apply;
+};
+
+// All that is true of the cluster and the cloud, and the time.
+struct World {
+  explicit World(uint64_t seed) : dice(seed) {}
+
+  WallTime wallNow() const { return WallTime(1'800'000'000s) + now; }
+  // Runs the controllers and whatever is on the agenda meanwhile.
+  void advance(Duration duration);
+  void after(Duration delay, std::function<void()> task) { agenda.emplace(now + delay, std::move(task)); }
+
+  // Whoever changes `api` then says so: the object gets a new version, and the watches an event.
+  void publishNode(const std::string& name);
+  void publishPod(const std::string& key);
+  void publishController(const std::string& uid);
+  void publishBudget(const std::string& key);
+  void publishLease(const std::string& name);
+  void publishAttachment(const std::string& name);
+
+  void beginToStop(Pod& pod);
+  void erasePod(const std::string& key);
+  std::vector<Pod*> podsOf(const App& app);
+  // Null for a pod of ours.
+  const App* appOf(const Pod& pod) const { return lookUp(apps, valueOf(pod.labels, "app")); }
+  // Unlike its Ready condition, this knows whether the machine runs.
+  bool answers(const Pod& pod) const { return pod.serving() && vms.at(pod.node).running(); }
+  std::vector<const Vm*> vmsOf(const std::string& poolId) const;
+
+  template <class... Args>
+  void trace(fmt::format_string<Args...> text, Args&&... args) const {
+    if (tracing) {
+      fmt::print("{:8.2f} {}\n", static_cast<double>(now.count()) / 1000,
+                 fmt::format(text, std::forward<Args>(args)...));
+    }
+  }
+
+  Dice dice;
+  Duration now = 0s;
+  bool tracing = false;
+  std::multimap<Duration, std::function<void()>> agenda;
+  int64_t lastId = 100;
+
+  Table<App> apps;
+  Snapshot api;
+  Table<Document> documents;
+  int64_t version = 0;
+  std::array<std::vector<WatchEvent>, watchCount> events;
+  std::function<void(const Pod&)> beforePodStops;
+
+  Version controlPlane{1, 33, 0};
+  std::vector<Pool> pools;
+  Table<Vm> vms;
+  std::optional<Balancer> balancer;
+};
+
+inline constexpr Duration tick = 500ms;
+
+}  // namespace snp::sim
