@@ -47,7 +47,8 @@ class BudgetCheck {
   void checkReady(const MovingWorkload& entry, const Departure& departure, const Budget& budget) {
     const Workload& workload = *entry.workload;
     const auto force = [&] { return overrideHint(workload, "move: forceDelete"); };
-    if (budget.syncFailed) {
+    // With a built-in controller, that status only means that the budget was seen before the controller was.
+    if (budget.syncFailed && workload.controller == nullptr) {
       survey_.report(workload, Severity::blocker, "budget-never-allows",
                      fmt::format("Kubernetes cannot compute budget {} (SyncFailed), so it allows no eviction",
                                  budget.key()),

@@ -264,12 +264,18 @@ TEST_CASE_FIXTURE(Replacement,
   SUBCASE("a percentage, rounded up") {
     budget.minAvailable = Amount{51, true};
   }
-  SUBCASE("SyncFailed") {
-    budget.syncFailed = true;
-  }
   CHECK(found() == "blocker budget-never-allows");
   budget.operatorOwned = true;
   CHECK(found() == "");
+}
+
+TEST_CASE_FIXTURE(Replacement,
+                  "a budget that cannot be computed blocks only under an owner of an unknown kind") {
+  build::statefulSet(s, "db", {"o1", "o2"});
+  build::budget(s, "db").syncFailed = true;
+  CHECK(found() == "");
+  s.controllers.clear();
+  CHECK(found() == "blocker budget-never-allows");
 }
 
 TEST_CASE_FIXTURE(Replacement,
