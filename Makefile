@@ -1,37 +1,71 @@
 # `make test` and `make demo` set everything up. README.md names the prerequisites.
 BUILD ?= build
-BUILD_TYPE ?= Release
-WORKERS ?= 3
+CMAKE_FLAGS ?= -DCMAKE_BUILD_TYPE=Release
+WORKERS ?= 4
+FUZZ_RUNS ?= 20000
 
-PYTHON := .tools/venv/bin/python
-PYTEST := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin $(PYTHON) -m pytest -n $(WORKERS)
+VENV := .tools/venv/bin
+PYTEST := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin $(VENV)/pytest -n $(WORKERS) --dist loadgroup
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
+NINJA = ninja -C $(BUILD) -j $(JOBS)
+CPP_FILES = $(shell find provider tests -name '*.h' -o -name '*.cpp')
+CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
-.PHONY: build tools configure unit test test-all demo lint format clean
+.PHONY: build tools configure unit test test-all test-clouds simulate sanitize fuzz demo lint format clean
 .NOTPARALLEL:
 
 build: configure
-	ninja -C $(BUILD) -j $(JOBS)
+	$(NINJA)
 
 tools:
 	scripts/tools.sh
 
 configure:
 	scripts/tools.sh debian
-	cmake -S . -B $(BUILD) -G Ninja -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) --log-level=WARNING
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
 unit: configure
-	ninja -C $(BUILD) -j $(JOBS) unit_tests
+	$(NINJA) unit_tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: tools build unit
+test-all: tools build unit sanitize fuzz
 	$(PYTEST)
 
+test-clouds: tools build
+	$(PYTEST) -v tests/e2e/test_cloud_contract.py
+
+simulate: configure
+	$(NINJA) test_rollout
+	SAFENODEPOOL_SEEDS=100000 $(BUILD)/tests/test_rollout
+
+# The sanitizers are slow, so the simulation runs fewer seeds under them.
+sanitize:
+	scripts/tools.sh clang
+	SAFENODEPOOL_SEEDS=10 $(MAKE) unit BUILD=build-address CMAKE_FLAGS="$(CLANG) -DSANITIZE=address,undefined,fuzzer-no-link"
+	SAFENODEPOOL_SEEDS=2 $(MAKE) unit BUILD=build-thread CMAKE_FLAGS="$(CLANG) -DSANITIZE=thread"
+
+fuzz: sanitize
+	ninja -C build-address fuzz_parsers
+	tests/fuzz/run.sh build-address $(FUZZ_RUNS)
+
 demo: tools build
-	PYTHONPATH=tests $(PYTHON) -m lab.demo
+	PYTHONPATH=tests $(VENV)/python -m lab.demo
+
+lint: build
+	scripts/tools.sh python tidy
+	clang-format --dry-run --Werror $(CPP_FILES)
+	$(VENV)/python scripts/check_includes.py
+	$(VENV)/ruff check scripts tests
+	$(VENV)/ruff format --check scripts tests
+	$(VENV)/mypy
+	$(VENV)/python scripts/tidy.py $(BUILD)
+
+format:
+	clang-format -i $(CPP_FILES)
+	$(VENV)/ruff format scripts tests
 
 clean:
 	rm -rf build build-* dist

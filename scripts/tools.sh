@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the build, the tests and the demo need, and links it into .tools/.
-# Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (default: all)
+# Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (the default: all of these)
+#        tools.sh [tidy] [clang]     (for `make lint`, and for the sanitizers)
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -10,6 +11,8 @@ bin=$root/.tools/bin
 conda_packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 opentofu=1.11.5)
 conda_programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl tofu)
 terraform_version=1.15.5
+# From 22 on, clang-tidy does not search system headers, which made up most of its time.
+tidy_version=22.1.0
 # 3.280 builds too, but prints this YAML host's Go stack under every error.
 pulumi_version=3.277.0
 pulumi_yaml_version=1.38.3
@@ -40,10 +43,9 @@ cached() {
 
 link() { [[ $(readlink "$2") == "$1" ]] || ln -sfn "$1" "$2"; }
 
-setup_debian() {
+apt_install() {
   need dpkg-query "install the libraries in scripts/debian-packages.txt (Debian 12)"
-  local wanted installed missing apt
-  mapfile -t wanted <"$root/scripts/debian-packages.txt"
+  local wanted=("$@") installed missing apt
   installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
   mapfile -t missing < <(printf '%s\n' "${wanted[@]}" | grep -vxFf <(echo "$installed"))
   ((${#missing[@]})) || return 0
@@ -57,6 +59,14 @@ setup_debian() {
   "${apt[@]}" update
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
 }
+
+setup_debian() {
+  local packages
+  mapfile -t packages <"$root/scripts/debian-packages.txt"
+  apt_install "${packages[@]}"
+}
+
+setup_clang() { apt_install clang-19 libclang-rt-19-dev; }
 
 fill_python() {
   need python3 "run the lab and the tests"
@@ -94,6 +104,13 @@ fill_terraform() { conda_create "$1" "terraform=$terraform_version"; }
 setup_terraform() {
   cached "$cache/terraform-$terraform_version" fill_terraform
   link "$cache/terraform-$terraform_version/bin/terraform" "$bin/terraform"
+}
+
+fill_tidy() { conda_create "$1" "clang-tools=$tidy_version" "clang-${tidy_version%%.*}=$tidy_version"; }
+
+setup_tidy() {
+  cached "$cache/clang-tidy-$tidy_version" fill_tidy
+  link "$cache/clang-tidy-$tidy_version/bin/clang-tidy" "$bin/clang-tidy"
 }
 
 # `go install` refuses the CLI, whose go.mod has replace lines, hence a wrapper module. One module
