@@ -1,7 +1,7 @@
 """One test's Kubernetes cluster: a clean control plane with simulated kubelets and a service proxy."""
 
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 
 from lab.api_proxy import ApiProxy
@@ -25,12 +25,14 @@ class Cluster:
         self.tasks = Tasks()
         # Separate connection pools, so that neither heartbeats nor tests queue behind pod updates.
         self._clients = kubelets, heartbeats, admin = Client(plane), Client(plane), Client(plane)
+        self.client = admin  # for simulated parts that a test adds
         self.kube = Kube(admin)
         self.nodes = Nodes(kubelets, heartbeats, self.tasks)
         self.pod_informer = Informer(kubelets, "Pod")
         self.pods = Pods(kubelets, self.pod_informer, self.nodes, self.tasks)
         self.proxy = ServiceProxy(admin, self.tasks)
         self.balancers: list[Balancer] = []
+        self.clean_ups: list[Callable[[], Awaitable[None]]] = []
         self.url = plane.url
         self.tasks.spawn(self.pod_informer.follow())
 
@@ -183,6 +185,8 @@ class Cluster:
             await self.tasks.cancel()
             if "faults" in vars(self):
                 await self.faults.shut_down()
+            for clean_up in self.clean_ups:
+                await clean_up()
             for client in self._clients:
                 await client.session.close()
 

@@ -30,7 +30,9 @@ _OWN_KEYS = (
 
 
 class ControlPlane:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, controllers: bool = True) -> None:
+        """Without `controllers` nothing acts on nodes or workloads, and only the scheduler on pods."""
+        self._controllers = controllers
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.authority = Authority()
@@ -66,6 +68,10 @@ class ControlPlane:
             " --kube-api-qps=1000 --kube-api-burst=2000"
         )
         self._spawn("kube-scheduler", common)
+        if not self._controllers:
+            for namespace in _SYSTEM_NAMESPACES:
+                self._wait_for(f"/api/v1/namespaces/{namespace}")
+            return
         self._spawn(
             "kube-controller-manager",
             f"{common} --root-ca-file=ca.crt --service-account-private-key-file=server.key"
@@ -76,7 +82,7 @@ class ControlPlane:
             self._wait_for(f"/api/v1/namespaces/{namespace}/configmaps/kube-root-ca.crt")
         self._wait_for("/api/v1/namespaces/default/services/kubernetes")
 
-    def start_api_server(self) -> None:
+    def start_api_server(self, extra_flags: str = "") -> None:
         self._spawn(
             "kube-apiserver",
             f"--etcd-servers=http://127.0.0.1:{self._etcd_port} --secure-port={self._port}"
@@ -84,7 +90,8 @@ class ControlPlane:
             " --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt"
             " --service-account-key-file=server.crt --service-account-signing-key-file=server.key"
             " --service-account-issuer=https://kubernetes.default.svc --authorization-mode=RBAC"
-            " --service-cluster-ip-range=10.96.0.0/16 --allow-privileged=true --profiling=false",
+            " --service-cluster-ip-range=10.96.0.0/16 --allow-privileged=true --profiling=false"
+            f" {extra_flags}",
         )
         self._wait_for("/readyz")
 

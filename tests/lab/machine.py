@@ -22,6 +22,7 @@ class Behaviour:
     turns_ready: bool = True
     boot_seconds: float = 0.2
     pod_faults: list[PodFault] = field(default_factory=list)
+    taints: list[Json] = field(default_factory=list)  # beside the pool's, such as a CNI's start-up taint
 
 
 @dataclass
@@ -40,3 +41,4 @@ class Machine:
     behaviour: Behaviour = field(default_factory=Behaviour)
     joined: bool = False
     alive: bool = True
+    stopped_at: float | None = None

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import time
 import uuid
 from datetime import UTC, datetime
 
@@ -31,6 +32,7 @@ class Nodes:
     def stop(self, name: str, remove_node: bool = True) -> None:
         """Stops a machine at once. The cloud's controller notices later, and deletes its Node."""
         self.machines[name].alive = False
+        self.machines[name].stopped_at = time.monotonic()
         if remove_node:
             self._tasks.spawn(self._remove_node(name))
 
@@ -49,6 +51,12 @@ class Nodes:
             await self._client.call("PATCH", path_of("Node", name) + "/status", status, STRATEGIC, (404,))
 
         self._tasks.spawn(report())
+
+    @on_loop
+    def mend(self, workload: str = "*") -> None:
+        """Takes a workload's faults, or all, off every machine, present and future."""
+        for behaviour in (self.new_machines, *(machine.behaviour for machine in self.machines.values())):
+            behaviour.pod_faults = [f for f in behaviour.pod_faults if workload not in ("*", f.workload)]
 
     async def _run(self, machine: Machine) -> None:
         await asyncio.sleep(machine.behaviour.boot_seconds)
@@ -109,7 +117,7 @@ def _node(machine: Machine) -> Json:
             "labels": labels | machine.labels,
             "annotations": {"volumes.kubernetes.io/controller-managed-attach-detach": "true"},
         },
-        "spec": {"providerID": machine.provider_id, "taints": machine.taints},
+        "spec": {"providerID": machine.provider_id, "taints": machine.taints + machine.behaviour.taints},
         "status": {
             "capacity": capacity,
             "allocatable": capacity | reserved,

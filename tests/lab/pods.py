@@ -78,6 +78,14 @@ class Pods:
         run.listening = ready
         self._switch(run, self._tasks.spawn(self._report(run, "Running", _running(), ready)))
 
+    @on_loop
+    def complete(self, workload: str) -> None:
+        """Lets a workload's running pods end with success."""
+        for run in self._runs.values():
+            if run.workload == workload and not run.terminating:
+                run.listening, run.stopped_at = False, time.monotonic()
+                self._switch(run, self._tasks.spawn(self._report(run, "Succeeded", _exited(0, "Completed"))))
+
     def _on_pod(self, pod: Json, gone: bool) -> None:
         uid = pod["metadata"]["uid"]
         run = self._runs.get(uid)

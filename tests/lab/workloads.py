@@ -101,6 +101,28 @@ def service(app: str, *, traffic_policy: str = "", namespace: str = "default") -
     return {"kind": "Service", "metadata": {"name": app, "namespace": namespace}, "spec": spec}
 
 
+def owned_by(owner: Json, item: Json) -> Json:
+    """Gives `item` a controller. Any stored object can stand for an operator's custom resource."""
+    meta = owner["metadata"]
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {
+        "name": meta["name"],
+        "uid": meta["uid"],
+    }
+    return item | {"metadata": item["metadata"] | {"ownerReferences": [reference | {"controller": True}]}}
+
+
+def spread(app: str, key: str) -> Json:
+    """The part of a pod's spec that spreads it strictly over a node label."""
+    rule = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
+    return {"topologySpreadConstraints": [rule | {"labelSelector": _selector(app)}]}
+
+
+def one_per(app: str, key: str) -> Json:
+    """The part of a pod's spec that allows one pod for each value of a node label."""
+    term = {"labelSelector": _selector(app), "topologyKey": key}
+    return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+
+
 def small() -> list[Json]:
     """The least that shows an outage: one single replica and one pair, quick to move."""
     return [deployment("single"), deployment("pair", 2), service("single"), service("pair")]
