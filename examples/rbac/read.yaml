@@ -1,0 +1,32 @@
+# What the preflight reads. `safenodepool check` needs no more.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: safenodepool-read
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces, services, persistentvolumes, persistentvolumeclaims, resourcequotas]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments, csinodes]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: safenodepool-read
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: safenodepool-read}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: safenodepool-readers}
