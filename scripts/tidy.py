@@ -38,13 +38,28 @@ def fingerprint(source: Path) -> str:
     return digest.hexdigest()
 
 
-def passes(build: str, source: Path) -> bool:
-    stamp = PASSED / fingerprint(source)
-    if stamp.exists():
-        return True
-    run = subprocess.run(
-        [str(CLANG_TIDY), "--quiet", "-p", build, str(source)], capture_output=True, text=True
+def precompile(build: str) -> Path:
+    header = Path(build, "tidy.pch")
+    flags = ["-std=c++20", "-DFMT_SHARED", "-fpch-instantiate-templates", "-x", "c++-header"]
+    clang = next(CLANG_TIDY.resolve().parent.glob("clang-[0-9]*"))
+    subprocess.run(
+        [clang, "--no-default-config", *flags, ROOT / "cmake/precompiled.h", "-o", header], check=True
     )
+    return header.resolve()
+
+
+def passes(build: str, header: Path, source: Path) -> bool:
+    stamp = PASSED / fingerprint(source)
+    flags = ["-O0", "-include-pch", header, "-Xclang", "-fno-validate-pch"]
+    command = [
+        str(CLANG_TIDY),
+        "--quiet",
+        "-p",
+        build,
+        *(f"--extra-arg={flag}" for flag in flags),
+        str(source),
+    ]
+    run = subprocess.run(command, capture_output=True, text=True)
     if run.returncode:
         print(run.stdout or run.stderr, flush=True)
         return False
@@ -57,10 +72,14 @@ def main(build: str, *prefixes: str) -> int:
     compiled = {Path(entry["file"]) for entry in json.loads(Path(build, "compile_commands.json").read_text())}
     wanted = tuple(str(ROOT / prefix) for prefix in prefixes or ("provider", "tests"))
     sources = sorted(path for path in compiled if str(path).startswith(wanted))
+    changed = [source for source in sources if not (PASSED / fingerprint(source)).exists()]
+    header = precompile(build)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        verdicts = list(pool.map(lambda source: passes(build, source), sources))
-    print(f"clang-tidy: {sum(verdicts)} of {len(sources)} files are clean")
-    return 0 if sources and all(verdicts) else 1
+        failed = list(pool.map(lambda source: passes(build, header, source), changed)).count(False)
+    print(
+        f"clang-tidy: {len(sources)} files, {len(changed)} changed since they passed, {failed} with findings"
+    )
+    return 0 if sources and not failed else 1
 
 
 if __name__ == "__main__":
