@@ -42,6 +42,8 @@ class Backend {
   // The block's fields that name the cluster. A change of one replaces the resource.
   virtual std::vector<std::string> locationKeys() const = 0;
   virtual BlockFields fieldsOf(const Json& block) const = 0;
+  // More live fields, for a cloud that keeps an autoscaler's bounds on the pool.
+  virtual Fields boundsFields(int /*size*/, std::optional<int> /*maxSize*/) const { return {}; }
   // What the schema cannot say: this cloud's rules for names, labels, taints and the block.
   virtual std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const = 0;
   // None if the id is not in this cloud's form.

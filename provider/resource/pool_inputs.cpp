@@ -156,6 +156,7 @@ std::optional<Labels> locationOf(const Backend& backend, const Json& inputs) {
 
 PoolSpec specOf(const Backend& backend, const Json& inputs, const std::string& logicalName) {
   BlockFields block = backend.fieldsOf(withoutUnknowns(member(inputs, backend.key())));
+  block.liveFields.merge(backend.boundsFields(intAt(inputs, "size"), countAt(inputs, "maxSize")));
   return {.name = stringAt(inputs, "name"),
           .logicalName = logicalNameLabel(logicalName),
           .size = intAt(inputs, "size"),
