@@ -18,6 +18,11 @@ namespace {
 
 // Twenty watches must not run a plugin or call the cloud twenty times.
 constexpr Duration leastBetweenRenewals = 5s;
+constexpr Duration eksTokenLife = 15min;
+
+bool isEksToken(const Secret& token) {
+  return token.reveal().starts_with("k8s-aws-v1.");
+}
 
 std::optional<WallTime> expiryOfCertificate(const std::string& pem) {
   const std::unique_ptr<BIO, decltype(&BIO_free)> input(
@@ -51,7 +56,7 @@ std::optional<WallTime> expiryOf(const Kubeconfig& config) {
 void warnIfShortLived(const Kubeconfig& config, const Context& context) {
   const auto expiry = expiryOf(config);
   const bool soon = expiry && *expiry < context.clock.wallNow() + 2h;
-  if (!config.tokenFile.empty() || (!soon && !config.token.reveal().starts_with("k8s-aws-v1."))) return;
+  if (!config.tokenFile.empty() || (!soon && !isEksToken(config.token))) return;
   context.reporter.warn(fmt::format(
       "The kubeconfig's fixed credential expires {}. A rollout that outlasts it can neither finish nor clean "
       "up. Use an exec plugin or a tokenFile.",
@@ -125,7 +130,7 @@ Result<> Credentials::renew() {
 
 Result<> Credentials::mintAgain() {
   SNP_LET(config, mint_());
-  expireAt(expiryOf(config));
+  expireAt(isEksToken(config.token) ? clock_.wallNow() + eksTokenLife : expiryOf(config));
   adopt(std::move(config));
   return {};
 }
