@@ -53,6 +53,9 @@ Result<Entry> findContext(const Files& files, std::string name) {
     if (name.empty()) name = JsonView(file.document)["current-context"].scalar();
   }
   if (!name.empty()) return findEntry(files, "context", name);
+  if (std::ranges::all_of(files, [](const KubeconfigFile& file) { return file.document.empty(); })) {
+    return fail(ErrorKind::invalid, "the kubeconfig is empty. Check the command that wrote it");
+  }
   return fail(ErrorKind::invalid, "the kubeconfig has no current-context. Set it to the context to use");
 }
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "net/user_file.h"
 
 namespace snp {
 namespace {
@@ -13,6 +14,10 @@ namespace {
 constexpr int deepest = 64;
 constexpr size_t mostValues = 200'000;
 constexpr size_t mostBytes = size_t{32} << 20U;
+
+Result<Json> tooDeep() {
+  return fail(ErrorKind::invalid, "it is nested more than {} levels deep", deepest);
+}
 
 Json scalarOf(const YAML::Node& node) {
   const auto& text = node.Scalar();
@@ -27,7 +32,7 @@ Json scalarOf(const YAML::Node& node) {
 class Expander {
  public:
   Result<Json> expand(const YAML::Node& node, int depth) {
-    if (depth > deepest) return fail(ErrorKind::invalid, "it is nested more than {} levels deep", deepest);
+    if (depth > deepest) return tooDeep();
     bytes_ += node.Scalar().size();
     if (++values_ > mostValues || bytes_ > mostBytes) {
       return fail(ErrorKind::invalid, "with its aliases expanded it holds more than {} values or {} MiB",
@@ -85,9 +90,11 @@ Result<Json> parseYamlOrJson(const std::string& text) {
   try {
     return Expander().expand(YAML::Load(text), 0);
   } catch (const YAML::Exception& problem) {
+    if (problem.msg == YAML::ErrorMsg::BAD_FILE) return tooDeep();  // its words for too deep a recursion
     // Its own message can quote the text.
-    return fail(ErrorKind::invalid, "it is not valid YAML or JSON, or is nested too deeply (line {})",
-                problem.mark.line + 1);
+    std::string hint = syntaxHint(text);
+    if (hint.empty() && text.find("\n\t") != std::string::npos) hint = ". Indent with spaces, not tabs";
+    return fail(ErrorKind::invalid, "it is not valid YAML or JSON (line {}){}", problem.mark.line + 1, hint);
   }
 }
 

@@ -67,8 +67,12 @@ Result<std::string> readBytes(const std::string& path, size_t maxBytes) {
       return fail(ErrorKind::invalid, "nothing was written to the pipe for {}s", pipePatienceSeconds);
     if (ready < 0 ? errno != EINTR : !file.readInto(bytes))
       return fail(ErrorKind::invalid, "{}", systemMessage(errno));
-    if (bytes.size() > maxBytes)
-      return fail(ErrorKind::invalid, "it is larger than the limit of {} bytes", maxBytes);
+    if (bytes.size() > maxBytes) {
+      constexpr size_t mebibyte = size_t{1} << 20U;
+      const bool whole = maxBytes % mebibyte == 0;
+      return fail(ErrorKind::invalid, "it is larger than the limit of {} {}",
+                  whole ? maxBytes / mebibyte : maxBytes, whole ? "MiB" : "bytes");
+    }
   }
   return bytes;
 }
@@ -100,6 +104,15 @@ Result<std::string> readUserFile(const std::string& path, size_t maxBytes) {
   if (text) text = decodeText(std::move(*text));
   if (!text) return failWhile("cannot read " + path, text.error());
   return text;
+}
+
+std::string syntaxHint(std::string_view text) {
+  const auto holds = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (text.starts_with("```") || holds("\n```")) return ". Remove the ``` lines around it";
+  if (holds("\r") && !holds("\n")) return ". Its lines end in a bare CR: save it with LF or CRLF";
+  if (holds("\xC2\xA0")) return ". It holds a no-break space: type a plain space there";
+  if (holds("\xE2\x80\x9C") || holds("\xE2\x80\x9D")) return ". It holds curly quotes: type straight ones";
+  return "";
 }
 
 }  // namespace snp

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "base/result.h"
 
@@ -19,5 +20,9 @@ Result<std::string> decodeText(std::string bytes);
 // Reads a regular file or a pipe, through expandHome() and decodeText(). The error is `notFound` if there is
 // no such file, and otherwise `invalid`. It names the path.
 Result<std::string> readUserFile(const std::string& path, size_t maxBytes = maxUserFileBytes);
+
+// For a syntax error: a sentence on what pasting or an editor did to the text, with ". " before it, or empty.
+// It quotes nothing.
+std::string syntaxHint(std::string_view text);
 
 }  // namespace snp

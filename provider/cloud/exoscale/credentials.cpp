@@ -67,8 +67,8 @@ Result<toml::table> parseToml(const ConfigFile& file) {
     return toml::parse(file.text);
   } catch (const toml::parse_error& error) {
     // The parser's own words can quote a secret.
-    return fail(ErrorKind::invalid, "{} is not valid TOML at line {}, column {}", file.path,
-                error.source().begin.line, error.source().begin.column);
+    return fail(ErrorKind::invalid, "{} is not valid TOML at line {}, column {}{}", file.path,
+                error.source().begin.line, error.source().begin.column, syntaxHint(file.text));
   }
 }
 

@@ -135,6 +135,19 @@ TEST_CASE_FIXTURE(WithFiles, "a kubeconfig is minted again before expiry and aft
   CHECK(reporter.warnings.empty());
 }
 
+TEST_CASE_FIXTURE(WithFiles, "an error names what pasting or an editor did to a kubeconfig") {
+  const auto errorOf = [&](const std::string& contents) {
+    const auto loaded = loadKubeconfig(write("config", contents), "");
+    return loaded ? "" : loaded.error().message;
+  };
+  CHECK(has(errorOf("```yaml\nkind: Config\n```\n"), "Remove the ```"));
+  CHECK(has(errorOf("apiVersion: v1\rkind: Config\rusers: []\r"), "bare CR"));
+  CHECK(has(errorOf("apiVersion:\xC2\xA0v1\nkind: Config\n"), "no-break space"));
+  CHECK(has(errorOf("users:\n- name: a\n\tuser: {}\n"), "not tabs"));
+  CHECK(has(errorOf("a: " + std::string(5000, '[') + std::string(5000, ']')), "64 levels"));
+  CHECK(has(errorOf(""), "is empty"));
+}
+
 TEST_CASE_FIXTURE(WithFiles, "a fixed token that expires soon gets a warning") {
   connect({kubeconfigWith(fmt::format("token: {}", expiringToken))});
   CHECK(has(reporter.warnings.at(0), "expires at 2027-01-15T09:00:00Z"));
