@@ -84,7 +84,8 @@ class Project:
 
     @program.setter
     def program(self, program: Json) -> None:
-        text = yaml.safe_dump({"name": "lab", "runtime": "yaml"} | program, sort_keys=False)
+        unshared = json.loads(json.dumps(program))  # the YAML host takes no aliases
+        text = yaml.safe_dump({"name": "lab", "runtime": "yaml"} | unshared, sort_keys=False)
         (self.directory / "Pulumi.yaml").write_text(text)
 
     def stack(self, name: str, **config: Any) -> "Stack":
