@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "kube/connect.h"
@@ -65,6 +66,8 @@ class SafeNodePool final : public Resource {
   // By address: the cluster that check() saw, until create() has made a pool there. An engine does not say
   // that a delete is the first half of a replacement, but this shows it.
   std::map<std::string, Labels> declared_;
+  // The clusters in which a create() failed. With --continue-on-error, a renamed pool's delete follows that.
+  std::set<Labels> failedCreates_;
 };
 
 }  // namespace snp
