@@ -1,7 +1,6 @@
 find_package(Protobuf REQUIRED)
-pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 
-# Messages only: rpc.cpp serves bytes, so gRPC's generated code is not needed.
+# Messages only: plugin/rpc.cpp serves bytes, so gRPC's generated code is not needed.
 set(proto ${PROJECT_SOURCE_DIR}/schema/pulumi.proto)
 add_custom_command(
   OUTPUT pulumi.pb.cc pulumi.pb.h
@@ -11,4 +10,4 @@ add_library(pulumi_messages STATIC pulumi.pb.cc)
 target_include_directories(pulumi_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(pulumi_messages PUBLIC protobuf::libprotobuf)
 
-add_layer(pulumi snp_resource pulumi_messages PkgConfig::GRPC)
+add_layer(pulumi snp_resource snp_plugin pulumi_messages)

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/context.h"
-#include "pulumi/rpc.h"
+#include "plugin/rpc.h"
 #include "pulumi/status_line.h"
 
 namespace snp::pulumi {

@@ -8,22 +8,12 @@
 #include <csignal>
 #include <cstdio>
 
+#include "plugin/signals.h"
 #include "pulumi/service.h"
 #include "resource/provider.h"
 
 namespace snp::pulumi {
 namespace {
-
-Cancellation signalled;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): for the handler
-
-void handleSignals() {
-  struct sigaction action = {};
-  action.sa_flags = SA_RESTART;
-  action.sa_handler = [](int) { signalled.request(); };
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaction(signal, &action, nullptr);
-  action.sa_handler = SIG_IGN;
-  sigaction(SIGPIPE, &action, nullptr);
-}
 
 // It comes last, after any of the engine's logging flags. Without it, an engine attaches later.
 std::string engineAddressIn(const std::vector<std::string>& arguments) {
@@ -57,7 +47,7 @@ class EngineWatch {
 }  // namespace
 
 int runPlugin(const std::vector<std::string>& arguments) {
-  handleSignals();
+  const Cancellation& signalled = stopOnSignals({SIGINT, SIGTERM, SIGHUP});
   const EngineWatch engine;
   // Calls come only once the port is printed, and end before the server does.
   std::atomic<RpcServer*> running = nullptr;

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/context.h"
+#include "plugin/rpc.h"
 #include "pulumi.pb.h"
-#include "pulumi/rpc.h"
 #include "pulumi/values.h"
 
 // A failure travels in the call's trailer. The engine's gRPC takes 16 MiB there today, but is moving to

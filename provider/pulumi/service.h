@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "pulumi/rpc.h"
+#include "plugin/rpc.h"
 
 namespace snp {
 class Provider;

@@ -29,10 +29,6 @@ bool within(const std::string& inner, const std::string& outer) {
   return inner.starts_with(outer) && (inner.size() == outer.size() || inner[outer.size()] == '/');
 }
 
-std::string validUtf8(const std::string& text) {
-  return Json::parse(jsonText(text));
-}
-
 Json decodeNumber(double number) {
   constexpr double largestExact = 9007199254740992.0;
   const bool whole = std::abs(number) <= largestExact && number == std::trunc(number);
@@ -140,10 +136,6 @@ Struct encode(const Properties& properties) {
     encodeValue(child, below("", key), &properties, (*message.mutable_fields())[validUtf8(key)]);
   }
   return message;
-}
-
-std::string printable(std::string text) {
-  return validUtf8(redact(std::move(text)));
 }
 
 }  // namespace snp::pulumi

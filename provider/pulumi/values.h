@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "plugin/printable.h"
 #include "resource/value.h"
 
 // Between Pulumi's property values and ours.
@@ -27,8 +28,5 @@ struct Properties {
 Properties decode(const Struct& message);
 // A secret within a part that is no longer a list or object makes all of that part secret.
 Struct encode(const Properties& properties);
-
-// With secrets hidden, and valid UTF-8, without which the engine would reject the message.
-std::string printable(std::string text);
 
 }  // namespace snp::pulumi

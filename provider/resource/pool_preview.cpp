@@ -58,15 +58,25 @@ PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecor
     return {Change::inPlace, false, changesAnyBut(changes, {"kubeconfig", "onDelete", "rollout"}),
             fmt::format(R"(Pool "{}" will be updated in place. {})", name, waiting)};
   }
-  const bool rolling = member(member(inputs, "rollout"), "strategy") == "rolling";
+  const Json& strategy = member(member(inputs, "rollout"), "strategy");
+  const bool rolling =
+      strategy == "rolling" || (from->mustRoll && (strategy.is_null() || strategy == "auto"));
   return {
       rolling ? Change::rolling : Change::blueGreen, !rolling, true,
       fmt::format(R"(Pool "{}" may be replaced, with its pods moved to new nodes first. {})", name, waiting)};
 }
 
-Result<> announce(const PoolPreview& preview, const std::string& name, Reporter& reporter) {
+Result<> announce(const PoolPreview& preview, const std::string& name, const EngineCall& call) {
+  Reporter& reporter = call.context.reporter;
   const bool refused = blocks(preview.findings);
   if (!preview.summary.empty() && !refused) reporter.info(preview.summary);
+  if (call.onFindings) {
+    call.onFindings(preview.findings);
+    if (!refused) return {};
+    return fail(ErrorKind::blocked, R"(Cannot {} pool "{}": {}. Nothing was changed.)",
+                verbOf(preview.change), name,
+                counted(std::ssize(withSeverity(preview.findings, Severity::blocker)), "blocker"));
+  }
   if (const Findings notes = withSeverity(preview.findings, Severity::note); !notes.empty()) {
     reporter.info(
         fmt::format("Pool \"{}\": {}.\n{}", name, counted(std::ssize(notes), "note"), describe(notes)));

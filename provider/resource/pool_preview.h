@@ -3,6 +3,7 @@
 #include <string>
 
 #include "resource/pool_state.h"
+#include "resource/resource.h"
 
 // What a SafeNodePool's preview tells the user.
 namespace snp {
@@ -13,6 +14,6 @@ bool previewable(const Json& inputs, bool creating);
 PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecord>& from, const Json& inputs,
                          const std::string& name);
 // Fails on blockers.
-Result<> announce(const PoolPreview& preview, const std::string& name, Reporter& reporter);
+Result<> announce(const PoolPreview& preview, const std::string& name, const EngineCall& call);
 
 }  // namespace snp

@@ -10,6 +10,7 @@ namespace {
 constexpr const char* appliedNote = "applied";
 constexpr const char* accountNote = "account";
 constexpr const char* logicalNameNote = "logicalName";
+constexpr const char* mustRollNote = "mustRoll";
 
 Json listOf(const std::vector<Taint>& taints) {
   Json list = Json::array();
@@ -92,7 +93,8 @@ Result<PoolRecord> PoolRecord::open(const Backends& backends, const Json& stored
                     shape.check(applied).value,
                     state.outputs,
                     stringAt(state.notes, accountNote),
-                    stringAt(state.notes, logicalNameNote)};
+                    stringAt(state.notes, logicalNameNote),
+                    boolAt(state.notes, mustRollNote)};
 }
 
 std::vector<std::string> PoolRecord::sourcesOf(const Backends& backends, const std::string& stateKey) {
@@ -110,6 +112,7 @@ Json PoolRecord::stored() const {
   ResourceState state{inputs, outputs};
   state.notes[accountNote] = account;
   state.notes[logicalNameNote] = logicalName;
+  if (mustRoll) state.notes[mustRollNote] = true;
   for (const auto& property : Shape::ofInputs(poolToken).properties().items()) {
     const Json& value = member(applied, property.key());
     if (value == member(inputs, property.key())) continue;

@@ -16,6 +16,8 @@ struct PoolRecord {
   Json outputs = Json::object();
   std::string account;
   std::string logicalName;
+  // The last refresh found that `auto` would roll the pool. Noted only where previews bind.
+  bool mustRoll = false;
 
   static Result<PoolRecord> open(const Backends& backends, const Json& stored);
   static std::vector<std::string> sourcesOf(const Backends& backends, const std::string& stateKey);

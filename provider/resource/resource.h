@@ -1,10 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/context.h"
+#include "model/finding.h"
 #include "resource/changes.h"
 
 // What the front ends call. Nothing here knows an engine's protocol.
@@ -15,6 +17,15 @@ struct EngineCall {
   Json config;          // the provider's, checked
   std::string address;  // names the resource among all stacks: its URN, or else its name
   std::string logicalName;
+
+  // For remove(): the engine is going to create the resource again. Not every engine can tell.
+  bool replacement = false;
+  // The engine previews again just before the apply, and holds both to the first preview's known values.
+  bool previewsBind = false;
+  // For update(), where previews bind: the state that was previewed, with its unknowns.
+  Json previewed;
+  // Where set, it takes a preview's findings, which are otherwise reported as text.
+  std::function<void(const Findings&)> onFindings;
 };
 
 // What an engine keeps of a resource. The state is one object of inputs, outputs and private notes.

@@ -1,10 +1,12 @@
 #include "resource/safe_node_pool.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/crypto.h"
 #include "resource/pool_preview.h"
 #include "resource/rollout_input.h"
+#include "rollout/survey.h"
 
 namespace snp {
 namespace {
@@ -29,6 +31,16 @@ PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
                       .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
   if (from) request.previous = specOf(*from->backend, from->applied, from->logicalName);
   return request;
+}
+
+// Whether `auto` would keep this pool, whatever the change. No, if the cloud does not say.
+bool mustRoll(Cloud& cloud, const std::string& poolId) {
+  if (!cloud.abilities().cannotRoll.empty()) return false;
+  const auto pools = cloud.pools().value_or(std::vector<Pool>{});
+  const auto pool = std::ranges::find(pools, poolId, &Pool::id);
+  if (pool == pools.end()) return false;
+  return pool->isRolling() ||
+         !boundTo(cloud.balancers().value_or(std::vector<BalancerTarget>{}), *pool).empty();
 }
 
 bool forcedByEnvironment() {
@@ -76,7 +88,7 @@ Result<Json> SafeNodePool::preview(const EngineCall& call, const std::optional<S
   SNP_LET(forecast, previewable(step.to.inputs, !stored)
                         ? askPreview(call, step)
                         : guessPreview(backends_, step.from, step.to.inputs, name));
-  SNP_TRY(announce(forecast, name, call.context.reporter));
+  SNP_TRY(announce(forecast, name, call));
   forecast.poolChanges = forecast.poolChanges || !stored;
   step.to.forgetOutputs(forecast);
   return step.to.stored();
@@ -106,6 +118,7 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
 
   const Json before = record.inputs;
   record.takeOutputs(*report, report->pool.size == 0);
+  record.mustRoll = call.previewsBind && mustRoll(*cloud, report->pool.id);
   // Halfway between two specs, what differs is our own doing.
   if (!report->unfinished) record.takeDrift(*report);
   Reading reading{{stored.id, record.stored()}};
@@ -122,7 +135,7 @@ Result<> SafeNodePool::remove(const EngineCall& call, const Stored& stored) {
   SNP_LET(record, PoolRecord::open(backends_, stored.state));
   SNP_LET(cloud, connect(call, record));
   const DeleteOptions options{.force = member(record.inputs, "onDelete") == "force" || forcedByEnvironment(),
-                              .replacement = stillDeclared(call, record)};
+                              .replacement = call.replacement || stillDeclared(call, record)};
   return operations_.deletePools(siteOf(call, record, *cloud), requestOf(call, stored.id, record, record),
                                  options);
 }
@@ -153,7 +166,21 @@ Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, const Trans
   brief.context.impatient = true;
   SNP_LET(cloud, connect(brief, step.to));
   const auto& ask = step.from ? operations_.previewUpdate : operations_.previewCreate;
-  return ask(siteOf(brief, step.to, *cloud), requestOf(call, step.lineage, step.from, step.to));
+  const Site site = siteOf(brief, step.to, *cloud);
+  PoolRequest request = requestOf(call, step.lineage, step.from, step.to);
+  SNP_LET(forecast, ask(site, request));
+  if (!call.previewsBind || !step.from || request.settings.strategy != Strategy::automatic) return forecast;
+
+  // All that the second preview has of the first is the refreshed state. So the choice to roll is kept
+  // if the state gives its cause, and the ids stay open if the cause is a limit, which may lift meanwhile.
+  if (step.from->mustRoll && forecast.change == Change::blueGreen) {
+    request.settings.strategy = Strategy::rolling;
+    return ask(site, request);
+  }
+  if (!step.from->mustRoll && forecast.change == Change::rolling && !mustRoll(*cloud, request.poolId)) {
+    forecast.poolChanges = true;
+  }
+  return forecast;
 }
 
 Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<Stored>& stored,
@@ -165,8 +192,12 @@ Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<
   SNP_LET(account, cloud->account());
 
   const auto& run = step.from ? operations_.updatePool : operations_.createPool;
-  const PoolOutcome outcome =
-      run(siteOf(call, step.to, *cloud), requestOf(call, step.lineage, step.from, step.to));
+  PoolRequest request = requestOf(call, step.lineage, step.from, step.to);
+  const bool poolPromised = member(call.previewed, "poolId").is_string();
+  if (poolPromised && request.settings.strategy == Strategy::automatic) {
+    request.settings.strategy = Strategy::rolling;
+  }
+  const PoolOutcome outcome = run(siteOf(call, step.to, *cloud), request);
   if (!outcome.report) {
     return fail(outcome.error.value_or(Error{ErrorKind::failed, "The run ended with no pool to report"}));
   }

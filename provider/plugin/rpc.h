@@ -2,13 +2,14 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/clock.h"
 #include "base/result.h"
 
 // Unary gRPC calls as plain bytes. Only rpc.cpp sees gRPC's headers.
-namespace snp::pulumi {
+namespace snp {
 
 enum class RpcCode { ok = 0, unknown = 2, invalidArgument = 3, unimplemented = 12, internal = 13 };
 
@@ -18,14 +19,21 @@ struct RpcReply {
   std::string message;  // of a failure
 };
 
-// Serves in plain text on a free loopback port. Each call has a thread of its own.
+// All in PEM. Only a client that holds the key of `clientCertificate` gets in.
+struct MutualTls {
+  std::string key;
+  std::string certificate;
+  std::string clientCertificate;
+};
+
+// Serves on a free loopback port. Each call has a thread of its own.
 class RpcServer {
  public:
   // `method` is "/package.Service/Method". It must not throw.
   using Handler = std::function<RpcReply(const std::string& method, const std::string& request,
                                          const Cancellation& cancellation)>;
 
-  static Result<std::unique_ptr<RpcServer>> start(Handler handler);
+  static Result<std::unique_ptr<RpcServer>> start(Handler handler, const std::optional<MutualTls>& tls = {});
   // Cancels the running calls, and waits for them.
   virtual ~RpcServer() = default;
 
@@ -46,4 +54,4 @@ class RpcClient {
   virtual RpcReply call(const std::string& method, const std::string& request, Duration patience) = 0;
 };
 
-}  // namespace snp::pulumi
+}  // namespace snp

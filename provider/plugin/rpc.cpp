@@ -1,4 +1,4 @@
-#include "pulumi/rpc.h"
+#include "plugin/rpc.h"
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/async_generic_service.h>
@@ -13,7 +13,7 @@
 #include <set>
 #include <thread>
 
-namespace snp::pulumi {
+namespace snp {
 namespace {
 
 constexpr int largestMessage = 400 << 20;  // as the engine's
@@ -26,6 +26,14 @@ grpc::ByteBuffer bufferOf(const std::string& bytes) {
 std::string bytesOf(const grpc::ByteBuffer& buffer) {
   grpc::Slice slice;
   return buffer.DumpToSingleSlice(&slice).ok() ? std::string(slice.begin(), slice.end()) : "";
+}
+
+std::shared_ptr<grpc::ServerCredentials> credentialsOf(const std::optional<MutualTls>& tls) {
+  if (!tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls->clientCertificate;
+  options.pem_key_cert_pairs.push_back({tls->key, tls->certificate});
+  return grpc::SslServerCredentials(options);
 }
 
 // The calls whose handlers run.
@@ -118,9 +126,9 @@ class Exchange final : public grpc::ServerGenericBidiReactor {
 
 class Server final : public RpcServer, private grpc::CallbackGenericService {
  public:
-  explicit Server(RpcServer::Handler handler) : handler_(std::move(handler)) {
+  Server(RpcServer::Handler handler, const std::optional<MutualTls>& tls) : handler_(std::move(handler)) {
     grpc::ServerBuilder builder;
-    builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port_);
+    builder.AddListeningPort("127.0.0.1:0", credentialsOf(tls), &port_);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(largestMessage);
     builder.RegisterCallbackGenericService(this);
@@ -180,8 +188,8 @@ class Client final : public RpcClient {
 
 }  // namespace
 
-Result<std::unique_ptr<RpcServer>> RpcServer::start(Handler handler) {
-  std::unique_ptr<RpcServer> server = std::make_unique<Server>(std::move(handler));
+Result<std::unique_ptr<RpcServer>> RpcServer::start(Handler handler, const std::optional<MutualTls>& tls) {
+  std::unique_ptr<RpcServer> server = std::make_unique<Server>(std::move(handler), tls);
   if (server->port() == 0) return fail(ErrorKind::unavailable, "Cannot listen on 127.0.0.1");
   return server;
 }
@@ -193,4 +201,4 @@ std::unique_ptr<RpcClient> RpcClient::to(const std::string& address) {
       grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
 }
 
-}  // namespace snp::pulumi
+}  // namespace snp
