@@ -95,6 +95,11 @@ class Lab:
         self._commands.append(Run([str(product_dir() / "safenodepool"), *arguments], self.directory, env))
         return self._commands[-1]
 
+    def watch(self, run: Run) -> Run:
+        """Makes a run one of this lab's, to be shown after a failure and stopped at the end."""
+        self._commands.append(run)
+        return run
+
     def runs(self) -> list[Run]:
         return [run for project in self._projects for run in project.runs] + self._commands
 
