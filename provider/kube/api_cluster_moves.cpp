@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -64,6 +65,14 @@ ApiRequest evictionRequest(KubeApi& api, const PodName& pod) {
     return HttpResponse{.status = 409};
   };
   return request;
+}
+
+bool hasFreePodSlot(const Snapshot& snapshot, const std::string& name) {
+  const Node* node = lookUp(snapshot.nodes, name);
+  const int64_t* slots = node != nullptr ? lookUp(node->allocatable, "pods") : nullptr;
+  return slots != nullptr && *slots > std::ranges::count_if(snapshot.pods, [&](const auto& entry) {
+           return entry.second.node == name && !entry.second.finished();
+         });
 }
 
 }  // namespace
@@ -152,8 +161,12 @@ Result<> ApiCluster::deletePod(const PodName& pod) {
 }
 
 Result<> ApiCluster::createFence(const Fence& fence) {
-  auto reply = api_->call(
-      {.method = "POST", .path = apiPath("v1", "pods", ownNamespace), .body = encode::fence(fence)});
+  // The scheduler would preempt a fence of lower priority than the pod that it keeps off. But a full node's
+  // kubelet kills another pod to admit a critical one.
+  const bool critical = hasFreePodSlot(snapshot(), fence.node);
+  auto reply = api_->call({.method = "POST",
+                           .path = apiPath("v1", "pods", ownNamespace),
+                           .body = encode::fence(fence, critical)});
   if (failedWith(reply, ErrorKind::conflict)) reply = api_->get(pathOf({ownNamespace, fence.name}));
   SNP_LET(pod, named(fence.name, std::move(reply)));
   cache_.observe(podKind(), pod);

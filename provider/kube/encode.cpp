@@ -125,12 +125,13 @@ std::string eviction(const PodName& pod) {
   return jsonText(body);
 }
 
-std::string fence(const Fence& fence) {
+std::string fence(const Fence& fence, bool critical) {
   Json pod = ownObject("v1", "Pod", fence.name, "");
   pod["metadata"]["labels"][keys::fence] = fence.lineage;
   pod["metadata"]["ownerReferences"].push_back(ownerReference({"v1", "Node", fence.node, fence.nodeUid}));
   Json& spec = pod["spec"] = parseJson(fenceSpec).value_or(Json());
   spec["nodeName"] = fence.node;
+  if (critical) spec["priorityClassName"] = "system-node-critical";
   spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
       {{"labelSelector", labelSelector(fence.pods)},
        {"namespaces", Json::array({fence.podNamespace})},

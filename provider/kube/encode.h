@@ -13,7 +13,7 @@ std::string nodePatch(const NodePatch& patch, JsonView present);
 // A strategic merge patch.
 std::string podPatch(const PodPatch& patch);
 std::string eviction(const PodName& pod);
-std::string fence(const Fence& fence);
+std::string fence(const Fence& fence, bool critical);
 std::string lease(const Lease& lease);
 std::string document(const Document& document);
 std::string event(const Event& event, WallTime now);
