@@ -69,6 +69,17 @@ class Timeline:
         """The pods made since, in the order in which they turned ready."""
         return sorted((p for p in self.pods(workload) if not p.original), key=lambda p: p.ready)
 
+    def story(self, workload: str) -> str:
+        """What became of each pod, for a failed assertion."""
+        lives = self.pods(workload)
+        start = min((life.created for life in lives), default=0)
+        steps = ("created", "ready", "detached", "reattached", "told_to_stop", "gone")
+        return "\n".join(
+            f"{life.name} on {life.node} {life.disruption}: "
+            + ", ".join(f"{s} {getattr(life, s) - start:.2f}" for s in steps if getattr(life, s) < NEVER)
+            for life in lives
+        )
+
     def first(self, node: str, holds: Callable[[Json], object]) -> float:
         """When something first held of a Node."""
         states = (at for at, state in self._node_states if state["metadata"]["name"] == node and holds(state))
