@@ -4,6 +4,7 @@ import asyncio
 import json
 import ssl
 import time
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Literal
 
@@ -17,6 +18,7 @@ from lab.http_server import serve
 from lab.loop import Json, Tasks, on_loop, run
 
 WatchFault = Literal["end", "close", "stall", "gone"]
+_TOKEN_USER = {"subject": [[("commonName", "token"), ("organizationName", "system:masters")]]}
 _HOP_HEADERS = {"host", "connection", "content-length", "transfer-encoding", "expect"}
 
 
@@ -31,6 +33,8 @@ def _status(code: int, retry_after: float | None = None) -> Json:
 class ApiProxy(Faults):
     def __init__(self, plane: ControlPlane, tasks: Tasks) -> None:
         super().__init__(_status)
+        # Judges Authorization headers in the API server's place, as a cloud's authenticator does.
+        self.accepts_token: Callable[[str], bool] | None = None
         self._plane = plane
         self._sessions: dict[tuple[str | None, tuple[str, ...]], aiohttp.ClientSession] = {}
         self._watches: dict[asyncio.Future[WatchFault], str] = {}
@@ -91,6 +95,11 @@ class ApiProxy(Faults):
             if too_old or certificate["serialNumber"] in self._expired_certificates:
                 return web.json_response(_status(401), status=401)
         headers = [(k, v) for k, v in request.headers.items() if k.lower() not in _HOP_HEADERS]
+        if self.accepts_token and "Authorization" in request.headers:
+            if not self.accepts_token(request.headers["Authorization"]):
+                return web.json_response(_status(401), status=401)
+            headers = [(k, v) for k, v in headers if k.lower() != "authorization"]
+            certificate = _TOKEN_USER
         url = URL(self._plane.url + request.raw_path, encoded=True)
         session, body = self._session_for(certificate), await request.read()
         try:
