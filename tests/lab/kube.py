@@ -90,11 +90,11 @@ class Client:
 class Informer:
     """Follows all objects of a kind. Listeners get (object, is it gone)."""
 
-    def __init__(self, client: Client, kind: str) -> None:
+    def __init__(self, client: Client, kind: str, api_version: str = "") -> None:
         self.objects: dict[str, Json] = {}
         self.listeners: list[Callable[[Json, bool], None]] = []
         self._client = client
-        self._path = path_of(kind, namespace=None)
+        self._path = path_of(kind, "", None, api_version)
 
     async def follow(self) -> None:
         while True:
