@@ -28,8 +28,10 @@ bool safeToQuote(std::string_view paths) {
 }
 
 Result<KubeconfigFile> readFile(const std::string& path) {
-  SNP_LET(contents, readUserFile(path, mostBytes));
-  SNP_LET(file, parseKubeconfigFile(contents, "the kubeconfig " + path));
+  const auto contents = readUserFile(path, mostBytes);
+  // The input is a secret, so the path shows masked, and would not tell which file is meant.
+  if (!contents) return failWhile("kubeconfig", contents.error());
+  SNP_LET(file, parseKubeconfigFile(*contents, "the kubeconfig " + path));
   std::error_code ignored;
   file.folder = std::filesystem::absolute(expandHome(path), ignored).parent_path().string();
   return std::move(file);
