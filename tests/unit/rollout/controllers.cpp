@@ -159,6 +159,7 @@ void runControllers(World& world) {
 
 void deploy(World& world, const App& app) {
   world.apps[app.name] = app;
+  world.apps[app.name].spec.runsToCompletion = app.kind == AppKind::job;
   if (app.kind == AppKind::job) return;
   const std::array kinds{"Deployment", "StatefulSet", "DaemonSet"};
   Controller controller{kinds.at(static_cast<size_t>(app.kind)), "shop", app.name, app.uid()};

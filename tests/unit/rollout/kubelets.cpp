@@ -79,6 +79,7 @@ void join(World& world, Vm& vm) {
       .name = vm.id, .uid = "node-" + vm.id, .createdAt = world.wallNow(), .labels = vm.madeFrom.labels};
   node.labels["kubernetes.io/hostname"] = vm.id;
   node.labels["cloud/pool"] = vm.poolId;
+  if (!vm.poolId.empty()) node.labels["safenodepool/pool"] = "workers";
   node.taints = {{notReadyTaint, "", "NoSchedule"}};
   node.providerId = "model://" + vm.id;
   node.kubeletVersion = vm.version;

@@ -188,11 +188,12 @@ Result<Lease> ModelCluster::writeLease(const Lease& lease) {
   const auto apply = [&]() -> Result<> {
     SNP_TRY(checkVersion(world_.api.leases, lease));
     world_.api.leases[lease.name] = lease;
-    process_.leaseHolder = lease.holder;
+    process_.leases[lease.name] = lease.holder;
+    if (lease.holder.empty()) process_.leases.erase(lease.name);
     world_.publishLease(lease.name);
     return {};
   };
-  SNP_TRY(process_.write(lease.holder == process_.leaseHolder ? "" : "the Lease", apply, 0s));
+  SNP_TRY(process_.write(lease.holder == valueOf(process_.leases, lease.name) ? "" : "the Lease", apply, 0s));
   return world_.api.leases.at(lease.name);
 }
 
@@ -201,6 +202,7 @@ Result<> ModelCluster::deleteLease(const Lease& lease) {
     if (!world_.api.leases.contains(lease.name)) return {};
     SNP_TRY(checkVersion(world_.api.leases, lease));
     world_.api.leases.erase(lease.name);
+    process_.leases.erase(lease.name);
     world_.publishLease(lease.name);
     return {};
   });

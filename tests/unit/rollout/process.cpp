@@ -102,7 +102,7 @@ Result<> Process::write(const std::string& what, const std::function<Result<>()>
 
 Result<> Process::change(const std::string& what, const std::function<Result<>()>& apply, Duration latency) {
   const auto watched = [&] {
-    witness.beforeChange(leaseHolder);
+    witness.beforeChange(leases);
     auto applied = apply();
     witness.afterChange();
     return applied;

@@ -56,7 +56,7 @@ class Process : public Clock, public Reporter {
   World& world;
   Witness& witness;
   const Mishaps mishaps;
-  std::string leaseHolder;  // the name under which it last wrote a Lease
+  Labels leases;  // those that it has not released, with the name under which it took each
 
  private:
   void endIfDue();

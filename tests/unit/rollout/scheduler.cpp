@@ -24,7 +24,7 @@ bool repels(const Pod& owner, const Pod& other, const Node& a, const Node& b) {
 }
 
 // Every node that has the key is a domain, cordoned or not. Terminating pods do not count.
-bool keepsSpread(const Snapshot& api, const Pod& pod, const Node& node, const SpreadRule& rule) {
+bool keepsSpread(const Snapshot& api, const Node& node, const SpreadRule& rule) {
   if (!node.labels.contains(rule.topologyKey)) return false;
   Table<int> counts;
   for (const auto& [name, other] : api.nodes) {
@@ -50,7 +50,7 @@ std::optional<int> costOf(const Snapshot& api, const Pod& pod, const Node& node)
     cost += host == &node ? 1 : 0;
   }
   for (const auto& rule : pod.spec->spread) {
-    if (!keepsSpread(api, pod, node, rule)) return std::nullopt;
+    if (!keepsSpread(api, node, rule)) return std::nullopt;
   }
   for (const auto& taint : node.taints) cost += pod.spec->tolerates(taint) ? 0 : 100;
   return cost;

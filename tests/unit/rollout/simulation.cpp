@@ -39,7 +39,7 @@ Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
   if (process.killed()) return fail(ErrorKind::cancelled, "killed");
   world.trace("===== {}", result ? "done" : result.error().message);
   // A run that has got as far as its Lease, and could reach the cluster, leaves no pod detached.
-  const bool heldToTheEnd = process.writes() > 0 && process.leaseHolder.empty();
+  const bool heldToTheEnd = process.writes() > 0 && process.leases.empty();
   if (heldToTheEnd && !process.unlucky()) witness.expectNoneDetached();
   return result;
 }

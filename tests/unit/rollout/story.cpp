@@ -1,5 +1,7 @@
 #include "story.h"
 
+#include <algorithm>
+
 #include "control_plane.h"
 #include "simulation.h"
 
@@ -119,6 +121,7 @@ class Story {
   }
 
   void populate() {
+    for (const Vm* vm : world_.vmsOf(world_.pools.front().id)) firstMachines_.insert(vm->id);
     sim_.addForeignNodes(foreignNodes_);
     std::vector<App> apps;
     for (int count = dice_.between(1, 3); count > 0; --count) {
@@ -130,7 +133,7 @@ class Story {
       App ingress =
           dice_.chance(50) ? daemon("ingress") : App{"ingress", AppKind::deployment, dice_.between(1, 2)};
       // The balancer reaches only its own pool.
-      ingress.spec.nodeSelector = {{"cloud/pool", world_.pools.front().id}};
+      ingress.spec.nodeSelector = {{"safenodepool/pool", "workers"}};
       apps.push_back(ingress);
     }
     sim_.populate(apps);
@@ -178,9 +181,12 @@ class Story {
     const int sequel = dice_.between(0, 9);
     if (sequel == 0) return destroy();
     if (sequel == 1) std::ignore = sim_.undo(mishaps());
+    // No old machine has gone yet, so the old config needs no new one.
+    const bool undoes = sequel <= 3 && wanted.size == old_.size && !wanted.version && firstMachinesRemain();
     const PoolSpec next = sequel <= 3 ? old_ : sequel <= 5 ? changed("medium") : wanted;
     if (dice_.chance(40)) std::ignore = sim_.up(next, mishaps());
     finishWith(next);
+    if (undoes && !firstMachinesRemain()) sim_.witness.object("the old config replaced old machines");
   }
 
   void changeToBadMachines() {
@@ -201,9 +207,8 @@ class Story {
   }
 
   bool firstMachinesRemain() const {
-    int remaining = 0;
-    for (const auto& [id, vm] : world_.vms) remaining += vm.is("small") && vm.running() ? 1 : 0;
-    return remaining >= old_.size;
+    return std::ranges::all_of(firstMachines_,
+                               [&](const std::string& id) { return world_.vms.at(id).running(); });
   }
 
   void finishWith(const PoolSpec& spec) {
@@ -223,6 +228,7 @@ class Story {
   World& world_;
   Dice& dice_;
   PoolSpec old_;
+  Names firstMachines_;
   int largest_ = 0;
   int foreignNodes_ = 0;
   bool bound_ = false;

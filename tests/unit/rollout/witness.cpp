@@ -62,16 +62,14 @@ int Witness::readyPods(const App& app, const Pod* except, Duration forAtLeast) {
   }));
 }
 
-void Witness::beforeChange(const std::string& leaseHolder) {
-  const bool holds = !leaseHolder.empty() && std::ranges::any_of(world_.api.leases, [&](const auto& entry) {
-    return entry.second.holder == leaseHolder;
+void Witness::beforeChange(const Labels& leases) {
+  const bool entitled = std::ranges::any_of(leases, [&](const auto& taken) {
+    const Lease* lease = lookUp(world_.api.leases, taken.first);
+    // Nothing fences a holder off, so one that has just lost its Lease cannot know yet.
+    return lease != nullptr &&
+           (lease->holder == taken.second || world_.wallNow() - lease->acquiredAt <= newsDelay);
   });
-  // Nothing fences a holder off, so one that has just lost its Lease cannot know yet.
-  const bool justLost =
-      !leaseHolder.empty() && std::ranges::any_of(world_.api.leases, [&](const auto& entry) {
-        return world_.wallNow() - entry.second.acquiredAt <= newsDelay;
-      });
-  if (!holds && !justLost) object("a run wrote without holding the Lease");
+  if (!entitled) object("a run wrote without holding the Lease");
 }
 
 void Witness::afterChange() {
@@ -117,6 +115,7 @@ void Witness::beforeStopping(const Pod& pod) {
   }
   // What a Deployment does to its pods after an edit is between it and its user.
   if (!world_.answers(pod) || (!evicting && app->changedAt)) return;
+  if (pod.restarts > 0 && world_.wallNow() - *pod.readySince <= newsDelay) return;
   // With anti-affinity, whether an extra pod has room depends on the moment.
   const int mayLose = allowsExtraPod(*app) && app->spec.antiAffinity.empty() ? 0 : 1;
   const bool justChanged = app->changedAt && world_.now - *app->changedAt <= newsDelay;

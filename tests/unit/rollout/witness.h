@@ -16,7 +16,7 @@ class Witness {
   void takeStock();
   void userCordons(const std::string& node);
 
-  void beforeChange(const std::string& leaseHolder);
+  void beforeChange(const Labels& leases);
   void afterChange();
   void afterDetaching(const Pod& pod);
   void beforeDeleting(const Pod& pod);
