@@ -32,6 +32,35 @@ void addOnce(Differences& differences, Difference added) {
   }
 }
 
+// Which of a pool's labels and open fields an unknown spec declared, and which the cloud stamped on, shows
+// only in that spec's hash. Where that does not tell, all count as declared.
+MachineTemplate declaredPart(const Pool& pool, const MachineTemplate& spec) {
+  constexpr size_t mostDoubts = 8;
+  std::vector<std::pair<Labels MachineTemplate::*, std::string>> doubts;
+  for (const auto part : {&MachineTemplate::labels, &MachineTemplate::openFields}) {
+    for (const auto& [key, value] : pool.machines.*part) {
+      if (!(spec.*part).contains(key)) doubts.emplace_back(part, key);
+    }
+  }
+  if (doubts.empty() || doubts.size() > mostDoubts) return pool.machines;
+  for (size_t declared = 0; declared < size_t{1} << doubts.size(); ++declared) {
+    MachineTemplate guess = pool.machines;
+    for (size_t index = 0; index < doubts.size(); ++index) {
+      if ((declared >> index & 1U) == 0) (guess.*doubts[index].first).erase(doubts[index].second);
+    }
+    if (guess.hash() == pool.marks.templateHash) return guess;
+  }
+  return pool.machines;
+}
+
+MachineTemplate formerlyDeclared(const Pool& pool, const PoolSpec& spec,
+                                 const std::optional<PoolSpec>& previous) {
+  const std::string& hash = pool.marks.templateHash;
+  if (hash == spec.machines.hash()) return spec.machines;
+  if (previous && (hash.empty() || hash == previous->machines.hash())) return previous->machines;
+  return hash.empty() ? spec.machines : declaredPart(pool, spec.machines);
+}
+
 struct Cost {
   int blockers = 0;
   int held = 0;
@@ -96,16 +125,8 @@ std::string originOf(const PoolSpec& spec) {
   return spec.machines.hash() + spec.triggersHash;
 }
 
-const MachineTemplate& Yardstick::formerlyDeclared(const Pool& pool) const {
-  const std::string& hash = pool.marks.templateHash;
-  if (hash == spec_.machines.hash()) return spec_.machines;
-  if (previous_ && (hash.empty() || hash == previous_->machines.hash())) return previous_->machines;
-  // What an unknown spec declared cannot be told from what the cloud stamped on.
-  return hash.empty() ? spec_.machines : pool.machines;
-}
-
 Differences Yardstick::templateGaps(const Pool& pool) const {
-  Differences gaps = compare(spec_.machines, pool.machines, formerlyDeclared(pool));
+  Differences gaps = compare(spec_.machines, pool.machines, formerlyDeclared(pool, spec_, previous_));
   const std::string triggers =
       !pool.marks.lineage.empty() ? pool.marks.triggersHash : previous_.value_or(spec_).triggersHash;
   if (triggers != spec_.triggersHash) gaps.push_back({Part::triggers});

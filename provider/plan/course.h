@@ -50,7 +50,6 @@ class Yardstick {
   Pool conformed(const Pool& pool) const;
 
  private:
-  const MachineTemplate& formerlyDeclared(const Pool& pool) const;
   // The gaps that no look at a single machine would show.
   Differences hiddenGaps(const Roster& roster) const;
 
