@@ -16,10 +16,23 @@ Workload ledBy(const Controller& controller) {
           controller.kind == "DaemonSet"};
 }
 
+// A pod that has just been reattached has no owner until its ReplicaSet notices.
+const Controller* adopterOf(const Snapshot& snapshot, const Pod& pod) {
+  if (!pod.labels.contains(keys::templateHash)) return nullptr;
+  for (const auto& [uid, controller] : snapshot.controllers) {
+    if (controller.kind == "ReplicaSet" && controller.ns == pod.ns && !controller.deleting &&
+        controller.selector.matches(pod.labels)) {
+      return &controller;
+    }
+  }
+  return nullptr;
+}
+
 const Controller* controllerOf(const Snapshot& snapshot, const Pod& pod) {
   if (const auto detachment = Detachment::of(pod))
     return lookUp(snapshot.controllers, detachment->deploymentUid);
-  const Controller* direct = pod.controller ? lookUp(snapshot.controllers, pod.controller->uid) : nullptr;
+  const Controller* direct =
+      pod.controller ? lookUp(snapshot.controllers, pod.controller->uid) : adopterOf(snapshot, pod);
   if (direct == nullptr || direct->kind != "ReplicaSet" || !direct->owner) return direct;
   const Controller* deployment = lookUp(snapshot.controllers, direct->owner->uid);
   return deployment != nullptr && deployment->kind == "Deployment" ? deployment : direct;

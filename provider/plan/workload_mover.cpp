@@ -84,6 +84,8 @@ bool WorkloadMover::hasMovesLeft() const {
 bool WorkloadMover::isDue(const Resident& resident) const {
   const Method& method = resident.method;
   if (resident.detached || method.blocker || ownerNotSeenYet(workload_)) return false;
+  // Until it is adopted again, a reattached pod does not name the ReplicaSet to give it back to.
+  if (workload_.isDeployment() && !resident.pod->controller) return false;
   if (method.nodeBound && round_.busyNodes.contains(resident.pod->node)) return false;
   return method.move != Move::wait ||
          (method.evictAfter && at_.now - round_.memory.startedAt.value_or(at_.now) >= *method.evictAfter);
