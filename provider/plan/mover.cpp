@@ -72,7 +72,7 @@ std::vector<Standing> assess(const Situation& at, const Table<Workload>& workloa
                              const Baselines& ofRivals) {
   std::vector<Standing> standings;
   for (const auto& [uid, workload] : workloads) {
-    const auto leaves = [&](const Pod* pod) { return at.drain.leaving.contains(pod->node); };
+    const auto leaves = [&](const Pod* pod) { return departs(at.drain, *pod); };
     const auto* known = lookUp(memory.workloads, uid);
     if (workload.staysOnNode || (known == nullptr && std::ranges::none_of(workload.pods, leaves))) continue;
     Standing standing = standingOf(at, workload);

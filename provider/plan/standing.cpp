@@ -54,7 +54,7 @@ class Tally {
   }
 
   void countTerminating(const Pod& pod) {
-    const bool leaving = at_.drain.leaving.contains(pod.node);
+    const bool leaving = departs(at_.drain, pod);
     const Node* node = lookUp(at_.snapshot.nodes, pod.node);
     if (node != nullptr && !node->ready &&
         at_.wallNow > pod.deletedAt.value_or(at_.wallNow) + deadNodeGrace) {
@@ -67,7 +67,7 @@ class Tally {
   }
 
   void countLive(const Pod& pod) {
-    const bool leaving = at_.drain.leaving.contains(pod.node);
+    const bool leaving = departs(at_.drain, pod);
     const auto detachment = Detachment::of(pod);
     const bool rivals = detachment && at_.rivals.includes(detachment->lineage);
     Method method =
@@ -144,6 +144,10 @@ class Tally {
 
 Standing standingOf(const Situation& situation, const Workload& workload) {
   return Tally(situation, workload).count();
+}
+
+bool departs(const Drain& drain, const Pod& pod) {
+  return drain.leaving.contains(pod.node) && (!drain.onlyPods || drain.onlyPods->contains(pod.uid));
 }
 
 bool selects(const Service& service, const Pod& pod) {

@@ -63,6 +63,9 @@ struct Standing {
 
 Standing standingOf(const Situation& situation, const Workload& workload);
 
+// Whether the drain is to take this pod off its node.
+bool departs(const Drain& drain, const Pod& pod);
+
 // Whether the Service sends to this pod.
 bool selects(const Service& service, const Pod& pod);
 // Whether a balancer that we cannot ask may lead to the Service.

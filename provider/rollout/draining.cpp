@@ -103,6 +103,8 @@ class Drainer {
       if (departure_) departure_->interrupt();
       return step;
     }
+    // Those nodes stay, so there is no departure to prepare.
+    if (drain_.onlyPods) return step;
     if (!departure_) beginSoak();
     return departure_->next(run_.snapshot(), drain_, now);
   }
