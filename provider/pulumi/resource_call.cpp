@@ -142,13 +142,20 @@ Properties ResourceCall::receive(const Struct& message) const {
   const auto alwaysSecret = inputs_.secretKeys();
   for (const auto& key : alwaysSecret) properties.markSecret(key);
 
-  Properties taught{Json::object(), properties.secrets};
+  Properties taught{Json::object()};
   for (const auto& [key, value] : properties.value.items()) {
     // Hiding the words of a kubeconfig that came as an object, or an output that is secret only by
     // derivation, would garble every message.
     const bool parsed = value.is_object() && std::ranges::count(alwaysSecret, key) > 0;
     if (inputs_.has(key) && !parsed) taught.value[key] = value;
+    // A cloud block can hold a kubeconfig of its own.
+    for (const auto& field : inputs_.child(key).secretKeys()) {
+      if (!value.contains(field)) continue;
+      properties.secrets.insert(fmt::format("/{}/{}", key, field));
+      if (value[field].is_object()) taught.value[key].erase(field);
+    }
   }
+  taught.secrets = properties.secrets;
   taught.teachSecrets();
   return properties;
 }
