@@ -1,2 +1,2 @@
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET GLOBAL tomlplusplus)
-add_layer(cloud snp_model snp_net PkgConfig::TOML)
+add_layer(cloud snp_model snp_net snp_kube PkgConfig::TOML)

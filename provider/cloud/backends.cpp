@@ -1,10 +1,13 @@
 #include "cloud/backend.h"
+#include "cloud/cluster_api/backend.h"
 #include "cloud/exoscale/backend.h"
+#include "cloud/hypershift/backend.h"
 
 namespace snp {
 
 const std::vector<const Backend*>& backends() {
-  static const std::vector<const Backend*> all = {&exoscale::backend()};
+  static const std::vector<const Backend*> all = {&exoscale::backend(), &cluster_api::backend(),
+                                                  &hypershift::backend()};
   return all;
 }
 

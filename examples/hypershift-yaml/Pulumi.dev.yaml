@@ -1,0 +1,3 @@
+config:
+  workers:size: 3
+  workers:instanceType: m6i.large

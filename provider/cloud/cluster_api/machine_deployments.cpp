@@ -1,0 +1,236 @@
+#include "cloud/cluster_api/machine_deployments.h"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "cloud/fields.h"
+#include "model/keys.h"
+
+namespace snp::cluster_api {
+namespace {
+
+using namespace management;
+using Form = FieldRule::Form;
+
+constexpr auto inPlace = FieldRule::Change::inPlace;
+constexpr auto needsMachines = FieldRule::Change::needsMachines;
+constexpr const char* clusterLabel = "cluster.x-k8s.io/cluster-name";
+constexpr const char* deploymentLabel = "cluster.x-k8s.io/deployment-name";
+constexpr const char* machineLabels = "/machineLabels";
+constexpr std::array<const char*, 2> references = {"/infrastructureRef", "/bootstrap/configRef"};
+
+std::string inTemplate(std::string_view pointer) {
+  return fmt::format("/spec/template/spec{}", pointer);
+}
+
+FieldRules makeRules(bool v1beta1) {
+  FieldRules rules;
+  for (const std::string reference : references) {
+    rules.push_back({reference + "/apiGroup", inTemplate(reference + (v1beta1 ? "/apiVersion" : "/apiGroup")),
+                     needsMachines, Form::groupAsApiVersion});
+    for (const char* part : {"/kind", "/name"})
+      rules.push_back({reference + part, inTemplate(reference + part)});
+  }
+  for (const char* field : {"/bootstrap/dataSecretName", "/failureDomain"}) {
+    rules.push_back({field, inTemplate(field)});
+  }
+  for (const char* name : {"nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout"}) {
+    const std::string field = fmt::format("/deletion/{}Seconds", name);
+    rules.push_back({field, inTemplate(v1beta1 ? fmt::format("/{}", name) : field), inPlace,
+                     v1beta1 ? Form::secondsAsDuration : Form::plain});
+  }
+  for (const char* bound : {"min", "max"}) {
+    rules.push_back(
+        {fmt::format("/autoScaling/{}", bound),
+         fmt::format("/metadata/annotations/cluster.x-k8s.io~1cluster-api-autoscaler-node-group-{}-size",
+                     bound),
+         inPlace, Form::countAsText});
+  }
+  return rules;
+}
+
+bool isV1beta1(const Json& object) {
+  return stringAt(object, "apiVersion").ends_with("/v1beta1");
+}
+
+const FieldRules& rulesFor(const Json& object) {
+  static const FieldRules v1beta1 = makeRules(true);
+  static const FieldRules v1beta2 = makeRules(false);
+  return isV1beta1(object) ? v1beta1 : v1beta2;
+}
+
+std::string_view domainOf(std::string_view labelKey) {
+  return labelKey.substr(0, labelKey.find('/'));
+}
+
+bool isWithin(std::string_view domain, const std::string& parent) {
+  return domain == parent || domain.ends_with("." + parent);
+}
+
+// Start-up taints must be able to go, as they can where a kubelet sets them.
+Json taintsOnce(const std::vector<Taint>& taints) {
+  Json list = listOf(taints);
+  for (Json& taint : list) taint["propagation"] = "OnInitialization";
+  return list;
+}
+
+}  // namespace
+
+BlockFields fieldsOfBlock(const Json& block) {
+  BlockFields found = fieldsInBlock(rulesFor(Json()), block);
+  addEntries(found.openFields, machineLabels, stringMapAt(block, "machineLabels"));
+  return found;
+}
+
+bool reachesNodes(std::string_view labelKey) {
+  const std::string_view domain = domainOf(labelKey);
+  return domain == "node-role.kubernetes.io" || isWithin(domain, "node-restriction.kubernetes.io") ||
+         isWithin(domain, "node.cluster.x-k8s.io");
+}
+
+bool isStamped(std::string_view labelKey) {
+  return labelKey == clusterLabel || labelKey == deploymentLabel ||
+         domainOf(labelKey) == "topology.cluster.x-k8s.io";
+}
+
+MachineDeployments::MachineDeployments(ManagementCluster management, Place place)
+    : PoolObjects({"clusterApi", "MachineDeployment", "machinedeployments",
+                   "Cluster API replaces a MachineDeployment's machines by itself once its template changes, "
+                   "and takes the choice of a machine to remove only as a hint"},
+                  std::move(management), std::move(place)) {}
+
+Result<Json> MachineDeployments::clusterObject() {
+  SNP_LET(version, apiVersion());
+  return management().kube().get(apiPath(version, "clusters", place().ns, place().cluster));
+}
+
+Result<std::string> MachineDeployments::controlPlaneVersionText() {
+  SNP_LET(cluster, clusterObject());
+  const Json& reference = valueAt(cluster, "/spec/controlPlaneRef");
+  if (reference.is_object()) {
+    const std::string& group = stringAt(reference, isV1beta1(cluster) ? "apiVersion" : "apiGroup");
+    const auto plane = management().follow(group.substr(0, group.find('/')), stringAt(reference, "kind"),
+                                           place().ns, stringAt(reference, "name"));
+    if (!plane && !failedWith(plane, ErrorKind::denied)) return fail(plane.error());
+    // The status has its oldest machine's version, which an upgrade raises last.
+    for (const char* pointer : {"/status/version", "/spec/version"}) {
+      const std::string text = plane ? textAt(*plane, pointer) : "";
+      if (const auto version = Version::parse(text); version && version->patch) return text;
+    }
+  }
+  SNP_LET(version, workloadVersion());
+  return version.text();
+}
+
+Result<Version> MachineDeployments::controlPlaneVersion() {
+  SNP_LET(text, controlPlaneVersionText());
+  return Version::parse(text).value_or(Version{});
+}
+
+// A full `version` is taken as it stands, since machine images are built for one. It is still only a
+// floor, so a pool that has gone past it is not taken back.
+Result<std::string> MachineDeployments::versionFor(const PoolSpec& spec) {
+  SNP_LET(text, controlPlaneVersionText());
+  if (spec.version && spec.version->patch) {
+    Version chosen = *spec.version;
+    SNP_LET(all, objects());
+    for (const auto& object : all) {
+      const auto running = Version::parse(textAt(object, inTemplate("/version")));
+      const bool ours = stringAt(valueAt(object, "/metadata/labels"), keys::pool) == spec.logicalName;
+      if (ours && running && chosen.olderThan(*running)) chosen = *running;
+    }
+    if (chosen != Version::parse(text)) text = chosen.text();
+  }
+  return text.starts_with('v') ? text : "v" + text;
+}
+
+Result<Secret> MachineDeployments::mintKubeconfig() {
+  return management().kubeconfigIn(place().ns, place().cluster + "-kubeconfig", "value");
+}
+
+Result<std::vector<Machine>> MachineDeployments::machines(const Pool& pool) {
+  const Selector members = Selector::of({{clusterLabel, place().cluster}, {deploymentLabel, pool.id}});
+  SNP_LET(found, management().machineObjects(place().ns, members.text()));
+  std::vector<Machine> all;
+  for (const auto& object : found) all.push_back(machineOf(object));
+  return all;
+}
+
+Result<> MachineDeployments::readSpec(const Json& object, Pool& pool) {
+  BlockFields found = fieldsInObject(rulesFor(object), object);
+  pool.machines.fields = std::move(found.fields);
+  pool.liveFields = std::move(found.liveFields);
+  pool.machines.taints = taintsIn(valueAt(object, inTemplate("/taints")));
+  Labels onMachinesOnly;
+  for (const auto& [key, value] : stringMapAt(valueAt(object, "/spec/template/metadata"), "labels")) {
+    if (!isStamped(key)) (reachesNodes(key) ? pool.machines.labels : onMachinesOnly)[key] = value;
+  }
+  addEntries(pool.machines.openFields, machineLabels, onMachinesOnly);
+  pool.problem = boolAt(member(object, "spec"), "paused")
+                     ? "it is paused"
+                     : firstComplaint(object, {"MachinesReady", "MachineSetReady", "Available"});
+  return {};
+}
+
+Result<> MachineDeployments::writeSpec(const PoolSpec& spec, Json& object) {
+  Labels labels = {{clusterLabel, place().cluster}, {deploymentLabel, spec.name}};
+  putAt(object, "/spec/selector/matchLabels", labels);
+  labels.merge(entriesOf(spec.machines.openFields, machineLabels));
+  labels.merge(Labels(spec.machines.labels));
+  putAt(object, "/spec/template/metadata/labels", labels);
+
+  SNP_LET(version, versionFor(spec));
+  putAt(object, inTemplate("/version"), version);
+  putAt(object, inTemplate("/clusterName"), place().cluster);
+  putAt(object, inTemplate("/taints"), taintsOnce(spec.machines.taints));
+  writeFields(rulesFor(object), {}, spec.machines.fields, object);
+  writeFields(rulesFor(object), {}, withoutAutoScaling(spec.liveFields), object);
+  for (const std::string reference : references) {
+    const std::string pointer = inTemplate(reference + "/apiVersion");
+    if (textAt(object, pointer).empty()) continue;
+    SNP_LET(served, management().apiVersionOf(textAt(object, pointer)));
+    putAt(object, pointer, served);
+  }
+  return {};
+}
+
+// The timeouts are in the template, but Cluster API passes them on to running machines.
+void MachineDeployments::writeInPlace(const Pool& present, const Pool& wanted, Json& object) const {
+  writeFields(rulesFor(object), present.liveFields, wanted.liveFields, object);
+}
+
+Result<Findings> MachineDeployments::checkMachines(const PoolSpec& spec, const Json& cluster) {
+  Findings findings;
+  if (boolAt(member(cluster, "spec"), "paused")) {
+    findings.push_back(notYet("cluster-paused", "cluster " + place().cluster,
+                              "it is paused, so no machine would be made", "Unset its spec.paused.",
+                              "clusterName"));
+  }
+  for (const std::string reference : references) {
+    const auto part = [&](const char* name) {
+      return textAt(fieldValue(spec.machines.fields, reference + name), "");
+    };
+    if (part("/name").empty()) continue;
+    const auto found = management().follow(part("/apiGroup"), part("/kind"), place().ns, part("/name"));
+    // It is the controller that must be able to read a template, not we.
+    if (found || failedWith(found, ErrorKind::denied)) continue;
+    if (!failedWith(found, ErrorKind::notFound) && !failedWith(found, ErrorKind::invalid))
+      return fail(found.error());
+    findings.push_back(notYet("template-missing", fmt::format("{} {}", part("/kind"), part("/name")),
+                              found.error().message, "Create it first, in the cluster's namespace.",
+                              reference == references[0] ? "infrastructureRef" : "bootstrap.configRef"));
+  }
+  return findings;
+}
+
+std::vector<std::string> MachineDeployments::undeclarable(const Json& object) const {
+  FieldRules known = rulesFor(object);
+  for (const char* field : {"/clusterName", "/version", "/taints", "/minReadySeconds",
+                            "/infrastructureRef/namespace", "/bootstrap/configRef/namespace"}) {
+    known.push_back({.inObject = inTemplate(field)});
+  }
+  known.push_back({.inObject = "/spec/template/metadata/labels"});
+  return uncovered(known, object, "/spec/template");
+}
+
+}  // namespace snp::cluster_api

@@ -1,0 +1,229 @@
+#include "cloud/hypershift/node_pools.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cloud/fields.h"
+#include "model/keys.h"
+
+namespace snp::hypershift {
+namespace {
+
+using namespace management;
+using Form = FieldRule::Form;
+
+constexpr auto inPlace = FieldRule::Change::inPlace;
+constexpr auto needsMachines = FieldRule::Change::needsMachines;
+constexpr const char* resourceTags = "/platform/aws/resourceTags";
+constexpr const char* agentLabels = "/platform/agent/agentLabelSelector/matchLabels";
+constexpr const char* poolLabelOfNodes = "/spec/nodeLabels/safenodepool~1pool";
+
+std::string inSpec(std::string_view pointer) {
+  return fmt::format("/spec{}", pointer);
+}
+
+FieldRules makeRules() {
+  FieldRules rules = {
+      {"/arch", "", needsMachines, Form::plain, R"("amd64")"},
+      {"/management/upgradeType", "", needsMachines, Form::plain, R"("Replace")"},
+      {"/platform/aws/securityGroups", "", needsMachines, Form::set},
+      {"/platform/kubevirt/compute/cores", "", needsMachines, Form::plain, "2"},
+      {"/platform/kubevirt/compute/memory", "", needsMachines, Form::quantity, R"("8Gi")"},
+      {"/platform/kubevirt/rootVolume/persistent/size", "", needsMachines, Form::quantity, R"("32Gi")"},
+      {"/management/autoRepair", "", inPlace},
+      {"/autoScaling/min", "", inPlace},
+      {"/autoScaling/max", "", inPlace},
+      {"/nodeDrainTimeout", "", inPlace, Form::duration, R"("0s")"},
+      {"/nodeVolumeDetachTimeout", "", inPlace, Form::duration, R"("0s")"}};
+  for (const char* field :
+       {"/release/image", "/config", "/tuningConfig", "/platform/type", "/platform/aws/instanceType",
+        "/platform/aws/instanceProfile", "/platform/aws/ami", "/platform/aws/subnet/id",
+        "/platform/aws/rootVolume/size", "/platform/aws/rootVolume/type", "/platform/aws/rootVolume/iops",
+        "/platform/aws/rootVolume/encrypted", "/platform/aws/rootVolume/encryptionKey",
+        "/platform/kubevirt/rootVolume/persistent/storageClass", agentLabels}) {
+    rules.push_back({field});
+  }
+  for (auto& rule : rules) rule.inObject = inSpec(rule.inBlock);
+  return rules;
+}
+
+const FieldRules& rules() {
+  static const FieldRules all = makeRules();
+  return all;
+}
+
+// HyperShift tags machines as its cluster's own, whatever is declared.
+void addTags(Fields& fields, Labels tags) {
+  std::erase_if(tags, [](const auto& tag) { return tag.first.starts_with("kubernetes.io/cluster/"); });
+  addEntries(fields, resourceTags, tags);
+}
+
+// The API defaults some of these only where the whole enclosing object is absent.
+void writeDefaults(bool kubevirt, Json& object) {
+  for (const auto& rule : rules()) {
+    const bool applies =
+        rule.change == needsMachines && (kubevirt || !rule.inBlock.starts_with("/platform/"));
+    if (applies && !rule.byDefault.empty())
+      putAt(object, rule.inObject, parseJson(rule.byDefault).value_or(Json()));
+  }
+}
+
+std::string textOf(const PoolSpec& spec, const std::string& field) {
+  return textAt(fieldValue(spec.machines.fields, field), "");
+}
+
+}  // namespace
+
+BlockFields fieldsOfBlock(const Json& block) {
+  BlockFields found = fieldsInBlock(rules(), block);
+  addTags(found.openFields, stringMapAt(valueAt(block, "/platform/aws"), "resourceTags"));
+  return found;
+}
+
+std::optional<Version> kubernetesOf(std::string_view release) {
+  constexpr int minorsApart = 13;  // OpenShift 4.21 runs Kubernetes 1.34
+  const auto version = Version::parse(release);
+  if (!version || version->majorNumber != 4) return std::nullopt;
+  return Version{1, version->minorNumber + minorsApart};
+}
+
+NodePools::NodePools(ManagementCluster management, Place place)
+    : PoolObjects(
+          {"hypershift", "NodePool", "nodepools",
+           "HyperShift replaces a NodePool's machines by itself once its spec changes, and has no way "
+           "to remove a chosen one"},
+          std::move(management), std::move(place)) {}
+
+Result<std::string> NodePools::apiVersion() {
+  return management().apiVersionOf("hypershift.openshift.io", {"v1beta1"});
+}
+
+Result<Json> NodePools::clusterObject() {
+  SNP_LET(version, apiVersion());
+  return management().kube().get(apiPath(version, "hostedclusters", place().ns, place().cluster));
+}
+
+Result<Version> NodePools::controlPlaneVersion() {
+  SNP_LET(cluster, clusterObject());
+  const auto version = kubernetesOf(textAt(cluster, "/status/version/desired/version"));
+  return version ? *version : workloadVersion();
+}
+
+Result<Secret> NodePools::mintKubeconfig() {
+  SNP_LET(cluster, clusterObject());
+  const std::string name = textAt(cluster, "/status/kubeconfig/name");
+  return management().kubeconfigIn(place().ns, name.empty() ? place().cluster + "-admin-kubeconfig" : name,
+                                   "kubeconfig");
+}
+
+Result<std::vector<Machine>> NodePools::machines(const Pool& pool) {
+  std::string controlPlaneNamespace = place().ns + "-" + place().cluster;
+  std::ranges::replace(controlPlaneNamespace, '.', '-');
+  SNP_LET(found, management().machineObjects(controlPlaneNamespace));
+  const std::string owner = place().ns + "/" + pool.id;
+  std::vector<Machine> all;
+  for (const auto& object : found) {
+    if (stringAt(valueAt(object, "/metadata/annotations"), nodePoolLabel) != owner) continue;
+    all.push_back(machineOf(object));
+  }
+  return all;
+}
+
+Result<NodeForecast> NodePools::forecast(const PoolSpec& spec) {
+  NodeForecast forecast{.perPoolLabels = {nodePoolLabel}};
+  const std::string arch = textOf(spec, "/arch");
+  forecast.labels["kubernetes.io/arch"] = arch.empty() ? "amd64" : arch;
+  if (const std::string type = textOf(spec, "/platform/aws/instanceType"); !type.empty()) {
+    forecast.labels[keys::instanceType] = type;
+  }
+  return forecast;
+}
+
+Result<> NodePools::readSpec(const Json& object, Pool& pool) {
+  const Json& spec = member(object, "spec");
+  BlockFields found = fieldsInObject(rules(), object);
+  pool.machines = {stringMapAt(spec, "nodeLabels"), taintsIn(member(spec, "taints")),
+                   std::move(found.fields)};
+  pool.machines.labels.erase(keys::pool);
+  pool.liveFields = std::move(found.liveFields);
+  Labels tags;
+  for (const auto& tag : arrayAt(valueAt(spec, "/platform/aws"), "resourceTags")) {
+    tags[stringAt(tag, "key")] = stringAt(tag, "value");
+  }
+  addTags(pool.machines.openFields, std::move(tags));
+  pool.nodeLabels = {{nodePoolLabel, pool.name}};
+  pool.problem = firstComplaint(object, {"ReconciliationActive", "ValidReleaseImage", "SupportedVersionSkew",
+                                         "ValidPlatformImage", "ValidMachineConfig", "ValidTuningConfig",
+                                         "ValidMachineTemplate", "AllMachinesReady", "AllNodesHealthy"});
+  if (!spec.contains("autoScaling")) return {};
+  // It then has no replicas, and its status counts only the machines that are ready.
+  SNP_LET(members, machines(pool));
+  const auto staying = std::ranges::count(members, false, &Machine::leaving);
+  pool.size = std::max(static_cast<int>(staying), intAt(member(spec, "autoScaling"), "min"));
+  return {};
+}
+
+Result<> NodePools::writeSpec(const PoolSpec& spec, Json& object) {
+  writeDefaults(textOf(spec, "/platform/type") == "KubeVirt", object);
+  writeFields(rules(), {}, spec.machines.fields, object);
+  writeFields(rules(), {}, withoutAutoScaling(spec.liveFields), object);
+  Json tags;
+  for (const auto& [key, value] : entriesOf(spec.machines.openFields, resourceTags)) {
+    tags.push_back({{"key", key}, {"value", value}});
+  }
+  putAt(object, inSpec(resourceTags), tags);
+  putAt(object, "/spec/nodeLabels", labelsInCloud(spec.machines.labels, spec.logicalName, {}));
+  putAt(object, "/spec/taints", listOf(spec.machines.taints));
+  return {};
+}
+
+void NodePools::writeInPlace(const Pool& present, const Pool& wanted, Json& object) const {
+  writeFields(rules(), present.liveFields, wanted.liveFields, object);
+  // A NodePool has either replicas or autoScaling, and with neither it has no machine.
+  if (!valueAt(object, "/spec/autoScaling").is_null()) {
+    putAt(object, "/spec/replicas", nullptr);
+  } else if (valueAt(object, "/spec/replicas").is_null()) {
+    putAt(object, "/spec/replicas", present.size);
+  }
+  // An edit of nodeLabels replaces no machine.
+  if (!textAt(object, poolLabelOfNodes).empty() && !wanted.logicalName.empty()) {
+    putAt(object, poolLabelOfNodes, wanted.logicalName);
+  }
+}
+
+void NodePools::writeSize(int size, Json& object) const {
+  const Json& bounds = valueAt(object, "/spec/autoScaling");
+  if (bounds.is_null()) {
+    PoolObjects::writeSize(size, object);
+  } else {
+    putAt(object, "/spec/autoScaling", {{"min", size}, {"max", std::max(size, intAt(bounds, "max"))}});
+  }
+}
+
+Result<Findings> NodePools::checkMachines(const PoolSpec& spec, const Json& /*cluster*/) {
+  const std::string image = textOf(spec, "/release/image");
+  const auto runs = kubernetesOf(image.substr(image.rfind(':') + 1));
+  if (!runs || !spec.version || !runs->olderThan({spec.version->majorNumber, spec.version->minorNumber})) {
+    return Findings{};
+  }
+  return Findings{{Severity::blocker, "release-too-old", "pool " + spec.name,
+                   fmt::format("its release image runs Kubernetes {}, which is below version {}",
+                               runs->text(), spec.version->text()),
+                   "Set a newer release image.", "hypershift.release.image"}};
+}
+
+std::vector<std::string> NodePools::undeclarable(const Json& object) const {
+  FieldRules known = rules();
+  known.push_back({.inObject = inSpec(resourceTags)});
+  const Json defaults = {{"/attachDefaultNetwork", true},
+                         {"/networkInterfaceMultiqueue", "Enable"},
+                         {"/compute/qosClass", "Burstable"},
+                         {"/rootVolume/type", "Persistent"}};
+  for (const auto& [field, value] : defaults.items()) {
+    const std::string pointer = "/spec/platform/kubevirt" + field;
+    if (valueAt(object, pointer) == value) known.push_back({.inObject = pointer});
+  }
+  return uncovered(known, object, "/spec/platform");
+}
+
+}  // namespace snp::hypershift

@@ -1,0 +1,62 @@
+#include "cloud/management/block.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cloud/names.h"
+
+namespace snp::management {
+namespace {
+
+// A pool's name becomes a label's value, of at most 63 characters, and a second pool adds six.
+constexpr size_t longestPoolName = 57;
+
+bool isObjectName(const std::string& name) {
+  return !name.empty() && !name.ends_with('.') && std::ranges::all_of(split(name, '.'), isHostLabel);
+}
+
+}  // namespace
+
+std::vector<InputProblem> ManagementBackend::validate(const Json& block, const PoolSpec& spec) const {
+  std::vector<InputProblem> problems = validateOwn(block, spec);
+  const auto require = [&](bool holds, std::string path, std::string reason) {
+    if (!holds) problems.push_back({std::move(path), std::move(reason)});
+  };
+  const std::string nameRule = "must be a Kubernetes name: lower-case letters, digits and inner dashes";
+  require(isHostLabel(stringAt(block, "namespace")), key() + ".namespace", nameRule);
+  require(isObjectName(stringAt(block, "clusterName")), key() + ".clusterName", nameRule);
+  require(isObjectName(spec.name) && spec.name.size() <= longestPoolName, "name",
+          fmt::format("{}, at most {} in all", nameRule, longestPoolName));
+
+  // Otherwise we and the autoscaler would undo each other's work.
+  if (const Json& bounds = member(block, "autoScaling"); bounds.is_object()) {
+    const auto least = integerAt(bounds, "min");
+    const auto most = integerAt(bounds, "max");
+    require(!least || *least == spec.size, "size", fmt::format("must equal {}.autoScaling.min", key()));
+    require(!most || most == spec.maxSize, "maxSize", fmt::format("must equal {}.autoScaling.max", key()));
+  }
+  return problems;
+}
+
+std::optional<ImportTarget> ManagementBackend::parseImportId(const std::string& id) const {
+  const auto halves = split(trim(id), '@');
+  if (halves.size() != 2 || halves[1] != key()) return std::nullopt;
+  const auto names = split(halves[0], '/');
+  if (names.size() != 3 || !std::ranges::all_of(names, isObjectName)) return std::nullopt;
+  return ImportTarget{names[2], {{"namespace", names[0]}, {"clusterName", names[1]}}};
+}
+
+Result<std::unique_ptr<Cloud>> ManagementBackend::connect(const Json& block, const Json& /*providerConfig*/,
+                                                          const std::string& account,
+                                                          const Context& context) const {
+  Place place{stringAt(block, "namespace"), stringAt(block, "clusterName"), account};
+  // With no namespace, a request would reach into all of them.
+  if (place.ns.empty() || place.cluster.empty()) {
+    return fail(ErrorKind::invalid, "{} needs a namespace and a clusterName", key());
+  }
+  SNP_LET(management, ManagementCluster::connect(block, context));
+  return open(std::move(management), std::move(place));
+}
+
+}  // namespace snp::management

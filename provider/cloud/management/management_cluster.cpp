@@ -1,0 +1,101 @@
+#include "cloud/management/management_cluster.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "cloud/management/field_rules.h"
+
+namespace snp::management {
+
+Result<ManagementCluster> ManagementCluster::connect(const Json& block, const Context& context) {
+  const KubeconfigSource source{.text = stringAt(block, "kubeconfig"), .context = stringAt(block, "context")};
+  const auto config = loadKubeconfig(source.text, source.context);
+  if (!config) return failWhile("the management cluster's kubeconfig", config.error());
+  SNP_LET(kube, KubeApi::connect(source, context));
+  const auto url = Url::parse(config->server);
+  return ManagementCluster(std::move(kube), url ? url->origin() + (url->path == "/" ? "" : url->path) : "");
+}
+
+ManagementCluster::ManagementCluster(std::unique_ptr<KubeApi> kube, std::string server)
+    : kube_(std::move(kube)), server_(std::move(server)) {}
+
+Result<std::vector<std::string>> ManagementCluster::identities() {
+  if (!identities_.empty()) return identities_;
+  const auto system = kube_->get(apiPath("v1", "namespaces", "", "kube-system"));
+  // A tenant may see no more than its own namespace.
+  if (!system && !failedWith(system, ErrorKind::denied)) return fail(system.error());
+  if (const std::string uid = system ? textAt(*system, "/metadata/uid") : ""; !uid.empty()) {
+    identities_.push_back("cluster:" + uid);
+  }
+  identities_.push_back("server:" + shortHash(server_));
+  return identities_;
+}
+
+Result<std::string> ManagementCluster::apiVersionOf(const std::string& group,
+                                                    const std::vector<std::string>& known) {
+  if (apiVersions_.contains(group)) return apiVersions_[group];
+  const ApiRequest request{.path = "/apis/" + urlEscape(group)};
+  SNP_LET(response, kube_->send(request));
+  if (response.status == 404) {
+    return fail(ErrorKind::invalid,
+                "the cluster at {} does not serve {}. Check that the block's kubeconfig and context lead to "
+                "the management cluster, and that its controllers are installed",
+                server_, group);
+  }
+  SNP_LET(found, objectIn(response, request));
+  Names served;
+  for (const auto& entry : arrayAt(found, "versions")) served.insert(stringAt(entry, "version"));
+  for (const auto& version :
+       known.empty() ? std::vector{textAt(found, "/preferredVersion/version")} : known) {
+    if (served.contains(version)) return apiVersions_[group] = fmt::format("{}/{}", group, version);
+  }
+  return fail(ErrorKind::invalid, "the management cluster serves {} as {}, and this release knows {}", group,
+              join({served.begin(), served.end()}, ", "), join(known, ", "));
+}
+
+Result<std::string> ManagementCluster::clusterApiVersion() {
+  return apiVersionOf(clusterApiGroup, {"v1beta2", "v1beta1"});
+}
+
+Result<Json> ManagementCluster::follow(const std::string& group, const std::string& kind,
+                                       const std::string& ns, const std::string& name) {
+  SNP_LET(apiVersion, apiVersionOf(group));
+  SNP_LET(served, kube_->get(apiPath(apiVersion, "")));
+  for (const auto& resource : arrayAt(served, "resources")) {
+    const std::string& plural = stringAt(resource, "name");
+    if (stringAt(resource, "kind") != kind || plural.find('/') != std::string::npos) continue;
+    return kube_->get(apiPath(apiVersion, plural, ns, name));
+  }
+  return fail(ErrorKind::invalid, "{} has no kind {}", apiVersion, kind);
+}
+
+Result<Secret> ManagementCluster::kubeconfigIn(const std::string& ns, const std::string& secret,
+                                               const std::string& key) {
+  const auto found = kube_->get(apiPath("v1", "secrets", ns, secret));
+  const auto text = found ? fromBase64(stringAt(member(*found, "data"), key)) : std::nullopt;
+  if (text && !text->empty()) return Secret(*text);
+  const Error cause = found ? Error{ErrorKind::invalid, "it has no key " + key} : found.error();
+  return fail(cause.kind == ErrorKind::notFound ? ErrorKind::unavailable : cause.kind,
+              "cannot read the workload cluster's kubeconfig from Secret {}/{}: {}. Wait until its control "
+              "plane is up, or set the resource's own `kubeconfig`",
+              ns, secret, cause.message);
+}
+
+Result<std::vector<Json>> ManagementCluster::machineObjects(const std::string& ns,
+                                                            const std::string& selector) {
+  SNP_LET(apiVersion, clusterApiVersion());
+  return kube_->listAll(apiPath(apiVersion, "machines", ns), selector);
+}
+
+Machine machineOf(const Json& object) {
+  return {.id = textAt(object, "/metadata/name"),
+          .nodeName = textAt(object, "/status/nodeRef/name"),
+          .leaving = isBeingDeleted(object)};
+}
+
+bool isBeingDeleted(const Json& object) {
+  return !valueAt(object, "/metadata/deletionTimestamp").is_null();
+}
+
+}  // namespace snp::management

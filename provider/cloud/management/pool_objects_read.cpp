@@ -1,0 +1,203 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cloud/management/pool_objects.h"
+#include "kube/reply.h"
+#include "model/keys.h"
+
+namespace snp::management {
+namespace {
+
+// The management clusters that have held a pool. It moves with the pool, as under `clusterctl move`.
+constexpr const char* homesAnnotation = "/metadata/annotations/safenodepool~1management-clusters";
+
+}  // namespace
+
+PoolObjects::PoolObjects(Kind kind, ManagementCluster management, Place place)
+    : kind_(std::move(kind)),
+      management_(std::move(management)),
+      place_(std::move(place)),
+      preview_(management_.kube().context().impatient) {}
+
+Result<std::string> PoolObjects::account() {
+  SNP_LET(identities, management_.identities());
+  return identities.front();
+}
+
+Result<std::string> PoolObjects::pathOf(const std::string& name) {
+  SNP_LET(version, apiVersion());
+  return apiPath(version, kind_.resource, place_.ns, name);
+}
+
+Result<std::vector<Json>> PoolObjects::objects() {
+  SNP_LET(path, pathOf(""));
+  auto found = management_.kube().listAll(path);
+  // An empty list says that pools are gone. A list that is not found says nothing.
+  if (failedWith(found, ErrorKind::notFound))
+    return fail(ErrorKind::unavailable, "{}", found.error().message);
+  if (!found) return found;
+  std::erase_if(*found,
+                [&](const Json& item) { return textAt(item, "/spec/clusterName") != place_.cluster; });
+  SNP_TRY(confirmManagementCluster(*found));
+  return found;
+}
+
+Result<> PoolObjects::confirmManagementCluster(const std::vector<Json>& found) {
+  if (place_.recordedAccount.empty()) return {};
+  SNP_LET(homes, management_.identities());
+  for (const auto& object : found) {
+    std::ranges::move(split(textAt(object, homesAnnotation), ','), std::back_inserter(homes));
+  }
+  if (std::ranges::find(homes, place_.recordedAccount) != homes.end()) return {};
+  return fail(ErrorKind::denied,
+              "the cluster at {} is not the management cluster that this pool was last written to, and the "
+              "pool was not moved there. Check {}.kubeconfig, or else KUBECONFIG, and the context. If that "
+              "management cluster is gone for good, remove the resource from the state",
+              management_.server(), kind_.block);
+}
+
+Result<> PoolObjects::noteManagementCluster(Json& object) {
+  SNP_LET(present, account());
+  const auto earlier = split(textAt(object, homesAnnotation), ',');
+  Names homes(earlier.begin(), earlier.end());
+  homes.insert(present);
+  // The state keeps the recorded one until a run has ended.
+  if (!place_.recordedAccount.empty()) homes.insert(place_.recordedAccount);
+  putAt(object, homesAnnotation, join({homes.begin(), homes.end()}, ","));
+  return {};
+}
+
+Result<Pool> PoolObjects::poolOf(const Json& object) {
+  const std::string name = textAt(object, "/metadata/name");
+  const Labels labels = stringMapAt(member(object, "metadata"), "labels");
+  const auto marks = PoolMarks::fromLabels(labels);
+  if (!marks) return failWhile(fmt::format("{} {}/{}", kind_.name, place_.ns, name), marks.error());
+  Pool pool{.id = name,
+            .name = name,
+            .logicalName = valueOf(labels, keys::pool),
+            .state = isBeingDeleted(object) ? PoolState::deleting : PoolState::running,
+            .size = intAt(member(object, "spec"), "replicas"),
+            .marks = *marks};
+  SNP_TRY(readSpec(object, pool));
+  return pool;
+}
+
+Result<std::vector<Pool>> PoolObjects::pools() {
+  SNP_LET(found, objects());
+  std::vector<Pool> all;
+  for (const auto& object : found) {
+    SNP_LET(pool, poolOf(object));
+    all.push_back(std::move(pool));
+  }
+  return all;
+}
+
+Result<Version> PoolObjects::workloadVersion() {
+  SNP_LET(workload,
+          KubeApi::connect({.mint = [this] { return mintKubeconfig(); }}, management_.kube().context()));
+  SNP_LET(reply, workload->get("/version"));
+  if (const auto version = Version::parse(stringAt(reply, "gitVersion"))) return *version;
+  return fail(ErrorKind::unavailable, "cluster {} does not tell its version", place_.cluster);
+}
+
+Finding PoolObjects::notYet(std::string code, std::string subject, std::string cause, std::string wayOn,
+                            const std::string& field) const {
+  return {preview_ ? Severity::note : Severity::blocker,
+          std::move(code),
+          std::move(subject),
+          std::move(cause),
+          std::move(wayOn),
+          kind_.block + "." + field};
+}
+
+Result<Findings> PoolObjects::check(const PoolSpec& spec, const Demand& demand) {
+  if (demand.extraPools == 0 && demand.extraMachines == 0) return Findings{};
+  const auto cluster = clusterObject();
+  if (failedWith(cluster, ErrorKind::notFound)) {
+    return Findings{notYet("cluster-missing", fmt::format("cluster {}/{}", place_.ns, place_.cluster),
+                           fmt::format("the management cluster at {} does not have it", management_.server()),
+                           "Create it first, or check the name and the namespace.", "clusterName")};
+  }
+  if (!cluster) return fail(cluster.error());
+  SNP_LET(findings, checkMachines(spec, *cluster));
+  if (demand.extraPools == 0) return findings;
+  if (findings.empty()) {
+    SNP_LET(refusals, rehearseCreation(spec));
+    findings = std::move(refusals);
+  }
+  SNP_LET(losses, checkWhatIsLost(spec));
+  std::ranges::move(losses, std::back_inserter(findings));
+  return findings;
+}
+
+// A dry run passes the real schema and webhooks, which know more than we do.
+Result<Findings> PoolObjects::rehearseCreation(const PoolSpec& spec) {
+  const std::string subject = "pool " + spec.name;
+  SNP_LET(object, draft(spec, {}));
+  SNP_LET(path, pathOf(""));
+  SNP_LET(response, management_.kube().send({.method = "POST",
+                                             .path = path,
+                                             .query = {{"dryRun", "All"}, {"fieldValidation", "Strict"}},
+                                             .body = jsonText(object)}));
+  // The name is checked last, and the real one will be free.
+  if (response.ok() || response.status == 409) return Findings{};
+  const Error cause = errorOf(response, "create a " + kind_.name);
+  if (cause.kind == ErrorKind::unavailable) return fail(cause);
+  const bool mayNot = cause.kind == ErrorKind::denied && !ApiStatus::of(response).deniedByAdmission();
+  if (mayNot) {
+    return Findings{notYet("management-permissions", subject, cause.message,
+                           "Grant the rights that docs/cluster-api.md lists.", "kubeconfig")};
+  }
+  const bool taints = !spec.machines.taints.empty() && cause.message.find("taints") != std::string::npos;
+  return Findings{{Severity::blocker, "management-refuses", subject, cause.message,
+                   taints ? "Cluster API passes taints on only with its feature gate "
+                            "MachineTaintPropagation. Without it, put them in the bootstrap template."
+                          : "Change what the management cluster names.",
+                   taints ? "taints" : kind_.block}};
+}
+
+Result<Findings> PoolObjects::checkWhatIsLost(const PoolSpec& spec) {
+  SNP_LET(found, objects());
+  Findings findings;
+  for (const auto& object : found) {
+    const std::string name = textAt(object, "/metadata/name");
+    const Labels labels = stringMapAt(member(object, "metadata"), "labels");
+    if (labels.contains(keys::pool) ? valueOf(labels, keys::pool) != spec.logicalName : name != spec.name)
+      continue;
+    std::vector<std::string> lost = undeclarable(object);
+    for (auto& pointer : lost) pointer = join(split(pointer.substr(1), '/'), ".");
+    if (lost.empty()) continue;
+    findings.push_back({Severity::warning, "settings-not-carried", fmt::format("{} {}", kind_.name, name),
+                        fmt::format("a new pool will lack its {}", listSome(lost, 8)),
+                        "If they matter, keep the native resource and protect it with a NodePoolGuard.",
+                        kind_.block});
+  }
+  return findings;
+}
+
+std::string firstComplaint(const Json& object, const std::vector<std::string>& types) {
+  constexpr size_t longest = 300;
+  for (const auto& type : types) {
+    for (const auto& condition : arrayAt(member(object, "status"), "conditions")) {
+      std::string message = stringAt(condition, "message").substr(0, longest);
+      if (stringAt(condition, "type") != type || stringAt(condition, "status") != "False" || message.empty())
+        continue;
+      std::ranges::replace(message, '\n', ' ');
+      return fmt::format("{} is False: {}", type, errorMessageIn(message));
+    }
+  }
+  return "";
+}
+
+std::vector<Taint> taintsIn(const Json& list) {
+  std::vector<Taint> taints;
+  if (!list.is_array()) return taints;
+  for (const auto& taint : list) {
+    taints.push_back({stringAt(taint, "key"), stringAt(taint, "value"), stringAt(taint, "effect")});
+  }
+  std::ranges::sort(taints);
+  return taints;
+}
+
+}  // namespace snp::management
