@@ -29,6 +29,10 @@ class HypershiftBackend final : public management::ManagementBackend {
     if (type == "AWS" && !platform.contains("aws")) {
       problems.push_back({"hypershift.platform.aws", "is required for the type AWS"});
     }
+    if (!type.empty() && type != "AWS" && spec.size == 0 && spec.maxSize.value_or(0) > 0) {
+      problems.push_back(
+          {"size", "must be at least 1 with maxSize: this platform cannot scale up from zero"});
+    }
     for (const auto& label : spec.machines.labels) {
       const std::string path = "labels." + label.first;
       if (label.first == nodePoolLabel) problems.push_back({path, "is set by HyperShift"});

@@ -18,6 +18,12 @@ bool isObjectName(const std::string& name) {
 
 }  // namespace
 
+Fields ManagementBackend::boundsFields(int size, std::optional<int> maxSize) const {
+  if (maxSize.value_or(0) == 0) return {};
+  return {{"/autoScaling/min", std::to_string(size)},
+          {"/autoScaling/max", std::to_string(maxSize.value_or(0))}};
+}
+
 std::vector<InputProblem> ManagementBackend::validate(const Json& block, const PoolSpec& spec) const {
   std::vector<InputProblem> problems = validateOwn(block, spec);
   const auto require = [&](bool holds, std::string path, std::string reason) {
@@ -28,14 +34,6 @@ std::vector<InputProblem> ManagementBackend::validate(const Json& block, const P
   require(isObjectName(stringAt(block, "clusterName")), key() + ".clusterName", nameRule);
   require(isObjectName(spec.name) && spec.name.size() <= longestPoolName, "name",
           fmt::format("{}, at most {} in all", nameRule, longestPoolName));
-
-  // Otherwise we and the autoscaler would undo each other's work.
-  if (const Json& bounds = member(block, "autoScaling"); bounds.is_object()) {
-    const auto least = integerAt(bounds, "min");
-    const auto most = integerAt(bounds, "max");
-    require(!least || *least == spec.size, "size", fmt::format("must equal {}.autoScaling.min", key()));
-    require(!most || most == spec.maxSize, "maxSize", fmt::format("must equal {}.autoScaling.max", key()));
-  }
   return problems;
 }
 
