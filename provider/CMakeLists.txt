@@ -1,3 +1,5 @@
 add_executable(pulumi-resource-safenodepool main.cpp)
-target_link_libraries(pulumi-resource-safenodepool PRIVATE snp_pulumi)
+target_link_libraries(pulumi-resource-safenodepool PRIVATE snp_pulumi snp_cli)
 set_target_properties(pulumi-resource-safenodepool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_custom_command(TARGET pulumi-resource-safenodepool POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink pulumi-resource-safenodepool ${PROJECT_BINARY_DIR}/bin/safenodepool)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/release.h"
+#include "cli/cli.h"
 #include "pulumi/plugin.h"
 
 namespace {
@@ -15,7 +16,10 @@ struct FrontEnd {
 };
 
 // One binary, which is what its name starts with. Installers may add a version to the name.
-constexpr std::array frontEnds = {FrontEnd{"pulumi-resource-safenodepool", snp::pulumi::runPlugin}};
+constexpr std::array frontEnds = {
+    FrontEnd{"pulumi-resource-safenodepool", snp::pulumi::runPlugin},
+    FrontEnd{"safenodepool", snp::cli::runCommand},
+};
 
 }  // namespace
 

@@ -1,0 +1,133 @@
+#include <nlohmann/json.hpp>
+
+#include "base/secret.h"
+#include "base/text.h"
+#include "cli/rollout_flags.h"
+#include "rollout/checks.h"
+#include "rollout/node_route.h"
+
+namespace snp::cli {
+namespace {
+
+using OrderedJson = nlohmann::ordered_json;
+
+// Raise it only if a reader of the last format would misread the new one.
+constexpr int jsonFormat = 1;
+
+struct Verdict {
+  Selector selector;
+  Names nodes;
+  Preflight preflight;
+
+  int64_t count(Severity severity) const { return std::ssize(withSeverity(preflight.findings, severity)); }
+};
+
+const char* nameOf(Severity severity) {
+  return severity == Severity::blocker ? "blocker" : severity == Severity::warning ? "warning" : "note";
+}
+
+Result<Verdict> judge(const Invocation& call) {
+  SNP_LET(selector, call.arguments.selector("--selector"));
+  SNP_LET(settings, settingsFrom(call.arguments));
+  Invocation brief = call;
+  brief.context.impatient = true;
+  SNP_LET(cluster, brief.connect());
+  SNP_TRY(cluster->load(Cluster::Scope::nodes));
+  const Names nodes = selectNodes(cluster->snapshot(), selector);
+  if (nodes.empty()) {
+    return fail(ErrorKind::invalid, "No node matches {}. {}", selector.text(),
+                suggestSelectors(cluster->snapshot()));
+  }
+  const PreflightInput input{.leaving = nodes, .expected = {.count = static_cast<int>(nodes.size())}};
+  SNP_LET(preflight, checkMoves(call.context, *cluster, settings, input));
+  for (auto& finding : preflight.findings) {
+    if (finding.code != "permissions") continue;
+    finding.severity = Severity::note;
+    finding.wayOn = "This check needs none of that, but a rollout does. " + finding.wayOn;
+  }
+  return Verdict{selector, nodes, std::move(preflight)};
+}
+
+void printText(Console& console, const Verdict& verdict) {
+  const Preflight& preflight = verdict.preflight;
+  console.print(fmt::format("Replacing the {} of {} with new ones like them:\n{}",
+                            counted(std::ssize(verdict.nodes), "node"), verdict.selector.text(),
+                            preflight.summary()));
+  for (const auto& [severity, tone] : {std::pair{Severity::note, Tone::plain},
+                                       {Severity::warning, Tone::warning},
+                                       {Severity::blocker, Tone::bad}}) {
+    if (verdict.count(severity) == 0) continue;
+    console.print("");
+    console.print(fmt::format("{}:\n{}", counted(verdict.count(severity), nameOf(severity)),
+                              describe(withSeverity(preflight.findings, severity))),
+                  tone);
+  }
+  console.print("");
+  if (blocks(preflight.findings)) {
+    console.print("Blocked: a rollout would be refused. Nothing was changed.", Tone::bad);
+  } else {
+    console.print("Nothing blocks a rollout. Nothing was changed.", Tone::good);
+  }
+}
+
+OrderedJson jsonOf(const Verdict& verdict) {
+  const Preflight& preflight = verdict.preflight;
+  OrderedJson findings = OrderedJson::array();
+  for (const auto& finding : preflight.findings) {
+    findings.push_back({{"severity", nameOf(finding.severity)},
+                        {"code", finding.code},
+                        {"subject", redact(finding.subject)},
+                        {"cause", redact(finding.cause)},
+                        {"wayOn", redact(finding.wayOn)}});
+  }
+  return {{"format", jsonFormat},
+          {"result", blocks(preflight.findings) ? "blocked" : "clean"},
+          {"selector", verdict.selector.text()},
+          {"nodes", verdict.nodes},
+          {"counts",
+           {{"nodes", verdict.nodes.size()},
+            {"workloads", preflight.workloads},
+            {"pods", preflight.pods},
+            {"surged", preflight.surged},
+            {"evicted", preflight.evicted},
+            {"awaited", preflight.awaited},
+            {"left", preflight.left},
+            {"blockers", verdict.count(Severity::blocker)},
+            {"warnings", verdict.count(Severity::warning)},
+            {"notes", verdict.count(Severity::note)}}},
+          {"findings", findings}};
+}
+
+OrderedJson jsonOf(const Error& error) {
+  return {{"format", jsonFormat}, {"result", "failed"}, {"error", redact(error.message)}};
+}
+
+Result<Exit> check(const Invocation& call) {
+  const auto verdict = judge(call);
+  if (call.arguments.has("--json")) {
+    const OrderedJson json = verdict ? jsonOf(*verdict) : jsonOf(verdict.error());
+    call.console.print(json.dump(2, ' ', true, OrderedJson::error_handler_t::replace));
+  } else if (verdict) {
+    printText(call.console, *verdict);
+  }
+  // Only findings may exit as blocked.
+  if (!verdict) return fail(Error{ErrorKind::failed, verdict.error().message});
+  return blocks(verdict->preflight.findings) ? Exit::blocked : Exit::done;
+}
+
+}  // namespace
+
+Command checkCommand() {
+  return {"check", "Say whether these nodes could be replaced safely. Changes nothing",
+          "It assumes new nodes like the old ones, and needs only read access.\n"
+          "Exit codes: 0 nothing blocks, 1 the check failed, 2 blocked.\n\n"
+          "Examples:\n"
+          "  safenodepool check --selector cloud.google.com/gke-nodepool=workers\n"
+          "  safenodepool check --selector pool=a --override '{workload: db, move: evict}'",
+          withMethodFlags(
+              {{"--selector", "SELECTOR", "The nodes, by label, as for kubectl", Option::Use::required},
+               {"--json", "", "Print the result as JSON"}}),
+          check};
+}
+
+}  // namespace snp::cli

@@ -1,0 +1,148 @@
+#include "cli/console.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+
+#include "base/secret.h"
+
+namespace snp::cli {
+namespace {
+
+constexpr Duration pipedStatusInterval = 2s;
+// A log that is silent for longer looks hung, and some CI systems end it.
+constexpr Duration pipedReminderInterval = 1min;
+constexpr int usualColumns = 80;
+
+bool continues(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
+}
+
+// The length of the UTF-8 character at the start of the text, or 0 if it is malformed or a control.
+size_t harmlessLength(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return lead == '\n' || (lead >= 0x20 && lead != 0x7F) ? 1 : 0;
+  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  char32_t point = lead & (0x7FU >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if (!continues(byte)) return 0;
+    point = point << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
+  }
+  const char32_t least = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
+  const bool reorders = (point >= 0x202A && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+  return point < least || reorders ? 0 : length;
+}
+
+// A line that wraps cannot be rewritten. No character is wider than its bytes are many.
+std::string fitted(std::string line, int columns) {
+  size_t room = static_cast<size_t>(std::max(columns, 10)) - 1;
+  if (line.size() <= room) return line;
+  for (room -= 3; room > 0 && continues(line[room]);) --room;
+  return line.substr(0, room) + "...";
+}
+
+// Without the time waited, which ends a status line in brackets.
+std::string gistOf(const std::string& line) {
+  return line.ends_with(").") ? line.substr(0, line.rfind(" (")) : line;
+}
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): never set
+  return value != nullptr ? value : "";
+}
+
+void writeAll(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = ::write(descriptor, text.data(), text.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) return;  // a reader that has gone is no reason to abandon a move
+    text.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+}  // namespace
+
+std::string printable(const std::string& text) {
+  const std::string redacted = redact(text);
+  std::string clean;
+  for (std::string_view rest = redacted; !rest.empty();) {
+    const size_t length = harmlessLength(rest);
+    clean += length > 0 ? rest.substr(0, length) : rest.front() == '\t' ? " " : "?";
+    rest.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return clean;
+}
+
+Stream Stream::ofDescriptor(int descriptor) {
+  const bool terminal = isatty(descriptor) == 1 && variable("TERM") != "dumb";
+  return {[descriptor](const std::string& text) { writeAll(descriptor, text); }, terminal,
+          terminal && variable("NO_COLOR").empty(),
+          [descriptor] {
+            winsize size{};
+            return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : usualColumns;
+          }};
+}
+
+Console::~Console() {
+  eraseStatus();
+}
+
+void Console::print(const std::string& text, Tone tone) {
+  writeLines(out_, text, tone);
+}
+
+void Console::error(const std::string& text) {
+  writeLines(err_, "error: " + text, Tone::bad);
+}
+
+void Console::info(const std::string& text) {
+  writeLines(err_, text, Tone::plain);
+}
+
+void Console::warn(const std::string& text) {
+  writeLines(err_, text, Tone::warning);
+}
+
+void Console::status(const std::string& line) {
+  std::string clean = printable(line);
+  std::ranges::replace(clean, '\n', ' ');
+  const std::lock_guard lock(mutex_);
+  if (err_.terminal) {
+    err_.write("\r\x1b[K" + fitted(clean, err_.columns()));
+    statusShown_ = true;
+    return;
+  }
+  const Instant now = clock_.now();
+  const bool same = gistOf(clean) == lastGist_;
+  if (lastStatusAt_ && now - *lastStatusAt_ < (same ? pipedReminderInterval : pipedStatusInterval)) return;
+  lastGist_ = gistOf(clean);
+  lastStatusAt_ = now;
+  err_.write(clean + "\n");
+}
+
+void Console::writeLines(const Stream& stream, const std::string& text, Tone tone) {
+  std::string clean = printable(text);
+  const std::lock_guard lock(mutex_);
+  eraseStatus();
+  // A phase is announced and then shown as the status.
+  if (&stream == &err_) {
+    lastGist_ = clean;
+    lastStatusAt_ = clock_.now() - pipedStatusInterval;
+  }
+  if (stream.colour && tone != Tone::plain) {
+    clean.insert(std::min(clean.find('\n'), clean.size()), "\x1b[0m");
+    clean.insert(0, tone == Tone::good ? "\x1b[32m" : tone == Tone::warning ? "\x1b[33m" : "\x1b[31m");
+  }
+  stream.write(clean + "\n");
+}
+
+void Console::eraseStatus() {
+  if (std::exchange(statusShown_, false)) err_.write("\r\x1b[K");
+}
+
+}  // namespace snp::cli

@@ -1,0 +1,103 @@
+#include "cli/rollout_flags.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "kube/yaml.h"
+#include "resource/pool_inputs.h"
+#include "resource/rollout_input.h"
+
+namespace snp::cli {
+namespace {
+
+enum class Group { method, pace, verdict };
+
+struct Flag {
+  const char* name;
+  const char* key;
+  const char* placeholder;
+  const char* help;
+  Group group;
+};
+
+constexpr const char* overrideFlag = "--override";
+constexpr const char* overrideExample = "'{namespace: shop, workload: db, move: evict}'";
+constexpr std::array flags = {
+    Flag{"--require-zero-downtime", "requireZeroDowntime", "",
+         "Refuse a move that leaves a workload no ready pod", Group::method},
+    Flag{"--timeout", "timeout", "DURATION", "The longest time without progress", Group::pace},
+    Flag{"--ready-timeout", "readyTimeout", "DURATION", "The longest wait for one node or pod", Group::pace},
+    Flag{"--settle", "settle", "DURATION", "From a ready replacement to the eviction", Group::pace},
+    Flag{"--deregister-delay", "deregisterDelay", "DURATION", "For load balancers to notice a change",
+         Group::pace},
+    Flag{"--soak", "soak", "DURATION", "How long all must stay healthy afterwards", Group::verdict},
+    Flag{"--on-failure", "onFailure", "rollback|pause", "When moved pods are unhealthy", Group::verdict},
+};
+
+Shape rolloutShape() {
+  return Shape::ofInputs(poolToken).child("rollout");
+}
+
+std::vector<Option> withFlags(std::vector<Option> options, Group last) {
+  options.push_back(
+      {overrideFlag, "ENTRY", "An entry of rollout.overrides; may be repeated", Option::Use::repeated});
+  for (const Flag& flag : flags) {
+    if (flag.group > last) continue;
+    const std::string& usual = stringAt(member(rolloutShape().properties(), flag.key), "default");
+    options.push_back({flag.name, flag.placeholder,
+                       usual.empty() ? flag.help : fmt::format("{} (default: {})", flag.help, usual)});
+  }
+  return options;
+}
+
+// "overrides[1].move" is "--override 2, move".
+std::string flagFor(std::string_view path) {
+  if (path.starts_with("rollout.")) path.remove_prefix(path.find('.') + 1);
+  for (const Flag& flag : flags) {
+    if (path == flag.key) return flag.name;
+  }
+  const size_t open = path.find('[');
+  const size_t close = path.find(']');
+  if (close == std::string_view::npos) return overrideFlag;
+  const auto index = parseInteger(path.substr(open + 1, close - open - 1)).value_or(0);
+  std::string_view field = path.substr(close + 1);
+  if (field.starts_with('.')) field.remove_prefix(1);
+  return fmt::format("{} {}{}{}", overrideFlag, index + 1, field.empty() ? "" : ", ", field);
+}
+
+}  // namespace
+
+std::vector<Option> withMethodFlags(std::vector<Option> options) {
+  return withFlags(std::move(options), Group::method);
+}
+
+std::vector<Option> withPaceFlags(std::vector<Option> options) {
+  return withFlags(std::move(options), Group::pace);
+}
+
+std::vector<Option> withRolloutFlags(std::vector<Option> options) {
+  return withFlags(std::move(options), Group::verdict);
+}
+
+Result<RolloutSettings> settingsFrom(const Arguments& arguments) {
+  Json rollout = Json::object();
+  for (const Flag& flag : flags) {
+    if (!arguments.has(flag.name)) continue;
+    rollout[flag.key] = *flag.placeholder == '\0' ? Json(true) : Json(arguments.text(flag.name));
+  }
+  for (const auto& text : arguments.all(overrideFlag)) {
+    auto entry = parseYamlOrJson(text);
+    if (!entry || !entry->is_object()) {
+      return fail(ErrorKind::invalid, "{} {}: must be a YAML map, such as {}", overrideFlag,
+                  member(rollout, "overrides").size() + 1, overrideExample);
+    }
+    rollout["overrides"].push_back(std::move(*entry));
+  }
+  Checked checked = rolloutShape().check(rollout);
+  if (checked.problems.empty()) checked.problems = rolloutProblems(checked.value);
+  for (auto& problem : checked.problems) problem.path = flagFor(problem.path);
+  if (!checked.problems.empty()) return fail(errorOf(checked.problems));
+  return settingsOf(checked.value);
+}
+
+}  // namespace snp::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/command.h"
+#include "model/settings.h"
+
+// The `rollout` input, as flags.
+namespace snp::cli {
+
+// Adds those that decide how a pod moves.
+std::vector<Option> withMethodFlags(std::vector<Option> options);
+// Adds those, and the ones that set the pace of any move.
+std::vector<Option> withPaceFlags(std::vector<Option> options);
+// Adds all of them.
+std::vector<Option> withRolloutFlags(std::vector<Option> options);
+
+// Checked by the schema, as a resource's input is. An error names the flag.
+Result<RolloutSettings> settingsFrom(const Arguments& arguments);
+
+}  // namespace snp::cli
