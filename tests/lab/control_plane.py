@@ -83,6 +83,8 @@ class ControlPlane:
         self._wait_for("/api/v1/namespaces/default/services/kubernetes")
 
     def start_api_server(self, extra_flags: str = "") -> None:
+        if not self._controllers:  # these plugins leave work for one
+            extra_flags += " --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
         self._spawn(
             "kube-apiserver",
             f"--etcd-servers=http://127.0.0.1:{self._etcd_port} --secure-port={self._port}"
