@@ -63,12 +63,13 @@ int WorkloadMover::desired() const {
 
 int WorkloadMover::need() const {
   if (!standing_.keepsCount) return 0;
-  return std::min(desired(), memory_.baseline.ready) - standing_.stranded;
+  // A pod that was stranded beforehand is already missing from the baseline.
+  return std::min(desired() - standing_.stranded, memory_.baseline.ready);
 }
 
 int WorkloadMover::threshold() const {
   const bool hopeful = standing_.keepsCount && at_.now - memory_.lastMoveAt < at_.settings.readyTimeout;
-  return std::max(need(), hopeful ? std::min(desired(), memory_.hopedFor) - standing_.stranded : 0);
+  return std::max(need(), hopeful ? std::min(desired() - standing_.stranded, memory_.hopedFor) : 0);
 }
 
 bool WorkloadMover::isMoving() const {
