@@ -7,6 +7,7 @@
 #include "base/release.h"
 #include "cli/cli.h"
 #include "pulumi/plugin.h"
+#include "terraform/plugin.h"
 
 namespace {
 
@@ -18,6 +19,7 @@ struct FrontEnd {
 // One binary, which is what its name starts with. Installers may add a version to the name.
 constexpr std::array frontEnds = {
     FrontEnd{"pulumi-resource-safenodepool", snp::pulumi::runPlugin},
+    FrontEnd{"terraform-provider-safenodepool", snp::terraform::runPlugin},
     FrontEnd{"safenodepool", snp::cli::runCommand},
 };
 

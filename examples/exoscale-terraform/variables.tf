@@ -1,0 +1,31 @@
+variable "stage" {
+  type = string
+}
+
+variable "cluster_id" {
+  type = string
+}
+
+variable "zone" {
+  type    = string
+  default = "ch-gva-2"
+}
+
+variable "kube_version" {
+  description = "In quotes: a bare 1.30 is the number 1.3."
+  type        = string
+}
+
+variable "size" {
+  type = number
+}
+
+variable "instance_type" {
+  type = string
+}
+
+variable "soak" {
+  description = "How long everything must stay healthy before the old machines go."
+  type        = string
+  default     = "1m"
+}

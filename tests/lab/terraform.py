@@ -1,0 +1,131 @@
+"""Drives the real OpenTofu or Terraform, offline, with a local state."""
+
+import json
+import platform
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from lab.exoscale.model import SksCluster
+from lab.harness import Lab
+from lab.loop import Json
+from lab.paths import EXAMPLES, product_dir, product_version, tool
+from lab.process import Run
+from lab.pulumi import merged, sealed_environment
+
+SOURCE = "safenodepool/safenodepool"
+POOL = "safenodepool_pool.workers"
+PLUGIN = "terraform-provider-safenodepool"
+# What each program puts before a source address with no host. Neither is ever contacted.
+DEFAULT_HOSTS = {"tofu": "registry.opentofu.org", "terraform": "registry.terraform.io"}
+QUICK_ROLLOUT = {
+    "soak": "1s",
+    "settle": "1s",
+    "deregister_delay": "1s",
+    "ready_timeout": "120s",
+    "timeout": "4m",
+}
+_PROVIDER_BUGS = re.compile(r"inconsistent|invalid plan|invalid object|bug in|Plugin did not respond")
+
+
+def pool_block(sks: SksCluster, **attributes: Any) -> Json:
+    """A two-node pool with short waits. Maps in `attributes` are merged in; None removes a key."""
+    defaults = {
+        "name": "workers",
+        "size": 2,
+        "version": sks.version.rpartition(".")[0],
+        "exoscale": {"zone": sks.zone, "cluster_id": sks.id, "instance_type": "standard.medium"},
+        "rollout": QUICK_ROLLOUT,
+    }
+    return merged(defaults, attributes)
+
+
+def said(run: Run) -> str:
+    """The output on one line, since messages are wrapped."""
+    return " ".join(run.output.split())
+
+
+class Module:
+    """A root module. Commands that wait assert success unless `ok` says otherwise, and no provider bug."""
+
+    def __init__(self, lab: Lab, program: str = "tofu") -> None:
+        self.lab = lab
+        self.program = program
+        self.directory = Path(tempfile.mkdtemp(prefix="module-", dir=lab.directory))
+        self._settings = self.directory / "cli.tfrc"
+        self.env = sealed_environment(lab.directory / "home") | lab.cloud.environment()
+        self.env |= {
+            "CHECKPOINT_DISABLE": "1",
+            "TF_CLI_CONFIG_FILE": str(self._settings),
+            "TF_IN_AUTOMATION": "1",
+            "TF_INPUT": "0",
+            "TF_CLI_ARGS": "-no-color",
+        }
+        self._install(f'dev_overrides {{ "{SOURCE}" = "{product_dir()}" }}')
+
+    @classmethod
+    def of_pool(cls, lab: Lab, sks: SksCluster, program: str = "tofu", **attributes: Any) -> "Module":
+        module = cls(lab, program)
+        module.change({"resource": {"safenodepool_pool": {"workers": pool_block(sks, **attributes)}}})
+        return module
+
+    @classmethod
+    def of_example(cls, lab: Lab, program: str = "tofu") -> "Module":
+        module = cls(lab, program)
+        shutil.copytree(EXAMPLES / "exoscale-terraform", module.directory, dirs_exist_ok=True)
+        return module
+
+    def install_from_mirror(self) -> None:
+        """Instead of `dev_overrides`."""
+        mirror, version = self.directory / "mirror", product_version()
+        machine = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+        folder = mirror / DEFAULT_HOSTS[self.program] / SOURCE / version / f"linux_{machine}"
+        folder.mkdir(parents=True)
+        shutil.copy(product_dir() / PLUGIN, folder / f"{PLUGIN}_v{version}")
+        self._install(f'filesystem_mirror {{ path = "{mirror}" }}')
+        self.run("init")
+
+    def _install(self, method: str) -> None:
+        self._settings.write_text(f"provider_installation {{\n  {method}\n}}\n")
+
+    def change(self, blocks: Json) -> None:
+        """Merges the blocks into main.tf.json. None removes a key."""
+        path = self.directory / "main.tf.json"
+        empty = {"terraform": {"required_providers": {"safenodepool": {"source": SOURCE}}}}
+        before = json.loads(path.read_text()) if path.exists() else empty
+        path.write_text(json.dumps(merged(before, blocks), indent=2))
+
+    def edit(self, address: str = POOL, **attributes: Any) -> None:
+        type_, name = address.split(".")
+        self.change({"resource": {type_: {name: attributes}}})
+
+    def start(self, *arguments: str) -> Run:
+        return self.lab.watch(Run([str(tool(self.program)), *arguments], self.directory, self.env))
+
+    def run(self, *arguments: str, ok: bool | None = True) -> Run:
+        run = self.start(*arguments).wait(timeout=600, ok=ok)
+        assert not _PROVIDER_BUGS.search(said(run)), run.output
+        return run
+
+    def plan(self, *flags: str, ok: bool | None = True) -> Run:
+        return self.run("plan", *flags, ok=ok)
+
+    def apply(self, *flags: str, ok: bool | None = True) -> Run:
+        return self.run("apply", "-auto-approve", *flags, ok=ok)
+
+    def destroy(self, *flags: str, ok: bool | None = True) -> Run:
+        return self.run("destroy", "-auto-approve", *flags, ok=ok)
+
+    def assert_no_change(self, *flags: str) -> None:
+        self.plan("-detailed-exitcode", *flags)
+
+    def instances(self, workspace: str = "") -> dict[str, Json]:
+        """By address, read from the state's file."""
+        path = self.directory / (workspace and f"terraform.tfstate.d/{workspace}") / "terraform.tfstate"
+        resources = json.loads(path.read_text())["resources"]
+        return {f"{r['type']}.{r['name']}": r["instances"][0] for r in resources if r["instances"]}
+
+    def attributes(self, address: str = POOL, workspace: str = "") -> Json:
+        return dict(self.instances(workspace)[address]["attributes"])
