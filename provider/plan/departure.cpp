@@ -158,6 +158,8 @@ void Departure::stopIngress(const Snapshot& snapshot, const Drain& drain, Instan
     for (const auto& [uid, workload] : groupWorkloads(snapshot)) {
       for (const Pod* pod : workload.pods) {
         if (!drain.leaving.contains(pod->node) || !selects(*service, *pod)) continue;
+        // No pod finishes stopping on a node that is down.
+        if (!snapshot.nodes.at(pod->node).ready) continue;
         if (workload.kind != "DaemonSet") {
           stoppable = false;
           continue;
