@@ -87,7 +87,10 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
 Result<Findings> checkNewMachines(Cloud& cloud, const PoolSpec& spec, const Demand& demand, bool preview) {
   SNP_LET(findings, cloud.check(spec, demand));
   if (!spec.version || demand.extraMachines == 0) return findings;
-  SNP_LET(controlPlane, cloud.controlPlaneVersion());
+  auto asked = cloud.controlPlaneVersion();
+  // The same run may be about to create the cluster.
+  if (preview && failedWith(asked, ErrorKind::notFound)) return findings;
+  SNP_LET(controlPlane, std::move(asked));
   // A cloud that names only a minor version picks the patch itself.
   const Version wanted{spec.version->majorNumber, spec.version->minorNumber,
                        controlPlane.patch ? spec.version->patch : std::nullopt};

@@ -78,8 +78,7 @@ class Convergence {
     const bool fit = std::ranges::any_of(nodesOfOthers(pools_, keeperId_), [&](const std::string& name) {
       return pools_.snapshot().nodes.at(name).ready;
     });
-    pools_.run().phase(fit ? "Waiting for the new nodes and their DaemonSet pods"
-                           : "Waiting for the nodes to join");
+    pools_.run().phase(fit ? "Waiting for the new nodes and their DaemonSet pods" : "Starting the nodes");
     return pools_.awaitMachines(keeperId_, proposal_.size, {}, fit);
   }
 
@@ -107,9 +106,9 @@ class Convergence {
                        reason.substr(0, reason.find(". ")).substr(0, reason.size() - 1));
     const std::string message = fmt::format(R"(Rolled back pool "{}": {})"
                                             "\nThe old nodes are schedulable, every workload is as ready as "
-                                            "before, and the new {} deleted. Mend the cause, "
+                                            "before, and no new machine remains. Mend the cause, "
                                             "then apply again.",
-                                            request_.spec.name, reason, rolling ? "machines are" : "pool is");
+                                            request_.spec.name, reason);
     auto undone = rolling ? backOutOfRolling(pools_, templateBefore())
                           : markAsLeaving(pools_, before_->id).and_then([&] {
                               return switchTo(pools_, before_->id, true);

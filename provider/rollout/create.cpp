@@ -70,7 +70,7 @@ Result<> checkPredecessors(const Site& site, Cluster& cluster, const PoolRequest
   append(preview.findings, preflight.findings);
   preview.summary = fmt::format(
       R"(Pool "{}" ({}) will be replaced: a new pool of {} first, the old one drained when the engine deletes it. )"
-      "If the state does not hold it, a killed run left it behind.\n{}",
+      "If this is no replacement, a killed run left that pool behind: import it or delete it.\n{}",
       old.name, old.id, counted(proposal.size, "node"), preflight.summary());
   return {};
 }

@@ -108,13 +108,14 @@ class Removal {
     }
     SNP_TRY(pools_.refresh());
     if ((replacement_ || hasSuccessor() || rivalBringsNodes()) && hasWorkloads()) {
-      return fail(ErrorKind::blocked,
-                  "its nodes are the last that can run the cluster's workloads, and this is the first half "
-                  "of a replacement. "
-                  "Let the new pool be made first (no deleteBeforeReplace; in Terraform, "
-                  "create_before_destroy), or change "
-                  "triggers to have it replaced safely. {}",
-                  forceHint);
+      return fail(
+          ErrorKind::blocked,
+          "its nodes are the last that can run the cluster's workloads, and this is the first half "
+          "of a replacement. "
+          "Let the new pool be made first (no deleteBeforeReplace; in Terraform, "
+          "create_before_destroy), or change "
+          "triggers to have it replaced safely. If its successor failed, mend that and apply again. {}",
+          forceHint);
     }
     untouched_.clear();
     run_.phase("Stopping the pods, since no node will remain");

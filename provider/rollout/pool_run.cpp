@@ -77,7 +77,7 @@ Result<std::string> PoolRun::createPool(int size, Stage stage) {
                                                  spec.triggersHash, creating_ ? Stage::creating : stage});
   // A create that failed may have left a pool all the same.
   const auto refreshed = refresh();
-  if (!created) return failWhile("cannot create the pool", created.error());
+  if (!created) return fail(created.error());
   if (!refreshed) return fail(refreshed.error());
   return created->id;
 }
@@ -105,9 +105,7 @@ Result<> PoolRun::update(Pool wanted) {
     return {};
   }
   SNP_TRY(run_->mayGoOn());
-  if (auto updated = cloud().updatePool(pool, wanted); !updated) {
-    return failWhile("cannot update pool " + pool.name, updated.error());
-  }
+  SNP_TRY(cloud().updatePool(pool, wanted));
   return refresh();
 }
 
@@ -117,8 +115,7 @@ Result<> PoolRun::grow(const std::string& poolId, int size) {
   run_->phase(
       fmt::format("Adding {} to pool {}", counted(size - present.pool.size, "node"), present.pool.name));
   SNP_TRY(run_->mayGoOn());
-  if (auto grown = cloud().growPool(present.pool, size); !grown)
-    return failWhile("cannot add nodes", grown.error());
+  SNP_TRY(cloud().growPool(present.pool, size));
   return refresh();
 }
 
@@ -156,6 +153,13 @@ Result<std::optional<Wait>> PoolRun::machinesObstacle(const std::string& poolId,
     wait.wayOn =
         "Check that its machines start, and that their security groups and networks let them reach the "
         "control plane.";
+    return wait;
+  }
+  // Some clouds give a node its labels and taints only after it has joined.
+  for (const auto& name : nodes) {
+    const Node* node = lookUp(snapshot().nodes, name);
+    if (!fit || node == nullptr || std::ranges::includes(node->labels, pool.nodeLabels)) continue;
+    wait.text = fmt::format("node {} to be given the labels of pool {}", name, pool.name);
     return wait;
   }
   const auto unfit =
@@ -210,9 +214,7 @@ Result<> PoolRun::retire(const std::string& keeperId, const Names& machineIds, D
     if (other.pool.id == keeperId) continue;
     run_->phase("Deleting pool " + other.pool.name);
     SNP_TRY(run_->mayGoOn());
-    if (auto deleted = cloud().deletePool(other.pool); !deleted) {
-      return failWhile("cannot delete pool " + other.pool.name, deleted.error());
-    }
+    SNP_TRY(cloud().deletePool(other.pool));
   }
   SNP_LET(keeper, roster(keeperId));
   if (const Names going = idsOf(withIds(keeper.machines, machineIds, true)); !going.empty()) {
@@ -223,9 +225,7 @@ Result<> PoolRun::retire(const std::string& keeperId, const Names& machineIds, D
     }
     run_->phase("Removing " + counted(std::ssize(going), "machine"));
     SNP_TRY(run_->mayGoOn());
-    if (auto removed = cloud().removeMachines(keeper.pool, {going.begin(), going.end()}); !removed) {
-      return failWhile("cannot remove machines", removed.error());
-    }
+    SNP_TRY(cloud().removeMachines(keeper.pool, {going.begin(), going.end()}));
   }
   SNP_TRY(run_->releasePods());
   return refresh();
