@@ -66,18 +66,6 @@ Attribute attributeOf(const std::string& key, const Json& property, bool input) 
   return attribute;
 }
 
-// Terraform turns a number into text by itself, but not a map. Within a list, all must have one type.
-void allowMaps(Attribute& root, const Json& properties) {
-  for (Attribute& attribute : root.members) {
-    const Json& options = arrayAt(member(properties, attribute.key), "oneOf");
-    if (std::any_of(options.begin(), options.end(),
-                    [](const Json& option) { return stringAt(option, "type") == "object"; })) {
-      attribute.kind = Kind::dynamic;
-      attribute.members.clear();
-    }
-  }
-}
-
 Type namedType(const std::string& token, const Json& entry) {
   const std::string last = token.substr(token.rfind(':') + 1);
   const auto* naming = std::ranges::find(namings, last, &Naming::inPulumi);
@@ -92,7 +80,6 @@ Type resourceType(const std::string& token, const Json& entry) {
   Type type = namedType(token, entry);
   auto& members = type.root.members;
   members = membersOf(member(entry, "inputProperties"), member(entry, "requiredInputs"), true);
-  allowMaps(type.root, member(entry, "inputProperties"));
   for (Attribute& attribute : members) {
     if (attribute.key != type.namedBy) continue;
     attribute.required = true;
@@ -119,7 +106,6 @@ Type dataSourceType(const std::string& token, const Json& entry) {
   const Json& arguments = typeOf(member(entry, "inputs"));
   const Json& results = typeOf(member(entry, entry.contains("outputs") ? "outputs" : "returnType"));
   type.root.members = membersOf(member(arguments, "properties"), member(arguments, "required"), true);
-  allowMaps(type.root, member(arguments, "properties"));
   for (Attribute& result : membersOf(member(results, "properties"), {}, false)) {
     // Arguments and results share one object here.
     if (type.root.find(result.key) != nullptr) result.name = "result_" + result.name;
@@ -154,7 +140,7 @@ bool namesAnInput(const std::string& word, std::string_view before) {
 
 const Attribute* Attribute::find(const std::string& memberKey) const {
   const auto found = std::ranges::find(members, memberKey, &Attribute::key);
-  return found == members.end() ? nullptr : &*found;
+  return memberKey.empty() || found == members.end() ? nullptr : &*found;
 }
 
 Types Types::of(const Json& document) {

@@ -12,8 +12,7 @@ inline constexpr const char* idName = "id";
 inline constexpr const char* notesName = "provider_notes";
 
 struct Attribute {
-  // A `dynamic` value is text or a map, and brings its type along.
-  enum class Kind { string, number, boolean, dynamic, object, list, set, map };
+  enum class Kind { string, number, boolean, object, list, set, map };
 
   std::string key;   // in schema.json; empty for what only Terraform has
   std::string name;  // in Terraform

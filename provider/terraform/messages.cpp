@@ -16,8 +16,6 @@ Json typeExpression(const Attribute& attribute) {
       return "number";
     case Kind::boolean:
       return "bool";
-    case Kind::dynamic:
-      return "dynamic";
     case Kind::list:
       return Json::array({"list", typeExpression(attribute.element())});
     case Kind::set:

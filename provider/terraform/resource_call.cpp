@@ -210,12 +210,14 @@ Json ResourceCall::opened(const Json& config) const {
 
 void ResourceCall::identify(const Json& value) {
   const Attribute* name = type_.namedBy.empty() ? nullptr : root_.find(type_.namedBy);
-  call_.logicalName = name != nullptr ? stringAt(value, name->name) : "";
-  call_.address = name != nullptr ? call_.logicalName : type_.name;
+  call_.logicalName = name != nullptr ? stringAt(value, name->name) : type_.name;
+  call_.address = call_.logicalName;
 }
 
 std::string ResourceCall::title() const {
-  return call_.logicalName.empty() ? type_.name : fmt::format(R"({} "{}")", type_.name, call_.logicalName);
+  return type_.namedBy.empty() || call_.logicalName.empty()
+             ? type_.name
+             : fmt::format(R"({} "{}")", type_.name, call_.logicalName);
 }
 
 }  // namespace snp::terraform

@@ -21,26 +21,14 @@ Json eachPart(const Attribute& attribute, Json value, const Change& change) {
   return object;
 }
 
-Json received(const Attribute& attribute, const Json& value) {
-  if (attribute.kind == Kind::dynamic && value.is_array() && value.size() == 2 && value[0].is_binary()) {
-    const auto& type = value[0].get_binary();
-    return {{"type", Json::parse(type.begin(), type.end(), nullptr, false)}, {"value", value[1]}};
-  }
-  return eachPart(attribute, value, received);
+Json conformed(const Attribute& attribute, const Json& value) {
+  return eachPart(attribute, value, conformed);
 }
 
 // Binary data with a subtype becomes an extension, which is how msgpack carries an unknown.
 Json toSend(const Attribute& attribute, const Json& value) {
   if (isUnknown(value)) return value.get_binary().has_subtype() ? value : Json::binary({0}, 0);
-  if (attribute.kind == Kind::dynamic && value.is_object()) {
-    const std::string type = jsonText(member(value, "type"));
-    return Json::array({Json::binary({type.begin(), type.end()}), member(value, "value")});
-  }
   return eachPart(attribute, value, toSend);
-}
-
-Json dynamicOf(const Json& ours) {
-  return {{"type", ours.is_object() ? Json::array({"map", "string"}) : Json("string")}, {"value", ours}};
 }
 
 }  // namespace
@@ -52,7 +40,7 @@ Result<Json> decode(const Attribute& root, const std::string& msgpack, const std
   if (!value.is_object() && !isOpaque(value)) {
     return fail(ErrorKind::invalid, "Cannot read a value that Terraform sent: it is malformed");
   }
-  return received(root, value);
+  return conformed(root, value);
 }
 
 std::string encode(const Attribute& root, const Json& value) {
@@ -63,10 +51,6 @@ std::string encode(const Attribute& root, const Json& value) {
 
 Json toOurs(const Attribute& attribute, const Json& value) {
   if (isUnknown(value)) return unknownValue();
-  if (attribute.kind == Kind::dynamic) {
-    const Json& inner = member(value, "value");
-    return containsUnknown(inner) ? unknownValue() : inner;
-  }
   if (attribute.kind != Kind::object || !value.is_object()) return eachPart(attribute, value, toOurs);
   Json ours = Json::object();
   for (const Attribute& part : attribute.members) {
@@ -78,7 +62,6 @@ Json toOurs(const Attribute& attribute, const Json& value) {
 
 Json toTerraform(const Attribute& attribute, const Json& ours) {
   if (isOpaque(ours)) return ours;
-  if (attribute.kind == Kind::dynamic) return dynamicOf(ours);
   if (attribute.kind == Kind::string && !ours.is_string()) return jsonText(ours);
   if (attribute.kind != Kind::object) return eachPart(attribute, ours, toTerraform);
   Json value = Json::object();

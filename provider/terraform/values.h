@@ -5,7 +5,7 @@
 #include "terraform/attributes.h"
 
 // Terraform's values are kept as JSON with Terraform's names and every attribute present. An unknown keeps
-// what Terraform knows about it, and a dynamic value is {"type": ..., "value": ...}, as in a state file.
+// what Terraform knows about it.
 namespace snp::terraform {
 
 // From whichever encoding is not empty. Attributes that `root` lacks are dropped, and missing ones are null.
