@@ -32,6 +32,13 @@ int64_t ordinalOf(const Pod& pod) {
   return parseInteger(std::string_view(pod.name).substr(pod.name.rfind('-') + 1)).value_or(0);
 }
 
+// A ReplicaSet is about to delete its surplus, past any budget, and may pick ready pods.
+int doomedPods(const Standing& standing) {
+  const Workload& workload = *standing.workload;
+  if (!workload.isDeployment() || workload.controller->updating) return 0;
+  return std::max(0, standing.attached - workload.controller->replicas);
+}
+
 bool refusedByQuota(const Snapshot& snapshot, const Pod& pod) {
   const auto note = Detachment::of(pod);
   const Controller* replicaSet = note ? lookUp(snapshot.controllers, note->replicaSetUid) : nullptr;
@@ -119,18 +126,19 @@ void WorkloadMover::finishDetached(const Resident& resident) {
   if (!wanted || memory_.surgeRefused || changedSinceDetached(workload_, pod)) {
     if (auto patch = reattachPatch(at_.snapshot, pod)) {
       round_.step.actions.emplace_back(Reattach{std::move(*patch)});
-      acted_ = true;
+      acted_ = reattached_ = true;
       return;
     }
   }
-  const bool replaced = standing_.settled > threshold() && standing_.reachable.value_or(1) > 0;
+  const bool replaced =
+      standing_.settled - doomedPods(standing_) > threshold() && standing_.reachable.value_or(1) > 0;
   if ((pod.ready && !replaced && desired() > 0) || resident.method.blocker || !evict(resident)) return;
   --standing_.detached;
   if (pod.ready) --standing_.settled;
 }
 
 bool WorkloadMover::mayStart() {
-  if (acted_ && standing_.attached > desired()) return false;
+  if (doomedPods(standing_) > 0 || (acted_ && standing_.attached > desired())) return false;
   if (!round_.hold.empty() || !standing_.rival.empty() || round_.startsLeft <= 0) return false;
   const Controller* controller = workload_.controller;
   if (controller == nullptr) return true;
@@ -160,12 +168,10 @@ bool WorkloadMover::fenceStands(const Pod& pod) {
 }
 
 bool WorkloadMover::startSurges() {
-  const auto& actions = round_.step.actions;
-  const bool reattaching = acted_ && std::holds_alternative<Reattach>(actions.back());
   bool started = false;
   for (const auto& resident : standing_.residents) {
     const Pod& pod = *resident.pod;
-    if (reattaching || !pod.ready || !isDue(resident) || !surges(resident)) continue;
+    if (reattached_ || !pod.ready || !isDue(resident) || !surges(resident)) continue;
     Fit fit;
     if (!mayStart() || !fenceStands(pod)) break;
     const Verdict verdict = judgeSurge(resident, fit);

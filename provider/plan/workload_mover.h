@@ -72,6 +72,7 @@ class WorkloadMover {
   const Workload& workload_;
   MoverMemory::OfWorkload& memory_;
   bool acted_ = false;
+  bool reattached_ = false;
   bool evictsInstead_ = false;  // it cannot surge now, and will not be able to
 };
 
