@@ -86,8 +86,7 @@ Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size) {
   run.phase(fmt::format("Moving pods off {}{}",
                         nodes.empty() ? "machines that never joined" : listSome({nodes.begin(), nodes.end()}),
                         stale > 0 ? fmt::format(" ({} to go)", counted(stale, "old node")) : ""));
-  SNP_TRY(pools.retire(poolId, idsOf(batch),
-                       {.lastBatch = std::ssize(batch) >= stale, .goingBack = rolling && stale == 0}));
+  SNP_TRY(pools.retire(poolId, idsOf(batch), {.lastBatch = std::ssize(batch) >= stale}));
   return true;
 }
 
