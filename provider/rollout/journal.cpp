@@ -9,6 +9,7 @@ namespace {
 constexpr size_t mostRuns = 10;
 constexpr size_t mostPhases = 200;
 constexpr size_t longestMessage = 2000;
+constexpr Duration activityInterval = 5s;
 
 }  // namespace
 
@@ -43,6 +44,12 @@ void Journal::phase(const std::string& name) {
   std::ignore = store();
 }
 
+void Journal::activity(const std::string& line) {
+  if (context_.clock.now() - storedAt_ < activityInterval || record_.history.back().endedAt) return;
+  set("Progressing", true, "InProgress", line.substr(0, longestMessage));
+  std::ignore = store();
+}
+
 void Journal::applied(const PoolSpec& spec, const std::string& poolId) {
   record_.applied = spec;
   record_.poolId = poolId;
@@ -72,6 +79,7 @@ void Journal::set(const char* type, bool holds, std::string reason, std::string 
 }
 
 Result<> Journal::store() {
+  storedAt_ = context_.clock.now();
   document_.data = encodeRecord(record_);
   auto written = cluster_.writeDocument(document_);
   if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound)) {

@@ -18,6 +18,8 @@ class Journal {
   Result<> begin(const Record& identity, const std::string& purpose);
   // A record that cannot be written is no reason to stop between two steps, so this cannot fail.
   void phase(const std::string& name);
+  // The status line, for those who watch from elsewhere. It is stored only now and then.
+  void activity(const std::string& line);
   void applied(const PoolSpec& spec, const std::string& poolId);
   Result<> end(Outcome outcome, const std::string& message);
   Result<> erase();
@@ -32,6 +34,7 @@ class Journal {
   Context context_;
   Document document_;
   Record record_;
+  Instant storedAt_;
 };
 
 }  // namespace snp

@@ -80,6 +80,7 @@ void Run::show(const std::string& progress, const Wait* wait) {
     }
   }
   if (line != std::exchange(status_, line)) context_.reporter.status(line);
+  if (wait != nullptr) journal_.activity(line);
 }
 
 Result<> Run::mark(const Names& nodes, const std::function<void(const Node&, NodeMarks&)>& change) {
