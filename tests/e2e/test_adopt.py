@@ -1,11 +1,14 @@
 """`adopt` brings a native pool over as it is."""
 
+from contextlib import closing
+
 import pytest
 
 from lab import workloads
 from lab.cluster import Cluster
 from lab.exoscale.model import SksCluster
-from lab.harness import Lab, assert_settled
+from lab.harness import Lab, assert_settled, pool_resource
+from lab.native_provider import NativeProvider
 from lab.pulumi import changes
 
 
@@ -61,3 +64,38 @@ def test_a_failed_adoption_stores_nothing_and_can_be_tried_again(lab: Lab, sks: 
 
     assert assert_settled(sks) is pool
     assert stack.outputs()["poolId"] == pool.id
+
+
+@pytest.mark.slow
+def test_the_recipe_drops_the_native_resource_and_keeps_its_pool(
+    lab: Lab, sks: SksCluster, cluster: Cluster
+) -> None:
+    """Follows docs/adopting.md. The lab's native resource stands for the SksNodepool, and stops its nodes if deleted."""
+    pool = lab.cloud.add_pool(sks, "workers", 2)
+    nodes = pool.nodes
+    properties = {"cluster": "lab", "nodeCount": 0, "nodeConfig": {}}
+    project = lab.project(
+        {"resources": {"workers": {"type": "gcp:container:NodePool", "properties": properties}}}
+    )
+    stack = project.stack("dev")
+    with closing(NativeProvider(cluster)) as native:
+        stack.env |= native.environment()
+        stack.up()
+        (name,) = native.pools
+        native.pools[name] = nodes
+
+        stack.edit(options={"retainOnDelete": True})
+        stack.up()
+        project.program = {
+            "config": {"nativePoolId": {"type": "string", "default": ""}},
+            "resources": {"workers": pool_resource(sks, adopt="${nativePoolId}")},
+        }
+        assert "adopted" not in stack.preview().output, "a stack with no native pool gets a new one"
+        stack.configure(nativePoolId=pool.id)
+        said = stack.preview().output
+        assert "will be adopted" in said and "[retain]" in said
+        stack.up()
+
+    assert native.pools == {name: nodes}
+    assert not stack.resources("gcp:container:NodePool")
+    assert assert_settled(sks) is pool and pool.nodes == nodes == sorted(stack.outputs()["nodes"])
