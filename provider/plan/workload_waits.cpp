@@ -68,7 +68,10 @@ void WorkloadMover::awaitResident(const Resident& resident) {
 void WorkloadMover::awaitReplacement() {
   // The clock starts once there can be a replacement, and anew with each pod that we take out.
   if (standing_.laggard == nullptr && !standing_.stopping.empty() && standing_.detached == 0) return;
-  const std::string condition = fmt::format("replacement {}", memory_.moves);
+  // An ordered StatefulSet starts one pod after the other, and each gets the whole time.
+  const bool inTurn = workload_.controller != nullptr && workload_.controller->ordered;
+  const std::string condition =
+      fmt::format("replacement {} {}", memory_.moves, inTurn ? standing_.attached : 0);
   const Duration limit = at_.settings.readyTimeout + standing_.settleTime;
   const Pod* laggard = standing_.laggard;
   const bool elsewhere =
