@@ -5,6 +5,7 @@ import json
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -55,14 +56,12 @@ class Bench:
         for start in range(0, len(seeds), CLUSTERS_AT_ONCE):
             self._plane.reset()
             clusters = [SeededCluster(seed) for seed in seeds[start : start + CLUSTERS_AT_ONCE]]
-            for cluster in clusters:
-                self._build(cluster)
-            findings = [self._check(cluster) for cluster in clusters]
-            for cluster in clusters:
-                self._replace_nodes(cluster)
-            self._let_the_scheduler_catch_up()
-            for cluster in clusters:
-                self._start_replacements(cluster)
+            with ThreadPoolExecutor(CLUSTERS_AT_ONCE) as threads:
+                list(threads.map(self._build, clusters))
+                findings = list(threads.map(self._check, clusters))
+                list(threads.map(self._replace_nodes, clusters))
+                self._let_the_scheduler_catch_up()
+                list(threads.map(self._start_replacements, clusters))
             pending = self._finally_pending()
             for cluster, found in zip(clusters, findings, strict=True):
                 own = {key: why for key, why in pending.items() if key.startswith(f"{cluster.name}/")}

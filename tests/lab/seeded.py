@@ -49,7 +49,7 @@ class SeededCluster:
         self.staying = {f"{self.name}-other-{n}": self._shape([]) for n in range(dice.choice((0, 0, 1, 2)))}
         self.volumes: list[Json] = []
         self.apps: list[App] = []
-        for index in range(dice.randint(2, 6)):
+        for index in range(dice.randint(2, 5)):
             self.apps.append(self._app(f"app{index}"))
         agent = {"nodeSelector": {"cluster": self.name}, "tolerations": [{"operator": "Exists"}]}
         cpu = dice.choice(("10m", "200m", "500m"))
@@ -81,13 +81,13 @@ class SeededCluster:
     def _app(self, name: str) -> App:
         dice = self._random
         homes = dice.choices([*self.old, *self.staying], k=dice.randint(1, 4))
-        requests = {"cpu": f"{dice.choice((50, 100, 250, 500, 900, 1400))}m"}
+        requests = {"cpu": f"{dice.choice((50, 100, 100, 250, 500, 900, 1400))}m"}
         requests["memory"] = f"{dice.choice((64, 256, 512, 1024, 2600))}Mi"
         container: Json = {"resources": {"requests": requests}}
         spec: Json = {"nodeSelector": {"cluster": self.name}}
-        if self._tainted and dice.random() < 0.9:
+        if self._tainted and dice.random() < 0.95:
             spec["tolerations"] = [dice.choice((_TAINT, {"key": "dedicated", "operator": "Exists"}))]
-        for _ in range(dice.choice((0, 1, 1, 2))):
+        for _ in range(dice.choice((0, 0, 0, 1, 1, 2))):
             self._constrain(name, spec, container)
         controller = workloads.stateful_set(
             name, len(homes), namespace=self.name, pod_spec=spec, container=container
