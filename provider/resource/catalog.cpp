@@ -1,3 +1,4 @@
+#include "resource/node_pool_guard.h"
 #include "resource/provider.h"
 #include "resource/safe_node_pool.h"
 
@@ -8,6 +9,7 @@ std::unique_ptr<Provider> makeProvider() {
   provider->add(std::make_unique<SafeNodePool>(
       backends(), PoolOperations{previewCreate, previewUpdate, readPools, hasUnfinishedWork, createPool,
                                  updatePool, deletePools, connectCluster}));
+  provider->add(std::make_unique<NodePoolGuard>(connectCluster));
   return provider;
 }
 
