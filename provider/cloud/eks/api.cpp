@@ -1,0 +1,72 @@
+#include "cloud/eks/api.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace snp::eks {
+namespace {
+
+// A cluster token stops working with the credentials that signed it, and should last its 15 minutes.
+constexpr Duration renewalMargin = 15min;
+
+bool rejectsKey(const std::string& code) {
+  return code.starts_with("ExpiredToken") || code == "RequestExpired" || code == "InvalidClientTokenId" ||
+         code == "UnrecognizedClientException" || code == "InvalidSignatureException" ||
+         code == "SignatureDoesNotMatch" || code == "AuthFailure";
+}
+
+Error errorOf(const Request& request, const HttpResponse& response, const Credentials& used) {
+  const Refusal refusal = refusalIn(response);
+  const std::string text = fmt::format("could not {}: {}", request.name, refusal.text);
+  if (rejectsKey(refusal.code) || response.status == 401 || response.status == 403) {
+    return {ErrorKind::denied,
+            fmt::format("{}. The AWS credentials came from {}; check {}", text, used.source,
+                        rejectsKey(refusal.code) ? "that they are current, and this machine's clock"
+                                                 : "what their IAM policy allows")};
+  }
+  if (refusal.code.empty()) {
+    return {ErrorKind::invalid, text + ". This is not how AWS answers: check the endpoint and any proxy"};
+  }
+  if (refusal.code == "ResourceNotFoundException") return {ErrorKind::notFound, text};
+  return {refusal.code == "ResourceInUseException" ? ErrorKind::conflict : ErrorKind::invalid, text};
+}
+
+}  // namespace
+
+Result<Credentials> Api::credentials() {
+  const std::lock_guard lock(mutex_);
+  const WallTime now = wire_.context().clock.wallNow();
+  if (credentials_ && (!renewAt_ || now < *renewAt_)) return *credentials_;
+  auto renewed = source_(wire_);
+  // While a renewal fails, the old credentials serve for as long as they last.
+  if (!renewed && (!credentials_ || credentials_->expiry.value_or(now) <= now)) return renewed;
+  if (renewed) credentials_ = std::move(*renewed);
+  renewAt_ = credentials_->expiry;
+  if (renewAt_) *renewAt_ -= std::min(renewalMargin, (*renewAt_ - now) / 2);
+  return *credentials_;
+}
+
+Result<HttpResponse> Api::send(const Request& request) {
+  for (bool first = true;; first = false) {
+    SNP_LET(used, credentials());
+    SNP_LET(response, wire_.send(request, &used));
+    if (response.ok()) return std::move(response);
+    if (!first || !rejectsKey(refusalIn(response).code)) return fail(errorOf(request, response, used));
+    const std::lock_guard lock(mutex_);
+    credentials_.reset();
+  }
+}
+
+Result<Json> Api::ask(const Request& request) {
+  SNP_LET(response, send(request));
+  auto body = parseJson(response.body.empty() ? "{}" : response.body);
+  if (!body || !body->is_object()) return fail(wire_.unexpectedReply(request));
+  return body;
+}
+
+Result<pugi::xml_document> Api::askXml(const Request& request) {
+  SNP_LET(response, send(request));
+  return wire_.parseXml(request, response);
+}
+
+}  // namespace snp::eks

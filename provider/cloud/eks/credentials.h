@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "cloud/eks/wire.h"
+
+namespace snp::eks {
+
+// The provider config.
+struct Settings {
+  std::string profile;
+  std::string roleArn;
+};
+
+// Looks where the AWS CLI does, in its order. No error is `notFound`.
+Result<Credentials> findCredentials(const Wire& wire, const Settings& settings);
+
+}  // namespace snp::eks

@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "cloud/eks/eks.h"
+#include "cloud/fields.h"
+
+namespace snp::eks {
+namespace {
+
+// A group whose nodes never join stays CREATING for about half of this.
+constexpr Duration longestWait = 1h;
+
+// EKS applies a request once, however often it comes with the same token.
+std::string withToken(Json body) {
+  body["clientRequestToken"] = randomId() + randomId() + randomId();
+  return jsonText(body);
+}
+
+}  // namespace
+
+Result<> Eks::poll(const std::string& waitingFor, const std::function<Result<bool>()>& done) {
+  const Context& context = api_->wire().context();
+  const Instant end = context.clock.now() + longestWait;
+  for (Backoff delays(100ms, 5s); context.clock.now() < end;) {
+    SNP_LET(finished, done());
+    if (finished) return {};
+    SNP_TRY(pauseWhileWaiting(context, delays.next(), waitingFor));
+  }
+  return fail(ErrorKind::unavailable, "waited {} for {}", formatDuration(longestWait), waitingFor);
+}
+
+Result<Pool> Eks::createPool(const PoolSpec& spec, const PoolMarks& marks) {
+  const Request request{"create node group " + spec.name, groupsPath(), "POST",
+                        withToken(creationOf(spec, marks, options_.declared))};
+  SNP_TRY(caller());
+  const auto sent = api_->ask(request);
+  // The name may be taken by an earlier try of ours, whose reply was lost.
+  if (!sent && !failedWith(sent, ErrorKind::conflict)) {
+    return fail(failedWith(sent, ErrorKind::notFound) ? ErrorKind::invalid : sent.error().kind, "{}",
+                sent.error().message);
+  }
+  std::optional<Pool> created;
+  // Until the list has it, a survey would take it for deleted.
+  SNP_TRY(poll("EKS to list node group " + spec.name, [&]() -> Result<bool> {
+    SNP_LET(all, pools());
+    const auto found = std::ranges::find(all, spec.name, &Pool::name);
+    if (found != all.end() && found->marks == marks) created = *found;
+    if (!created && !sent) return fail(sent.error());
+    return created.has_value();
+  }));
+  return std::move(*created);
+}
+
+Result<> Eks::awaitUpdate(const Pool& pool, Json update) {
+  const Request request{"follow the update of node group " + pool.name,
+                        fmt::format("/clusters/{}/updates/{}", urlEscape(options_.clusterName),
+                                    urlEscape(stringAt(update, "id"))),
+                        "GET",
+                        "",
+                        {{"nodegroupName", pool.name}}};
+  if (stringAt(update, "id").empty()) return fail(api_->wire().unexpectedReply(request));
+  SNP_TRY(poll("EKS to update node group " + pool.name, [&]() -> Result<bool> {
+    SNP_LET(reply, api_->ask(request));
+    update = member(reply, "update");
+    if (stringAt(update, "status").empty()) return fail(api_->wire().unexpectedReply(request));
+    return stringAt(update, "status") != "InProgress";
+  }));
+  if (stringAt(update, "status") == "Successful") return {};
+  std::vector<std::string> causes;
+  for (const auto& error : arrayAt(update, "errors")) {
+    causes.push_back(stringAt(error, "errorCode") + ": " + stringAt(error, "errorMessage"));
+  }
+  return fail(ErrorKind::failed, "EKS's update {} of node group {} ended as {}{}", stringAt(update, "id"),
+              pool.name, stringAt(update, "status"), causes.empty() ? "" : " (" + listSome(causes) + ")");
+}
+
+Result<> Eks::changeConfig(const Pool& pool, const std::function<Json(const Json&)>& plan) {
+  return poll(fmt::format("node group {} to be free", pool.name), [&]() -> Result<bool> {
+    SNP_LET(found, sameNodegroup(pool));
+    const Json body = plan(found);
+    if (body.empty()) return true;
+    const std::string& status = stringAt(found, "status");
+    if (status == "CREATING" || status == "UPDATING") return false;
+    const auto reply =
+        api_->ask({"update node group " + pool.name,
+                   groupsPath() + "/" + urlEscape(pool.name) + "/update-config", "POST", withToken(body)});
+    if (failedWith(reply, ErrorKind::conflict) && status == "ACTIVE") return false;
+    if (!reply) return fail(reply.error());
+    SNP_TRY(awaitUpdate(pool, member(*reply, "update")));
+    return true;
+  });
+}
+
+Result<> Eks::changeTags(const Pool& pool, const Labels& before, const Labels& after) {
+  if (before == after) return {};
+  Request request{"tag node group " + pool.name, "/tags/" + urlEscape(valueOf(pool.outputs, arnOutput)),
+                  "POST"};
+  if (const Labels added = withChanges({}, before, after); !added.empty()) {
+    request.body = jsonText({{"tags", added}});
+    SNP_TRY(api_->ask(request));
+  }
+  for (const auto& tag : before) {
+    if (after.contains(tag.first)) continue;
+    SNP_TRY(api_->ask({request.name, request.path, "DELETE", "", {{"tagKeys", tag.first}}}));
+  }
+  // The next step reads these marks, and a read may lag behind a write.
+  return poll("EKS to show the tags of node group " + pool.name, [&]() -> Result<bool> {
+    SNP_LET(found, sameNodegroup(pool));
+    const Labels shown = stringMapAt(found, "tags");
+    return withChanges(shown, before, after) == shown;
+  });
+}
+
+Result<> Eks::updatePool(const Pool& present, const Pool& wanted) {
+  // EKS would apply some of these by a drain of its own, or with none.
+  if (wanted.name != present.name || wanted.machines != present.machines) {
+    return fail(ErrorKind::invalid, "the name and the machines of node group {} cannot change in place",
+                present.name);
+  }
+  SNP_TRY(changeConfig(present, [&](const Json& found) {
+    return configChangeOf(present, wanted, intAt(member(found, "scalingConfig"), "desiredSize"));
+  }));
+  return changeTags(present, tagsOf(present.liveFields, present.marks),
+                    tagsOf(wanted.liveFields, wanted.marks));
+}
+
+Result<> Eks::growPool(const Pool& pool, int size) {
+  return changeConfig(pool, [&](const Json& found) -> Json {
+    const Json& scaling = member(found, "scalingConfig");
+    if (intAt(scaling, "desiredSize") >= size) return {};
+    return {
+        {"scalingConfig", {{"desiredSize", size}, {"maxSize", std::max(intAt(scaling, "maxSize"), size)}}}};
+  });
+}
+
+Result<> Eks::removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) {
+  return fail(ErrorKind::blocked, "node group {} has {} too many, and {}", pool.name,
+              counted(std::ssize(machineIds), "machine"), abilities().cannotRoll);
+}
+
+Result<> Eks::deletePool(const Pool& pool) {
+  bool begun = false;
+  return poll("EKS to delete node group " + pool.name, [&]() -> Result<bool> {
+    const auto found = sameNodegroup(pool);
+    if (!found) return failedWith(found, ErrorKind::notFound) ? Result<bool>(true) : fail(found.error());
+    const std::string& status = stringAt(*found, "status");
+    if (begun && status == "DELETE_FAILED") {
+      SNP_LET(failed, poolOf(options_.clusterName, *found, {}));
+      return fail(ErrorKind::failed, "EKS could not delete node group {} ({})", pool.name, failed.problem);
+    }
+    begun = begun || status == "DELETING";
+    if (begun) return false;
+    const auto sent =
+        api_->ask({"delete node group " + pool.name, groupsPath() + "/" + urlEscape(pool.name), "DELETE"});
+    if (!sent && !failedWith(sent, ErrorKind::conflict) && !failedWith(sent, ErrorKind::notFound)) {
+      return fail(sent.error());
+    }
+    begun = sent.has_value();
+    return false;
+  });
+}
+
+}  // namespace snp::eks
