@@ -89,7 +89,8 @@ class Tally {
 
     if (!leaving && !detachment) {
       countStaying(pod);
-    } else if (pod.ready) {
+    } else if (pod.ready && at_.history.readyFor(pod) >= at_.settings.settle) {
+      // After a change of course, a pod on a leaving node can itself be a fresh replacement.
       ++standing_.settled;
     }
     if ((leaving || detachment) && !rivals)
