@@ -70,8 +70,8 @@ def test_marks_of_format_1_are_undone(lab: Lab, sks: SksCluster) -> None:
         hash=pod["metadata"]["labels"]["pod-template-hash"],
     )
     lab.cloud.wait(lab.cloud.update_pool(pool, {"labels": pool.settings["labels"] | marks["poolLabels"]}))
-    for node in pool.nodes:
-        kube.patch("Node", node, marks["node"])
+    for name in pool.nodes:
+        kube.patch("Node", name, marks["node"])
     kube.patch("Pod", pod["metadata"]["name"], marks["pod"])
 
     with scene.serving():
