@@ -96,10 +96,10 @@ Result<Json> SafeNodePool::preview(const EngineCall& call, const std::optional<S
 
 Outcome SafeNodePool::create(const EngineCall& call, const Json& inputs) {
   Outcome outcome = flatten(apply(call, std::nullopt, inputs));
-  // After a failure the old pool may still be all that the workloads have.
-  if (!outcome.error) {
-    const std::lock_guard lock(mutex_);
-    declared_.erase(call.address);
+  const std::lock_guard lock(mutex_);
+  if (const auto declared = declared_.extract(call.address); declared && outcome.error) {
+    // The old pool may still be all that the workloads have.
+    failedCreates_.insert(declared.mapped());
   }
   return outcome;
 }
@@ -265,8 +265,9 @@ Site SafeNodePool::siteOf(const EngineCall& call, const PoolRecord& record, Clou
 
 bool SafeNodePool::stillDeclared(const EngineCall& call, const PoolRecord& record) {
   const std::lock_guard lock(mutex_);
+  const Labels location = locationOf(*record.backend, record.inputs).value_or(Labels{});
   const auto found = declared_.find(call.address);
-  return found != declared_.end() && found->second == locationOf(*record.backend, record.inputs);
+  return failedCreates_.contains(location) || (found != declared_.end() && found->second == location);
 }
 
 }  // namespace snp

@@ -337,6 +337,17 @@ TEST_CASE_FIXTURE(PoolTest, "a delete knows when it is the first half of a repla
   CHECK(replacement());
 }
 
+TEST_CASE_FIXTURE(PoolTest, "a delete after a failed create under another name is a replacement too") {
+  const Stored stored = created();
+  EngineCall renamed = call;
+  renamed.address += "-renamed";
+  pool->check(renamed, inputs());
+  error = Error{ErrorKind::unhealthy, "no node joined"};
+  pool->create(renamed, inputs());
+  CHECK(pool->remove(call, stored));
+  CHECK(deletion.replacement);
+}
+
 TEST_CASE_FIXTURE(PoolTest, "a delete is forced by the input or by the variable, and by nothing else") {
   const auto forced = [&](const Json& given) { return pool->remove(call, created(given)) && deletion.force; };
   setenv("SAFENODEPOOL_FORCE_DELETE", "0", 1);
