@@ -11,7 +11,7 @@ void Inbox::post(const Kind& kind, Listing listing) {
   arrived_.notify_one();
 }
 
-void Inbox::post(const Kind& kind, const std::string& key, Change change) {
+void Inbox::post(const Kind& kind, const std::string& key, StoreChange change) {
   const std::lock_guard lock(mutex_);
   news_[&kind].changes.insert_or_assign(key, std::move(change));
   eventful_ = true;

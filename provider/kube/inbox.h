@@ -18,7 +18,7 @@ struct Outage {
 // What one kind's watch has brought. Only an object's last change is kept, so it cannot outgrow the cluster.
 struct News {
   std::optional<Listing> listing;
-  Table<Change> changes;  // after the listing
+  Table<StoreChange> changes;  // after the listing
 };
 
 // Hands news from the watch threads to the caller's.
@@ -27,7 +27,7 @@ class Inbox {
   using Delivery = std::map<const Kind*, News>;
 
   void post(const Kind& kind, Listing listing);
-  void post(const Kind& kind, const std::string& key, Change change);
+  void post(const Kind& kind, const std::string& key, StoreChange change);
   void markBroken(const Kind& kind, Outage outage);
   void markWorking(const Kind& kind);
   // Waits at most `patience` for news, or for a watch to break or recover. None if nothing happened.

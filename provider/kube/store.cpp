@@ -28,7 +28,7 @@ void Store::applyListing(const Kind& kind, Listing listing) {
   for (const auto& entry : tombstones_[&kind]) enforceTombstone(kind, entry.second.key);
 }
 
-void Store::applyChange(const Kind& kind, const std::string& key, Change change) {
+void Store::applyChange(const Kind& kind, const std::string& key, StoreChange change) {
   const auto& known = known_[&kind];
   const uint64_t* observed = lookUp(known.observed, key);
   if (change.revision != 0 && change.revision <= std::max(known.listed, observed != nullptr ? *observed : 0))

@@ -20,7 +20,7 @@ struct Listing {
 };
 
 // One object's new state. `object` is empty if it was deleted.
-struct Change {
+struct StoreChange {
   uint64_t revision = 0;
   Snapshot object;
 };
@@ -34,7 +34,7 @@ class Store {
   void reset(const Kind& kind, Listing listing);
   // From a watch, which may lag.
   void applyListing(const Kind& kind, Listing listing);
-  void applyChange(const Kind& kind, const std::string& key, Change change);
+  void applyChange(const Kind& kind, const std::string& key, StoreChange change);
 
   // From the server's reply to a call of ours.
   void observe(const Kind& kind, JsonView object, SpecPool& specs);

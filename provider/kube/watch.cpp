@@ -132,7 +132,7 @@ Result<> Watch::handleEvent(std::string_view line) {
   }
   resourceVersion_ = version;
   if (!changed) return {};
-  Change change{revisionOf(version)};
+  StoreChange change{revisionOf(version)};
   if (type != "DELETED") kind_.decode(object, shared_.specs, change.object);
   shared_.inbox.post(kind_, kind_.keyOf(object), std::move(change));
   return {};

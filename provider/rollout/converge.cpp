@@ -41,7 +41,7 @@ class Convergence {
   Result<std::string> run() {
     auto done = advance();
     std::string sentence = describe();
-    if (done) done = pools_.finish(keeperId_, true, Outcome::finished, sentence);
+    if (done) done = pools_.finish(keeperId_, true, Ending::finished, sentence);
     if (done) return sentence;
     const Error cause = done.error();
     const bool badMachines =
@@ -113,7 +113,7 @@ class Convergence {
                           : markAsLeaving(pools_, before_->id).and_then([&] {
                               return switchTo(pools_, before_->id, true);
                             });
-    if (undone) undone = pools_.finish(before_->id, false, Outcome::rolledBack, message);
+    if (undone) undone = pools_.finish(before_->id, false, Ending::rolledBack, message);
     if (undone) return {ErrorKind::unhealthy, message};
     Error stopped = pools_.stop(undone.error(), fmt::format(R"(roll back pool "{}")", request_.spec.name));
     stopped.message += fmt::format(
@@ -173,7 +173,7 @@ Result<> undo(PoolRun& pools) {
                   counted(std::ssize(mixed), "new machine"));
     }
   }
-  return pools.finish(present.id, false, Outcome::rolledBack, "Undone by `safenodepool undo`.");
+  return pools.finish(present.id, false, Ending::rolledBack, "Undone by `safenodepool undo`.");
 }
 
 Result<> switchTo(PoolRun& pools, const std::string& keeperId, bool goingBack) {

@@ -150,11 +150,11 @@ Result<std::string> adopt(const Site& site, PoolRun& pools, const Pool& pool) {
   const std::string sentence =
       fmt::format("Adopted the pool at {}.", formatTime(site.context.clock.wallNow()));
   if (pools.yardstick().drift(roster, pools.snapshot()).empty()) {
-    SNP_TRY(pools.finish(pool.id, true, Outcome::finished, sentence));
+    SNP_TRY(pools.finish(pool.id, true, Ending::finished, sentence));
     return sentence;
   }
   // Left unfinished, the pool shows as a change in the next preview.
-  SNP_TRY(pools.run().journal().end(Outcome::finished, sentence));
+  SNP_TRY(pools.run().journal().end(Ending::finished, sentence));
   SNP_TRY(pools.setStage(pool.id, Stage::changing));
   return sentence;
 }

@@ -55,11 +55,11 @@ void Journal::applied(const PoolSpec& spec, const std::string& poolId) {
   record_.poolId = poolId;
 }
 
-Result<> Journal::end(Outcome outcome, const std::string& message) {
-  const bool finished = outcome == Outcome::finished;
+Result<> Journal::end(Ending outcome, const std::string& message) {
+  const bool finished = outcome == Ending::finished;
   RunEntry& run = record_.history.back();
   run.endedAt = context_.clock.wallNow();
-  run.outcome = finished ? "Finished" : outcome == Outcome::rolledBack ? "RolledBack" : "Stopped";
+  run.outcome = finished ? "Finished" : outcome == Ending::rolledBack ? "RolledBack" : "Stopped";
   run.message = message.substr(0, longestMessage);
   set("Progressing", false, run.outcome, run.message);
   set("Degraded", !finished, finished ? "AsExpected" : run.outcome, finished ? "" : run.message);

@@ -7,7 +7,7 @@
 
 namespace snp {
 
-enum class Outcome { finished, rolledBack, stopped };
+enum class Ending { finished, rolledBack, stopped };
 
 // Keeps a lineage's record up to date through one run, which holds its Lease.
 class Journal {
@@ -21,7 +21,7 @@ class Journal {
   // The status line, for those who watch from elsewhere. It is stored only now and then.
   void activity(const std::string& line);
   void applied(const PoolSpec& spec, const std::string& poolId);
-  Result<> end(Outcome outcome, const std::string& message);
+  Result<> end(Ending outcome, const std::string& message);
   Result<> erase();
 
   WallTime startedAt() const { return record_.history.back().startedAt; }

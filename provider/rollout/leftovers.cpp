@@ -94,7 +94,7 @@ Result<> undoMove(const Context& context, Cluster& cluster, const RolloutSetting
   if (back) {
     // A guard's record remembers its selectors, and tells the next `up` that there is work again.
     const bool keepsRecord = leftover.record && leftover.lineage.starts_with(guardPrefix);
-    return keepsRecord ? run->journal().end(Outcome::rolledBack, undone) : run->forget();
+    return keepsRecord ? run->journal().end(Ending::rolledBack, undone) : run->forget();
   }
   const auto released = run->releasePods().and_then([&] { return run->reopen(run->markedNodes()); });
   const std::string message = fmt::format(
@@ -102,7 +102,7 @@ Result<> undoMove(const Context& context, Cluster& cluster, const RolloutSetting
       "to leave the pods where they are.",
       sentenceOf(back.error()),
       released ? "Every node is open again." : "Nodes may still be closed: " + sentenceOf(released.error()));
-  std::ignore = run->journal().end(Outcome::stopped, message);
+  std::ignore = run->journal().end(Ending::stopped, message);
   return fail(Error{back.error().kind, message});
 }
 
@@ -115,9 +115,9 @@ Result<bool> releasePool(const Context& context, Cluster& cluster, const Leftove
   if (!leftover.record) {
     SNP_TRY(run->forget());
   } else if (settled) {
-    SNP_TRY(run->journal().end(Outcome::rolledBack, undone));
+    SNP_TRY(run->journal().end(Ending::rolledBack, undone));
   } else {
-    SNP_TRY(run->journal().end(Outcome::stopped, "`safenodepool undo` undid the cluster's part only."));
+    SNP_TRY(run->journal().end(Ending::stopped, "`safenodepool undo` undid the cluster's part only."));
   }
   return reopens;
 }

@@ -91,7 +91,7 @@ class NodeMove {
                       released.error().message);
     }
     message += "\n" + request_.resumeHint;
-    if (released) std::ignore = run_.journal().end(Outcome::stopped, message);
+    if (released) std::ignore = run_.journal().end(Ending::stopped, message);
     return {cause.kind, message};
   }
 
@@ -204,7 +204,7 @@ class NodeMove {
     outcome_ = moving_ ? fmt::format("Emptied {} in {}, at {}.", counted(std::ssize(sources()), "node"),
                                      formatDuration(now - run_.journal().startedAt()), formatTime(now))
                        : "";
-    return run_.journal().end(Outcome::finished, moving_ ? outcome_ : "No node had to be emptied.");
+    return run_.journal().end(Ending::finished, moving_ ? outcome_ : "No node had to be emptied.");
   }
 
   Error rollBack(const Error& cause) {
@@ -219,7 +219,7 @@ class NodeMove {
         "Mend "
         "the cause, then try again.",
         sentenceOf(cause));
-    std::ignore = run_.journal().end(Outcome::rolledBack, message);
+    std::ignore = run_.journal().end(Ending::rolledBack, message);
     return {ErrorKind::unhealthy, message};
   }
 

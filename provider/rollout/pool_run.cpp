@@ -255,7 +255,7 @@ Result<> PoolRun::updateDrain(const std::string& keeperId, const Names& machineI
   return {};
 }
 
-Result<> PoolRun::finish(const std::string& keeperId, bool conform, Outcome outcome,
+Result<> PoolRun::finish(const std::string& keeperId, bool conform, Ending outcome,
                          const std::string& message) {
   SNP_LET(keeper, roster(keeperId));
   const Names nodes = keeper.nodes(snapshot());
@@ -309,7 +309,7 @@ Error PoolRun::stop(const Error& cause, const std::string& action) {
     message += fmt::format("\nThe machines of {} {} are kept.", pools.size() == 1 ? "pool" : "pools",
                            join(pools, " and "));
   }
-  if (released) std::ignore = run_->journal().end(Outcome::stopped, message);
+  if (released) std::ignore = run_->journal().end(Ending::stopped, message);
   return {cause.kind, message};
 }
 

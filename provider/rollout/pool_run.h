@@ -46,7 +46,7 @@ class PoolRun {
   Result<> retire(const std::string& keeperId, const Names& machineIds, Drain drain);
 
   // Takes all our marks off, and writes the pool as finished. With `conform`, it is written as the spec says.
-  Result<> finish(const std::string& keeperId, bool conform, Outcome outcome, const std::string& message);
+  Result<> finish(const std::string& keeperId, bool conform, Ending outcome, const std::string& message);
   // Waits for the Nodes of removed machines to go, which the cloud's controller sees to.
   Result<> awaitGone(const Names& nodes);
   // Ends a run that cannot go on: reattaches pods, and says where things stand.

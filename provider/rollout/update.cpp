@@ -21,7 +21,7 @@ Result<std::string> carryOut(const Site& site, Cluster& cluster, const PoolReque
                          needsPods ? Cluster::Scope::everything : Cluster::Scope::nodes));
   if (!heeded) {
     SNP_TRY(pools.run().releasePods());
-    SNP_TRY(pools.run().journal().end(Outcome::stopped, heeded.error().message));
+    SNP_TRY(pools.run().journal().end(Ending::stopped, heeded.error().message));
     return fail(heeded.error());
   }
   if (!pools.survey().sameAs(seen)) {
