@@ -58,7 +58,8 @@ class Adapter(Controller):
             spec["rollout"] = {"strategy": strategy}
         else:
             spec |= {"strategy": strategy, "minReadySeconds": 0, "progressDeadlineSeconds": 600}
-            machine = spec["template"]["spec"] = {"infrastructureRef": {"namespace": self.namespace}}
+            machine: Json = {"infrastructureRef": {"namespace": self.namespace}}
+            spec["template"]["spec"] = machine
             if drain := re.fullmatch(r"(\d+)s", pool["spec"]["template"]["spec"].get("nodeDrainTimeout", "")):
                 machine["nodeDrainTimeout"] = "{}m{}s".format(*divmod(int(drain[1]), 60))  # as Go spells it
         revision = {"machinedeployment.clusters.x-k8s.io/revision": "1"}

@@ -33,6 +33,7 @@ class Controller(ABC):
     def __init__(self, lab: Lab, cluster: Cluster) -> None:
         self.cluster = cluster
         self.kubeconfig = lab.directory / f"management-{uuid.uuid4().hex[:8]}.kubeconfig"
+        self.label_delay = 0.0  # from a node joining to its labels and taints
         self._proxy = cluster.faults
         self.kubeconfig.write_text(cluster.kubeconfig())
         self._client = Client(cluster.plane)
@@ -183,6 +184,7 @@ class Controller(ABC):
         status = {"status": {"nodeRef": {"name": machine.name}}}
         path = self._machine_path(machine.labels["lab.test/machine"]) + "/status"
         await self._client.call("PATCH", path, status, tolerate=(404,))
+        await asyncio.sleep(self.label_delay)
         labels, taints = self.node_settings(pool)
         path = path_of("Node", machine.name)
         while machine.alive and (node := await self._client.call("GET", path, tolerate=(404,))):
