@@ -18,8 +18,6 @@ from lab.pulumi import merged, sealed_environment
 SOURCE = "safenodepool/safenodepool"
 POOL = "safenodepool_pool.workers"
 PLUGIN = "terraform-provider-safenodepool"
-# What each program puts before a source address with no host. Neither is ever contacted.
-DEFAULT_HOSTS = {"tofu": "registry.opentofu.org", "terraform": "registry.terraform.io"}
 QUICK_ROLLOUT = {
     "soak": "1s",
     "settle": "1s",
@@ -81,7 +79,9 @@ class Module:
         """Instead of `dev_overrides`."""
         mirror, version = self.directory / "mirror", product_version()
         machine = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
-        folder = mirror / DEFAULT_HOSTS[self.program] / SOURCE / version / f"linux_{machine}"
+        # Each program puts its own default host before the source address.
+        (address,) = set(re.findall(rf"provider\[(\S+/{SOURCE})\]", self.run("providers").output))
+        folder = mirror / address / version / f"linux_{machine}"
         folder.mkdir(parents=True)
         shutil.copy(product_dir() / PLUGIN, folder / f"{PLUGIN}_v{version}")
         self._install(f'filesystem_mirror {{ path = "{mirror}" }}')
