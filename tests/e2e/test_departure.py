@@ -10,7 +10,7 @@ from lab.storage import Attacher, disk, mounting
 from lab.timeline import NEVER
 from lab.workloads import bare_pod, deployment, service, stateful_set
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("departure")]
 
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
 SHIELD = "cluster-autoscaler.kubernetes.io/scale-down-disabled"

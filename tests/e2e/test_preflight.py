@@ -12,6 +12,8 @@ from lab.scenario import Scenario, lab_for_module
 from lab.storage import disk, mounting
 from lab.workloads import bare_pod, budget, deployment, job, service, stateful_set
 
+pytestmark = pytest.mark.xdist_group("preflight")
+
 RECREATE = {"strategy": {"type": "Recreate"}}
 
 

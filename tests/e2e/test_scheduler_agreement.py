@@ -19,6 +19,8 @@ from lab.pulumi import sealed_environment
 from lab.seeded import HOSTNAME, SeededCluster, pod_of
 from lab.workloads import bare_pod
 
+pytestmark = pytest.mark.xdist_group("scheduler_agreement")
+
 ROOM_CODES = ("no-fit", "no-room", "tight-room")
 CLUSTERS_AT_ONCE = 8  # each check lists the objects of all
 

@@ -10,6 +10,8 @@ from lab.scenario import Scenario, lab_for_module
 from lab.timeline import NEVER
 from lab.workloads import budget, daemon_set, deployment, service
 
+pytestmark = pytest.mark.xdist_group("stock_cluster")
+
 SYSTEM = "kube-system"
 START_UP_TAINT = {"key": "node.cilium.io/agent-not-ready", "effect": "NoSchedule"}
 EVERY_TAINT = {"tolerations": [{"operator": "Exists"}]}

@@ -21,7 +21,7 @@ from lab.workloads import (
     stateful_set,
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("workloads")]
 
 HOSTNAME = "kubernetes.io/hostname"
 HOUR = 3600

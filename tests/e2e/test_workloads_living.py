@@ -10,7 +10,7 @@ from lab.scenario import Scenario, lab_for_module
 from lab.timeline import NEVER
 from lab.workloads import bare_pod, budget, deployment, service, stateful_set
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("workloads_living")]
 
 # Their replacements stay unready until the test has changed them, so each change meets a detached pod.
 HELD = ("edited", "grown", "shrunk", "stopped", "deleted")

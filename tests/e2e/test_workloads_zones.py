@@ -12,7 +12,7 @@ from lab.timeline import NEVER, Timeline
 from lab.witness import Report
 from lab.workloads import budget, deployment, one_per, service, spread, stateful_set
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("workloads_zones")]
 
 ZONE = "topology.kubernetes.io/zone"
 
