@@ -1,0 +1,204 @@
+"""What is particular to EKS. test_cloud_contract.py has the rest."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import boto3
+import pytest
+from botocore.exceptions import ClientError
+
+from lab import terraform, workloads
+from lab.cluster import Cluster
+from lab.eks.api import ACCOUNT, OTHER_ACCOUNT, WEB_IDENTITY, Aws
+from lab.eks.groups import CLUSTER, LAUNCH_TEMPLATE, SUBNETS, Group
+from lab.eks.identity import REGION
+from lab.faults import Match
+from lab.harness import QUICK_ROLLOUT, Lab
+from lab.pulumi import Stack, changes
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def cluster(lab: Lab) -> Cluster:
+    return lab.add_kubernetes()
+
+
+@pytest.fixture
+def aws(cluster: Cluster) -> Iterator[Aws]:
+    with closing(Aws(cluster)) as aws:
+        yield aws
+    assert not aws.violations + aws.tasks.crashes
+
+
+@pytest.fixture
+def stack(lab: Lab, aws: Aws) -> Stack:
+    config: dict[str, Any] = {"nodeRoleArn": aws.groups.node_role, "subnetIds": list(SUBNETS)}
+    stack = lab.example("eks-yaml").stack("dev", clusterName=CLUSTER, size=2, **config)
+    stack.env = aws.environment()
+    stack.edit(rollout=QUICK_ROLLOUT)
+    return stack
+
+
+def only_group(aws: Aws, cluster: Cluster) -> Group:
+    (group,) = aws.groups.all
+    assert group.record.status == "ACTIVE"
+    assert "safenodepool/stage" not in group.record.tags
+    assert not cluster.leftovers()
+    return group
+
+
+def test_the_stand_in_serves_boto3_and_refuses_what_the_model_does(aws: Aws) -> None:
+    def client(service: str, secret: str = aws.key.secret) -> Any:
+        keys = {"aws_access_key_id": aws.key.id, "aws_secret_access_key": secret}
+        return boto3.client(service, REGION, endpoint_url=aws.url(service), **keys)
+
+    eks = client("eks")
+    scaling = {"minSize": 0, "desiredSize": 0, "maxSize": 1}
+    fields = {"nodeRole": aws.groups.node_role, "subnets": list(SUBNETS), "scalingConfig": scaling}
+    created = eks.create_nodegroup(clusterName=CLUSTER, nodegroupName="a", **fields)["nodegroup"]
+    name = created["resources"]["autoScalingGroups"][0]["name"]
+
+    found = client("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=[name])
+    assert [group["AutoScalingGroupName"] for group in found["AutoScalingGroups"]] == [name]
+    (type_,) = client("ec2").describe_instance_types(InstanceTypes=["m6i.large"])["InstanceTypes"]
+    assert (type_["VCpuInfo"]["DefaultVCpus"], type_["MemoryInfo"]["SizeInMiB"]) == (2, 8192)
+    assert type_["ProcessorInfo"]["SupportedArchitectures"] == ["x86_64"]
+    (subnet,) = client("ec2").describe_subnets(SubnetIds=["subnet-0b"])["Subnets"]
+    assert subnet["AvailabilityZone"] == SUBNETS["subnet-0b"]
+    assert client("sts").get_caller_identity()["Account"] == ACCOUNT
+    with pytest.raises(ClientError, match="InvalidSignature"):
+        client("eks", "wrong").list_nodegroups(clusterName=CLUSTER)
+    with pytest.raises(ClientError, match="'CHEAP' is no CapacityTypes"):
+        eks.create_nodegroup(clusterName=CLUSTER, nodegroupName="b", capacityType="CHEAP", **fields)
+    aws.violations.pop()
+
+
+def test_fields_reach_one_group_despite_a_lost_reply_and_live_ones_change_in_place(
+    stack: Stack, aws: Aws, cluster: Cluster
+) -> None:
+    machines = {"instanceTypes": ["m6i.xlarge", "m6i.large"], "capacityType": "SPOT", "diskSize": 80}
+    machines |= {"amiType": "BOTTLEROCKET_x86_64", "releaseVersion": "1.40.0-abc"}
+    live = {"tags": {"cost/centre": "7", "old": ""}, "updateConfig": {"maxUnavailablePercentage": 25}}
+    live |= {"nodeRepairConfig": {"enabled": True}}
+    access = {"remoteAccess": {"ec2SshKey": "ops", "sourceSecurityGroupIds": ["sg-1"]}}
+    taint = {"key": "tier", "value": "web", "effect": "NoSchedule"}
+    stack.edit(maxSize=5, labels={"role": "web"}, taints=[taint], eks=machines | live | access)
+    aws.faults.lose_reply(Match("POST", "/node-groups$"))
+
+    stack.up()
+
+    group = only_group(aws, cluster)
+    view, nodes = group.view(), group.nodes
+    first, second = (call.json for call in aws.faults.writes() if call.path.endswith("/node-groups"))
+    assert first == second
+    assert view.items() >= (machines | {"updateConfig": {"maxUnavailablePercentage": 25}}).items()
+    assert view["remoteAccess"] == {"ec2SshKey": "ops", "sourceSecurityGroups": ["sg-1"]}
+    assert view["scalingConfig"] == {"minSize": 2, "desiredSize": 2, "maxSize": 5}
+    assert view["labels"] == {"role": "web", "safenodepool/pool": "workers"}
+    assert all(taint in node["spec"]["taints"] for node in cluster.live_nodes())
+    assert stack.outputs()["nodeGroupArn"] == view["nodegroupArn"]
+    assert stack.outputs()["autoScalingGroupName"] == group.scaling_group
+
+    group.record.tags["stamped"] = "by a policy"
+    stack.refresh()
+    assert not changes(stack.up())
+
+    dropped = {"updateConfig": None, "nodeRepairConfig": None, "releaseVersion": None}
+    stack.edit(maxSize=8, eks={"tags": {"cost/centre": "9", "old": None}, **dropped})
+    stack.up()
+
+    assert only_group(aws, cluster) is group and group.nodes == nodes
+    view = group.view()
+    users = {key: value for key, value in view["tags"].items() if not key.startswith("safenodepool/")}
+    assert users == {"cost/centre": "9", "stamped": "by a policy"}
+    assert view["scalingConfig"] == {"minSize": 2, "desiredSize": 2, "maxSize": 8}
+    assert (view["updateConfig"], view["nodeRepairConfig"]) == ({"maxUnavailable": 1}, {"enabled": False})
+
+
+def test_an_upgrade_with_a_launch_template_outlasts_its_assumed_roles(
+    lab: Lab, stack: Stack, aws: Aws, cluster: Cluster
+) -> None:
+    (lab.directory / "identity").write_text(WEB_IDENTITY)
+    ci, deployer = (f"arn:aws:iam::{id_}:role/deploy" for id_ in (OTHER_ACCOUNT, ACCOUNT))
+    identity = {"AWS_WEB_IDENTITY_TOKEN_FILE": str(lab.directory / "identity"), "AWS_ROLE_ARN": ci}
+    stack.env = aws.endpoints() | identity
+    stack.start("config", "set", "safenodepool:awsRoleArn", deployer).wait(ok=True)
+    stack.edit(eks={"launchTemplate": {"name": LAUNCH_TEMPLATE["name"], "version": 1}})
+    aws.forbidden = {"DescribeInstanceTypes", "DescribeSubnets"}
+    stack.up()
+    old = only_group(aws, cluster)
+    cluster.deploy(*workloads.small())
+    aws.groups.version = "1.34"
+    stack.configure(version="v1.34")
+    stack.edit(eks={"launchTemplate": {"version": 2}})
+
+    def expire_sessions() -> None:
+        for key in aws.keys.all:
+            key.expires = 0
+
+    cluster.faults.on(Match("PATCH", "/pods/"), expire_sessions)
+    with cluster.witness() as seen:
+        stack.up()
+
+    seen.assert_no_failed_request()
+    new = only_group(aws, cluster)
+    assert new is not old
+    assert new.record.launch_template == LAUNCH_TEMPLATE | {"version": "2"}
+    assert stack.outputs()["kubeletVersion"].removeprefix("v") == "1.34.3"
+    assert 401 in [call.status for call in cluster.faults.calls], "the cluster's token was renewed"
+    assert {key.role for key in aws.keys.used} == {ci, deployer}
+    assert not changes(stack.up())
+
+
+def test_refusals_and_a_failed_group_name_their_cause_and_keep_the_old_one(
+    stack: Stack, aws: Aws, cluster: Cluster
+) -> None:
+    stack.up()
+    old = only_group(aws, cluster)
+    writes = aws.faults.writes()
+
+    stack.env = aws.environment(aws.keys.add(OTHER_ACCOUNT))
+    assert f"this pool was made in {ACCOUNT}" in stack.refresh(ok=False).output
+    assert stack.resources()
+    stack.env = aws.environment()
+
+    stack.configure(instanceType="m6i.lrage")
+    old.target_groups = ["targetgroup/ingress"]
+    output = stack.up(ok=False).output
+    assert "InvalidInstanceType" in output and "targetgroup/ingress is bound" in output
+    old.target_groups = []
+
+    stack.configure(instanceType="m6i.large")
+    stack.edit(rollout={"strategy": "rolling"})
+    assert "EKS cannot remove one chosen machine" in stack.up(ok=False).output
+    stack.edit(rollout={"strategy": None})
+    assert aws.faults.writes() == writes
+
+    aws.groups.next_failure = {"code": "InsufficientFreeAddresses", "message": "The subnet is full"}
+    assert "InsufficientFreeAddresses: The subnet is full" in stack.up(ok=False).output
+    assert only_group(aws, cluster) is old
+
+
+def test_tofu_creates_replaces_and_destroys_a_node_group(lab: Lab, aws: Aws, cluster: Cluster) -> None:
+    module = terraform.Module(lab)
+    module.env |= aws.environment()
+    block = {"node_role_arn": aws.groups.node_role, "subnet_ids": list(SUBNETS)}
+    block |= {"region": REGION, "cluster_name": CLUSTER}
+    module.edit(name="workers", size=2, eks=block, rollout=terraform.QUICK_ROLLOUT)
+    module.apply()
+    old = only_group(aws, cluster)
+    cluster.deploy(*workloads.small())
+    module.edit(eks={"instance_types": ["m6i.large"]})
+
+    with cluster.witness() as seen:
+        module.apply()
+
+    seen.assert_no_failed_request()
+    new = only_group(aws, cluster)
+    assert new is not old
+    assert module.attributes()["node_group_arn"] == new.record.arn
+    module.assert_no_change()
+    module.destroy()
+    assert aws.groups.all == []
