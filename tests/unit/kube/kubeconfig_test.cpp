@@ -120,6 +120,16 @@ TEST_CASE_FIXTURE(WithFiles, "an exec plugin runs again before expiry and after 
   CHECK(server->certificate == "new certificate");
 }
 
+TEST_CASE_FIXTURE(WithFiles, "an EKS token is minted again within its 15 minutes") {
+  int mints = 0;
+  const auto mint = [&] { return Secret(kubeconfigWith(fmt::format("token: k8s-aws-v1.url{}", ++mints))); };
+  const auto api = connect({.mint = mint});
+  clock.sleep(10min);
+  CHECK(authorization(*api) == "Bearer k8s-aws-v1.url1");
+  clock.sleep(4min);
+  CHECK(authorization(*api) == "Bearer k8s-aws-v1.url2");
+}
+
 TEST_CASE_FIXTURE(WithFiles, "a kubeconfig is minted again before expiry and after a 401") {
   int mints = 0;
   const auto api = connect({.mint = [&]() -> Result<Secret> {
