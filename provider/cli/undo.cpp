@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/rollout_flags.h"
 #include "cloud/backend.h"
+#include "rollout/checks.h"
 #include "rollout/leftovers.h"
 #include "rollout/node_move.h"
 #include "rollout/pool_lifecycle.h"

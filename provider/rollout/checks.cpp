@@ -138,6 +138,11 @@ Findings checkSameCluster(const Site& site, const Roster& roster, const Snapshot
            "kubeconfig"}};
 }
 
+std::string sentenceOf(const Error& error) {
+  const bool complete = error.message.ends_with('.') || error.message.find('\n') != std::string::npos;
+  return complete ? error.message : error.message + ".";
+}
+
 void append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }

@@ -23,6 +23,8 @@ Findings checkUnbound(const std::vector<BalancerTarget>& targets, const Pool& po
 // A user's kubeconfig can lead to another cluster, where the pool would look empty.
 Findings checkSameCluster(const Site& site, const Roster& roster, const Snapshot& snapshot);
 
+// The message, with a full stop if it lacks one.
+std::string sentenceOf(const Error& error);
 void append(Findings& findings, const Findings& more);
 // Tells the user of warnings, and turns blockers into the error.
 Result<> heed(const Findings& findings, const std::string& action, Reporter& reporter);

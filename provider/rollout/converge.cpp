@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "rollout/checks.h"
 #include "rollout/strategies.h"
 
 namespace snp {
@@ -38,11 +39,16 @@ class Convergence {
     if (!rosters.empty() && rosters.front().pool.state != PoolState::deleting) before_ = rosters.front().pool;
   }
 
-  Result<std::string> run() {
-    auto done = advance();
+  Result<std::string> attempt() {
+    SNP_TRY(advance());
     std::string sentence = describe();
-    if (done) done = pools_.finish(keeperId_, true, Ending::finished, sentence);
-    if (done) return sentence;
+    SNP_TRY(pools_.finish(keeperId_, true, Ending::finished, sentence));
+    return sentence;
+  }
+
+  Result<std::string> run() {
+    auto done = attempt();
+    if (done) return done;
     const Error cause = done.error();
     const bool badMachines =
         cause.kind == ErrorKind::unhealthy || (cause.kind == ErrorKind::failed && !moving_);
@@ -101,7 +107,7 @@ class Convergence {
 
   Error rollBack(const Error& cause) {
     const bool rolling = before_->id == keeperId_;
-    const std::string reason = cause.message + (cause.message.ends_with('.') ? "" : ".");
+    const std::string reason = sentenceOf(cause);
     pools_.run().phase("Rolling back, since " +
                        reason.substr(0, reason.find(". ")).substr(0, reason.size() - 1));
     const std::string message = fmt::format(R"(Rolled back pool "{}": {})"
@@ -147,6 +153,10 @@ class Convergence {
 
 Result<std::string> converge(PoolRun& pools, const Proposal& proposal) {
   return Convergence(pools, proposal).run();
+}
+
+Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
+  return Convergence(pools, proposal).attempt();
 }
 
 Result<> undo(PoolRun& pools) {

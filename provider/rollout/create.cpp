@@ -159,21 +159,21 @@ Result<std::string> adopt(const Site& site, PoolRun& pools, const Pool& pool) {
   return sentence;
 }
 
-PoolOutcome afterFailure(const Site& site, PoolRun& pools, const Ground& ground, Error error) {
+PoolOutcome afterFailure(const Site& site, PoolRun& pools, const Ground& ground, const std::string& action,
+                         const Error& cause) {
   const PoolRequest& request = pools.request();
-  const bool badMachines = error.kind == ErrorKind::unhealthy || error.kind == ErrorKind::failed;
+  const bool badMachines = cause.kind == ErrorKind::unhealthy || cause.kind == ErrorKind::failed;
   const auto report = reportOf(pools.survey(), request, pools.snapshot());
   const bool useless = report && (report->nodes.empty() || !ground.predecessors.empty());
   if (!report ||
       (badMachines && useless && !request.settings.pauseOnFailure && removeLineage(site, pools, false))) {
-    error.message = error.message.substr(
-        0, std::min(error.message.find("\nThe machines of"), error.message.find(" Apply again")));
-    if (report) error.message += "\nThe new pool is deleted. Mend the cause, then apply again.";
     std::ignore = pools.run().forget();
-    return {std::nullopt, error};
+    const char* outcome = report ? "\nThe new pool is deleted. Mend the cause, then apply again." : "";
+    return {std::nullopt,
+            Error{cause.kind, fmt::format("Could not {}: {}{}", action, sentenceOf(cause), outcome)}};
   }
-  error.message =
-      error.message.substr(0, error.message.find(" Apply again")) + " Apply again to go on with it.";
+  Error error = pools.stop(cause, action);
+  error.message += " Apply again to go on with it.";
   // Stored as the resource, a half-made pool would condemn the healthy one before it.
   return {ground.predecessors.empty() ? report : std::nullopt, error};
 }
@@ -195,10 +195,10 @@ Result<PoolOutcome> create(const Site& site, const PoolRequest& asked) {
     pools.keepCreating();
     for (const auto& leftover : ground.leftovers) {
       if (auto taken = takeOver(site, pools, leftover.pool); !taken)
-        return afterFailure(site, pools, ground, pools.stop(taken.error(), proposal.action));
+        return afterFailure(site, pools, ground, proposal.action, taken.error());
     }
-    done = converge(pools, proposal);
-    if (!done) return afterFailure(site, pools, ground, done.error());
+    done = tryToConverge(pools, proposal);
+    if (!done) return afterFailure(site, pools, ground, proposal.action, done.error());
   }
   PoolOutcome outcome{reportOf(pools.survey(), request, pools.snapshot())};
   if (outcome.report) outcome.report->lastRollout = *done;

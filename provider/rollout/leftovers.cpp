@@ -1,4 +1,5 @@
 #include "rollout/leftovers.h"
+#include "rollout/checks.h"
 
 #include <algorithm>
 

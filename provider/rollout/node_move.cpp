@@ -243,11 +243,6 @@ bool anyLeaving(const Snapshot& snapshot, const Names& nodes, const std::string&
 
 }  // namespace
 
-std::string sentenceOf(const Error& error) {
-  const bool complete = error.message.ends_with('.') || error.message.find('\n') != std::string::npos;
-  return complete ? error.message : error.message + ".";
-}
-
 Result<Preflight> previewMove(const Context& context, Cluster& cluster, const MoveRequest& request) {
   SNP_TRY(cluster.load(Cluster::Scope::nodes));
   return preflightOf(context, cluster, request, true);

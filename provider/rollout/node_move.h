@@ -35,7 +35,4 @@ Result<> moveBack(Run& run, const MoveNotes& notes);
 // Reattaches pods and takes all marks off. No pod moves.
 Result<> dropMarks(Run& run);
 
-// With a full stop.
-std::string sentenceOf(const Error& error);
-
 }  // namespace snp

@@ -301,8 +301,7 @@ Error PoolRun::stop(const Error& cause, const std::string& action) {
   const auto released = podsLoaded_ ? run_->releasePods() : Result<>();
   std::vector<std::string> pools;
   for (const auto& roster : survey_.rosters) pools.push_back(roster.pool.name);
-  const bool sentence = cause.message.ends_with('.');
-  std::string message = fmt::format("Could not {}: {}{}", action, cause.message, sentence ? "" : ".");
+  std::string message = fmt::format("Could not {}: {}", action, sentenceOf(cause));
   if (!released)
     message += fmt::format("\nPods may still be detached ({}); they keep serving.", released.error().message);
   if (!pools.empty()) {

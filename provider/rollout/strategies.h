@@ -9,6 +9,8 @@ namespace snp {
 // Brings the lineage to its spec by the proposal, and returns one sentence on what it did. After a failure
 // it has rolled back or stopped, and the error says which.
 Result<std::string> converge(PoolRun& pools, const Proposal& proposal);
+// The same, but a failure is the caller's to deal with.
+Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal);
 
 // Moves the pods of every other pool to the keeper, and deletes those pools.
 Result<> switchTo(PoolRun& pools, const std::string& keeperId, bool goingBack);
