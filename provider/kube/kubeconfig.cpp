@@ -113,7 +113,9 @@ Json clusterInfo(const Entry& cluster, const Kubeconfig& config) {
 
 Result<ExecPlugin> readExec(const Entry& user, const Entry& cluster, const Kubeconfig& config) {
   const Entry exec{user.title, user.fields["exec"], user.folder};
-  ExecPlugin plugin{.apiVersion = exec.text("apiVersion"), .installHint = exec.text("installHint")};
+  ExecPlugin plugin;
+  plugin.apiVersion = exec.text("apiVersion");
+  plugin.installHint = exec.text("installHint");
   if (plugin.apiVersion != "client.authentication.k8s.io/v1" &&
       plugin.apiVersion != "client.authentication.k8s.io/v1beta1") {
     return user.refuse("exec.apiVersion must be client.authentication.k8s.io/v1 or v1beta1");

@@ -2,8 +2,10 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "cloud/eks/profiles.h"
 #include "kube/decode.h"
 #include "kube/kubeconfig.h"
 #include "kube/quantity.h"
@@ -17,7 +19,9 @@
 #include "plan/node_marks.h"
 #include "resource/pool_inputs.h"
 #include "resource/pool_state.h"
+#include "resource/schema.h"
 #include "rollout/record.h"
+#include "terraform/values.h"
 
 namespace snp {
 namespace {
@@ -92,10 +96,30 @@ void inputs(const std::string& text) {
   std::ignore = PoolRecord::open(backends(), *json);
 }
 
+// Read, but never acted on: a profile can name a command.
+void awsProfiles(const std::string& text) {
+  static const std::string path = environmentVariable("FUZZ_SCRATCH_FILE");
+  require(!path.empty());
+  setenv("AWS_CONFIG_FILE", path.c_str(), 1);
+  setenv("AWS_SHARED_CREDENTIALS_FILE", path.c_str(), 1);
+  std::ofstream(path) << text;
+  std::ignore = eks::readProfiles();
+  std::ignore = eks::splitCommand(text);
+}
+
+void terraformValue(const std::string& text) {
+  static const auto types = terraform::Types::of(schemaDocument());
+  const terraform::Attribute& root = types.resources.back().root;
+  for (const auto& value : {terraform::decode(root, text, ""), terraform::decode(root, "", text)}) {
+    if (value) require(terraform::decode(root, terraform::encode(root, *value), "").has_value());
+  }
+}
+
 using Target = void (*)(const std::string& text);
 
 Target chosenTarget() {
   const Table<Target> targets{{"amount", roundTrip<Amount>},
+                              {"aws", awsProfiles},
                               {"duration", duration},
                               {"inputs", inputs},
                               {"kubeconfig", kubeconfig},
@@ -104,6 +128,7 @@ Target chosenTarget() {
                               {"quantity", quantity},
                               {"record", record},
                               {"selector", roundTrip<Selector>},
+                              {"terraform", terraformValue},
                               {"text", userText},
                               {"url", url},
                               {"version", roundTrip<Version>}};

@@ -114,7 +114,7 @@ Result<std::string> MachineDeployments::controlPlaneVersionText() {
     if (!plane && !failedWith(plane, ErrorKind::denied)) return fail(plane.error());
     // The status has its oldest machine's version, which an upgrade raises last.
     for (const char* pointer : {"/status/version", "/spec/version"}) {
-      const std::string text = plane ? textAt(*plane, pointer) : "";
+      std::string text = plane ? textAt(*plane, pointer) : "";
       if (const auto version = Version::parse(text); version && version->patch) return text;
     }
   }
