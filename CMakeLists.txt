@@ -16,12 +16,8 @@ find_package(fmt REQUIRED)
 find_package(absl REQUIRED)
 
 # Lowest first. Each folder builds its own library and its own unit tests.
-foreach(layer base model plan net kube cloud rollout fleet resource plugin pulumi terraform cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/provider/${layer}/CMakeLists.txt)
-    add_subdirectory(provider/${layer})
-  endif()
+foreach(layer base model plan net kube cloud rollout resource plugin pulumi terraform cli)
+  add_subdirectory(provider/${layer})
 endforeach()
-
-if(EXISTS ${PROJECT_SOURCE_DIR}/provider/CMakeLists.txt)
-  add_subdirectory(provider)
-endif()
+add_subdirectory(provider)
+add_subdirectory(tests/fuzz)
