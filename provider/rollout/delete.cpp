@@ -176,7 +176,9 @@ class Removal {
   // workloads were stay too: the next Delete must not take what this one broke for broken beforehand.
   void giveBack() {
     std::ignore = run_.releasePods();
-    if (!run_.reopen(leaving())) return;
+    // A write whose reply was lost may have left a mark that the cache does not show yet.
+    const bool allSeen = untouched_.empty() || run_.cluster().load(Cluster::Scope::nodes);
+    if (!run_.reopen(leaving()) || !allSeen) return;
     for (const auto& poolId : untouched_) std::ignore = pools_.setStage(poolId, Stage::finished);
   }
 

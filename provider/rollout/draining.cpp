@@ -31,7 +31,7 @@ class Drainer {
     drain_.self = findSelf(run.snapshot());
   }
 
-  Result<> drain() {
+  Result<> drain(const LastWrite& lastWrite) {
     for (Duration patience = 0s;;) {
       SNP_TRY(run_.observe(patience));
       if (!cluster_.current()) {
@@ -44,7 +44,12 @@ class Drainer {
       if (step && step->done())
         step = cluster_.load(Cluster::Scope::everything).and_then([&] { return decide(true); });
       if (!step) return fail(step.error());
-      if (step->done()) return run_.mayGoOn();
+      if (step->done()) {
+        SNP_LET(wrote, lastWrite ? lastWrite() : Result<bool>(false));
+        if (!wrote) return run_.mayGoOn();
+        patience = 0s;
+        continue;
+      }
       SNP_TRY(judge(*step));
       SNP_TRY(carryOut(step->actions));
       patience = step->actions.empty() ? step->lookAgainIn : 10ms;
@@ -105,12 +110,15 @@ class Drainer {
     }
     // Those nodes stay, so there is no departure to prepare.
     if (drain_.onlyPods) return step;
-    if (!departure_) beginSoak();
+    // Nodes that were empty at first are owed a soak once a pod has had to be moved off them.
+    if (!departure_ || soakOwed() > soak_) beginSoak();
     return departure_->next(run_.snapshot(), drain_, now);
   }
 
+  Duration soakOwed() const { return mover_.hasWorkloads() && !drain_.goingBack ? run_.settings().soak : 0s; }
+
   void beginSoak() {
-    soak_ = mover_.hasWorkloads() && !drain_.goingBack ? run_.settings().soak : 0s;
+    soak_ = soakOwed();
     departure_.emplace(run_.settings(), soak_);
     mover_.soakBegins();
     progressAt_ = run_.clock().now() + std::max(soak_, run_.settings().deregisterDelay);
@@ -172,8 +180,8 @@ class Drainer {
 
 }  // namespace
 
-Result<> emptyNodes(Run& run, Drain drain, const DrainUpdate& update) {
-  return Drainer(run, std::move(drain), update).drain();
+Result<> emptyNodes(Run& run, Drain drain, const DrainUpdate& update, const LastWrite& lastWrite) {
+  return Drainer(run, std::move(drain), update).drain(lastWrite);
 }
 
 Result<> stopPodsOn(Run& run, const Names& nodes) {

@@ -206,9 +206,22 @@ Result<> PoolRun::awaitReturn(const Names& nodes) {
 Result<> PoolRun::retire(const std::string& keeperId, const Names& machineIds, Drain drain) {
   SNP_TRY(loadPods());
   drain.mayGrow = request_.spec.maxSize.has_value();
-  SNP_TRY(emptyNodes(*run_, std::move(drain), [&](Drain& current, bool certain) {
+  const auto keepCurrent = [&](Drain& current, bool certain) {
     return updateDrain(keeperId, machineIds, current, certain);
-  }));
+  };
+  // Once an old machine goes, there is no way back to all of them. The stage is written at most once.
+  bool canaryEnded = false;
+  const auto endCanary = [&]() -> Result<bool> {
+    SNP_LET(keeper, roster(keeperId));
+    if (canaryEnded || keeper.pool.marks.stage != Stage::canary ||
+        withIds(yardstick().outdated(keeper, snapshot()), machineIds, true).empty()) {
+      return false;
+    }
+    SNP_TRY(setStage(keeperId, Stage::rolling));
+    canaryEnded = true;
+    return true;
+  };
+  SNP_TRY(emptyNodes(*run_, std::move(drain), keepCurrent, endCanary));
 
   for (const auto& other : std::vector(survey_.rosters)) {
     if (other.pool.id == keeperId) continue;
@@ -218,11 +231,6 @@ Result<> PoolRun::retire(const std::string& keeperId, const Names& machineIds, D
   }
   SNP_LET(keeper, roster(keeperId));
   if (const Names going = idsOf(withIds(keeper.machines, machineIds, true)); !going.empty()) {
-    // From here on there is no way back to all the old machines.
-    if (keeper.pool.marks.stage == Stage::canary &&
-        !withIds(yardstick().outdated(keeper, snapshot()), going, true).empty()) {
-      SNP_TRY(setStage(keeperId, Stage::rolling));
-    }
     run_->phase("Removing " + counted(std::ssize(going), "machine"));
     SNP_TRY(run_->mayGoOn());
     SNP_TRY(cloud().removeMachines(keeper.pool, {going.begin(), going.end()}));

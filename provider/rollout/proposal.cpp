@@ -193,10 +193,17 @@ class Proposer {
     // The first batch takes away more machines than it adds, so its pods must fit on the rest.
     const auto batch = chooseBatch(outdated, surge + unavailable, snapshot(), request_.settings,
                                    site_.context.clock.wallNow(), true);
-    SNP_LET(expected, expectedNodes(site_.cloud, spec_, roster.pool.machines, peak - roster.pool.size));
+    // What an earlier run added and is still starting is judged as the node that it will be.
+    std::vector<Machine> starting = roster.machines;
+    std::erase_if(starting, [&](const Machine& machine) {
+      const Node* node = nodeOf(snapshot(), machine);
+      return (node != nullptr && node->ready) || yardstick_.flawOf(roster, machine, snapshot());
+    });
+    const int toCome = std::max(0, peak - roster.pool.size) + static_cast<int>(starting.size());
+    SNP_LET(expected, expectedNodes(site_.cloud, spec_, roster.pool.machines, toCome));
     const PreflightInput input{request_.lineage,
                                nodesOf(snapshot(), batch),
-                               {},
+                               nodesOf(snapshot(), starting),
                                expected,
                                false,
                                {},

@@ -8,18 +8,10 @@ namespace {
 
 constexpr Duration latecomerPatience = 3min;
 
-// Gives machines that have no node a while to join, and removes those that do not.
+// Removes the machines that do not join.
 Result<> settleLatecomers(PoolRun& pools, const std::string& poolId) {
-  Run& run = pools.run();
-  const Instant end = run.clock().now() +
-                      std::min({latecomerPatience, run.settings().readyTimeout, run.settings().timeout / 2});
   SNP_LET(roster, pools.roster(poolId));
-  std::vector<Machine> absent = roster.machines;
-  SNP_TRY(run.await([&]() -> Result<std::optional<Wait>> {
-    std::erase_if(absent, [&](const Machine& machine) { return nodeOf(run.snapshot(), machine) != nullptr; });
-    if (absent.empty() || run.clock().now() >= end) return std::nullopt;
-    return Wait{counted(std::ssize(absent), "machine") + " to join the cluster"};
-  }));
+  SNP_LET(absent, awaitLatecomers(pools.run(), roster.machines));
   return absent.empty() ? Result<>() : pools.retire(poolId, idsOf(absent), {.goingBack = true});
 }
 
@@ -91,6 +83,18 @@ Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size) {
 }
 
 }  // namespace
+
+Result<std::vector<Machine>> awaitLatecomers(Run& run, std::vector<Machine> machines) {
+  const Instant end = run.clock().now() +
+                      std::min({latecomerPatience, run.settings().readyTimeout, run.settings().timeout / 2});
+  SNP_TRY(run.await([&]() -> Result<std::optional<Wait>> {
+    std::erase_if(machines,
+                  [&](const Machine& machine) { return nodeOf(run.snapshot(), machine) != nullptr; });
+    if (machines.empty() || run.clock().now() >= end) return std::nullopt;
+    return Wait{counted(std::ssize(machines), "machine") + " to join the cluster"};
+  }));
+  return machines;
+}
 
 Result<> noteOrigins(PoolRun& pools, const std::string& poolId) {
   SNP_LET(roster, pools.roster(poolId));

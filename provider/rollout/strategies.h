@@ -17,6 +17,8 @@ Result<> switchTo(PoolRun& pools, const std::string& keeperId, bool goingBack);
 
 // Replaces the pool's outdated machines batch by batch, and brings it to `size`.
 Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size);
+// Gives machines that have no node a while to join, and returns those that have not.
+Result<std::vector<Machine>> awaitLatecomers(Run& run, std::vector<Machine> machines);
 // Notes on the pool's nodes what they were made from, if the spec's template is another.
 Result<> noteOrigins(PoolRun& pools, const std::string& poolId);
 // Takes a rolling change's surplus machines away again, and gives the pool `before`'s template.

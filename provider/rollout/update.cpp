@@ -4,6 +4,18 @@
 namespace snp {
 namespace {
 
+// Only its node tells a machine's version, so one that an earlier run added may yet turn out too old.
+std::vector<Machine> ofUnknownVersion(const Survey& survey, const std::string& keeperId,
+                                      const PoolRequest& request, const Snapshot& snapshot) {
+  const Roster* keeper = survey.find(keeperId);
+  const bool newVersion =
+      request.spec.version && request.previous && request.previous->version != request.spec.version;
+  if (keeper == nullptr || !newVersion || !survey.unfinished()) return {};
+  std::vector<Machine> machines = keeper->machines;
+  std::erase_if(machines, [&](const Machine& machine) { return nodeOf(snapshot, machine) != nullptr; });
+  return machines;
+}
+
 Result<std::string> carryOut(const Site& site, Cluster& cluster, const PoolRequest& request,
                              const Survey& seen, std::optional<Survey>& latest) {
   auto proposal = propose(site, cluster, request, seen, false);
@@ -14,6 +26,7 @@ Result<std::string> carryOut(const Site& site, Cluster& cluster, const PoolReque
   if (!heeded && !(seen.unfinished() && proposal->movesPods)) return fail(heeded.error());
   if (proposal->preview.change == Change::none) return "";
 
+  const auto unknown = ofUnknownVersion(seen, proposal->keeperId, request, cluster.snapshot());
   const bool needsPods = proposal->movesPods || seen.unfinished();
   const std::string& summary = proposal->preview.summary;
   SNP_LET(pools,
@@ -24,7 +37,11 @@ Result<std::string> carryOut(const Site& site, Cluster& cluster, const PoolReque
     SNP_TRY(pools.run().journal().end(Ending::stopped, heeded.error().message));
     return fail(heeded.error());
   }
-  if (!pools.survey().sameAs(seen)) {
+  if (!unknown.empty()) {
+    if (const auto waited = awaitLatecomers(pools.run(), unknown); !waited)
+      return fail(pools.stop(waited.error(), proposal->action));
+  }
+  if (!unknown.empty() || !pools.survey().sameAs(seen)) {
     proposal = propose(site, cluster, request, pools.survey(), false);
     if (!proposal) return fail(pools.stop(proposal.error(), "change the pool"));
     if (blocks(proposal->preview.findings))

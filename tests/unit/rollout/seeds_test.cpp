@@ -16,12 +16,27 @@ std::optional<int64_t> variable(const char* name) {
   return number;
 }
 
+void checkSeed(int64_t seed, bool tracing) {
+  const auto broken = playStory(static_cast<uint64_t>(seed), tracing);
+  CHECK_MESSAGE(broken.empty(), "SAFENODEPOOL_SEED=", seed, ": ", broken.empty() ? "" : broken.front());
+}
+
 TEST_CASE("every seeded story keeps the promises") {
-  const auto replay = variable("SAFENODEPOOL_SEED");
-  const int64_t last = replay.value_or(variable("SAFENODEPOOL_SEEDS").value_or(1000));
-  for (int64_t seed = replay.value_or(1); seed <= last; ++seed) {
-    const auto broken = playStory(static_cast<uint64_t>(seed), replay.has_value());
-    CHECK_MESSAGE(broken.empty(), "SAFENODEPOOL_SEED=", seed, ": ", broken.empty() ? "" : broken.front());
+  if (const auto replay = variable("SAFENODEPOOL_SEED")) return checkSeed(*replay, true);
+  const int64_t first = variable("SAFENODEPOOL_FIRST_SEED").value_or(1);
+  const int64_t count = variable("SAFENODEPOOL_SEEDS").value_or(1000);
+  for (int64_t played = 0; played < count; ++played) checkSeed(first + played, false);
+}
+
+TEST_CASE("the stories that once found a fault keep the promises") {
+  for (const int64_t seed : {
+           1014,   // a pod lands on an emptied node while the pool's stage is written
+           5427,   // a killed run's machines join with a version that is too old by now
+           5927,   // a killed run's surge machines have not joined when the next preflight runs
+           7158,   // the reply to a Delete's first mark is lost
+           11219,  // a pod has to be moved off a node that was empty at first
+       }) {
+    checkSeed(seed, false);
   }
 }
 

@@ -212,7 +212,30 @@ class Story {
   }
 
   void finishWith(const PoolSpec& spec) {
-    if (expect(sim_.up(spec, calm()), "the last run")) sim_.expectConverged(spec);
+    auto result = sim_.up(spec, calm());
+    if (!result && followAdviceOnBudgets(result.error())) result = sim_.up(spec, calm());
+    if (expect(result, "the last run")) sim_.expectConverged(spec);
+  }
+
+  // A budget that wants no healthy pod never lets an unready one go. A run must stop there and say what to
+  // do, and doing that must help. Returns whether a pod on a bad machine was held in this way.
+  bool followAdviceOnBudgets(const Error& error) {
+    if (error.message.find("unhealthyPodEvictionPolicy: AlwaysAllow") == std::string::npos) return false;
+    const auto stranded = [&](const Pod* pod) {
+      const Vm* vm = lookUp(world_.vms, pod->node);
+      return !pod->ready && vm != nullptr && vm->is(flaw::podsNeverStart);
+    };
+    bool held = false;
+    for (auto& [key, budget] : world_.api.budgets) {
+      if (budget.alwaysEvictsUnready || budget.desiredHealthy > 0 || budget.disruptionsAllowed > 0 ||
+          std::ranges::none_of(world_.podsOf(world_.apps.at(budget.name)), stranded)) {
+        continue;
+      }
+      world_.trace("USER lets budget {} evict unready pods", key);
+      budget.alwaysEvictsUnready = held = true;
+      world_.publishBudget(key);
+    }
+    return held;
   }
 
   void destroy() {

@@ -10,6 +10,17 @@ namespace {
 // Nobody can act on what happened this recently: it is still on its way through the watches.
 constexpr Duration newsDelay = 2s;
 
+// From the last fresh list until the cloud has carried out the call that follows it.
+constexpr Duration removalDelay = 600ms;
+// Longer than any app takes to start all its pods in turn.
+constexpr Duration longestStart = 2min;
+
+// No cordon keeps such a pod off, and no look can find it in time. It has not served yet.
+bool landedDuringRemoval(const Pod& pod, WallTime now) {
+  return !pod.ready && now - pod.startedAt.value_or(pod.createdAt) <= removalDelay &&
+         pod.spec->tolerates({"node.kubernetes.io/unschedulable", "", "NoSchedule"});
+}
+
 bool keepsCount(const App& app) {
   return app.kind == AppKind::deployment || app.kind == AppKind::statefulSet;
 }
@@ -111,6 +122,7 @@ void Witness::beforeStopping(const Pod& pod) {
   if (!keepsCount(*app)) return;
   if (evicting) {
     lastEviction_[pod.node] = world_.now;
+    removedSinceEviction_ = false;
     movedOff_[pod.node].insert(app->name);
   }
   // What a Deployment does to its pods after an edit is between it and its user.
@@ -145,11 +157,13 @@ void Witness::beforeCreating(const Pool& pool, int size) {
 }
 
 void Witness::beforeRemoving(const Vm& vm) {
+  removedSinceEviction_ = true;
   const Node* node = lookUp(world_.api.nodes, vm.id);
   if (node == nullptr || !node->ready) return;
   for (const auto& [key, pod] : world_.api.pods) {
     const App* app = world_.appOf(pod);
     if (pod.node == vm.id && app != nullptr && app->kind != AppKind::daemonSet && !pod.finished() &&
+        !landedDuringRemoval(pod, world_.wallNow()) &&
         (!lastNodesGo || (pod.ready && pod.createdAt < world_.wallNow() - 1min))) {
       object(fmt::format("machine {} was removed under {}", vm.id, pod.name));
     }
@@ -207,9 +221,14 @@ void Witness::expectClean() {
 }
 
 void Witness::expectWhole() {
-  for (const auto& [name, app] : world_.apps) {
-    if (keepsCount(app) && readyPods(app, nullptr, 0s) < owedTo(app))
-      object("in the end " + name + " lacks pods");
+  // A run waits for replacements before it removes a machine. One that removes none need not.
+  const Duration end = world_.now + (removedSinceEviction_ ? 0s : longestStart);
+  for (const auto& entry : world_.apps) {
+    const auto& [name, app] = entry;
+    const auto lacks = [&] { return readyPods(entry.second, nullptr, 0s) < owedTo(entry.second); };
+    if (!keepsCount(app)) continue;
+    while (lacks() && world_.now < end) world_.advance(1s);
+    if (lacks()) object("in the end " + name + " lacks pods");
   }
 }
 

@@ -49,6 +49,7 @@ class Witness {
   Names userCordons_;
   Table<Duration> lastEviction_;  // by node
   Table<Names> movedOff_;         // the apps, by node
+  bool removedSinceEviction_ = true;
   std::vector<std::string> complaints_;
 };
 
