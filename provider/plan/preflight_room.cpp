@@ -31,7 +31,23 @@ bool isReplaced(const Workload& workload, const Departure& departure) {
   return departure.move != Move::wait || method.evictAfter || workload.controller != nullptr;
 }
 
-Demand demandOf(const MovingWorkload& entry) {
+// A stopped run can leave a Deployment more pods than it wants. Those on open nodes need no replacing.
+int64_t surplusOf(const Workload& workload, const Names& closed) {
+  if (!workload.isDeployment() || workload.controller->updating) return 0;
+  int64_t staying = 0;
+  int64_t going = 0;
+  for (const Pod* pod : workload.pods) {
+    if (pod->node.empty() || pod->terminating()) continue;
+    if (!closed.contains(pod->node)) {
+      ++staying;
+    } else if (!Detachment::of(*pod)) {
+      ++going;
+    }
+  }
+  return std::clamp<int64_t>(staying + going - workload.controller->replicas, 0, staying);
+}
+
+Demand demandOf(const MovingWorkload& entry, const Names& closed) {
   const Workload& workload = *entry.workload;
   // A detached pod needs room only while its replacement has no node.
   const auto scheduled = std::ranges::count_if(workload.pods, [](const Pod* pod) {
@@ -45,6 +61,8 @@ Demand demandOf(const MovingWorkload& entry) {
   }
   // Pods that never started are the first to go without.
   std::ranges::stable_partition(demand.pods, [](const Pod* pod) { return pod->phase != PodPhase::pending; });
+  demand.pods.resize(
+      static_cast<size_t>(std::max<int64_t>(0, std::ssize(demand.pods) - surplusOf(workload, closed))));
   return demand;
 }
 
@@ -77,8 +95,10 @@ class RoomCheck {
     for (const auto& [key, pod] : survey_.snapshot.pods) {
       if (survey_.input.leaving.contains(pod.node)) model_.remove(pod, pod.node);
     }
+    const Names closed = closedNodes(survey_.input);
     for (const MovingWorkload& entry : survey_.moving) {
-      if (Demand demand = demandOf(entry); !demand.pods.empty()) demands_.push_back(std::move(demand));
+      if (Demand demand = demandOf(entry, closed); !demand.pods.empty())
+        demands_.push_back(std::move(demand));
     }
     std::ranges::stable_sort(demands_, std::greater{}, packingOrder);
 

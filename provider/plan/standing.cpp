@@ -32,6 +32,8 @@ class Tally {
         countLive(*pod);
       }
     }
+    // After a change of course a detached pod's replacement may be leaving too, and then no other comes.
+    if (standing_.reachable && !anyStays_) standing_.reachable = reachableLeaving_;
     return std::move(standing_);
   }
 
@@ -92,6 +94,7 @@ class Tally {
     } else if (pod.ready && at_.history.readyFor(pod) >= at_.settings.settle) {
       // After a change of course, a pod on a leaving node can itself be a fresh replacement.
       ++standing_.settled;
+      if (!detachment && isReached(pod)) ++reachableLeaving_;
     }
     if ((leaving || detachment) && !rivals)
       standing_.residents.push_back({&pod, std::move(method), detachment.has_value()});
@@ -105,7 +108,13 @@ class Tally {
     }
   }
 
+  bool isReached(const Pod& pod) const {
+    return std::ranges::all_of(ports_,
+                               [&](const BalancerPort* port) { return port->healthy.contains(pod.node); });
+  }
+
   void countStaying(const Pod& pod) {
+    anyStays_ = true;
     if (!pod.ready) {
       ++standing_.starting;
       if (standing_.laggard == nullptr || standing_.laggard->ready || isTroubled(pod)) {
@@ -119,15 +128,13 @@ class Tally {
         lags(pod, "to stay Ready for " + formatDuration(standing_.settleTime));
       return;
     }
-    bool reached = true;
     for (const BalancerPort* port : ports_) {
-      reached &= port->members.contains(pod.node);
       if (!port->members.contains(pod.node) || port->healthy.contains(pod.node)) continue;
       if (standing_.laggard == nullptr) lags(pod, fmt::format("to be healthy at balancer {}", port->name));
       return;
     }
     ++standing_.settled;
-    if (standing_.reachable && reached) ++*standing_.reachable;
+    if (standing_.reachable && isReached(pod)) ++*standing_.reachable;
   }
 
   void lags(const Pod& pod, std::string lack) {
@@ -139,6 +146,8 @@ class Tally {
   const Workload& workload_;
   std::vector<const BalancerPort*> ports_;
   Standing standing_;
+  bool anyStays_ = false;
+  int reachableLeaving_ = 0;
 };
 
 }  // namespace

@@ -134,6 +134,7 @@ void WorkloadMover::finishDetached(const Resident& resident) {
       standing_.settled - doomedPods(standing_) > threshold() && standing_.reachable.value_or(1) > 0;
   if ((pod.ready && !replaced && desired() > 0) || resident.method.blocker || !evict(resident)) return;
   --standing_.detached;
+  ++releasing_;
   if (pod.ready) --standing_.settled;
 }
 
@@ -190,9 +191,9 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const Resident& resident, Fit& 
   const Pod& pod = *resident.pod;
   const Controller& deployment = *workload_.controller;
   const int maxSurge = std::max(1, deployment.maxSurge.roundedUp(deployment.replicas));
-  const int extra = std::max(0, standing_.attached - deployment.replicas) + standing_.detached;
+  const int extra = std::max(0, standing_.attached - deployment.replicas) + standing_.detached + releasing_;
   const bool forced = resident.method.chosenByUser && resident.method.move == Move::surge;
-  if (extra >= maxSurge && !(forced && standing_.detached == 0)) {
+  if (extra >= maxSurge && !(forced && standing_.detached + releasing_ == 0)) {
     return deployment.updating ? fallBack("its stuck update has used up its maxSurge", false)
                                : Verdict::later;
   }

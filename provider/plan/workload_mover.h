@@ -71,6 +71,7 @@ class WorkloadMover {
   Standing& standing_;
   const Workload& workload_;
   MoverMemory::OfWorkload& memory_;
+  int releasing_ = 0;  // detached pods whose eviction this step asks for, and may be refused
   bool acted_ = false;
   bool reattached_ = false;
   bool evictsInstead_ = false;  // it cannot surge now, and will not be able to

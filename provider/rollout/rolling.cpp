@@ -54,7 +54,9 @@ Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size) {
   const int total =
       stale == 0 ? size : std::min(size + surgeOf(settings, size), std::max(size, fresh) + stale);
 
-  if (stale > 0) SNP_TRY(steerPods(pools, before, outdated, nodesOf(pools.snapshot(), outdated)));
+  // A node that an earlier run closed, and that stays after all, must be open before it is waited for.
+  if (stale > 0 || (rolling && fresh <= size))
+    SNP_TRY(steerPods(pools, before, outdated, nodesOf(pools.snapshot(), outdated)));
   SNP_TRY(pools.grow(poolId, total));
   // Mere growth does not wait for a machine that was ailing before.
   const Names settled = idsOf(rolling ? outdated : before.machines);

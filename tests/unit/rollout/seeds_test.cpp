@@ -35,6 +35,11 @@ TEST_CASE("the stories that once found a fault keep the promises") {
            5927,   // a killed run's surge machines have not joined when the next preflight runs
            7158,   // the reply to a Delete's first mark is lost
            11219,  // a pod has to be moved off a node that was empty at first
+           15480,  // a detached pod's eviction is refused, so its surge is not free yet
+           19386,  // the old config comes back while a node is barred to its DaemonSet pod
+           19605,  // a detached ingress pod's replacement is on a node that now leaves too
+           19908,  // an undo finds detached pods on the nodes that stay
+           23222,  // a ReplicaSet has not yet dropped the surplus that reattaching made
        }) {
     checkSeed(seed, false);
   }

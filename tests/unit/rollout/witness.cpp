@@ -152,7 +152,11 @@ void Witness::checkBalancerCanSpare(const Pod& pod) {
 
 void Witness::beforeCreating(const Pool& pool, int size) {
   for (const auto& other : world_.pools) {
-    if (other.marks == pool.marks && other.size == size) object("pool " + other.id + " was doubled");
+    // A pool's marks do not tell the version that its machines were made with.
+    const bool older = std::ranges::any_of(
+        world_.vmsOf(other.id), [&](const Vm* vm) { return vm->version.olderThan(world_.controlPlane); });
+    if (other.marks == pool.marks && other.size == size && !older)
+      object("pool " + other.id + " was doubled");
   }
 }
 
