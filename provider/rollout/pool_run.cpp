@@ -281,11 +281,13 @@ Result<> PoolRun::finish(const std::string& keeperId, bool conform, Ending outco
   if (conform) SNP_TRY(labelNodes(nodes));
 
   Pool wanted = conform ? yardstick().conformed(keeper.pool) : keeper.pool;
-  if (conform && cloud().abilities().renames) {
+  if (cloud().abilities().renames) {
     std::vector<Pool> others = survey_.allPools;
     std::erase_if(others, [&](const Pool& pool) { return pool.id == keeperId; });
     const std::string name = freeName(request_.spec.name, others, request_.lineage);
-    if (name == request_.spec.name || !isNamedAfter(wanted.name, request_.spec.name)) wanted.name = name;
+    // An undo drops a suffix too: no later run would take it for drift.
+    if (isNamedAfter(wanted.name, request_.spec.name) ? name == request_.spec.name : conform)
+      wanted.name = name;
   }
   wanted.marks.stage = Stage::finished;
   wanted.marks.baseSize.reset();
