@@ -91,6 +91,10 @@ std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Name
   return std::nullopt;
 }
 
+bool isStarting(const Node& node) {
+  return !node.ready || std::ranges::any_of(node.taints, namesStartUp);
+}
+
 Names workersAmong(const Snapshot& snapshot, const Names& except) {
   Names workers;
   for (const auto& [name, node] : snapshot.nodes) {

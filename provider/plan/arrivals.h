@@ -13,6 +13,9 @@ namespace snp {
 std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Names& nodes,
                                             const std::vector<Taint>& declared);
 
+// Not Ready yet, or still under a taint that says that something on it is not.
+bool isStarting(const Node& node);
+
 // The nodes that could take pods, now or once they are Ready.
 Names workersAmong(const Snapshot& snapshot, const Names& except);
 

@@ -14,6 +14,13 @@ bool isOurs(const Taint& taint) {
   return taint.key == keys::leaving || taint.key == keys::outdated;
 }
 
+// A controller sets these taints from the node's state, and takes them off a moment after it has changed.
+bool isAboutToGo(const Taint& taint, const Node& node) {
+  if (taint.key == keys::unschedulable) return !node.unschedulable;
+  return node.ready &&
+         (taint.key == "node.kubernetes.io/not-ready" || taint.key == "node.kubernetes.io/unreachable");
+}
+
 bool avoids(const PodSpec& spec, const Node& node) {
   return std::ranges::any_of(node.taints, [&](const Taint& taint) {
     return !taint.keepsPodsOff() && !isOurs(taint) && !spec.tolerates(taint);
@@ -87,7 +94,8 @@ std::string placementKey(const PodSpec& spec) {
 
 std::optional<Taint> repellingTaint(const PodSpec& spec, const Node& node) {
   for (const Taint& taint : node.taints) {
-    if (taint.keepsPodsOff() && !isOurs(taint) && !spec.tolerates(taint)) return taint;
+    if (taint.keepsPodsOff() && !isOurs(taint) && !isAboutToGo(taint, node) && !spec.tolerates(taint))
+      return taint;
   }
   if (!node.unschedulable) return std::nullopt;
   const Taint cordon{keys::unschedulable, "", "NoSchedule"};

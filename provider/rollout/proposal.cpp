@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/arrivals.h"
 #include "rollout/checks.h"
 
 namespace snp {
@@ -232,7 +233,7 @@ class Proposer {
       for (const auto& name : keeper->nodes(snapshot())) {
         // One that is still starting is judged as the node that it will be.
         if (input.leaving.contains(name)) continue;
-        if (snapshot().nodes.at(name).ready) {
+        if (!isStarting(snapshot().nodes.at(name))) {
           ++staying;
         } else {
           input.unusable.insert(name);

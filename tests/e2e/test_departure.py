@@ -4,7 +4,7 @@ import pytest
 
 from lab.faults import Match
 from lab.harness import ControlPlanes, Lab
-from lab.loop import Json
+from lab.loop import Json, wait_until
 from lab.scenario import Scenario, lab_for_module
 from lab.storage import Attacher, disk, mounting
 from lab.timeline import NEVER
@@ -38,6 +38,7 @@ def left(planes: ControlPlanes, tmp_path_factory: pytest.TempPathFactory) -> Dep
         # The lab's kubelets do not wait for a volume, so only the provider's own wait outlasts this.
         scenario.attacher = Attacher(cluster, detach_seconds=20)
         cluster.deploy(*disk("data"), stateful_set("db", pod_spec=mounting("data")))
+        wait_until(lambda: any(n["status"].get("volumesAttached") for n in cluster.live_nodes()), "the disk")
         cluster.deploy(deployment("ingress", 2), service("ingress", traffic_policy="Local"))
         scenario.replace(rollout={"deregisterDelay": f"{DEREGISTER_SECONDS}s"})
         scenario.final_nodes = cluster.live_nodes()

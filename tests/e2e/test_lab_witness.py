@@ -36,10 +36,11 @@ def test_deleting_a_pod_takes_down_a_single_replica_but_not_a_pair(
     )
     cloud.add_pool(sks, "new", 1)
     cluster.kube.patch("Node", old.nodes[0], {"spec": {"unschedulable": True}})
+    before = len(cluster.pods.history)
     with cluster.witness() as seen:
         for app in ("single", "pair"):
             cluster.kube.delete("Pod", next(iter(cluster.placement(app))))
-        wait_until(lambda: cluster.pods.starts().total() == 5, "the replacements")
+        wait_until(lambda: cluster.pods.starts(before).total() >= 2, "the replacements")
         time.sleep(2)
     assert seen.failed.keys() == {"single"}
     assert seen.shortfall == {"single": 1, "pair": 1}

@@ -1,6 +1,7 @@
 """CSI volumes, and an attacher that answers the real attach-detach controller."""
 
 import asyncio
+import secrets
 import time
 
 from lab.cluster import Cluster
@@ -13,7 +14,9 @@ DRIVER = "disks.example.test"
 def disk(name: str, tied_to: tuple[str, str] | None = None) -> list[Json]:
     """A ReadWriteOnce volume and its claim. `tied_to` is a label that its node must have."""
     common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
-    volume: Json = common | {"capacity": {"storage": "1Gi"}, "csi": {"driver": DRIVER, "volumeHandle": name}}
+    # The attach-detach controller remembers an earlier test's disk, and would not attach it elsewhere.
+    source = {"driver": DRIVER, "volumeHandle": f"{name}-{secrets.token_hex(4)}"}
+    volume: Json = common | {"capacity": {"storage": "1Gi"}, "csi": source}
     if tied_to:
         term = {"matchExpressions": [{"key": tied_to[0], "operator": "In", "values": [tied_to[1]]}]}
         volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}

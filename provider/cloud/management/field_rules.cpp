@@ -123,7 +123,7 @@ Labels entriesOf(const Fields& fields, const std::string& map) {
 }
 
 const Json& valueAt(const Json& object, std::string_view pointer) {
-  if (pointer.empty()) return object;
+  if (pointer.empty()) return object;  // NOLINT(bugprone-return-const-ref-from-parameter): like member()
   const auto [key, rest] = firstStep(pointer);
   return valueAt(member(object, key), rest);
 }

@@ -48,6 +48,13 @@ TEST_CASE_FIXTURE(TwoZones, "a taint must be tolerated, unless it is ours") {
   CHECK(place(PodSpec{}, {"a1"}).fits());
 }
 
+TEST_CASE_FIXTURE(TwoZones, "a taint that only trails the node's state keeps no pod off") {
+  b.taints = {{"node.kubernetes.io/not-ready", "", "NoSchedule"}, {keys::unschedulable, "", "NoSchedule"}};
+  CHECK(place(PodSpec{}, {"a1"}).fits());
+  b.unschedulable = true;
+  CHECK(place(PodSpec{}, {"a1"}).obstacle == Obstacle::taint);
+}
+
 TEST_CASE_FIXTURE(TwoZones, "a PreferNoSchedule node is the last choice") {
   a.taints = {{"spare", "", "PreferNoSchedule"}};
   build::pod(s, "big", "b1", build::requesting(3000));
