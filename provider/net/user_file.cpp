@@ -55,7 +55,7 @@ Result<std::string> readBytes(const std::string& path, size_t maxBytes) {
   }
   if (path == "/dev/null") return "";  // the usual way to say "no such config"
   struct stat status {};
-  if (fstat(file.get(), &status) != 0 || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode))) {
+  if (fstat(file.get(), &status) != 0 || (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))) {
     return fail(ErrorKind::invalid, "it is {}",
                 S_ISDIR(status.st_mode) ? "a folder" : "not a file or a pipe");
   }

@@ -14,7 +14,8 @@ template <class Counts>
 void bump(Counts& counts, const Host& host, std::string_view topologyKey, int change) {
   const auto label = host.node->labels.find(topologyKey);
   if (label == host.node->labels.end()) return;
-  if ((counts[label->second] += change) == 0) counts.erase(label->second);
+  counts[label->second] += change;
+  if (counts[label->second] == 0) counts.erase(label->second);
 }
 
 template <class Counts>
