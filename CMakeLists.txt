@@ -16,7 +16,7 @@ find_package(fmt REQUIRED)
 find_package(absl REQUIRED)
 
 # Lowest first. Each folder builds its own library and its own unit tests.
-foreach(layer base model plan net kube cloud rollout resource plugin pulumi terraform cli)
+foreach(layer base model plan net kube cloud rollout fleet resource plugin pulumi terraform cli)
   add_subdirectory(provider/${layer})
 endforeach()
 add_subdirectory(provider)

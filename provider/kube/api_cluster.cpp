@@ -5,6 +5,7 @@
 #include "kube/connect.h"
 #include "kube/decode.h"
 #include "kube/encode.h"
+#include "kube/gate_document.h"
 #include "kube/reply.h"
 #include "kube/side_by_side.h"
 
@@ -175,6 +176,7 @@ Result<std::vector<Document>> ApiCluster::listDocuments() {
   std::vector<Document> documents;
   documents.reserve(objects.size());
   for (const auto& object : objects) documents.push_back(documentOf(object));
+  std::erase_if(documents, [](const Document& document) { return document.name == gateDocumentName; });
   return documents;
 }
 

@@ -154,6 +154,15 @@ Properties ResourceCall::receive(const Struct& message) const {
       properties.secrets.insert(fmt::format("/{}/{}", key, field));
       if (value[field].is_object()) taught.value[key].erase(field);
     }
+    // So can each stage of a fleet.
+    const Shape element = Shape::ofProperty(member(member(inputs_.properties(), key), "items"));
+    for (const auto& field : element.secretKeys()) {
+      for (size_t index = 0; value.is_array() && index < value.size(); ++index) {
+        if (!value[index].contains(field)) continue;
+        properties.secrets.insert(fmt::format("/{}/{}/{}", key, index, field));
+        if (value[index][field].is_object()) taught.value[key][index].erase(field);
+      }
+    }
   }
   taught.secrets = properties.secrets;
   taught.teachSecrets();

@@ -1,4 +1,4 @@
-add_layer(resource snp_rollout snp_cloud snp_kube snp_net)
+add_layer(resource snp_fleet snp_rollout snp_cloud snp_kube snp_net)
 
 set(schema ${PROJECT_SOURCE_DIR}/schema/schema.json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema})

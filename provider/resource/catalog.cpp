@@ -1,3 +1,4 @@
+#include "resource/fleet_gate.h"
 #include "resource/node_pool_guard.h"
 #include "resource/provider.h"
 #include "resource/safe_node_pool.h"
@@ -10,6 +11,8 @@ std::unique_ptr<Provider> makeProvider() {
       backends(), PoolOperations{previewCreate, previewUpdate, readPools, hasUnfinishedWork, createPool,
                                  updatePool, deletePools, connectCluster}));
   provider->add(std::make_unique<NodePoolGuard>(connectCluster));
+  provider->add(std::make_unique<FleetGate>());
+  provider->add(std::make_unique<GetDrift>());
   return provider;
 }
 

@@ -68,7 +68,7 @@ Result<std::string> findCluster(Api& api, const std::string& zone, const std::st
     return fail(ErrorKind::invalid, "{} SKS clusters in {} are named \"{}\". Give one's id: {}", ids.size(),
                 zone, name, listSome(ids));
   }
-  return fail(ErrorKind::invalid, "no SKS cluster in {} is named \"{}\" for the credentials from {}{}", zone,
+  return fail(ErrorKind::notFound, "no SKS cluster in {} is named \"{}\" for the credentials from {}{}", zone,
               name, api.credentials().source,
               names.empty() ? "" : ". The nearest: " + join(nearestNames(name, names), ", "));
 }

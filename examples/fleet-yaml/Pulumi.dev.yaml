@@ -1,0 +1,3 @@
+config:
+  fleet:version: v1.33
+  fleet:size: 1

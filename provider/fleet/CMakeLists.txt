@@ -1,0 +1,1 @@
+add_layer(fleet snp_rollout snp_kube)

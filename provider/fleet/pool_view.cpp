@@ -1,0 +1,156 @@
+#include "fleet/pool_view.h"
+
+#include <algorithm>
+
+#include "base/crypto.h"
+#include "base/text.h"
+#include "model/keys.h"
+#include "plan/rivals.h"
+#include "rollout/leftovers.h"
+
+namespace snp::fleet {
+namespace {
+
+using Part = Difference::Part;
+
+// How far the clock of the machine that holds a Lease may be behind ours.
+constexpr Duration clockSkew = 15s;
+
+std::optional<WallTime> lastFinish(const Record& record) {
+  std::optional<WallTime> last;
+  for (const auto& run : record.history) {
+    if (run.outcome == "Finished") last = run.endedAt;
+  }
+  return last;
+}
+
+bool isRunning(const Record& record, const Snapshot& snapshot, WallTime now) {
+  const Lease* lease = lookUp(snapshot.leases, objectNameOf(record.lineage));
+  return lease != nullptr && !lease->holder.empty() && now - lease->renewedAt < lease->duration + clockSkew;
+}
+
+// A masked value differs from every real one, and so do the hashes and keys that come of it.
+bool comesOfMask(const Difference& difference, const PoolSpec& spec) {
+  if (!isMasked(spec)) return false;
+  const bool strayKey =
+      !difference.declared && difference.part != Part::field && difference.part != Part::taints;
+  return strayKey ||
+         (difference.key + difference.declared.value_or("")).find("[secret]") != std::string::npos;
+}
+
+Drift driftOf(const Record& record, const std::string& field, const std::string& declared,
+              const std::string& found) {
+  const std::string since = formatMicroTime(lastFinish(record).value_or(WallTime()));
+  return {record.name, field, declared, found,
+          shortHash(join({record.lineage, since, field, declared, found}, "\n"))};
+}
+
+std::vector<Drift> driftOf(const Record& record, const PoolSpec& spec, const Differences& differences) {
+  std::vector<Drift> drift;
+  for (const auto& difference : differences) {
+    if (comesOfMask(difference, spec)) continue;
+    const bool valueless = difference.part == Part::origin || difference.part == Part::triggers;
+    const char* absent = difference.part == Part::field ? "the default" : "none";
+    drift.push_back(driftOf(record, difference.subject(),
+                            difference.declared.value_or(valueless ? "as last applied" : absent),
+                            difference.found.value_or(valueless ? "another" : absent)));
+  }
+  return drift;
+}
+
+PoolView viewOf(const Record& record, const Names& nodes, const Snapshot& snapshot) {
+  PoolView view{record.name};
+  std::vector<std::string> unready;
+  for (const auto& name : nodes) {
+    const Node& node = snapshot.nodes.at(name);
+    if (!node.ready) unready.push_back(name);
+    if (node.kubeletVersion && (!view.version || node.kubeletVersion->olderThan(*view.version)))
+      view.version = node.kubeletVersion;
+    view.finishedAt = std::max(view.finishedAt, node.createdAt);
+  }
+  view.finishedAt = lastFinish(record).value_or(view.finishedAt);
+  if (!view.version && record.applied) view.version = record.applied->version;
+  if (!unready.empty()) {
+    view.ailment = "has nodes that are not Ready: " + listSome(unready);
+  } else if (nodes.empty() && record.applied && record.applied->size > 0) {
+    view.ailment = "has no node";
+  }
+  return view;
+}
+
+// An adopted pool's nodes may lack our label, but clouds label nodes with their pool's id.
+Names nodesOf(const Record& record, const PoolSpec& spec, const Snapshot& snapshot) {
+  Names byId;
+  Names byName;
+  for (const auto& [name, node] : snapshot.nodes) {
+    for (const auto& [key, value] : node.labels) {
+      if (key == keys::pool && value == spec.logicalName) byName.insert(name);
+      if (key != keys::pool && !value.empty() && value == record.poolId) byId.insert(name);
+    }
+  }
+  return byId.empty() ? byName : byId;
+}
+
+Differences differencesOf(const PoolSpec& spec, const Node& node) {
+  Differences differences = compare({spec.machines.labels}, {node.labels});
+  for (const auto& taint : spec.machines.taints) {
+    if (std::ranges::count(node.taints, taint) == 0) differences.push_back({Part::taints, "", taint.text()});
+  }
+  if (spec.version && node.kubeletVersion && node.kubeletVersion->olderThan(*spec.version))
+    differences.push_back({Part::version, "", spec.version->text(), node.kubeletVersion->text()});
+  return differences;
+}
+
+}  // namespace
+
+PoolView viewInCloud(const Record& record, const Survey& survey, const Snapshot& snapshot, WallTime now) {
+  const Roster* roster = survey.rosters.empty() ? nullptr : &survey.rosters.front();
+  const Names nodes = roster != nullptr ? roster->nodes(snapshot) : Names{};
+  PoolView view = viewOf(record, nodes, snapshot);
+  view.rolling = survey.unfinished() || isRunning(record, snapshot, now);
+  if (roster != nullptr && view.ailment.empty() && std::ssize(nodes) < roster->pool.size)
+    view.ailment = fmt::format("has {} of its {}", nodes.size(), counted(roster->pool.size, "node"));
+  if (view.rolling || !record.applied) return view;
+  const PoolSpec& spec = *record.applied;
+  view.drift = roster != nullptr
+                   ? driftOf(record, spec, Yardstick(spec, record.applied).drift(*roster, snapshot))
+                   : std::vector{driftOf(record, "pool", "present", "deleted")};
+  return view;
+}
+
+PoolView viewByNodes(const Record& record, const Snapshot& snapshot) {
+  if (!record.applied) return {.name = record.name, .rolling = true};
+  const PoolSpec& spec = *record.applied;
+  const Names nodes = nodesOf(record, spec, snapshot);
+  PoolView view = viewOf(record, nodes, snapshot);
+  view.rolling = !record.history.empty() &&
+                 (!record.history.back().endedAt || record.history.back().outcome == "Stopped");
+  if (view.rolling) return view;
+
+  Differences differences;
+  if (const int count = static_cast<int>(nodes.size()); spec.sizeFrom(count) != count)
+    differences.push_back({Part::size, "", std::to_string(spec.size), std::to_string(count)});
+  Names seen;
+  for (const auto& name : nodes) {
+    for (auto& difference : differencesOf(spec, snapshot.nodes.at(name))) {
+      if (seen.insert(difference.text()).second) differences.push_back(std::move(difference));
+    }
+  }
+  view.drift = driftOf(record, spec, differences);
+  return view;
+}
+
+bool isHistory(const Record& record, const std::vector<Pool>& pools) {
+  return !record.applied || std::ranges::any_of(pools, [&](const Pool& pool) {
+    return !pool.marks.lineage.empty() && pool.marks.owner == record.owner &&
+           pool.marks.stage == Stage::finished;
+  });
+}
+
+bool isHistory(const Record& record, const std::vector<Record>& records) {
+  return std::ranges::any_of(records, [&](const Record& other) {
+    return other.owner == record.owner && lastFinish(other) > lastFinish(record);
+  });
+}
+
+}  // namespace snp::fleet

@@ -1,0 +1,127 @@
+#include "resource/fleet_stages.h"
+
+#include "kube/yaml.h"
+#include "resource/schema.h"
+
+namespace snp {
+namespace {
+
+// Raise it only if a reader of the last format would misread the new one.
+constexpr int jsonFormat = 1;
+
+// The block as the pool's resource would have written it.
+Json withFields(Json block, const PoolSpec& spec) {
+  for (const Fields* fields : {&spec.machines.fields, &spec.machines.openFields, &spec.liveFields}) {
+    for (const auto& [pointer, text] : *fields) {
+      try {
+        const Json::json_pointer at(pointer);
+        if (const auto value = parseJson(text); value && !block.contains(at)) block[at] = *value;
+      } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): a masked key is no pointer
+      }
+    }
+  }
+  return block;
+}
+
+Json configOf(const Json& stage, Json config) {
+  const Secret taught(stringAt(stage, "exoscaleSecret"));
+  for (const char* key : {"exoscaleKey", "exoscaleSecret", "awsProfile", "awsRoleArn"}) {
+    if (stage.contains(key)) config[key] = member(stage, key);
+  }
+  return config;
+}
+
+fleet::Member memberOf(const Json& stage, const Json& providerConfig) {
+  const std::string& name = stringAt(stage, "name");
+  fleet::Member result{
+      {name, name, parseDuration(stringAt(stage, "wait")).value_or(0s), boolAt(stage, "approval")}};
+  result.kubeconfig.text = stringAt(stage, "kubeconfig");
+  for (const Backend* backend : backends()) {
+    const Json& block = member(stage, backend->key());
+    if (block.is_null()) continue;
+    result.blank.name = stringAt(block, "cluster");
+    result.connectCloud = [backend, block, config = configOf(stage, providerConfig)](const PoolSpec& spec,
+                                                                                     const Context& context) {
+      return backend->connect(withFields(block, spec), config, "", context);
+    };
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<InputProblem> stageProblems(const Json& stages) {
+  InputProblems problems;
+  if (!stages.is_array()) return problems;
+  if (stages.empty()) problems.push_back({"stages", "is empty. List every cluster of the fleet"});
+  Names names;
+  for (size_t index = 0; index < stages.size(); ++index) {
+    const Json& stage = stages[index];
+    if (containsUnknown(stage)) continue;
+    const std::string path = childPath("stages", index);
+    // The default kubeconfig may lead to any cluster, so an empty one does not count.
+    int ways = stringAt(stage, "kubeconfig").empty() ? 0 : 1;
+    for (const Backend* backend : backends()) ways += stage.contains(backend->key()) ? 1 : 0;
+    if (ways != 1) problems.push_back({path, "needs exactly one of kubeconfig, exoscale and eks"});
+    if (stage.contains("exoscaleKey") != stage.contains("exoscaleSecret"))
+      problems.push_back({path, "needs both exoscaleKey and exoscaleSecret, or neither"});
+    const std::string& name = stringAt(stage, "name");
+    if (!names.insert(name).second && stringAt(stages[index - 1], "name") != name &&
+        !containsUnknown(stages[index - 1])) {
+      problems.push_back({path, "has the name of an earlier stage. List the clusters of a stage together"});
+    }
+  }
+  return problems;
+}
+
+std::vector<fleet::Member> membersOf(const Json& stages, const Json& providerConfig) {
+  std::vector<fleet::Member> members;
+  for (const Json& stage : stages) {
+    auto& added = members.emplace_back(memberOf(stage, providerConfig));
+    // Nothing else tells apart the kubeconfigs of one stage.
+    size_t sharing = 0;
+    for (const Json& other : stages) sharing += stringAt(other, "name") == added.blank.stage ? 1 : 0;
+    if (sharing > 1 && !added.connectCloud) added.blank.name = childPath("stages", members.size() - 1);
+  }
+  return members;
+}
+
+Result<std::vector<fleet::Member>> parseMembers(const std::vector<std::string>& texts) {
+  Json stages = Json::array();
+  for (const auto& text : texts) {
+    SNP_LET(stage, parseYamlOrJson(text));
+    stages.push_back(std::move(stage));
+  }
+  Checked checked = Shape::ofArguments(driftToken).check({{"stages", stages}});
+  if (checked.problems.empty()) checked.problems = stageProblems(member(checked.value, "stages"));
+  if (!checked.problems.empty()) return fail(errorOf(checked.problems));
+  return membersOf(member(checked.value, "stages"), Json::object());
+}
+
+Json jsonOf(const fleet::Report& report) {
+  Json clusters = Json::array();
+  for (const auto& cluster : report) {
+    Json drift = Json::array();
+    for (const auto& [pool, field, declared, found, id] : cluster.drift()) {
+      drift.push_back({{"pool", redact(pool)},
+                       {"field", redact(field)},
+                       {"declared", redact(declared)},
+                       {"found", redact(found)},
+                       {"driftId", id}});
+    }
+    clusters.push_back({{"stage", redact(cluster.stage)},
+                        {"cluster", redact(cluster.name)},
+                        {"state", cluster.state()},
+                        {"detail", redact(cluster.problem)},
+                        {"drift", drift}});
+  }
+  return {{"drifted", hasDrift(report)}, {"complete", isComplete(report)}, {"clusters", clusters}};
+}
+
+std::string jsonTextOf(const fleet::Report& report) {
+  Json json = jsonOf(report);
+  json["format"] = jsonFormat;
+  return jsonText(json);
+}
+
+}  // namespace snp
