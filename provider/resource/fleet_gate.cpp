@@ -71,7 +71,7 @@ Result<Findings> decide(const EngineCall& call, const fleet::GatedChange& change
   const auto report = fleet::look(membersOf(member(inputs, "stages"), call.config), context);
   if (context.cancellation.requested()) return fail(ErrorKind::cancelled, "Stopped. Nothing was changed.");
   Findings findings = fleet::judge(change, report, context.clock.wallNow());
-  const Findings blockers = withSeverity(findings, Severity::blocker);
+  Findings blockers = withSeverity(findings, Severity::blocker);
   if (!blockers.empty() && !skipReason().empty()) {
     context.reporter.warn(fmt::format("{} lets this change pass the gate: {}", skipVariable, skipReason()));
     for (auto& finding : findings) finding.severity = Severity::warning;

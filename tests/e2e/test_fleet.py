@@ -2,11 +2,14 @@
 
 import json
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 from lab import workloads
+from lab.eks.api import Aws
+from lab.eks.groups import CLUSTER, SUBNETS
+from lab.eks.identity import REGION
 from lab.exoscale.model import SksCluster
 from lab.harness import QUICK_ROLLOUT, Lab, assert_settled, pool_resource
 from lab.pulumi import changes
@@ -128,3 +131,27 @@ def test_the_gate_and_the_data_source_work_in_terraform(lab: Lab, sks: SksCluste
     module.apply()
     assert module.attributes("safenodepool_gate.it")["version"] == "1.34"
     module.assert_no_change()
+
+
+@pytest.mark.slow
+def test_the_function_and_the_command_report_on_eks(lab: Lab) -> None:
+    with closing(Aws(lab.add_kubernetes())) as aws:
+        network = {"nodeRoleArn": aws.groups.node_role, "subnetIds": list(SUBNETS)}
+        stack = lab.example("eks-yaml").stack("dev", clusterName=CLUSTER, size=1, **network)
+        stack.env = aws.environment()
+        stack.up()
+        stage = {"name": "dev", "eks": {"region": REGION, "cluster": CLUSTER}}
+        call = {"function": "safenodepool:index:getDrift", "arguments": {"stages": [stage]}}
+        stack.project.program = stack.project.program | {
+            "variables": {"report": {"fn::invoke": call}},
+            "outputs": {"clusters": "${report.clusters}"},
+        }
+        stack.up()
+        (cluster,) = stack.resources("pulumi:pulumi:Stack")[0]["outputs"]["clusters"]
+        assert (cluster["state"], cluster["drift"]) == ("clean", [])
+
+        flags = [f"--stage={json.dumps(stage)}", "--stage={name: qa, kubeconfig: no-such-file}", "--json"]
+        run = lab.command("drift", *flags, env=aws.environment()).wait()
+    (report,) = (json.loads(line) for line in run.output.splitlines() if line.startswith("{"))
+    assert (run.code, report["complete"], report["drifted"]) == (1, False, False)
+    assert [cluster["state"] for cluster in report["clusters"]] == ["clean", "unreadable"]
