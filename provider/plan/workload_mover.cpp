@@ -193,7 +193,7 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const Resident& resident, Fit& 
   const int maxSurge = std::max(1, deployment.maxSurge.roundedUp(deployment.replicas));
   const int extra = std::max(0, standing_.attached - deployment.replicas) + standing_.detached + releasing_;
   const bool forced = resident.method.chosenByUser && resident.method.move == Move::surge;
-  if (extra >= maxSurge && !(forced && standing_.detached + releasing_ == 0)) {
+  if (extra >= maxSurge && (!forced || standing_.detached + releasing_ > 0)) {
     return deployment.updating ? fallBack("its stuck update has used up its maxSurge", false)
                                : Verdict::later;
   }

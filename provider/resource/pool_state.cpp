@@ -86,7 +86,7 @@ Result<PoolRecord> PoolRecord::open(const Backends& backends, const Json& stored
   }
   Json applied = state.inputs;
   for (const auto& [key, value] : member(state.notes, appliedNote).items()) {
-    applied[key] = value == "" ? Json() : value;
+    applied[key] = value == Json("") ? Json() : value;
   }
   return PoolRecord{backend,
                     state.inputs,
