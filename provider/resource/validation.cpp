@@ -40,7 +40,7 @@ std::string nearest(const std::string& word, const std::vector<std::string>& nam
 }
 
 bool isUnset(const Json& property, const Json& value) {
-  return value.is_null() || (value == "" && ruleOf(property, "format").is_null());
+  return value.is_null() || (value == Json("") && ruleOf(property, "format").is_null());
 }
 
 // Each method returns the converted value, or null for one that it cannot convert.

@@ -147,8 +147,7 @@ Result<> takeOver(const Site& site, PoolRun& pools, const Pool& pool) {
 Result<std::string> adopt(const Site& site, PoolRun& pools, const Pool& pool) {
   SNP_TRY(takeOver(site, pools, pool));
   SNP_LET(roster, pools.roster(pool.id));
-  const std::string sentence =
-      fmt::format("Adopted the pool at {}.", formatTime(site.context.clock.wallNow()));
+  std::string sentence = fmt::format("Adopted the pool at {}.", formatTime(site.context.clock.wallNow()));
   if (pools.yardstick().drift(roster, pools.snapshot()).empty()) {
     SNP_TRY(pools.finish(pool.id, true, Ending::finished, sentence));
     return sentence;

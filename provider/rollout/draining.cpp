@@ -13,7 +13,7 @@ namespace {
 constexpr Duration longestStep = 1s;
 
 // A write that meets a changed or vanished object is planned again from what is there now.
-Result<> unlessOvertaken(Result<> written) {
+Result<> unlessOvertaken(const Result<>& written) {
   return failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound) ? Result<>()
                                                                                               : written;
 }

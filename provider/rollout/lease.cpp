@@ -55,7 +55,7 @@ Result<std::unique_ptr<HeldLease>> HeldLease::acquire(Cluster& cluster, const st
                                                       const Context& context) {
   const std::string self = holderName();
   for (int attempt = 0;; ++attempt) {
-    auto lease = awaitFree(cluster, objectNameOf(lineage), self, context).and_then([&](Lease free) {
+    auto lease = awaitFree(cluster, objectNameOf(lineage), self, context).and_then([&](const Lease& free) {
       const WallTime now = context.clock.wallNow();
       return cluster.writeLease({free.name, free.resourceVersion, self, leaseDuration, now, now});
     });
