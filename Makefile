@@ -11,7 +11,7 @@ NINJA = ninja -C $(BUILD) -j $(JOBS)
 CPP_FILES = $(shell find provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
-.PHONY: build tools configure unit test test-all test-clouds simulate sanitize fuzz demo lint format clean
+.PHONY: build tools configure unit test test-all test-clouds simulate sanitize fuzz sdks demo lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -50,6 +50,9 @@ sanitize:
 fuzz: sanitize
 	ninja -C build-address fuzz_parsers
 	tests/fuzz/run.sh build-address $(FUZZ_RUNS)
+
+sdks:
+	sdk-gen/generate.sh $(BUILD)/sdk
 
 demo: tools build
 	PYTHONPATH=tests $(VENV)/python -m lab.demo
