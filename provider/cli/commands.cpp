@@ -7,12 +7,14 @@ Command approveCommand();
 Command checkCommand();
 Command driftCommand();
 Command moveCommand();
+Command reportCommand();
 Command statusCommand();
 Command undoCommand();
 
 std::vector<Command> commands() {
   return {
-      checkCommand(), moveCommand(), statusCommand(), undoCommand(), driftCommand(), approveCommand(),
+      checkCommand(), moveCommand(),  statusCommand(),  reportCommand(),
+      undoCommand(),  driftCommand(), approveCommand(),
   };
 }
 

@@ -1,11 +1,13 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/left_behind.h"
 #include "model/detachment.h"
 #include "net/json.h"
 #include "plan/rivals.h"
-#include "rollout/record.h"
+#include "rollout/availability.h"
 
 namespace snp::cli {
 namespace {
@@ -20,13 +22,23 @@ struct PoolStatus {
   std::string state;
   std::string detail;
   std::vector<std::string> detachedPods;
+  bool leftBehind = false;
 };
+
+struct Overview {
+  std::vector<PoolStatus> pools;
+  Table<std::vector<std::string>> strayNodes;  // by lineage
+};
+
+using Paragraph = std::pair<std::string, Tone>;
 
 bool isLive(const Lease* lease, WallTime now) {
   return lease != nullptr && !lease->holder.empty() && now - lease->renewedAt < lease->duration + clockSkew;
 }
 
 PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
+  // What has changed since the record was written has no known time.
+  record.conditions["Available"] = availabilityOf(record, snapshot, WallTime());
   const Condition progressing = record.conditions["Progressing"];
   PoolStatus status{std::move(record), progressing.reason, progressing.message};
   const std::string& lineage = status.record.lineage;
@@ -34,6 +46,8 @@ PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
     const bool live = isLive(lookUp(snapshot.leases, objectNameOf(lineage)), now);
     status.state = live ? "Progressing" : "Stalled";
     if (!live) {
+      status.record.conditions["Progressing"] = {false, "Stalled", progressing.message};
+      status.record.conditions["Degraded"] = {true, "Stalled", "Its run has died."};
       status.detail = fmt::format(
           "Its run has died. It was at: {}\n{}", progressing.message,
           status.record.applied
@@ -41,6 +55,7 @@ PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
               : "It was being created, so its pool may be left behind. Apply again to take it over.");
     }
   }
+  status.leftBehind = status.state != "Progressing" && neverCameUp(status.record);
   for (const auto& [key, pod] : snapshot.pods) {
     const auto note = Detachment::of(pod);
     if (note && note->lineage == lineage && !pod.terminating()) status.detachedPods.push_back(key);
@@ -48,38 +63,98 @@ PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
   return status;
 }
 
-Result<std::vector<PoolStatus>> look(const Invocation& call, Cluster& cluster) {
+Result<Overview> look(const Invocation& call, Cluster& cluster) {
   SNP_LET(documents, cluster.listDocuments());
-  std::vector<PoolStatus> statuses;
+  Overview overview;
+  std::vector<Record> records;
   for (const auto& document : documents) {
-    auto record = decodeRecord(document);
-    statuses.push_back(record ? statusOf(std::move(*record), cluster.snapshot(), call.context.clock.wallNow())
-                              : PoolStatus{{.name = document.name}, "Unreadable", record.error().message});
+    const auto record = decodeRecord(document);
+    records.push_back(record ? *record
+                             : Record{.lineage = document.name.substr(
+                                          std::min(objectNameOf("").size(), document.name.size()))});
+    overview.pools.push_back(record
+                                 ? statusOf(*record, cluster.snapshot(), call.context.clock.wallNow())
+                                 : PoolStatus{{.name = document.name}, "Unreadable", record.error().message});
   }
-  return statuses;
+  overview.strayNodes = nodesWithoutRecord(records, cluster.snapshot());
+  return overview;
 }
 
-std::string asText(const std::vector<PoolStatus>& statuses) {
-  std::vector<std::string> lines;
-  for (const auto& status : statuses) {
-    lines.push_back(fmt::format("{} ({}): {}", status.record.name, status.record.lineage, status.state));
-    for (const auto& line : split(status.detail, '\n')) lines.push_back("  " + line);
-    if (!status.detachedPods.empty())
-      lines.push_back("  Detached pods: " + listSome(status.detachedPods, 10));
-  }
-  return lines.empty() ? "This cluster has no pool, guard or move of safenodepool's." : join(lines, "\n");
+std::string progressBar(int moved, int total) {
+  constexpr int64_t width = 20;
+  const int64_t filled = std::clamp<int64_t>(width * moved / total, 0, width);
+  return fmt::format("[{}{}] {} of {} moved", std::string(static_cast<size_t>(filled), '#'),
+                     std::string(static_cast<size_t>(width - filled), '-'), moved, counted(total, "pod"));
 }
 
-std::string asJson(const std::vector<PoolStatus>& statuses) {
+Tone toneOf(const PoolStatus& status) {
+  if (status.state == "Progressing") return Tone::warning;
+  const Condition* available = lookUp(status.record.conditions, "Available");
+  return status.state == "Finished" && available != nullptr && available->holds ? Tone::good : Tone::bad;
+}
+
+Paragraph asText(const PoolStatus& status) {
+  const Record& record = status.record;
+  std::vector<std::string> lines{fmt::format("{} ({}): {}", record.name, record.lineage, status.state)};
+  if (record.podsToMove > 0) lines.push_back(progressBar(record.podsMoved, record.podsToMove));
+  for (const auto& line : split(status.detail, '\n')) lines.push_back(line);
+  if (!status.detachedPods.empty()) lines.push_back("Detached pods: " + listSome(status.detachedPods, 10));
+  if (status.leftBehind)
+    lines.emplace_back(
+        "Looks left behind: no run has finished it. Apply again, or delete its pool in the cloud.");
+  for (const auto& [type, condition] : record.conditions) {
+    lines.push_back(
+        fmt::format("{:<12} {:<6} {:<12} {}", type, condition.holds ? "True" : "False", condition.reason,
+                    condition.since == WallTime() ? "now" : "since " + formatTime(condition.since)));
+  }
+  return {join(lines, "\n  "), toneOf(status)};
+}
+
+std::vector<Paragraph> asText(const Overview& overview) {
+  std::vector<Paragraph> paragraphs;
+  paragraphs.reserve(overview.pools.size() + overview.strayNodes.size());
+  for (const auto& status : overview.pools) paragraphs.push_back(asText(status));
+  for (const auto& [lineage, nodes] : overview.strayNodes) {
+    paragraphs.emplace_back(
+        fmt::format("Lineage {} looks left behind: it has nodes, but no record.\n  Nodes: {}\n"
+                    "  If a stack still has this pool, its next change writes the record. Otherwise import "
+                    "or delete the pool.",
+                    lineage, listSome(nodes, 10)),
+        Tone::warning);
+  }
+  if (paragraphs.empty())
+    paragraphs.emplace_back("This cluster has no pool, guard or move of safenodepool's.", Tone::plain);
+  return paragraphs;
+}
+
+Json asJson(const PoolStatus& status) {
+  const Record& record = status.record;
+  Json conditions = Json::array();
+  for (const auto& [type, condition] : record.conditions) {
+    conditions.push_back({{"type", type},
+                          {"status", condition.holds ? "True" : "False"},
+                          {"reason", condition.reason},
+                          {"message", condition.message}});
+    if (condition.since != WallTime()) conditions.back()["lastTransitionTime"] = formatTime(condition.since);
+  }
+  return {{"name", record.name},
+          {"lineage", record.lineage},
+          {"state", status.state},
+          {"detail", status.detail},
+          {"detachedPods", status.detachedPods},
+          {"conditions", conditions},
+          {"podsMoved", record.podsMoved},
+          {"podsToMove", record.podsToMove},
+          {"leftBehind", status.leftBehind}};
+}
+
+std::vector<Paragraph> asJson(const Overview& overview) {
   Json pools = Json::array();
-  for (const auto& status : statuses) {
-    pools.push_back({{"name", status.record.name},
-                     {"lineage", status.record.lineage},
-                     {"state", status.state},
-                     {"detail", status.detail},
-                     {"detachedPods", status.detachedPods}});
-  }
-  return jsonText({{"format", jsonFormat}, {"pools", pools}});
+  for (const auto& status : overview.pools) pools.push_back(asJson(status));
+  Json strays = Json::array();
+  for (const auto& [lineage, nodes] : overview.strayNodes)
+    strays.push_back({{"lineage", lineage}, {"nodes", nodes}});
+  return {{jsonText({{"format", jsonFormat}, {"pools", pools}, {"withoutRecord", strays}}), Tone::plain}};
 }
 
 Result<Exit> status(const Invocation& call) {
@@ -87,10 +162,12 @@ Result<Exit> status(const Invocation& call) {
   SNP_LET(cluster, call.connect());
   SNP_TRY(cluster->load(Cluster::Scope::everything));
   if (watching) SNP_TRY(cluster->follow());
-  for (std::string shown;;) {
-    SNP_LET(statuses, look(call, *cluster));
-    const std::string text = call.arguments.has("--json") ? asJson(statuses) : asText(statuses);
-    if (text != std::exchange(shown, text)) call.console.print(text);
+  for (std::vector<Paragraph> shown;;) {
+    SNP_LET(overview, look(call, *cluster));
+    const auto paragraphs = call.arguments.has("--json") ? asJson(overview) : asText(overview);
+    if (paragraphs != std::exchange(shown, paragraphs)) {
+      for (const auto& [text, tone] : paragraphs) call.console.print(text, tone);
+    }
     if (!watching || !call.context.clock.sleepUnlessCancelled(watchInterval, call.context.cancellation))
       return Exit::done;
     SNP_TRY(cluster->awaitChange(0s));

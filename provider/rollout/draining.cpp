@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plan/departure.h"
 #include "plan/mover.h"
+#include "rollout/node_events.h"
 
 namespace snp {
 namespace {
@@ -56,7 +57,7 @@ class Drainer {
     }
   }
 
-  Result<> operator()(const NodePatch& patch) { return unlessOvertaken(cluster_.patchNode(patch)); }
+  Result<> operator()(const NodePatch& patch) { return unlessOvertaken(patchAndAnnounce(cluster_, patch)); }
 
   Result<> operator()(const Detach& detach) {
     return patchPod(detach.patch, "Surging",
@@ -141,6 +142,7 @@ class Drainer {
                   formatDuration(run_.settings().timeout),
                   wait != nullptr ? ": " + wait->error().message : ".");
     }
+    run_.journal().progress(mostRemaining_ - step.remaining, mostRemaining_);
     run_.show(fmt::format("{} of {} moved", mostRemaining_ - step.remaining, counted(mostRemaining_, "pod")),
               wait);
     return {};

@@ -1,6 +1,7 @@
 #include "rollout/journal.h"
 
 #include "plan/rivals.h"
+#include "rollout/availability.h"
 
 namespace snp {
 namespace {
@@ -24,11 +25,16 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
     if (earlier) {
       record_.conditions = std::move(earlier->conditions);
       record_.history = std::move(earlier->history);
+      record_.timeline = std::move(earlier->timeline);
     }
     if (earlier && earlier->applied) applied(*earlier->applied, earlier->poolId);
   }
-  if (record_.history.size() >= mostRuns)
-    record_.history.erase(record_.history.begin(), record_.history.end() - (mostRuns - 1));
+  while (record_.history.size() >= mostRuns) {
+    // The timeline needs its run's phases.
+    const bool needed = record_.timeline && record_.timeline->startedAt == record_.history.front().startedAt;
+    record_.history.erase(record_.history.begin() + (needed ? 1 : 0));
+  }
+  begunAt_ = context_.clock.now();
   record_.history.push_back({purpose, context_.clock.wallNow()});
   set("Progressing", true, "Started", purpose);
   if (!record_.conditions.contains("Available"))
@@ -41,6 +47,7 @@ void Journal::phase(const std::string& name) {
   auto& phases = record_.history.back().phases;
   if (phases.size() < mostPhases) phases.push_back({name, context_.clock.wallNow()});
   set("Progressing", true, "InProgress", name);
+  sample();
   std::ignore = store();
 }
 
@@ -50,6 +57,20 @@ void Journal::activity(const std::string& line) {
   std::ignore = store();
 }
 
+void Journal::observe() {
+  if (recorder_.isDue(context_.clock.now() - begunAt_)) sample();
+}
+
+void Journal::progress(int podsMoved, int podsToMove) {
+  record_.podsMoved = podsMoved;
+  record_.podsToMove = podsToMove;
+}
+
+void Journal::sample() {
+  if (keepsTimeline_ || record_.history.back().endedAt) return;
+  recorder_.sample(cluster_.snapshot(), record_.lineage, startedAt(), context_.clock.now() - begunAt_);
+}
+
 void Journal::applied(const PoolSpec& spec, const std::string& poolId) {
   record_.applied = spec;
   record_.poolId = poolId;
@@ -57,6 +78,8 @@ void Journal::applied(const PoolSpec& spec, const std::string& poolId) {
 
 Result<> Journal::end(Ending outcome, const std::string& message) {
   const bool finished = outcome == Ending::finished;
+  sample();
+  progress(0, 0);
   RunEntry& run = record_.history.back();
   run.endedAt = context_.clock.wallNow();
   run.outcome = finished ? "Finished" : outcome == Ending::rolledBack ? "RolledBack" : "Stopped";
@@ -64,6 +87,7 @@ Result<> Journal::end(Ending outcome, const std::string& message) {
   set("Progressing", false, run.outcome, run.message);
   set("Degraded", !finished, finished ? "AsExpected" : run.outcome, finished ? "" : run.message);
   if (finished) set("Available", true, "AsExpected", "");
+  record_.conditions["Available"] = availabilityOf(record_, cluster_.snapshot(), context_.clock.wallNow());
   return store();
 }
 
@@ -80,6 +104,7 @@ void Journal::set(const char* type, bool holds, std::string reason, std::string 
 
 Result<> Journal::store() {
   storedAt_ = context_.clock.now();
+  if (recorder_.sawRollout()) record_.timeline = recorder_.timeline();
   document_.data = encodeRecord(record_);
   auto written = cluster_.writeDocument(document_);
   if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound)) {

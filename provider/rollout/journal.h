@@ -20,6 +20,11 @@ class Journal {
   void phase(const std::string& name);
   // The status line, for those who watch from elsewhere. It is stored only now and then.
   void activity(const std::string& line);
+  // Samples the snapshot for the timeline, if that is due. It writes nothing.
+  void observe();
+  void progress(int podsMoved, int podsToMove);
+  // This run is no rollout, so the timeline of the last one stays.
+  void keepTimeline() { keepsTimeline_ = true; }
   void applied(const PoolSpec& spec, const std::string& poolId);
   Result<> end(Ending outcome, const std::string& message);
   Result<> erase();
@@ -28,6 +33,7 @@ class Journal {
 
  private:
   void set(const char* type, bool holds, std::string reason, std::string message);
+  void sample();
   Result<> store();
 
   Cluster& cluster_;
@@ -35,6 +41,9 @@ class Journal {
   Document document_;
   Record record_;
   Instant storedAt_;
+  Instant begunAt_;
+  TimelineRecorder recorder_;
+  bool keepsTimeline_ = false;
 };
 
 }  // namespace snp

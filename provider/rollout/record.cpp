@@ -51,6 +51,47 @@ Json encode(const RunEntry& run) {
   return json;
 }
 
+Json encode(const std::vector<Track>& tracks) {
+  Json list = Json::array();
+  for (const auto& track : tracks) {
+    list.push_back(
+        {{"name", redact(track.name)}, {"points", textOf(track.points)}, {"movingMs", track.moving.count()}});
+  }
+  return list;
+}
+
+Json encode(const Timeline& timeline) {
+  return {{"startedAt", formatMicroTime(timeline.startedAt)},
+          {"lengthMs", timeline.length.count()},
+          {"nodes", encode(timeline.nodes)},
+          {"workloads", encode(timeline.workloads)},
+          {"nodesLeftOut", timeline.nodesLeftOut},
+          {"workloadsLeftOut", timeline.workloadsLeftOut},
+          {"thinned", timeline.thinned}};
+}
+
+std::vector<Track> tracksAt(const Json& json, const char* key) {
+  std::vector<Track> tracks;
+  for (const auto& track : arrayAt(json, key)) {
+    tracks.push_back(
+        {stringAt(track, "name"), pointsIn(stringAt(track, "points")), Duration(intAt(track, "movingMs"))});
+  }
+  return tracks;
+}
+
+// A damaged timeline is no reason to lose the rest of the record.
+std::optional<Timeline> decodeTimeline(const Json& json) {
+  const auto startedAt = parseTime(stringAt(json, "startedAt"));
+  if (!startedAt) return std::nullopt;
+  return Timeline{*startedAt,
+                  Duration(intAt(json, "lengthMs")),
+                  tracksAt(json, "nodes"),
+                  tracksAt(json, "workloads"),
+                  intAt(json, "nodesLeftOut"),
+                  intAt(json, "workloadsLeftOut"),
+                  boolAt(json, "thinned")};
+}
+
 WallTime timeAt(const Json& json, const char* key) {
   return parseTime(json.value(key, "")).value_or(WallTime());
 }
@@ -92,6 +133,9 @@ Record decode(const Json& json) {
                                                   timeAt(entry, "lastTransitionTime")};
   }
   for (const auto& run : json.value("history", Json::array())) record.history.push_back(decodeRun(run));
+  record.podsMoved = intAt(json, "podsMoved");
+  record.podsToMove = intAt(json, "podsToMove");
+  record.timeline = decodeTimeline(member(json, "timeline"));
   return record;
 }
 
@@ -110,6 +154,11 @@ Labels encodeRecord(const Record& record) {
                                   {"lastTransitionTime", formatTime(condition.since)}});
   }
   for (const auto& run : record.history) json["history"].push_back(encode(run));
+  if (record.podsToMove > 0) {
+    json["podsMoved"] = record.podsMoved;
+    json["podsToMove"] = record.podsToMove;
+  }
+  if (record.timeline) json["timeline"] = encode(*record.timeline);
   return {{dataKey, json.dump(-1, ' ', false, Json::error_handler_t::replace)}};
 }
 

@@ -6,6 +6,7 @@
 
 #include "kube/cluster.h"
 #include "model/pool_spec.h"
+#include "rollout/timeline.h"
 
 namespace snp {
 
@@ -39,10 +40,13 @@ struct Record {
   std::string owner;
   std::string backend;  // empty for nodes that no back end of ours manages
   Labels location;
-  std::string poolId;               // of the last finished run,
-  std::optional<PoolSpec> applied;  // and its spec
-  Table<Condition> conditions;      // Available, Progressing, Degraded
-  std::vector<RunEntry> history;    // oldest first
+  std::string poolId;                // of the last finished run,
+  std::optional<PoolSpec> applied;   // and its spec
+  Table<Condition> conditions;       // Available, Progressing, Degraded
+  std::vector<RunEntry> history;     // oldest first
+  int podsMoved = 0;                 // in the present run's latest drain,
+  int podsToMove = 0;                // out of this many
+  std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
 };
 
 // Secrets are masked in what is stored.

@@ -5,6 +5,7 @@
 #include "model/detachment.h"
 #include "plan/detaching.h"
 #include "plan/fences.h"
+#include "rollout/node_events.h"
 
 namespace snp {
 namespace {
@@ -43,6 +44,7 @@ Result<> Run::mayGoOn() {
 
 Result<> Run::observe(Duration patience) {
   SNP_TRY(cluster_.awaitChange(patience));
+  journal_.observe();
   return mayGoOn();
 }
 
@@ -91,7 +93,7 @@ Result<> Run::mark(const Names& nodes, const std::function<void(const Node&, Nod
       const auto patch = patchToward(*node, lineage_, marks);
       if (!patch) break;
       SNP_TRY(lease_->confirm());
-      const auto patched = cluster_.patchNode(*patch);
+      const auto patched = patchAndAnnounce(cluster_, *patch);
       if (patched || failedWith(patched, ErrorKind::notFound)) break;
       if (!failedWith(patched, ErrorKind::conflict) || conflicts == mostConflicts)
         return fail(patched.error());

@@ -32,6 +32,7 @@ Result<std::string> carryOut(const Site& site, Cluster& cluster, const PoolReque
   SNP_LET(pools,
           PoolRun::begin(site, cluster, request, summary.empty() ? "Updating the pool's labels." : summary,
                          needsPods ? Cluster::Scope::everything : Cluster::Scope::nodes));
+  if (proposal->preview.change == Change::inPlace && !seen.unfinished()) pools.run().journal().keepTimeline();
   if (!heeded) {
     SNP_TRY(pools.run().releasePods());
     SNP_TRY(pools.run().journal().end(Ending::stopped, heeded.error().message));

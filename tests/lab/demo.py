@@ -9,7 +9,7 @@ from lab import workloads
 from lab.exoscale.model import SksCluster
 from lab.harness import ControlPlanes, Lab, assert_settled
 from lab.loop import wait_until
-from lab.paths import product_dir
+from lab.paths import ROOT, product_dir
 from lab.witness import Report
 
 
@@ -45,6 +45,14 @@ def replace_natively(lab: Lab, sks: SksCluster) -> Report:
     return seen
 
 
+def write_report(lab: Lab, sks: SksCluster) -> None:
+    page = ROOT / "build" / "report.html"
+    page.parent.mkdir(exist_ok=True)
+    kubeconfig = str(sks.kubernetes.plane.kubeconfig_path)
+    lab.command("report", "--kubeconfig", kubeconfig, "--output", str(page)).wait(ok=True)
+    say(f"Open {page} to see SafeNodePool's rollout")
+
+
 def print_table(reports: dict[str, Report]) -> None:
     print(f"\n{'':<16}{'requests':>10}{'failed':>10}{'seconds':>10}   services that failed")
     for method, seen in reports.items():
@@ -65,6 +73,7 @@ def main() -> int:
         safe = replace_safely(lab, sks)
         native = replace_natively(lab, sks)
         print_table({"SafeNodePool": safe, "native delete": native})
+        write_report(lab, sks)
         for problem in lab.problems():
             print(problem, file=sys.stderr)
         return 1 if safe.failures or lab.problems() else 0

@@ -1,0 +1,131 @@
+#include "cli/report_page.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/html.h"
+#include "cli/report_charts.h"
+
+namespace snp::cli {
+namespace {
+
+constexpr size_t mostRanked = 3;
+
+struct Span {
+  std::string name;
+  Duration length;
+  Duration from = 0s;
+};
+
+std::string note(const std::string& text) {
+  return "<p class='faint'>" + escapeHtml(text) + "</p>\n";
+}
+
+Duration lengthOf(const RunEntry& run, const Timeline& timeline) {
+  const WallTime last = run.endedAt.value_or(run.phases.empty() ? run.startedAt : run.phases.back().at);
+  return std::max({last - run.startedAt, timeline.length, Duration(0)});
+}
+
+std::vector<Span> phasesOf(const RunEntry& run, Duration length) {
+  std::vector<Span> spans;
+  for (const auto& phase : run.phases) {
+    const Duration from =
+        std::clamp<Duration>(phase.at - run.startedAt, spans.empty() ? 0s : spans.back().from, length);
+    if (!spans.empty()) spans.back().length = from - spans.back().from;
+    spans.push_back({phase.name, length - from, from});
+  }
+  return spans;
+}
+
+std::vector<Span> movesOf(const std::vector<Track>& tracks) {
+  std::vector<Span> spans;
+  for (const auto& track : tracks) {
+    if (track.moving > 0s) spans.push_back({track.name, track.moving});
+  }
+  return spans;
+}
+
+std::string ranking(const char* title, std::vector<Span> spans) {
+  std::string rows;
+  for (size_t rank = 0; rank < mostRanked && !spans.empty(); ++rank) {
+    const auto longest = std::ranges::max_element(spans, {}, &Span::length);
+    rows += fmt::format("<tr><td>{}</td><td class='figure'>{}</td></tr>", escapeHtml(longest->name),
+                        formatDuration(longest->length));
+    spans.erase(longest);
+  }
+  return rows.empty() ? "" : fmt::format("<div><h3>{}</h3><table>{}</table></div>\n", title, rows);
+}
+
+std::string heading(const Record& record, const RunEntry& run, Duration length) {
+  const std::string outcome = run.outcome == "RolledBack" ? "Rolled back"
+                              : run.endedAt               ? run.outcome
+                                                          : "Not ended";
+  return fmt::format("<h1>{}: <span class='{}'>{}</span></h1>\n", escapeHtml(record.name),
+                     run.outcome == "Finished" ? "good" : "bad", escapeHtml(outcome)) +
+         note(fmt::format("Lineage {}. The charts cover {} from {}.", record.lineage, formatDuration(length),
+                          formatTime(run.startedAt))) +
+         "<p>" + escapeHtml(run.purpose) + "</p>\n<p>" +
+         escapeHtml(run.endedAt ? run.message
+                                : "This run is still going, or has died: see safenodepool status.") +
+         "</p>\n";
+}
+
+std::string nodesSection(const Timeline& timeline, const Charts& charts) {
+  std::string html = "<h2>Nodes</h2>\n" + Charts::nodeLegend() + charts.axis();
+  for (const auto& track : timeline.nodes) html += charts.node(track);
+  if (timeline.nodesLeftOut > 0)
+    html += note(
+        fmt::format("Left out to keep the record small: {}.", counted(timeline.nodesLeftOut, "more node")));
+  return html;
+}
+
+std::string workloadsSection(const Timeline& timeline, const Charts& charts) {
+  std::string html = "<h2>Ready pods</h2>\n";
+  if (timeline.workloads.empty()) return html + note("No workload had to move.");
+  html += note(
+              "On the right: the fewest seen ready, of those ready at first. A dip of a few seconds may not "
+              "show.") +
+          charts.axis();
+  Table<std::string> rows;
+  for (const auto& track : timeline.workloads) rows[track.name] += charts.workload(track);
+  for (const auto& [name, row] : rows) html += row;
+  if (timeline.workloadsLeftOut > 0) {
+    html += note(fmt::format("Left out to keep the record small: {}.",
+                             counted(timeline.workloadsLeftOut, "more workload")));
+  }
+  return html;
+}
+
+}  // namespace
+
+Result<std::string> reportPage(const Record& record) {
+  if (record.history.empty())
+    return fail(ErrorKind::notFound, "the record of {} has no run yet. Apply a change first.", record.name);
+  const auto own = std::ranges::find_if(record.history, [&](const RunEntry& run) {
+    return record.timeline && run.startedAt == record.timeline->startedAt;
+  });
+  const bool sampled = own != record.history.end();
+  const RunEntry& run = sampled ? *own : record.history.back();
+  const Timeline timeline = sampled ? record.timeline.value_or(Timeline{}) : Timeline{};
+  const Duration length = lengthOf(run, timeline);
+  const Charts charts(length);
+  const std::vector<Span> phases = phasesOf(run, length);
+
+  std::string body = heading(record, run, length);
+  if (!phases.empty()) {
+    body += "<h2>What took longest</h2>\n<div class='columns'>" + ranking("Phases", phases) +
+            ranking("Nodes to empty", movesOf(timeline.nodes)) +
+            ranking("Workloads to move", movesOf(timeline.workloads)) + "</div>\n<h2>Phases</h2>\n" +
+            charts.axis();
+  }
+  for (const auto& phase : phases) body += charts.phase(phase.name, phase.from, phase.from + phase.length);
+  body +=
+      sampled
+          ? nodesSection(timeline, charts) + workloadsSection(timeline, charts)
+          : note("The record has no rollout's timeline, so this is its last run, without nodes and pods.");
+  if (timeline.thinned)
+    body += note("Some rows changed too often to keep each change. Their lowest values were kept.");
+  return htmlPage("Rollout of " + record.name, body);
+}
+
+}  // namespace snp::cli
