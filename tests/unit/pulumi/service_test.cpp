@@ -265,6 +265,7 @@ TEST_CASE_FIXTURE(ServerTest, "the server's end waits for the clean-up of runnin
   waiting.get_future().wait();
   server.reset();
   CHECK(cleanedUp);
+  slow.wait();
 }
 
 }  // namespace
