@@ -90,8 +90,7 @@ class FitModel::State {
 
   const Pod& replacementOf(const Pod& pod) {
     const auto detachment = Detachment::of(pod);
-    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the model points to every pod that it is
-    // given
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): given pods outlive the model
     if (!detachment && !pod.terminating()) return pod;
     const auto [entry, isNew] = replacements_.try_emplace(&pod, pod);
     entry->second.deletedAt.reset();
