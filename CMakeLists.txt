@@ -7,13 +7,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/toolchain.cmake)
+include(cmake/libraries.cmake)
 include(cmake/layers.cmake)
-
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(fmt REQUIRED)
-find_package(absl REQUIRED)
 
 # Lowest first. Each folder builds its own library and its own unit tests.
 foreach(layer base model plan net kube cloud rollout fleet resource plugin pulumi terraform cli)

@@ -8,7 +8,7 @@ VENV := .tools/venv/bin
 PYTEST := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin $(VENV)/pytest -n $(WORKERS) --dist loadgroup
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 NINJA = ninja -C $(BUILD) -j $(JOBS)
-CPP_FILES = $(shell find provider tests -name '*.h' -o -name '*.cpp')
+CPP_FILES = $(shell find cmake provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
 .PHONY: build tools configure unit test test-all test-clouds simulate sanitize fuzz sdks demo lint format clean

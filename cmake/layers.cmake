@@ -5,7 +5,6 @@ add_custom_target(unit_tests)
 if(SANITIZE)
   file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
   add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
-  target_compile_definitions(precompiled PRIVATE FMT_SHARED)
   target_precompile_headers(precompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 endif()
 

@@ -40,7 +40,7 @@ def fingerprint(source: Path) -> str:
 
 def precompile(build: str) -> Path:
     header = Path(build, "tidy.pch")
-    flags = ["-std=c++20", "-DFMT_SHARED", "-fpch-instantiate-templates", "-x", "c++-header"]
+    flags = ["-std=c++20", "-fpch-instantiate-templates", "-x", "c++-header"]
     clang = next(CLANG_TIDY.resolve().parent.glob("clang-[0-9]*"))
     subprocess.run(
         [clang, "--no-default-config", *flags, ROOT / "cmake/precompiled.h", "-o", header], check=True

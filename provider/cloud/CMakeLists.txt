@@ -1,3 +1,4 @@
-pkg_check_modules(TOML REQUIRED IMPORTED_TARGET GLOBAL tomlplusplus)
-find_package(pugixml REQUIRED)
-add_layer(cloud snp_model snp_net snp_kube PkgConfig::TOML pugixml::pugixml)
+# toml++ is used as a header, in one file.
+find_path(TOML_HEADERS toml++/toml.h REQUIRED)
+add_layer(cloud snp_model snp_net snp_kube linked_pugixml)
+target_include_directories(snp_cloud SYSTEM PRIVATE ${TOML_HEADERS})

@@ -1,7 +1,1 @@
-find_package(yaml-cpp REQUIRED)
-# The target got its namespace in yaml-cpp 0.8.
-if(TARGET yaml-cpp::yaml-cpp)
-  add_layer(kube snp_model snp_net yaml-cpp::yaml-cpp)
-else()
-  add_layer(kube snp_model snp_net yaml-cpp)
-endif()
+add_layer(kube snp_model snp_net linked_yaml)

@@ -1,3 +1,1 @@
-pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
-
-add_layer(plugin snp_net PkgConfig::GRPC)
+add_layer(plugin snp_net linked_grpc)

@@ -8,6 +8,6 @@ add_custom_command(
   DEPENDS ${proto})
 add_library(pulumi_messages STATIC pulumi.pb.cc)
 target_include_directories(pulumi_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(pulumi_messages PUBLIC protobuf::libprotobuf)
+target_link_libraries(pulumi_messages PUBLIC linked_protobuf)
 
 add_layer(pulumi snp_resource snp_plugin pulumi_messages)

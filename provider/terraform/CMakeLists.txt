@@ -7,6 +7,6 @@ add_custom_command(
   DEPENDS ${proto})
 add_library(terraform_messages STATIC terraform.pb.cc)
 target_include_directories(terraform_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(terraform_messages PUBLIC protobuf::libprotobuf)
+target_link_libraries(terraform_messages PUBLIC linked_protobuf)
 
 add_layer(terraform snp_resource snp_plugin terraform_messages OpenSSL::Crypto)
