@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/detachment.h"
 #include "plan/departure.h"
 #include "plan/mover.h"
 #include "rollout/node_events.h"
@@ -12,6 +13,9 @@ namespace {
 
 // Past this, the rest of a step's actions would rest on an old view of the cluster.
 constexpr Duration longestStep = 1s;
+// Each step weighs the whole cluster, and a big one changes all the time. Resting lets changes pile up.
+constexpr int restPerThought = 9;
+constexpr Duration longestRest = 1s;
 
 // A write that meets a changed or vanished object is planned again from what is there now.
 Result<> unlessOvertaken(const Result<>& written) {
@@ -53,7 +57,9 @@ class Drainer {
       }
       SNP_TRY(judge(*step));
       SNP_TRY(carryOut(step->actions));
-      patience = step->actions.empty() ? step->lookAgainIn : 10ms;
+      const Duration rest = std::min(restPerThought * std::exchange(thought_, 0s), longestRest);
+      if (rest > 0s) run_.clock().sleep(rest);
+      patience = (step->actions.empty() ? step->lookAgainIn : 10ms) - rest;
     }
   }
 
@@ -61,7 +67,7 @@ class Drainer {
 
   Result<> operator()(const Detach& detach) {
     return patchPod(detach.patch, "Surging",
-                    "Detached from its ReplicaSet; it serves until its replacement is ready");
+                    "Detached from its ReplicaSet; it is evicted once its replacement is ready");
   }
 
   Result<> operator()(const Reattach& reattach) {
@@ -70,12 +76,15 @@ class Drainer {
 
   Result<> operator()(const Evict& evict) {
     using Kind = EvictionAnswer::Kind;
+    // One Event for each move spares the API server, and a surge has had its own.
+    const Pod* pod = lookUp(run_.snapshot().pods, evict.pod.key());
+    const bool announced = pod != nullptr && Detachment::of(*pod);
     const auto answer = evict.pastBudget ? cluster_.deletePod(evict.pod).map([] { return EvictionAnswer{}; })
                                          : cluster_.evict(evict.pod);
     if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
     if (answer->kind == Kind::started || answer->kind == Kind::gone) {
       mover_.evictionStarted(evict.pod);
-      announce(evict.pod, "Evicted", "Evicted, since its node is to be removed");
+      if (!announced) announce(evict.pod, "Evicted", "Evicted, since its node is to be removed");
     } else {
       mover_.evictionRefused(evict.pod, answer->message, answer->kind == Kind::budget, run_.clock().now());
     }
@@ -105,6 +114,7 @@ class Drainer {
     SNP_TRY(update_(drain_, certain));
     const Instant now = run_.clock().now();
     Step step = mover_.next(run_.snapshot(), drain_, now, run_.clock().wallNow());
+    thought_ = run_.clock().now() - now;
     if (!step.done()) {
       if (departure_) departure_->interrupt();
       return step;
@@ -175,6 +185,7 @@ class Drainer {
   Mover mover_;
   std::optional<Departure> departure_;
   Duration soak_ = 0s;
+  Duration thought_ = 0s;  // how long the mover took over its last step
   Instant progressAt_;
   int mostRemaining_ = 0;
   std::optional<int> fewestRemaining_;

@@ -63,8 +63,8 @@ def test_a_rollout_shows_in_the_record_in_events_and_in_a_report(
     kubeconfig = ("--kubeconfig", str(cluster.plane.kubeconfig_path))
     stack = lab.stack(sks)
     stack.up()
-    cluster.deploy(workloads.deployment("single"))
-    ((pod, node),) = cluster.placement().items()
+    cluster.deploy(workloads.deployment("single"), workloads.stateful_set("db"))
+    ((pod, node),) = cluster.placement("single").items()
     before = stored()["metadata"]
     stack.edit(triggers={"image": "2"})
     stack.up()
@@ -88,8 +88,9 @@ def test_a_rollout_shows_in_the_record_in_events_and_in_a_report(
 
     # The old pod and node are gone, and with them what `kubectl describe` would start from.
     events = cluster.kubectl("describe", "events").stdout.split("\n\n\n")
-    for name, reason in (pod, "Surging"), (pod, "Evicted"), (node, "Cordoned"):
+    for name, reason in (pod, "Surging"), ("db-0", "Evicted"), (node, "Cordoned"):
         assert any(name in event and reason in event for event in events)
+    assert not any(pod in event and "Evicted" in event for event in events)
 
     stack.edit(size=1)
     stack.up()
