@@ -28,15 +28,11 @@ func load(path, version string) *schema.Package {
 	var spec schema.PackageSpec
 	must(0, json.Unmarshal(must(os.ReadFile(path)), &spec))
 	spec.Version = version
-	spec.Language = map[string]schema.RawMessage{"go": []byte(`{"importBasePath": "safenodepool/sdk/safenodepool"}`)}
-	// The Go generator cannot spell the default of a union, and the provider fills it in anyway.
-	for _, object := range spec.Types {
-		for name, property := range object.Properties {
-			if property.OneOf != nil {
-				property.Default = nil
-				object.Properties[name] = property
-			}
-		}
+	// With respectSchemaVersion, a program asks for the plugin that its SDK was made from.
+	spec.Language = map[string]schema.RawMessage{
+		"go":     []byte(`{"respectSchemaVersion": true, "importBasePath": "safenodepool/sdk/safenodepool"}`),
+		"nodejs": []byte(`{"respectSchemaVersion": true}`),
+		"python": []byte(`{"respectSchemaVersion": true, "pyproject": {"enabled": true}}`),
 	}
 	return must(schema.ImportSpec(spec, nil, schema.NewNullLoader(), schema.ValidationOptions{}))
 }

@@ -56,6 +56,10 @@ const Json& ruleOf(const Json& property, const std::string& name) {
   return member(member(member(property, "language"), "safenodepool"), name);
 }
 
+const Json& defaultOf(const Json& property) {
+  return property.contains("default") ? property["default"] : ruleOf(property, "default");
+}
+
 Shape Shape::ofConfig() {
   return {entry("provider", "inputProperties"), entry("provider", "requiredInputs")};
 }
@@ -99,7 +103,7 @@ Json Shape::canonical(const Json& value) const {
   Json result = Json::object();
   for (const auto& [key, property] : properties_->items()) {
     const Json& given = member(value, key);
-    Json form = canonicalValue(property, property, given.is_null() ? member(property, "default") : given);
+    Json form = canonicalValue(property, property, given.is_null() ? defaultOf(property) : given);
     if (!saysNothing(form)) result[key] = std::move(form);
   }
   return result;

@@ -16,6 +16,8 @@ const Json& schemaDocument();
 const Json& typeOf(const Json& property);
 // Null if the property has no such rule.
 const Json& ruleOf(const Json& property, const std::string& name);
+// Null if it has none.
+const Json& defaultOf(const Json& property);
 
 struct Checked {
   Json value;

@@ -44,7 +44,7 @@ Attribute attributeOf(const std::string& key, const Json& property, bool input) 
                       .description = withTerraformNames(stringAt(property, "description")),
                       .input = input,
                       .sensitive = boolAt(property, "secret"),
-                      .fallback = input ? member(property, "default") : Json()};
+                      .fallback = input ? defaultOf(property) : Json()};
   if (const Json& format = ruleOf(property, "format"); format.is_string()) attribute.format = format;
   const Json& type = typeOf(property);
   const std::string& kind = stringAt(type, "type");
