@@ -27,12 +27,19 @@ _OWN_KEYS = (
     "/registry/servicecidrs/",
     "/registry/services/specs/default/kubernetes",
 )
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["ResponseStarted", "ResponseComplete"],
+    "rules": [{"level": "None", "users": ["lab", "system:apiserver"]}, {"level": "Metadata"}],
+}
 
 
 class ControlPlane:
-    def __init__(self, directory: Path, controllers: bool = True) -> None:
+    def __init__(self, directory: Path, controllers: bool = True, audit: bool = False) -> None:
         """Without `controllers` nothing acts on nodes or workloads, and only the scheduler on pods."""
         self._controllers = controllers
+        self._audit = audit
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.authority = Authority()
@@ -85,6 +92,9 @@ class ControlPlane:
     def start_api_server(self, extra_flags: str = "") -> None:
         if not self._controllers:  # these plugins leave work for one
             extra_flags += " --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
+        if self._audit:
+            (self.directory / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
+            extra_flags += " --audit-policy-file=audit.json --audit-log-path=audit.log --audit-log-maxsize=0"
         self._spawn(
             "kube-apiserver",
             f"--etcd-servers=http://127.0.0.1:{self._etcd_port} --secure-port={self._port}"
@@ -96,6 +106,11 @@ class ControlPlane:
             f" {extra_flags}",
         )
         self._wait_for("/readyz")
+
+    def audited_requests(self) -> list[Json]:
+        """With `audit`: each request so far from anyone but the lab and the control plane itself."""
+        log = self.directory / "audit.log"
+        return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
     def stop_api_server(self) -> None:
         self._kill("kube-apiserver")

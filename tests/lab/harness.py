@@ -27,8 +27,9 @@ QUICK_ROLLOUT = {
 class ControlPlanes:
     """Starts control planes on demand, and hands them out again after a reset."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, audit: bool = False) -> None:
         self._directory = directory
+        self._audit = audit
         self._all: list[ControlPlane] = []
         self._idle: list[ControlPlane] = []
 
@@ -37,7 +38,7 @@ class ControlPlanes:
             plane = self._idle.pop()
             plane.reset()
             return plane
-        self._all.append(ControlPlane(self._directory / f"plane-{len(self._all)}"))
+        self._all.append(ControlPlane(self._directory / f"plane-{len(self._all)}", audit=self._audit))
         return self._all[-1]
 
     def give_back(self, plane: ControlPlane) -> None:

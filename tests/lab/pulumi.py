@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,8 +19,8 @@ POOL_TYPE = "safenodepool:index:SafeNodePool"
 _PLUGIN = "pulumi-resource-safenodepool"
 _PASSED_ON = ("TERM", "LANG", "NO_COLOR", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
 
-# (project, stack) to the salt and the backend's files that `stack init` wrote
-_initialised: dict[tuple[str, str], tuple[str, dict[str, bytes]]] = {}
+# (CLI, project, stack) to the salt and the backend's files that `stack init` wrote
+_initialised: dict[tuple[Path, str, str], tuple[str, dict[str, bytes]]] = {}
 
 
 def sealed_environment(home: Path) -> dict[str, str]:
@@ -53,6 +54,7 @@ class Project:
 
     def __init__(self, directory: Path, home: Path, env: Mapping[str, str]) -> None:
         self.directory = directory
+        self.cli = tool("pulumi")
         self.runs: list[Run] = []
         self.backend = directory.with_name(directory.name + "-state")
         self.backend.mkdir()
@@ -77,6 +79,22 @@ class Project:
             folder.mkdir(parents=True)
             (folder / _PLUGIN).symlink_to(product_dir() / _PLUGIN)
 
+    def uninstall_plugins(self) -> None:
+        """From now on, only what the test installs is found."""
+        shutil.rmtree(Path(self.env["PULUMI_HOME"], "plugins"))
+        self.env["PATH"] = os.pathsep.join([str(TOOLS), os.defpath])
+
+    def use_oldest_pulumi(self) -> None:
+        folder = TOOLS.with_name("oldest-pulumi")
+        assert folder.exists(), f"{folder} is missing: run `scripts/tools.sh oldest_pulumi`"
+        self.cli = folder / "pulumi"
+        self.env["PATH"] = os.pathsep.join([str(folder), os.defpath])
+
+    def start(self, *arguments: str) -> Run:
+        """Runs a Pulumi command that needs no stack, in the background."""
+        self.runs.append(Run([str(self.cli), *arguments], self.directory, self.env))
+        return self.runs[-1]
+
     @property
     def program(self) -> Json:
         program: Json = yaml.safe_load((self.directory / "Pulumi.yaml").read_text())
@@ -98,13 +116,14 @@ class Project:
         """`stack init` spends a second on deriving keys, so each process runs it once per name."""
         project = self.program["name"]
         settings = self.directory / f"Pulumi.{stack.name}.yaml"
-        if (project, stack.name) not in _initialised:
+        key = self.cli, project, stack.name
+        if key not in _initialised:
             stack.start("stack", "init", "--no-select").wait(ok=True)
             names = (".pulumi/meta.yaml", f".pulumi/stacks/{project}/{stack.name}.json")
             files = {name: (self.backend / name).read_bytes() for name in names}
-            _initialised[project, stack.name] = yaml.safe_load(settings.read_text())["encryptionsalt"], files
+            _initialised[key] = yaml.safe_load(settings.read_text())["encryptionsalt"], files
             return
-        salt, files = _initialised[project, stack.name]
+        salt, files = _initialised[key]
         for name, content in files.items():
             (self.backend / name).parent.mkdir(parents=True, exist_ok=True)
             (self.backend / name).write_bytes(content)
@@ -140,7 +159,7 @@ class Stack:
         flags = ["--stack", self.name]
         if not (self.echo and os.isatty(0) and os.isatty(1)):
             flags += ["--non-interactive", "--color=never"]
-        command = [str(tool("pulumi")), *arguments, *flags]
+        command = [str(self.project.cli), *arguments, *flags]
         self.project.runs.append(Run(command, self.project.directory, self.project.env | self.env, self.echo))
         return self.project.runs[-1]
 

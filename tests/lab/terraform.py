@@ -1,7 +1,6 @@
 """Drives the real OpenTofu or Terraform, offline, with a local state."""
 
 import json
-import platform
 import re
 import shutil
 import tempfile
@@ -11,13 +10,12 @@ from typing import Any
 from lab.exoscale.model import SksCluster
 from lab.harness import Lab
 from lab.loop import Json
-from lab.paths import EXAMPLES, product_dir, product_version, tool
+from lab.paths import EXAMPLES, product_dir, tool
 from lab.process import Run
 from lab.pulumi import merged, sealed_environment
 
 SOURCE = "safenodepool/safenodepool"
 POOL = "safenodepool_pool.workers"
-PLUGIN = "terraform-provider-safenodepool"
 QUICK_ROLLOUT = {
     "soak": "1s",
     "settle": "1s",
@@ -75,16 +73,19 @@ class Module:
         shutil.copytree(EXAMPLES / "exoscale-terraform", module.directory, dirs_exist_ok=True)
         return module
 
-    def install_from_mirror(self) -> None:
+    def install_from_mirror(self, archive: Path) -> None:
         """Instead of `dev_overrides`."""
-        mirror, version = self.directory / "mirror", product_version()
-        machine = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+        mirror = self.directory / "mirror"
         # Each program puts its own default host before the source address.
         (address,) = set(re.findall(rf"provider\[(\S+/{SOURCE})\]", self.run("providers").output))
-        folder = mirror / address / version / f"linux_{machine}"
-        folder.mkdir(parents=True)
-        shutil.copy(product_dir() / PLUGIN, folder / f"{PLUGIN}_v{version}")
+        (mirror / address).mkdir(parents=True)
+        shutil.copy(archive, mirror / address)
         self._install(f'filesystem_mirror {{ path = "{mirror}" }}')
+        self.run("init")
+
+    def install_from_home(self) -> None:
+        """From where `make install` puts it."""
+        del self.env["TF_CLI_CONFIG_FILE"]
         self.run("init")
 
     def _install(self, method: str) -> None:

@@ -1,0 +1,64 @@
+"""How fast pods move: the reference cluster, and clusters of 30 pods a node."""
+
+from bench.figures import OURS, Figures
+from bench.methods import FAILED, REQUESTS, STARTS, Subject, fresh_lab
+from bench.usage import CPU
+from lab import workloads
+from lab.loop import Json
+
+_IN_TURN = "kubectl drain, node by node"
+_AT_ONCE = "kubectl drain, all at once"
+_TENTH = f"{OURS}, a tenth"
+# One canary's start, then the three pods of `db` in turn.
+_FLOOR_SECONDS = 18.8
+
+
+def reference(runs: int) -> Figures:
+    figures = Figures("The reference cluster: 6 nodes, 30 pods")
+    for _ in range(runs):
+        with fresh_lab() as lab:
+            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference())
+            figures.add(OURS, subject.safely())
+            figures.add(_IN_TURN, subject.drain_in_turn())
+            figures.add(_AT_ONCE, subject.drain_at_once())
+            figures.add("native delete", subject.delete_natively())
+    ours = figures.median(OURS)
+    figures.hold("time over the faster drain's", ours / min(map(figures.median, (_IN_TURN, _AT_ONCE))), 0.40)
+    figures.hold(f"time over the floor of {_FLOOR_SECONDS} s", ours / _FLOOR_SECONDS, 1.15)
+    figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)
+    return figures
+
+
+def busy(runs: int) -> Figures:
+    return _at_scale(30, runs)
+
+
+def large(_runs: int) -> Figures:
+    return _at_scale(100, runs=1)
+
+
+def _at_scale(nodes: int, runs: int) -> Figures:
+    figures = Figures(f"{nodes} nodes, {nodes * 30:,} pods")
+    for _ in range(runs):
+        with fresh_lab() as lab:
+            subject = Subject(lab, nodes, _deployments(nodes))
+            figures.add(OURS, subject.safely())
+            figures.add(_AT_ONCE, subject.drain_at_once())
+        with fresh_lab() as lab:
+            figures.add(_TENTH, Subject(lab, nodes // 10, _deployments(nodes // 10)).safely())
+    figures.hold("time over the drain's", figures.median(OURS) / figures.median(_AT_ONCE), 0.5)
+    figures.hold("starts per pod in the worst run", figures.worst(OURS, STARTS), 1)
+    figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)
+    figures.hold(REQUESTS, figures.median(OURS, REQUESTS), 4)
+    figures.hold("CPU over a tenth's", figures.median(OURS, CPU) / figures.median(_TENTH, CPU), 12)
+    return figures
+
+
+def _deployments(nodes: int) -> list[Json]:
+    """Three of ten pods for each node, timed like the reference cluster's. Every tenth has a Service."""
+    names = [f"app-{number}" for number in range(nodes * 3)]
+    return [
+        *(workloads.deployment(name, 10, ready_after=3, stop_after=2) for name in names),
+        *(workloads.budget(name, max_unavailable=1) for name in names),
+        *(workloads.service(name) for name in names[::10]),
+    ]
