@@ -3,26 +3,38 @@ BUILD ?= build
 CMAKE_FLAGS ?= -DCMAKE_BUILD_TYPE=Release
 WORKERS ?= 4
 FUZZ_RUNS ?= 20000
+PREFIX ?= $(HOME)/.local
+BENCH ?=
+VCPKG ?=
 
 VENV := .tools/venv/bin
-PYTEST := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin $(VENV)/pytest -n $(WORKERS) --dist loadgroup
+LAB := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin PYTHONPATH=tests
+PYTEST := $(LAB) $(VENV)/pytest -n $(WORKERS) --dist loadgroup
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 NINJA = ninja -C $(BUILD) -j $(JOBS)
 CPP_FILES = $(shell find cmake provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
-.PHONY: build tools configure unit test test-all test-clouds simulate sanitize fuzz sdks demo lint format clean
+.PHONY: build install dist tools configure unit test test-all test-clouds simulate sanitize fuzz sdks demo bench \
+	reference lint format clean
 .NOTPARALLEL:
 
 build: configure
 	$(NINJA)
+
+install: build
+	python3 scripts/install.py $(BUILD) "$(PREFIX)"
+
+dist: build
+	python3 scripts/dist.py $(BUILD) dist
 
 tools:
 	scripts/tools.sh
 
 configure:
 	scripts/tools.sh debian
-	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+	cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS) \
+		$(if $(VCPKG),--toolchain $(VCPKG)/scripts/buildsystems/vcpkg.cmake)
 
 unit: configure
 	$(NINJA) unit_tests
@@ -31,7 +43,9 @@ unit: configure
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: tools build unit sanitize fuzz
+test-all: tools build unit sanitize fuzz sdks
+	scripts/tools.sh oldest_pulumi
+	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)
 
 test-clouds: tools build
@@ -55,15 +69,22 @@ sdks:
 	sdk-gen/generate.sh $(BUILD)/sdk
 
 demo: tools build
-	PYTHONPATH=tests $(VENV)/python -m lab.demo
+	$(LAB) $(VENV)/python -m lab.demo
+
+bench: tools build
+	$(LAB) $(VENV)/python -m bench $(BENCH)
+
+reference:
+	python3 scripts/reference.py >docs/reference.md
 
 lint: build
-	scripts/tools.sh python tidy
+	scripts/tools.sh python tidy actionlint
 	clang-format --dry-run --Werror $(CPP_FILES)
 	$(VENV)/python scripts/check_includes.py
 	$(VENV)/ruff check scripts tests
 	$(VENV)/ruff format --check scripts tests
 	$(VENV)/mypy
+	.tools/bin/actionlint
 	$(VENV)/python scripts/tidy.py $(BUILD)
 
 format:

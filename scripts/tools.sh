@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs what the build, the tests and the demo need, and links it into .tools/.
 # Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (the default: all of these)
-#        tools.sh [tidy] [clang]     (for `make lint`, and for the sanitizers)
+#        tools.sh [tidy] [actionlint]     (for `make lint`)
+#        tools.sh [clang] [oldest_pulumi]     (for `make test-all`)
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -16,6 +17,9 @@ tidy_version=22.1.0
 # 3.280 builds too, but prints this YAML host's Go stack under every error.
 pulumi_version=3.277.0
 pulumi_yaml_version=1.38.3
+oldest_pulumi_version=3.125.0
+oldest_pulumi_yaml_version=1.11.1
+actionlint_version=1.7.12
 
 say() { echo "tools: $*" >&2; }
 
@@ -61,6 +65,10 @@ apt_install() {
 }
 
 setup_debian() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "this is not Debian, so bring the libraries yourself: see docs/installing.md"
+    return
+  fi
   local packages
   mapfile -t packages <"$root/scripts/debian-packages.txt"
   apt_install "${packages[@]}"
@@ -113,6 +121,13 @@ setup_tidy() {
   link "$cache/clang-tidy-$tidy_version/bin/clang-tidy" "$bin/clang-tidy"
 }
 
+fill_actionlint() { conda_create "$1" "actionlint=$actionlint_version"; }
+
+setup_actionlint() {
+  cached "$cache/actionlint-$actionlint_version" fill_actionlint
+  link "$cache/actionlint-$actionlint_version/bin/actionlint" "$bin/actionlint"
+}
+
 # `go install` refuses the CLI, whose go.mod has replace lines, hence a wrapper module. One module
 # for both programs compiles their common packages once; no inlining or debug data cuts the rest.
 fill_pulumi() {
@@ -150,6 +165,22 @@ setup_pulumi() {
   fi
   link "$dir/pulumi" "$bin/pulumi"
   link "$dir/pulumi-language-yaml" "$bin/pulumi-language-yaml"
+}
+
+fill_oldest_pulumi() {
+  need go "build the oldest Pulumi's YAML host"
+  conda_create "$1" "pulumi-core=$oldest_pulumi_version"
+  say "building the YAML host $oldest_pulumi_yaml_version (once; takes a few minutes)"
+  local yaml=github.com/pulumi/pulumi-yaml
+  GOBIN=$1/bin CGO_ENABLED=0 GOWORK=off GOGC=400 go install -gcflags='all=-l -dwarf=false' \
+    -ldflags="-s -w -X $yaml/pkg/version.Version=v$oldest_pulumi_yaml_version" \
+    "$yaml/cmd/pulumi-language-yaml@v$oldest_pulumi_yaml_version" 2> >(grep -v '^go: downloading' >&2)
+}
+
+setup_oldest_pulumi() {
+  local dir=$cache/pulumi-$oldest_pulumi_version-yaml-$oldest_pulumi_yaml_version
+  cached "$dir" fill_oldest_pulumi
+  link "$dir/bin" "$root/.tools/oldest-pulumi"
 }
 
 (($#)) || set -- debian python conda terraform pulumi

@@ -1,5 +1,7 @@
 """Each pytest worker keeps its control planes; each test gets them clean, with a cloud of its own."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -10,12 +12,21 @@ from lab.cluster import Cluster
 from lab.exoscale.api import Exoscale
 from lab.exoscale.model import SksCluster
 from lab.harness import ControlPlanes, Lab
+from lab.paths import ROOT, product_dir
 
 
 @pytest.fixture(scope="session")
 def planes(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlanes]:
     with closing(ControlPlanes(tmp_path_factory.mktemp("planes"))) as planes:
         yield planes
+
+
+@pytest.fixture(scope="session")
+def dist(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A folder with what `make dist` packs."""
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([sys.executable, ROOT / "scripts" / "dist.py", product_dir().parent, folder], check=True)
+    return folder
 
 
 @pytest.fixture

@@ -4,17 +4,19 @@ import importlib
 import json
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from lab.paths import ROOT, product_dir, tool
+from lab.paths import ROOT, tool
+from lab.plugin import Plugin
 from lab.pulumi import sealed_environment
 
 # Loaded by name, since these generated modules have no usable types.
-grpc = importlib.import_module("grpc")
 descriptor_pb2 = importlib.import_module("google.protobuf.descriptor_pb2")
 descriptor_pool = importlib.import_module("google.protobuf.descriptor_pool")
 provider_pb2 = importlib.import_module("pulumi.runtime.proto.provider_pb2")
@@ -81,24 +83,10 @@ def test_the_schema_passes_pulumis_check(tmp_path: Path) -> None:
     check_schema(ROOT / "schema" / "schema.json", tmp_path)
 
 
-class Plugin:
-    def __init__(self) -> None:
-        binary = product_dir() / "pulumi-resource-safenodepool"
-        self.process = subprocess.Popen([binary], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self.process.stdout
-        address = f"127.0.0.1:{int(self.process.stdout.readline())}"
-        self.channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
-
-    def call(self, method: str) -> bytes:
-        return bytes(self.channel.unary_unary(f"/pulumirpc.ResourceProvider/{method}")(b"", timeout=30))
-
-
 @pytest.fixture
 def plugin() -> Iterator[Plugin]:
-    plugin = Plugin()
-    with plugin.process, plugin.channel:
+    with closing(Plugin()) as plugin:
         yield plugin
-        plugin.process.kill()
 
 
 def test_the_plugin_serves_the_schema_with_its_version(plugin: Plugin, tmp_path: Path) -> None:
@@ -124,3 +112,8 @@ def test_the_plugin_outlives_cancel_and_sigpipe_but_not_its_stdin(plugin: Plugin
 def test_a_signal_ends_the_plugin_cleanly(plugin: Plugin, stop: signal.Signals) -> None:
     plugin.process.send_signal(stop)
     assert plugin.process.wait(10) == 0
+
+
+def test_the_reference_page_is_made_from_the_present_schema() -> None:
+    page = subprocess.check_output([sys.executable, ROOT / "scripts" / "reference.py"], text=True)
+    assert page == (ROOT / "docs" / "reference.md").read_text(), "run `make reference`"

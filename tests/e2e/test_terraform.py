@@ -1,5 +1,7 @@
 """Rollouts under the real OpenTofu and Terraform."""
 
+from pathlib import Path
+
 import pytest
 
 from lab import scene as steps
@@ -24,10 +26,10 @@ def serving(module: Module, sks: SksCluster) -> Pool:
 
 @pytest.mark.parametrize("program", ["tofu", pytest.param("terraform", marks=pytest.mark.slow)])
 def test_the_example_is_created_upgraded_with_no_failed_request_and_destroyed(
-    lab: Lab, sks: SksCluster, cluster: Cluster, program: str
+    lab: Lab, sks: SksCluster, cluster: Cluster, dist: Path, program: str
 ) -> None:
     module = Module.of_example(lab, program)
-    module.install_from_mirror()
+    module.install_from_mirror(*dist.glob("*.zip"))
     dev = ["-var-file=dev.tfvars", f"-var=cluster_id={sks.id}", "-var=soak=1s", "-var=size=3"]
     module.apply(*dev)
     old, before = assert_settled(sks), module.attributes()

@@ -10,7 +10,7 @@ from lab.cluster import Cluster
 from lab.exoscale.model import SksCluster, new_id
 from lab.harness import Lab, assert_settled
 from lab.paths import ROOT, product_dir
-from lab.terraform import PLUGIN, POOL, Module, said
+from lab.terraform import POOL, Module, said
 
 
 def test_spellings_stay_and_only_real_drift_shows(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:
@@ -146,7 +146,8 @@ resource "safenodepool_pool" "number" {
 
 
 def test_the_plugin_says_what_it_is_when_run_by_hand() -> None:
-    run = subprocess.run([product_dir() / PLUGIN], env={}, capture_output=True, text=True, timeout=60)
+    plugin = product_dir() / "terraform-provider-safenodepool"
+    run = subprocess.run([plugin], env={}, capture_output=True, text=True, timeout=60)
     assert (run.returncode, run.stdout) == (1, "")
     assert "This is a plugin" in run.stderr
 

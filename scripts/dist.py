@@ -1,0 +1,85 @@
+"""Packs the archives that Pulumi and Terraform expect, the command's, and their checksums."""
+
+import argparse
+import hashlib
+import json
+import shutil
+import subprocess
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+from product import COMMAND, MACHINE, PULUMI_PLUGIN, SYSTEM, TERRAFORM_PLUGIN, Product
+
+NOTICES = "THIRD-PARTY-NOTICES.txt"
+# The Debian packages whose code ends up in the binary.
+_LINKED_IN = (
+    *("libabsl-dev", "libc-ares-dev", "libcli11-dev", "libexpected-dev", "libfmt-dev", "libgrpc++-dev"),
+    *("libmsgpack-cxx-dev", "libprotobuf-dev", "libpugixml-dev", "libre2-dev", "libtomlplusplus-dev"),
+    *("libyaml-cpp-dev", "nlohmann-json3-dev", "zlib1g-dev"),
+)
+
+
+def notices(build: Path) -> str:
+    """The libraries' licences, from vcpkg if it built them, else from Debian."""
+    files = sorted(build.glob("vcpkg_installed/*/share/*/copyright"))
+    if not files:
+        files = [Path("/usr/share/doc", package, "copyright") for package in _LINKED_IN]
+        files += [Path("/usr/share/common-licenses/Apache-2.0")]  # Debian's notices only point to it
+    if missing := [str(file) for file in files if not file.exists()]:
+        raise SystemExit(f"The archives must carry these licences, which are missing: {', '.join(missing)}")
+    return "\n".join(f"==== {file.parent.name}\n\n{file.read_text(errors='replace')}" for file in files)
+
+
+def write_tar(archive: Path, files: dict[str, Path]) -> None:
+    def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+        entry.uid = entry.gid = 0
+        entry.uname = entry.gname = ""
+        return entry
+
+    with tarfile.open(archive, "w:gz", compresslevel=6) as packed:
+        for name, path in files.items():
+            packed.add(path, name, filter=without_owner)
+
+
+def write_zip(archive: Path, files: dict[str, Path]) -> None:
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, path in files.items():
+            packed.write(path, name)
+
+
+def write_checksums(folder: Path, version: str) -> None:
+    """Of this version's files for all platforms, in the form of `sha256sum`."""
+    sums = folder / f"{TERRAFORM_PLUGIN}_{version}_SHA256SUMS"
+    files = {*folder.glob(f"*-v{version}-*"), *folder.glob(f"*_{version}_*")} - {sums}
+    sums.write_text("".join(f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.name}\n" for f in sorted(files)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("output", type=Path)
+    arguments = parser.parse_args()
+    product, folder = Product.built_in(arguments.build), arguments.output
+    version = product.version
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        binary, licences = Path(scratch, "binary"), Path(scratch, NOTICES)
+        shutil.copy(product.binary, binary)
+        subprocess.run(["strip", binary], check=True)
+        licences.write_text(notices(arguments.build))
+        for name in PULUMI_PLUGIN, COMMAND:
+            write_tar(folder / f"{name}-v{version}-{SYSTEM}-{MACHINE}.tar.gz", {name: binary, NOTICES: licences})
+        write_zip(
+            folder / f"{TERRAFORM_PLUGIN}_{version}_{SYSTEM}_{MACHINE}.zip",
+            {f"{TERRAFORM_PLUGIN}_v{version}": binary, NOTICES: licences},
+        )
+    manifest = {"version": 1, "metadata": {"protocol_versions": ["6.0"]}}
+    (folder / f"{TERRAFORM_PLUGIN}_{version}_manifest.json").write_text(json.dumps(manifest) + "\n")
+    write_checksums(folder, version)
+    print(*sorted(folder.iterdir()), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
