@@ -58,7 +58,7 @@ def table(heading: str, fields: Json, required: list[str]) -> Iterator[str]:
     yield "|---|---|---|---|"
     for name, field in fields.items():
         kind = type_of(field) + (", secret" if field.get("secret") else "")
-        yield row(f"`{name}`", kind, "required" if name in required else default_of(field), field.get("description", ""))
+        yield row(f"`{name}`", kind, "required" if name in required else default_of(field), field["description"])
     yield ""
 
 
@@ -68,7 +68,7 @@ def outputs(fields: Json) -> Iterator[str]:
     yield row("output", "type", "meaning")
     yield "|---|---|---|"
     for name, field in fields.items():
-        yield row(f"`{name}`", type_of(field), field.get("description", ""))
+        yield row(f"`{name}`", type_of(field), field["description"])
     yield ""
 
 
@@ -77,8 +77,10 @@ def page() -> Iterator[str]:
     yield ", ".join(map(link, [*SCHEMA["resources"], *SCHEMA["functions"], "Provider", "Types"])) + "\n"
     for token, resource in SCHEMA["resources"].items():
         inputs = resource["inputProperties"]
-        yield f"## {name_of(token)}\n\n{resource['description']} Each input is an output too.\n"
+        yield f"## {name_of(token)}\n\n{resource['description']}\n"
         yield from table("input", inputs, resource["requiredInputs"])
+        unstored = "".join(f", except `{name}`" for name in inputs if name not in resource["properties"])
+        yield f"Each input is an output too{unstored}.\n"
         yield from outputs({name: field for name, field in resource["properties"].items() if name not in inputs})
     for token, function in SCHEMA["functions"].items():
         yield f"## {name_of(token)}\n\n{function['description']}\n"
@@ -88,12 +90,12 @@ def page() -> Iterator[str]:
     yield from table("setting", SCHEMA["provider"]["inputProperties"], [])
     yield "## Types\n"
     for token, type_ in sorted(SCHEMA["types"].items()):
-        yield f"### {name_of(token)}\n\n{type_.get('description', '')}".rstrip() + "\n"
+        yield f"### {name_of(token)}\n\n{type_['description']}\n"
         if "enum" not in type_:
             yield from table("field", type_["properties"], type_.get("required", []))
             continue
         for choice in type_["enum"]:
-            yield f"- `{choice['value']}`" + (f": {choice['description']}" if "description" in choice else "")
+            yield f"- `{choice['value']}`: {choice['description']}"
         yield ""
 
 
