@@ -53,7 +53,9 @@ def write_checksums(folder: Path, version: str) -> None:
     """Of this version's files for all platforms, in the form of `sha256sum`."""
     sums = folder / f"{TERRAFORM_PLUGIN}_{version}_SHA256SUMS"
     files = {*folder.glob(f"*-v{version}-*"), *folder.glob(f"*_{version}_*")} - {sums}
-    sums.write_text("".join(f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.name}\n" for f in sorted(files)))
+    sums.write_text(
+        "".join(f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.name}\n" for f in sorted(files))
+    )
 
 
 def main() -> None:
@@ -70,7 +72,9 @@ def main() -> None:
         subprocess.run(["strip", binary], check=True)
         licences.write_text(notices(arguments.build))
         for name in PULUMI_PLUGIN, COMMAND:
-            write_tar(folder / f"{name}-v{version}-{SYSTEM}-{MACHINE}.tar.gz", {name: binary, NOTICES: licences})
+            write_tar(
+                folder / f"{name}-v{version}-{SYSTEM}-{MACHINE}.tar.gz", {name: binary, NOTICES: licences}
+            )
         write_zip(
             folder / f"{TERRAFORM_PLUGIN}_{version}_{SYSTEM}_{MACHINE}.zip",
             {f"{TERRAFORM_PLUGIN}_v{version}": binary, NOTICES: licences},

@@ -13,8 +13,8 @@ _HEAD = """\
 # Reference
 
 `make reference` writes this page from [schema.json](../schema/schema.json). Type names start with
-`safenodepool:index:`. Terraform has the same fields [in snake_case](terraform.md#names). A duration is written
-as `90s` or `1h30m`.
+`safenodepool:index:`. Terraform has the same fields [in snake_case](terraform.md#names). A duration is
+written as `90s` or `1h30m`.
 """
 _FORMATS = {"duration": "duration", "timeout": "duration", "selector": "label selector"}
 
@@ -58,7 +58,9 @@ def table(heading: str, fields: Json, required: list[str]) -> Iterator[str]:
     yield "|---|---|---|---|"
     for name, field in fields.items():
         kind = type_of(field) + (", secret" if field.get("secret") else "")
-        yield row(f"`{name}`", kind, "required" if name in required else default_of(field), field["description"])
+        yield row(
+            f"`{name}`", kind, "required" if name in required else default_of(field), field["description"]
+        )
     yield ""
 
 
@@ -81,7 +83,9 @@ def page() -> Iterator[str]:
         yield from table("input", inputs, resource["requiredInputs"])
         unstored = "".join(f", except `{name}`" for name in inputs if name not in resource["properties"])
         yield f"Each input is an output too{unstored}.\n"
-        yield from outputs({name: field for name, field in resource["properties"].items() if name not in inputs})
+        yield from outputs(
+            {name: field for name, field in resource["properties"].items() if name not in inputs}
+        )
     for token, function in SCHEMA["functions"].items():
         yield f"## {name_of(token)}\n\n{function['description']}\n"
         yield from table("argument", function["inputs"]["properties"], function["inputs"]["required"])

@@ -39,8 +39,6 @@ class Console final : public Reporter {
   void info(const std::string& text) override;
   void warn(const std::string& text) override;
 
-  bool printsToTerminal() const { return out_.terminal; }
-
  private:
   void writeLines(const Stream& stream, const std::string& text, Tone tone);
   void eraseStatus();

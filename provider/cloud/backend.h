@@ -18,6 +18,14 @@ struct InputProblem {
   std::string reason;
 };
 
+struct InputRules {
+  void require(bool holds, std::string path, std::string reason) {
+    if (!holds) problems.push_back({std::move(path), std::move(reason)});
+  }
+
+  std::vector<InputProblem> problems;
+};
+
 // A cloud block's values, by what a change to them means. Those that name the cluster, or that only say
 // how to reach it, are in none of these.
 struct BlockFields {

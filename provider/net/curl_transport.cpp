@@ -255,13 +255,6 @@ class CurlTransport final : public HttpTransport {
     idle_.clear();
   }
 
-  void dropConnections() override {
-    const std::lock_guard lock(mutex_);
-    // A connection that is in use is not kept afterwards, since it has the former copy.
-    options_ = std::make_shared<HttpOptions>(*options_);
-    idle_.clear();
-  }
-
  private:
   HttpOutcome run(Exchange&& exchange) {
     Connection connection = take();

@@ -64,8 +64,6 @@ class HttpTransport {
   virtual HttpOutcome stream(const HttpRequest& request, const ChunkSink& sink, const Cancellation& stop) = 0;
   // Later requests present this certificate (PEM), on new connections.
   virtual void setClientCertificate(std::string certificate, Secret key) = 0;
-  // Later requests use new connections. Those under way go on.
-  virtual void dropConnections() = 0;
 };
 
 struct HttpOptions {

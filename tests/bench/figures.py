@@ -55,7 +55,8 @@ class Figures:
         times = {method: self.median(method) for method in self._values}
         scale = _BAR_WIDTH / max(times.values())
         return _table(
-            [method, f"{'#' * max(1, round(time * scale))} {_number(time)} s"] for method, time in times.items()
+            [method, f"{'#' * max(1, round(time * scale))} {_number(time)} s"]
+            for method, time in times.items()
         )
 
     def verdicts(self) -> str:

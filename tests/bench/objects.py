@@ -103,7 +103,12 @@ def _pod(owner_kind: str, owner: Json, node: int) -> Json:
     authority = {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}}
     access = {"name": f"kube-api-access-{digest[8:13]}", "projected": {"sources": [token, authority]}}
     tolerations = [
-        {"key": f"node.kubernetes.io/{k}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+        {
+            "key": f"node.kubernetes.io/{k}",
+            "operator": "Exists",
+            "effect": "NoExecute",
+            "tolerationSeconds": 300,
+        }
         for k in ("not-ready", "unreachable")
     ]
     spec = template["spec"] | {"nodeName": f"node-{node}", "tolerations": tolerations, "priority": 0}

@@ -49,7 +49,7 @@ def test_the_archives_match_their_checksums_and_need_no_build_library(dist: Path
     assert subprocess.check_output([command, "--version"], text=True).strip() == product_version()
     headers = subprocess.check_output(["readelf", "--dynamic", command], text=True)
     assert {"libcurl"} <= set(re.findall(r"NEEDED.*\[(lib.+?)\.so", headers)) <= DYNAMIC
-    assert "gRPC" in (tmp_path / "THIRD-PARTY-NOTICES.txt").read_text()
+    assert "==== libgrpc++-dev" in (tmp_path / "THIRD-PARTY-NOTICES.txt").read_text()
 
 
 def test_the_example_runs_from_the_archive(lab: Lab, sks: SksCluster, dist: Path) -> None:

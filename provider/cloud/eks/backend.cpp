@@ -25,11 +25,7 @@ bool isName(std::string_view text, size_t longest) {
 }
 
 // The cloud's own rules, so that a preview names the field.
-struct Rules {
-  void require(bool holds, std::string path, std::string reason) {
-    if (!holds) problems.push_back({std::move(path), std::move(reason)});
-  }
-
+struct Rules : InputRules {
   void checkName(const std::string& name, const char* path, size_t longest) {
     require(
         isName(name, longest), path,
@@ -93,7 +89,6 @@ struct Rules {
   }
 
   const Json& block;
-  std::vector<InputProblem> problems;
 };
 
 class EksBackend final : public Backend {
@@ -106,7 +101,7 @@ class EksBackend final : public Backend {
   }
 
   std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const override {
-    Rules rules{block};
+    Rules rules{{}, block};
     rules.checkBlock();
     rules.checkSpec(spec);
     return std::move(rules.problems);

@@ -14,11 +14,7 @@ namespace {
 constexpr size_t longestText = 255;
 
 // The cloud's own rules, so that a preview names the field where the API would give a bare 400.
-struct Rules {
-  void require(bool holds, std::string path, std::string reason) {
-    if (!holds) problems.push_back({std::move(path), std::move(reason)});
-  }
-
+struct Rules : InputRules {
   void checkName(const std::string& name, const std::string& path, size_t longest) {
     require(name == lowerCase(name), path,
             fmt::format("Exoscale takes only lower case here. Use \"{}\"", lowerCase(name)));
@@ -97,7 +93,6 @@ struct Rules {
   }
 
   const Json& block;
-  std::vector<InputProblem> problems;
 };
 
 class ExoscaleBackend final : public Backend {
@@ -107,7 +102,7 @@ class ExoscaleBackend final : public Backend {
   BlockFields fieldsOf(const Json& block) const override { return fieldsOfBlock(block); }
 
   std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const override {
-    Rules rules{block};
+    Rules rules{{}, block};
     rules.checkBlock();
     rules.checkSpec(spec);
     return std::move(rules.problems);

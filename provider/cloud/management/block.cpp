@@ -25,16 +25,13 @@ Fields ManagementBackend::boundsFields(int size, std::optional<int> maxSize) con
 }
 
 std::vector<InputProblem> ManagementBackend::validate(const Json& block, const PoolSpec& spec) const {
-  std::vector<InputProblem> problems = validateOwn(block, spec);
-  const auto require = [&](bool holds, std::string path, std::string reason) {
-    if (!holds) problems.push_back({std::move(path), std::move(reason)});
-  };
+  InputRules rules{validateOwn(block, spec)};
   const std::string nameRule = "must be a Kubernetes name: lower-case letters, digits and inner dashes";
-  require(isHostLabel(stringAt(block, "namespace")), key() + ".namespace", nameRule);
-  require(isObjectName(stringAt(block, "clusterName")), key() + ".clusterName", nameRule);
-  require(isObjectName(spec.name) && spec.name.size() <= longestPoolName, "name",
-          fmt::format("{}, at most {} in all", nameRule, longestPoolName));
-  return problems;
+  rules.require(isHostLabel(stringAt(block, "namespace")), key() + ".namespace", nameRule);
+  rules.require(isObjectName(stringAt(block, "clusterName")), key() + ".clusterName", nameRule);
+  rules.require(isObjectName(spec.name) && spec.name.size() <= longestPoolName, "name",
+                fmt::format("{}, at most {} in all", nameRule, longestPoolName));
+  return std::move(rules.problems);
 }
 
 std::optional<ImportTarget> ManagementBackend::parseImportId(const std::string& id) const {

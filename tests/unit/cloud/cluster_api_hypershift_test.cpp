@@ -63,7 +63,6 @@ struct Server : HttpTransport {
     return send(request);
   }
   void setClientCertificate(std::string, Secret) override {}
-  void dropConnections() override {}
 
   std::map<std::string, Json> objects;
   std::vector<Json> writes;

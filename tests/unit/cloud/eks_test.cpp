@@ -85,7 +85,6 @@ struct Region : HttpTransport {
     return HttpResponse{};
   }
   void setClientCertificate(std::string, Secret) override {}
-  void dropConnections() override {}
 
   Wire wire() {
     return {std::shared_ptr<HttpTransport>(this, [](auto*) {}), "eu-west-1", context};

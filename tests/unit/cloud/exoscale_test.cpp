@@ -39,7 +39,6 @@ struct Script : HttpTransport {
   HttpOutcome send(const HttpRequest& request) override { return answer(request); }
   HttpOutcome stream(const HttpRequest&, const ChunkSink&, const Cancellation&) override { return lost(); }
   void setClientCertificate(std::string, Secret) override {}
-  void dropConnections() override {}
 
   std::function<HttpOutcome(const HttpRequest&)> answer;
 };

@@ -80,7 +80,6 @@ class ScriptedServer : public HttpTransport {
   }
 
   void setClientCertificate(std::string pem, Secret /*key*/) override { certificate = std::move(pem); }
-  void dropConnections() override {}
 
   std::string certificate;
 

@@ -55,13 +55,13 @@ class Server {
   std::thread thread_;
 };
 
-TEST_CASE("a connection is reused until it is dropped") {
+TEST_CASE("a connection is reused until the client certificate changes") {
   Server server({hello});
   const auto http = makeCurlTransport({});
   CHECK(http->send({"GET", server.url}).value().body == "hi");
   CHECK(http->send({"GET", server.url}).value().headers.at("x-name") == "v");
   CHECK(server.connections.load() == 1);
-  http->dropConnections();
+  http->setClientCertificate("", {});
   CHECK(http->send({"GET", server.url}).has_value());
   CHECK(server.connections.load() == 2);
 }
