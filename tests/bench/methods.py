@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.figures import SECONDS
-from bench.usage import usage_of
+from bench.usage import MACHINE_CPU, machine_cpu_seconds, usage_of
 from lab.faults import Match
 from lab.harness import ControlPlanes, Lab, assert_settled
 from lab.kube import is_ready
@@ -55,7 +55,7 @@ class Subject:
 
     def safely(self) -> dict[str, float]:
         """Until the cloud is asked to delete the old pool."""
-        timeline, before = Timeline(self.cluster), self._requests()
+        timeline, before = Timeline(self.cluster), self._totals()
         ends: list[float] = []
         usage: dict[str, float] = {}
 
@@ -90,7 +90,7 @@ class Subject:
     def _replace(self, empty: Callable[[list[str]], object]) -> dict[str, float]:
         """Until every workload is whole on the new nodes."""
         cloud, (old,) = self._lab.cloud, self._sks.pools
-        old_nodes, before = old.nodes, self._requests()
+        old_nodes, before = old.nodes, self._totals()
         wait_until(lambda: len(self.cluster.kube.list("Node")) == old.size, "the last method's nodes to go")
         new = set(cloud.add_pool(self._sks, f"after-{old.id[:8]}", old.size, _INSTANCE_TYPE).nodes)
         with self.cluster.witness() as seen:
@@ -115,14 +115,16 @@ class Subject:
         pods = list(self.cluster.pod_informer.objects.values())
         return sum(is_ready(pod) and pod["spec"].get("nodeName") in nodes for pod in pods)
 
-    def _requests(self) -> int:
-        return len(self.cluster.plane.audited_requests())
+    def _totals(self) -> tuple[int, float]:
+        return len(self.cluster.plane.audited_requests()), machine_cpu_seconds()
 
-    def _measures(self, seconds: float, seen: Report, requests_before: int) -> dict[str, float]:
+    def _measures(self, seconds: float, seen: Report, before: tuple[int, float]) -> dict[str, float]:
         assert seen.requests, "the witness sent no request"
+        requests, cpu = (now - then for now, then in zip(self._totals(), before, strict=True))
         return {
             SECONDS: seconds,
             FAILED: len(seen.failures),
             STARTS: seen.starts.total() / self._pods,
-            REQUESTS: (self._requests() - requests_before) / self._pods,
+            REQUESTS: requests / self._pods,
+            MACHINE_CPU: cpu,
         }

@@ -9,6 +9,7 @@ from lab.loop import Json
 _IN_TURN = "kubectl drain, node by node"
 _AT_ONCE = "kubectl drain, all at once"
 _TENTH = f"{OURS}, a tenth"
+_TENTH_AT_ONCE = f"{_AT_ONCE}, a tenth"
 # One canary's start, then the three pods of `db` in turn.
 _FLOOR_SECONDS = 18.8
 
@@ -40,12 +41,11 @@ def large(_runs: int) -> Figures:
 def _at_scale(nodes: int, runs: int) -> Figures:
     figures = Figures(f"{nodes} nodes, {nodes * 30:,} pods")
     for _ in range(runs):
-        with fresh_lab() as lab:
-            subject = Subject(lab, nodes, _deployments(nodes))
-            figures.add(OURS, subject.safely())
-            figures.add(_AT_ONCE, subject.drain_at_once())
-        with fresh_lab() as lab:
-            figures.add(_TENTH, Subject(lab, nodes // 10, _deployments(nodes // 10)).safely())
+        for size, ours, peer in (nodes, OURS, _AT_ONCE), (nodes // 10, _TENTH, _TENTH_AT_ONCE):
+            with fresh_lab() as lab:
+                subject = Subject(lab, size, _deployments(size))
+                figures.add(ours, subject.safely())
+                figures.add(peer, subject.drain_at_once())
     figures.hold("time over the drain's", figures.median(OURS) / figures.median(_AT_ONCE), 0.5)
     figures.hold("starts per pod in the worst run", figures.worst(OURS, STARTS), 1)
     figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)

@@ -1,6 +1,7 @@
 """What a process costs."""
 
 import contextlib
+import math
 import re
 import subprocess
 import tempfile
@@ -13,7 +14,15 @@ import psutil
 from bench.figures import SECONDS
 
 CPU = "CPU seconds"
+MACHINE_CPU = "machine's CPU seconds"
 MEMORY = "peak MB"
+STOPPED = "stopped unfinished"
+_SPARE_BYTES = 1 << 30
+
+
+def machine_cpu_seconds() -> float:
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
 
 
 def usage_of(process: psutil.Process) -> dict[str, float]:
@@ -25,8 +34,10 @@ def usage_of(process: psutil.Process) -> dict[str, float]:
     return {CPU: times.user + times.system, MEMORY: int(peak[1]) * 1024 / 1e6}
 
 
-def measure(command: Sequence[str], env: Mapping[str, str], output: Path) -> dict[str, float]:
-    """Runs a command that must succeed, and leaves what it prints in `output`."""
+def measure(
+    command: Sequence[str], env: Mapping[str, str], output: Path, patience: float = math.inf
+) -> dict[str, float]:
+    """Runs a command, and leaves what it prints in `output`. It is stopped before it fills the memory."""
     usage: dict[str, float] = {}
     with output.open("wb") as printed, tempfile.TemporaryFile("w+") as errors:
         start = time.monotonic()
@@ -35,6 +46,9 @@ def measure(command: Sequence[str], env: Mapping[str, str], output: Path) -> dic
             while child.poll() is None:
                 with contextlib.suppress(psutil.Error, OSError):
                     usage = usage_of(process)
+                if time.monotonic() - start > patience or psutil.virtual_memory().available < _SPARE_BYTES:
+                    child.kill()
+                    return {SECONDS: time.monotonic() - start} | usage | {STOPPED: 1}
                 time.sleep(0.01)
         seconds = time.monotonic() - start
         errors.seek(0)
