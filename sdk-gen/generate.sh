@@ -28,7 +28,7 @@ cd "$out/go"
 [[ -e go.mod ]] || go mod init safenodepool/sdk 2>/dev/null
 go mod edit -require "github.com/pulumi/pulumi/sdk/v3@v$pulumi_version"
 cd "$out/nodejs"
-npm install --silent --no-audit --no-fund
+npm install --loglevel=error --no-audit --no-fund
 npm run --silent build
 cp package.json README.md bin/
 npm pack --silent --pack-destination "$out" ./bin

@@ -68,7 +68,8 @@ def test_the_examples_run_from_a_clone_after_make_install(lab: Lab, sks: SksClus
     project.uninstall_plugins()
     subprocess.run(["git", "clone", "--quiet", ROOT.as_uri(), clone], check=True)
     cache = subprocess.check_output(["ccache", "--get-config", "cache_dir"], text=True).strip()
-    lab.watch(Run(["make", "install"], clone, project.env | {"CCACHE_DIR": cache})).wait(1500, ok=True)
+    env = project.env | {"CCACHE_DIR": cache, "PATH": os.pathsep.join([str(TOOLS), os.environ["PATH"]])}
+    lab.watch(Run(["make", "install"], clone, env)).wait(1500, ok=True)
     clone.rename(tmp_path / "gone")
 
     command = Path(project.env["HOME"], ".local", "bin", "safenodepool")

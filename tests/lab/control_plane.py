@@ -18,6 +18,7 @@ from lab.pki import ADMINS, Authority
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 # What the control plane writes for itself, possibly after it reports ready.
 _OWN_KEYS = (
+    "/registry/events/",
     "/registry/leases/kube-system/apiserver-",
     "/registry/configmaps/kube-system/extension-apiserver-authentication",
     "/registry/configmaps/kube-system/kube-apiserver-legacy-service-account-token-tracking",
@@ -67,7 +68,7 @@ class ControlPlane:
             "etcd",
             f"--data-dir=etcd --listen-client-urls={client} --advertise-client-urls={client}"
             f" --listen-peer-urls={peer} --initial-advertise-peer-urls={peer}"
-            f" --initial-cluster=default={peer} --max-txn-ops=100000 --max-request-bytes=33554432",
+            f" --initial-cluster=default={peer}",
         )
         self.start_api_server()
         common = (
@@ -123,18 +124,19 @@ class ControlPlane:
     def reset(self) -> None:
         """Removes every object made since the start.
 
-        Deleting in etcd is atomic and skips finalizers, webhooks and grace periods, while the API server
-        and the controllers still see ordinary deletions. Controllers may get a last write in, so it repeats.
+        Deleting in etcd skips finalizers, webhooks and grace periods, while the API server and the
+        controllers still see ordinary deletions. Controllers may get a last write in, so it repeats.
         """
         if "kube-apiserver" not in self._processes:
             self.start_api_server()
         for _ in range(100):
+            self._etcd("deleterange", _under("/registry/events"))
             extra = [key for key in self._keys() - self._baseline if not key.startswith(_OWN_KEYS)]
-            if extra:
-                deletes = [{"request_delete_range": {"key": _encode(key)}} for key in extra]
-                self._etcd("txn", {"success": deletes})
-            if all(key.startswith("/registry/events/") for key in extra):
+            if not extra:
                 return
+            # One revision each: a watch that resumes within a revision misses the rest of it for ever.
+            for key in sorted(extra, key=lambda key: (key.startswith("/registry/pods/"), key)):
+                self._etcd("deleterange", {"key": _encode(key)})
             time.sleep(0.25)
         raise TimeoutError(f"objects keep coming back: {extra[:5]}")
 
@@ -188,12 +190,16 @@ class ControlPlane:
         return reply
 
     def _keys(self) -> set[str]:
-        span = {"key": _encode("/registry/"), "range_end": _encode("/registry0"), "keys_only": True}
+        span = _under("/registry") | {"keys_only": True}
         return {base64.b64decode(entry["key"]).decode() for entry in self._etcd("range", span)["kvs"]}
 
 
 def _encode(key: str) -> str:
     return base64.b64encode(key.encode()).decode()
+
+
+def _under(folder: str) -> Json:
+    return {"key": _encode(folder + "/"), "range_end": _encode(folder + "0")}
 
 
 def _free_ports(count: int) -> list[int]:

@@ -13,7 +13,7 @@ cd "$out/python"
 
 cd "$out/typescript"
 echo '{"private": true}' >package.json
-npm install --silent --no-audit --no-fund "$sdk"/pulumi-safenodepool-*.tgz @pulumi/pulumi@3.277.0 \
+npm install --loglevel=error --no-audit --no-fund "$sdk"/pulumi-safenodepool-*.tgz @pulumi/pulumi@3 \
   typescript@5 @types/node@20
 npx tsc --strict --skipLibCheck --target es2020 --module commonjs deploy.ts
 
