@@ -1,6 +1,7 @@
 # `make test` and `make demo` set everything up. README.md names the prerequisites.
 BUILD ?= build
 CMAKE_FLAGS ?= -DCMAKE_BUILD_TYPE=Release
+CTEST_FLAGS ?=
 WORKERS ?= 4
 FUZZ_RUNS ?= 20000
 PREFIX ?= $(HOME)/.local
@@ -38,7 +39,7 @@ configure:
 
 unit: configure
 	$(NINJA) unit_tests
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure $(CTEST_FLAGS)
 
 test: tools build unit
 	$(PYTEST) -m "not slow"
@@ -55,11 +56,12 @@ simulate: configure
 	$(NINJA) test_rollout
 	SAFENODEPOOL_SEEDS=100000 $(BUILD)/tests/test_rollout
 
-# The sanitizers are slow, so the simulation runs fewer seeds under them.
+# The sanitizers are slow, so the simulation runs fewer seeds under them. The pulumi tests start a gRPC
+# server, and ThreadSanitizer cannot see the locks in Debian's build of that.
 sanitize:
 	scripts/tools.sh clang
 	SAFENODEPOOL_SEEDS=10 $(MAKE) unit BUILD=build-address CMAKE_FLAGS="$(CLANG) -DSANITIZE=address,undefined,fuzzer-no-link"
-	SAFENODEPOOL_SEEDS=2 $(MAKE) unit BUILD=build-thread CMAKE_FLAGS="$(CLANG) -DSANITIZE=thread"
+	SAFENODEPOOL_SEEDS=2 $(MAKE) unit BUILD=build-thread CMAKE_FLAGS="$(CLANG) -DSANITIZE=thread" CTEST_FLAGS="-E pulumi"
 
 fuzz: sanitize
 	ninja -C build-address fuzz_parsers
