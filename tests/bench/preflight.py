@@ -17,6 +17,7 @@ _NODES = 5000
 _CHECK = "safenodepool check"
 _TENTH = f"{_CHECK}, a tenth"
 _KUBECTL = "kubectl get pods -A -o json"
+_KUBECTL_TENTH = f"{_KUBECTL}, a tenth"
 # kubectl holds all pods several times over, which can take more memory than the machine has.
 _KUBECTL_PATIENCE = 2
 
@@ -35,6 +36,7 @@ def preflight(runs: int) -> Figures:
             figures.add(_TENTH, _check(tenth, home))
             kubectl = [str(tool("kubectl")), *_KUBECTL.split()[1:]]
             figures.add(_KUBECTL, _run(kubectl, whole, home, _KUBECTL_PATIENCE * figures.median(_CHECK)))
+            figures.add(_KUBECTL_TENTH, _run(kubectl, tenth, home))
     figures.hold(MEMORY, figures.median(_CHECK, MEMORY), 512)
     figures.hold("time over kubectl's", figures.median(_CHECK) / figures.median(_KUBECTL), 1)
     figures.hold("time over a tenth's", figures.median(_CHECK) / figures.median(_TENTH), 12)

@@ -17,7 +17,7 @@ CPU = "CPU seconds"
 MACHINE_CPU = "machine's CPU seconds"
 MEMORY = "peak MB"
 STOPPED = "stopped unfinished"
-_SPARE_BYTES = 1 << 30
+_MOST_MEMORY_SHARE = 0.4
 
 
 def machine_cpu_seconds() -> float:
@@ -39,6 +39,7 @@ def measure(
 ) -> dict[str, float]:
     """Runs a command, and leaves what it prints in `output`. It is stopped before it fills the memory."""
     usage: dict[str, float] = {}
+    most_memory = psutil.virtual_memory().available * _MOST_MEMORY_SHARE / 1e6
     with output.open("wb") as printed, tempfile.TemporaryFile("w+") as errors:
         start = time.monotonic()
         with subprocess.Popen(command, env=env, stdout=printed, stderr=errors) as child:
@@ -46,7 +47,7 @@ def measure(
             while child.poll() is None:
                 with contextlib.suppress(psutil.Error, OSError):
                     usage = usage_of(process)
-                if time.monotonic() - start > patience or psutil.virtual_memory().available < _SPARE_BYTES:
+                if time.monotonic() - start > patience or usage.get(MEMORY, 0) > most_memory:
                     child.kill()
                     return {SECONDS: time.monotonic() - start} | usage | {STOPPED: 1}
                 time.sleep(0.01)
