@@ -181,6 +181,13 @@ void startMoves(Round& round, std::vector<WorkloadMover>& movers) {
               }));
 }
 
+const MoverMemory::PlannedEviction* noteAsked(const PodName& pod, MoverMemory& memory) {
+  const auto* planned = lookUp(memory.plannedEvictions, pod.uid);
+  if (planned != nullptr && !planned->budget.empty())
+    memory.budgetsAsked[planned->budget] = planned->budgetVersion;
+  return planned;
+}
+
 }  // namespace
 
 Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow) {
@@ -188,6 +195,7 @@ Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, Wall
   rivals_.observe(snapshot, now, wallNow);
   history_.observe(snapshot, now, wallNow);
   memory_.timers.advance(now);
+  memory_.plannedEvictions.clear();
   const MethodChooser chooser(snapshot, settings_, drain.self, wallNow);
   const Situation at{snapshot, drain, settings_, chooser, history_, rivals_, now, wallNow};
 
@@ -225,12 +233,7 @@ Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, Wall
       for (auto& mover : movers) mover.rebalance();
     }
   }
-  workloadOfPod_.clear();
-  for (auto& mover : movers) {
-    mover.judge();
-    for (const auto& resident : mover.standing().residents)
-      workloadOfPod_[resident.pod->uid] = mover.standing().workload->uid;
-  }
+  for (auto& mover : movers) mover.judge();
   if (step.remaining > 0 && !round.hold.empty())
     step.waits.push_back({round.hold, "", memory_.timers.heldFor("hold")});
 
@@ -245,10 +248,15 @@ Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, Wall
 
 void Mover::evictionStarted(const PodName& pod) {
   memory_.refusals.erase(pod.uid);
-  if (const std::string* workload = lookUp(workloadOfPod_, pod.uid)) ++memory_.workloads[*workload].moves;
+  const auto* planned = noteAsked(pod, memory_);
+  if (planned == nullptr) return;
+  auto& workload = memory_.workloads[planned->workload];
+  ++workload.moves;
+  if (!planned->clearsNode.empty()) workload.clearedNodes.insert(planned->clearsNode);
 }
 
 void Mover::evictionRefused(const PodName& pod, std::string message, bool byBudget, Instant now) {
+  noteAsked(pod, memory_);
   memory_.refusals[pod.uid] = {std::move(message), byBudget, now};
 }
 

@@ -12,7 +12,8 @@
 namespace snp {
 
 // Empties nodes without costing any workload more than it allows. It only decides: the caller carries out
-// each step's actions, tells it what came of them, and asks again.
+// each step's actions in order, tells it what came of them, and asks again. The caller may stop after any
+// action, so no clock or allowance may rest on one that was only planned.
 class Mover {
  public:
   Mover(const RolloutSettings& settings, const std::string& lineage)
@@ -33,7 +34,6 @@ class Mover {
   Rivals rivals_;
   PodHistory history_;
   MoverMemory memory_;
-  Labels workloadOfPod_;  // by uid, for the pods that the last step wants evicted
 };
 
 }  // namespace snp

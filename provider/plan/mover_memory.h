@@ -24,7 +24,7 @@ struct MoverMemory {
     Instant lastMoveAt;
     int moves = 0;
     int mostPods = 0;
-    int rebalances = 0;
+    Names rebalanced;    // pod uids
     Names clearedNodes;  // where its node-bound pod has been evicted
   };
 
@@ -34,10 +34,18 @@ struct MoverMemory {
     Instant at;
   };
 
-  Table<OfWorkload> workloads;  // by uid
-  Table<Refusal> refusals;      // by pod uid
-  Labels budgetsAsked;          // each budget's resourceVersion at our last eviction under it
-  Names rebalancing;            // pod uids
+  // What is to be remembered of an eviction if it is really asked for.
+  struct PlannedEviction {
+    std::string workload;
+    std::string budget;  // empty if it has none
+    std::string budgetVersion;
+    std::string clearsNode;  // of a node-bound pod
+  };
+
+  Table<PlannedEviction> plannedEvictions;  // by pod uid, of the last step
+  Table<OfWorkload> workloads;              // by uid
+  Table<Refusal> refusals;                  // by pod uid
+  Labels budgetsAsked;                      // each budget's resourceVersion at our last eviction under it
   Timers timers;
   std::optional<Instant> startedAt;
   std::optional<bool> byPriority;

@@ -45,6 +45,18 @@ bool refusedByQuota(const Snapshot& snapshot, const Pod& pod) {
   return replicaSet != nullptr && replicaSet->problem.find("exceeded quota") != std::string::npos;
 }
 
+bool quotaWillBeFreed(const Round& round, const std::string& ns) {
+  const auto isGoing = [&](const auto& entry) {
+    return entry.second.ns == ns && (entry.second.terminating() || Detachment::of(entry.second));
+  };
+  const auto willGo = [&](const Action& action) {
+    const auto* detach = std::get_if<Detach>(&action);
+    return detach != nullptr && detach->patch.pod.ns == ns;
+  };
+  return std::ranges::any_of(round.step.actions, willGo) ||
+         std::ranges::any_of(round.at.snapshot.pods, isGoing);
+}
+
 }  // namespace
 
 WorkloadMover::WorkloadMover(Round& round, Standing& standing)
@@ -118,7 +130,7 @@ void WorkloadMover::finishMoves() {
 
 void WorkloadMover::finishDetached(const Resident& resident) {
   const Pod& pod = *resident.pod;
-  const bool wanted = at_.drain.leaving.contains(pod.node) || round_.memory.rebalancing.contains(pod.uid);
+  const bool wanted = at_.drain.leaving.contains(pod.node) || memory_.rebalanced.contains(pod.uid);
   if (refusedByQuota(at_.snapshot, pod) && standing_.detached == 1 &&
       round_.memory.timers.heldFor(pod.uid + " quota") >= 5 * statusLag) {
     memory_.surgeRefused = true;
@@ -182,6 +194,7 @@ bool WorkloadMover::startSurges() {
     round_.step.actions.emplace_back(Detach{detachPatch(workload_, pod, at_.drain.lineage)});
     noteMove();
     ++standing_.detached;
+    ++detaching_;
     started = true;
   }
   return started;
@@ -198,11 +211,7 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const Resident& resident, Fit& 
                                : Verdict::later;
   }
   if (const Quota* quota = round_.room.quotaAgainst(pod)) {
-    const auto freesQuota = [&](const auto& entry) {
-      return entry.second.ns == pod.ns && (entry.second.terminating() || Detachment::of(entry.second));
-    };
-    return fallBack(fmt::format("quota {} is used up", quota->name),
-                    std::ranges::any_of(at_.snapshot.pods, freesQuota));
+    return fallBack(fmt::format("quota {} is used up", quota->name), quotaWillBeFreed(round_, pod.ns));
   }
   fit = round_.room.beside(pod);
   if (fit.fits()) return Verdict::now;
@@ -288,11 +297,13 @@ bool WorkloadMover::evict(const Resident& resident) {
              round_.memory.timers.heldFor(pod.uid + " budget") < statusLag) {
     return false;
   }
+  auto& planned = round_.memory.plannedEvictions[pod.uid] = {workload_.uid};
   if (budget != nullptr) {
     round_.budgetsUsed.insert(budget->key());
-    round_.memory.budgetsAsked[budget->key()] = budget->resourceVersion;
+    planned.budget = budget->key();
+    planned.budgetVersion = budget->resourceVersion;
   }
-  if (resident.method.nodeBound) memory_.clearedNodes.insert(pod.node);
+  if (resident.method.nodeBound) planned.clearsNode = pod.node;
   round_.step.actions.emplace_back(Evict{PodName::of(pod), pastBudget});
   acted_ = true;
   return true;
@@ -307,18 +318,19 @@ void WorkloadMover::noteMove() {
 
 bool WorkloadMover::rebalance() {
   if (!workload_.isDeployment() || !standing_.residents.empty() || isMoving() ||
-      standing_.laggard != nullptr || workload_.controller->updating || memory_.rebalances >= desired()) {
+      standing_.laggard != nullptr || workload_.controller->updating) {
     return false;
   }
   const Pod* pod = podToRebalance(at_, workload_);
-  if (pod == nullptr || !mayStart()) return false;
+  if (pod == nullptr) return false;
+  const bool spent = std::ssize(memory_.rebalanced) >= desired() && !memory_.rebalanced.contains(pod->uid);
+  if (spent || !mayStart()) return false;
   const Resident resident{pod, at_.chooser.choose(workload_, *pod)};
   if (!isDue(resident) || !surges(resident) || standing_.attached > desired() ||
       round_.room.quotaAgainst(*pod) != nullptr || !round_.room.beside(*pod).fits()) {
     return false;
   }
-  ++memory_.rebalances;
-  round_.memory.rebalancing.insert(pod->uid);
+  memory_.rebalanced.insert(pod->uid);
   round_.step.actions.emplace_back(Detach{detachPatch(workload_, *pod, at_.drain.lineage)});
   noteMove();
   return true;

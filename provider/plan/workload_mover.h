@@ -72,6 +72,7 @@ class WorkloadMover {
   const Workload& workload_;
   MoverMemory::OfWorkload& memory_;
   int releasing_ = 0;  // detached pods whose eviction this step asks for, and may be refused
+  int detaching_ = 0;  // pods that count as detached, though this step only plans it
   bool acted_ = false;
   bool reattached_ = false;
   bool evictsInstead_ = false;  // it cannot surge now, and will not be able to

@@ -39,7 +39,7 @@ void WorkloadMover::judge() {
   if (!standing_.rival.empty() && !standing_.residents.empty()) {
     wait("rival", fmt::format("another pool's rollout ({}) to move {}", standing_.rival, workload_.key()));
   }
-  const bool surging = standing_.detached > 0 && !standing_.residents.empty() &&
+  const bool surging = standing_.detached > detaching_ && !standing_.residents.empty() &&
                        (standing_.settled <= threshold() || standing_.reachable == 0);
   const bool hoping = !standing_.residents.empty() && standing_.settled < threshold();
   if (surging || hoping || (standing_.settled < need() && !standing_.allowGap)) awaitReplacement();
@@ -105,7 +105,9 @@ void WorkloadMover::awaitReplacement() {
 void WorkloadMover::awaitOwner(Duration waited) {
   if (memory_.owner && waited >= ownerPollInterval &&
       at_.now - memory_.askedAt.value_or(Instant()) >= ownerPollInterval) {
-    round_.step.actions.emplace_back(AskReplicas{workload_.ns, *memory_.owner});
+    // It goes first, since the owner's time is running.
+    auto& actions = round_.step.actions;
+    actions.emplace(actions.begin(), AskReplicas{workload_.ns, *memory_.owner});
     memory_.askedAt = at_.now;
   }
   if (!memory_.replicas && workload_.pods.empty() &&

@@ -107,7 +107,7 @@ Result<> Process::change(const std::string& what, const std::function<Result<>()
     witness.afterChange();
     return applied;
   };
-  return write(what, watched, latency);
+  return write(what, watched, latency + mishaps.changeDelay);
 }
 
 }  // namespace snp::sim

@@ -21,6 +21,7 @@ struct Mishaps {
   bool silently = false;
 
   std::optional<Duration> customTimeout;
+  Duration changeDelay = 0s;  // added to each write that needs the Lease
 };
 
 // One run of the provider: its clock, its output, and the fate of its calls. Once it is killed, its code

@@ -103,6 +103,17 @@ TEST_CASE_FIXTURE(Running, "the last fresh list catches a pod that a stalled cac
   expectConverged(large);
 }
 
+TEST_CASE_FIXTURE(Running, "workloads that queue for longer than readyTimeout behind a slow API all move") {
+  std::vector<App> apps;
+  for (int number = 0; number < 30; ++number)
+    apps.push_back({fmt::format("app{}", number), AppKind::deployment, 3});
+  populate(apps);
+  const Duration start = world.now;
+  CHECK(up(large, {.changeDelay = 600ms}));
+  CHECK(world.now - start > 2 * settings.readyTimeout);
+  expectConverged(large);
+}
+
 TEST_CASE_FIXTURE(Running, "pods that crash on the new nodes move back, and the new pool goes") {
   CHECK(says(up(poolOf(3, flaw::podsCrash)), "OOMKilled"));
   expectConverged(small);
