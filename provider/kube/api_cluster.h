@@ -23,7 +23,7 @@ class ApiCluster final : public Cluster {
   // In api_cluster_moves.cpp.
   Result<> patchNode(const NodePatch& patch) override;
   Result<> patchPod(const PodPatch& patch) override;
-  Result<EvictionAnswer> evict(const PodName& pod) override;
+  Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
 

@@ -51,8 +51,9 @@ std::optional<EvictionAnswer> refusalIn(const HttpResponse& response) {
   return std::nullopt;
 }
 
-ApiRequest evictionRequest(KubeApi& api, const PodName& pod) {
-  ApiRequest request{.method = "POST", .path = pathOf(pod) + "/eviction", .body = encode::eviction(pod)};
+ApiRequest evictionRequest(KubeApi& api, const PodName& pod, const std::string& atVersion) {
+  ApiRequest request{
+      .method = "POST", .path = pathOf(pod) + "/eviction", .body = encode::eviction(pod, atVersion)};
   request.passing = [](const HttpResponse& response) {
     return passingStatus(response.status) && !refusalIn(response);
   };
@@ -133,15 +134,18 @@ Result<> ApiCluster::patchPod(const PodPatch& patch) {
   return fail(kind == ErrorKind::notFound ? ErrorKind::failed : kind, "{}", written.error().message);
 }
 
-Result<EvictionAnswer> ApiCluster::evict(const PodName& pod) {
+Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& atVersion) {
   using enum EvictionAnswer::Kind;
   SNP_TRY(checkIdentified(pod));
-  const auto request = evictionRequest(*api_, pod);
+  const auto request = evictionRequest(*api_, pod, atVersion);
   SNP_LET(response, api_->send(request));
   if (auto refusal = refusalIn(response)) return std::move(*refusal);
   // Either can also be about the budget.
   if (response.status == 404 || response.status == 409) {
     SNP_LET(exists, stillExists(pod));
+    // A try whose reply was lost has itself changed the version.
+    const Pod* present = lookUp(snapshot().pods, pod.key());
+    if (exists && present != nullptr && present->terminating()) return EvictionAnswer{started};
     return EvictionAnswer{exists ? later : gone, describeReply(response)};
   }
   SNP_TRY(objectIn(response, request));

@@ -17,7 +17,7 @@ struct EvictionAnswer {
     gone,        // no such pod, or the name belongs to another
     budget,      // a budget allows none now
     twoBudgets,  // lasts until someone fixes them
-    later,       // a webhook's denial or outage, or a terminating namespace
+    later,       // a webhook's denial or outage, a terminating namespace, or a pod that has changed
   };
 
   Kind kind = Kind::started;
@@ -73,7 +73,8 @@ class Cluster {
   virtual Result<> patchNode(const NodePatch& patch) = 0;
   virtual Result<> patchPod(const PodPatch& patch) = 0;
   // After `started` or `gone`, the snapshot shows that pod as terminating, or not at all.
-  virtual Result<EvictionAnswer> evict(const PodName& pod) = 0;
+  // Unless `atVersion` is empty, a pod that has changed since that resourceVersion stays.
+  virtual Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) = 0;
   // Past any budget, with the pod's own grace period. A pod that is gone already is no error.
   virtual Result<> deletePod(const PodName& pod) = 0;
   // One that exists already is no error.

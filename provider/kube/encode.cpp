@@ -118,10 +118,11 @@ std::string podPatch(const PodPatch& patch) {
   return jsonText({{"metadata", metadata}});
 }
 
-std::string eviction(const PodName& pod) {
+std::string eviction(const PodName& pod, const std::string& atVersion) {
   Json body{{"apiVersion", "policy/v1"}, {"kind", "Eviction"}};
   body["metadata"] = {{"name", pod.name}, {"namespace", pod.ns}};
   body["deleteOptions"]["preconditions"]["uid"] = pod.uid;
+  if (!atVersion.empty()) body["deleteOptions"]["preconditions"]["resourceVersion"] = atVersion;
   return jsonText(body);
 }
 

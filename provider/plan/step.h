@@ -49,6 +49,7 @@ struct Reattach {
 struct Evict {
   PodName pod;
   bool pastBudget = false;
+  std::string atVersion;  // of a pod that may go only because it is unready, which can end at any moment
 };
 
 struct RemoveFence {

@@ -304,7 +304,8 @@ bool WorkloadMover::evict(const Resident& resident) {
     planned.budgetVersion = budget->resourceVersion;
   }
   if (resident.method.nodeBound) planned.clearsNode = pod.node;
-  round_.step.actions.emplace_back(Evict{PodName::of(pod), pastBudget});
+  round_.step.actions.emplace_back(
+      Evict{PodName::of(pod), pastBudget, standing_.keepsCount && !pod.ready ? pod.resourceVersion : ""});
   acted_ = true;
   return true;
 }

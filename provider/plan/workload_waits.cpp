@@ -68,6 +68,12 @@ void WorkloadMover::awaitResident(const Resident& resident) {
 void WorkloadMover::awaitReplacement() {
   // The clock starts once there can be a replacement, and anew with each pod that we take out.
   if (standing_.laggard == nullptr && !standing_.stopping.empty() && standing_.detached == 0) return;
+  // An unready pod that its budget holds is not replaced, and the wait for its eviction names the cure.
+  const auto isHeld = [&](const Resident& resident) {
+    const auto* refusal = lookUp(round_.memory.refusals, resident.pod->uid);
+    return refusal != nullptr && refusal->byBudget && !resident.pod->ready && !resident.detached;
+  };
+  if (standing_.laggard == nullptr && std::ranges::any_of(standing_.residents, isHeld)) return;
   // An ordered StatefulSet starts one pod after the other, and each gets the whole time.
   const bool inTurn = workload_.controller != nullptr && workload_.controller->ordered;
   const std::string condition =

@@ -80,7 +80,7 @@ class Drainer {
     const Pod* pod = lookUp(run_.snapshot().pods, evict.pod.key());
     const bool announced = pod != nullptr && Detachment::of(*pod);
     const auto answer = evict.pastBudget ? cluster_.deletePod(evict.pod).map([] { return EvictionAnswer{}; })
-                                         : cluster_.evict(evict.pod);
+                                         : cluster_.evict(evict.pod, evict.atVersion);
     if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
     if (answer->kind == Kind::started || answer->kind == Kind::gone) {
       mover_.evictionStarted(evict.pod);
@@ -213,7 +213,7 @@ Result<> stopPodsOn(Run& run, const Names& nodes) {
   for (const auto& pod : pods) {
     SNP_TRY(run.mayGoOn());
     // No budget can be met without nodes, and a pod that we may not stop ends with its machine.
-    const auto evicted = run.cluster().evict(pod);
+    const auto evicted = run.cluster().evict(pod, "");
     if ((evicted && evicted->kind == EvictionAnswer::Kind::started) || run.cluster().deletePod(pod))
       stopping.push_back(pod);
   }

@@ -3,7 +3,8 @@
 import pytest
 
 from lab.faults import Match
-from lab.harness import ControlPlanes
+from lab.harness import ControlPlanes, Lab
+from lab.kube import is_ready
 from lab.loop import Json, wait_until
 from lab.machine import PodFault
 from lab.scenario import Scenario, lab_for_module
@@ -117,3 +118,23 @@ def test_an_eviction_spares_the_next_pod_of_the_same_name(lived: Living) -> None
     (successor,) = lived.timeline.new("web")
     assert lived.overtaken.hits == 1
     assert successor.told_to_stop == NEVER
+
+
+def test_a_pod_that_turns_ready_as_it_is_evicted_is_surged_instead(lab: Lab) -> None:
+    scenario = Scenario(lab)
+    cluster = scenario.cluster
+    cluster.deploy(deployment("late"))
+    (pod,) = cluster.placement("late")
+    cluster.pods.set_ready(pod, False)
+
+    def turn_ready() -> None:
+        cluster.pods.set_ready(pod, True)
+        wait_until(lambda: is_ready(cluster.kube.get("Pod", pod)), "the pod to be ready")
+
+    cluster.faults.on(Match("POST", f"/{pod}/eviction"), turn_ready, applied=False)
+
+    scenario.replace()
+
+    scenario.assert_replaced()
+    (old,), (new,) = scenario.timeline.old("late"), scenario.timeline.new("late")
+    assert new.ready < old.told_to_stop

@@ -132,12 +132,25 @@ TEST_CASE_FIXTURE(Loaded, "late news does not undo a write or a fresh list") {
 
 TEST_CASE_FIXTURE(Loaded, "an evicted pod stays terminating, and its successor is not") {
   server->on(evictPod, status(201, ""));
-  CHECK(cluster.evict(a).value().kind == Answer::started);
+  CHECK(cluster.evict(a, "").value().kind == Answer::started);
   CHECK(has(server->seen(evictPod).at(0).body, R"("preconditions":{"uid":"u1"})"));
   REQUIRE(watchBrings(reply(event("MODIFIED", pod("a", 20)))));
   CHECK(pods().at("shop/a").terminating());
   REQUIRE(watchBrings(reply(event("ADDED", pod("a", 22, "u2")))));
   CHECK_FALSE(pods().at("shop/a").terminating());
+}
+
+TEST_CASE_FIXTURE(Loaded, "an eviction at a version spares a pod that has changed, unless it is going") {
+  server->on(evictPod, status(409, "Conflict"));
+  server->on(getPod, reply(pod("a", 20)));
+  CHECK(cluster.evict(a, "5").value().kind == Answer::later);
+  CHECK(has(server->seen(evictPod).at(0).body, R"("preconditions":{"resourceVersion":"5","uid":"u1"})"));
+  CHECK(pods().at("shop/a").resourceVersion == "20");
+
+  server->on(evictPod, status(409, "Conflict"));
+  server->on(getPod, reply(R"({"metadata":{"namespace":"shop","name":"a","uid":"u1","resourceVersion":"21",
+                                           "deletionTimestamp":"2026-01-01T00:00:00Z"}})"));
+  CHECK(cluster.evict(a, "20").value().kind == Answer::started);
 }
 
 TEST_CASE_FIXTURE(Loaded, "a pod that is gone is not revived") {
@@ -151,7 +164,7 @@ TEST_CASE_FIXTURE(Loaded, "a pod that is gone is not revived") {
 TEST_CASE_FIXTURE(Loaded, "a proxy's 404 does not mean that a pod is gone") {
   server->on(evictPod, reply("no route", 404));
   server->on(getPod, reply("no route", 404));
-  CHECK(failedWith(cluster.evict(a), ErrorKind::unavailable));
+  CHECK(failedWith(cluster.evict(a, ""), ErrorKind::unavailable));
   CHECK(pods().at("shop/a").uid == "u1");
 }
 
@@ -170,13 +183,13 @@ TEST_CASE_FIXTURE(Loaded, "a budget's or a webhook's refusal takes one try and n
       {status(403, "Forbidden", "", R"({"causes":[{"reason":"NamespaceTerminating"}]})"), Answer::later}};
   for (const auto& [response, expected] : cases) {
     server->on(evictPod, response);
-    CHECK(cluster.evict(a).value().kind == expected);
+    CHECK(cluster.evict(a, "").value().kind == expected);
   }
   CHECK(server->seen(evictPod).size() == cases.size());
   CHECK(clock.now() == Instant());
   CHECK_FALSE(pods().at("shop/a").terminating());
   server->on(evictPod, status(403, "Forbidden"));
-  CHECK(has(cluster.evict(a).error().message, "create pods/a/eviction in shop"));
+  CHECK(has(cluster.evict(a, "").error().message, "create pods/a/eviction in shop"));
 }
 
 TEST_CASE_FIXTURE(Loaded,
@@ -185,7 +198,7 @@ TEST_CASE_FIXTURE(Loaded,
   server->on(evictPod, reply("", 503));
   server->on(evictPod, lostReply());
   for (const char* uid : {"u1", "u1", "u2", "u2"}) server->on(getPod, reply(pod("a", 20, uid)));
-  CHECK(cluster.evict(a).value().kind == Answer::gone);
+  CHECK(cluster.evict(a, "").value().kind == Answer::gone);
   CHECK(server->seen(evictPod).size() == 3);
   CHECK(pods().at("shop/a").uid == "u2");
 }

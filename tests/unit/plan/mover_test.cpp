@@ -81,6 +81,28 @@ TEST_CASE_FIXTURE(Backlog, "only an eviction that was asked for spends its budge
   CHECK(count<Evict>(next()) == 0);
 }
 
+TEST_CASE_FIXTURE(Backlog, "an unready pod is evicted only at the version that was seen unready") {
+  build::statefulSet(snapshot, "db", {"old"});
+  Pod& pod = snapshot.pods.at("shop/db-0");
+  pod.resourceVersion = "7";
+  CHECK(std::get<Evict>(next().actions.at(0)).atVersion == "");
+  pod.ready = false;
+  CHECK(std::get<Evict>(next().actions.at(0)).atVersion == "7");
+}
+
+TEST_CASE_FIXTURE(Backlog, "a budget that holds an unready pod is named, however late it first refuses") {
+  build::statefulSet(snapshot, "db", {"old"});
+  next();
+  Pod& pod = snapshot.pods.at("shop/db-0");
+  pod.ready = false;
+  next();
+  next(1min);
+  mover.evictionRefused(PodName::of(pod), "none allowed", true, Instant(1h + elapsed));
+  next();
+  CHECK_FALSE(next(settings.readyTimeout - 1s).failure);
+  CHECK(next(1s).failure.value_or(Error{}).message.find("AlwaysAllow") != std::string::npos);
+}
+
 TEST_CASE_FIXTURE(Backlog, "a node-bound pod has to go until one has been evicted from its node") {
   next();
   Pod& pod = build::pod(snapshot, "manager", "old", {.nodeSelector = {{keys::hostname, "old"}}});

@@ -24,7 +24,7 @@ void runBudgets(World& world) {
   }
 }
 
-EvictionAnswer admitEviction(World& world, const PodName& name) {
+EvictionAnswer admitEviction(World& world, const PodName& name, const std::string& atVersion) {
   const auto found = world.api.pods.find(name.key());
   if (found == world.api.pods.end() || found->second.uid != name.uid) return {EvictionAnswer::Kind::gone};
   Pod& pod = found->second;
@@ -38,6 +38,9 @@ EvictionAnswer admitEviction(World& world, const PodName& name) {
       world.publishBudget(guard->first);
     }
   }
+  // The server compares versions only after it has charged the budget.
+  if (!atVersion.empty() && atVersion != pod.resourceVersion && !pod.terminating())
+    return {EvictionAnswer::Kind::later, "the pod has changed"};
   world.beginToStop(pod);
   return {};
 }

@@ -17,6 +17,6 @@ void deploy(World& world, const App& app);
 // Stores a change to the app's replicas or revision.
 void publishChange(World& world, App& app);
 // What the Eviction API does.
-EvictionAnswer admitEviction(World& world, const PodName& name);
+EvictionAnswer admitEviction(World& world, const PodName& name, const std::string& atVersion);
 
 }  // namespace snp::sim

@@ -136,11 +136,11 @@ Result<> ModelCluster::patchPod(const PodPatch& patch) {
   return written;
 }
 
-Result<EvictionAnswer> ModelCluster::evict(const PodName& pod) {
+Result<EvictionAnswer> ModelCluster::evict(const PodName& pod, const std::string& atVersion) {
   EvictionAnswer answer;
   SNP_TRY(process_.change("evict " + pod.name, [&]() -> Result<> {
     process_.witness.evicting = true;
-    answer = admitEviction(world_, pod);
+    answer = admitEviction(world_, pod, atVersion);
     process_.witness.evicting = false;
     return {};
   }));

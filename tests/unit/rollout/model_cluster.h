@@ -17,7 +17,7 @@ class ModelCluster : public Cluster {
 
   Result<> patchNode(const NodePatch& patch) override;
   Result<> patchPod(const PodPatch& patch) override;
-  Result<EvictionAnswer> evict(const PodName& pod) override;
+  Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
 

@@ -12,7 +12,8 @@ constexpr const char* hostname = "kubernetes.io/hostname";
 
 class Story {
  public:
-  Story(uint64_t seed, bool tracing) : sim_(seed), world_(sim_.world), dice_(world_.dice) {
+  Story(uint64_t seed, bool tracing)
+      : sim_(seed), world_(sim_.world), dice_(world_.dice), slowApi_(seed % 10 == 3) {
     world_.tracing = tracing;
   }
 
@@ -56,6 +57,7 @@ class Story {
   // Nothing that gives a run a reason to fail.
   Mishaps calm() {
     Mishaps mishaps{.watchLag = dice_.oneOf<Duration>({0ms, 300ms, 900ms})};
+    if (slowApi_) mishaps.changeDelay = 600ms;
     if (dice_.chance(15)) {
       mishaps.outageAfter = dice_.upTo(40s);
       mishaps.outage = dice_.upTo(12s);
@@ -250,6 +252,7 @@ class Story {
   Simulation sim_;
   World& world_;
   Dice& dice_;
+  bool slowApi_;
   PoolSpec old_;
   Names firstMachines_;
   int largest_ = 0;

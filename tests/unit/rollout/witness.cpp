@@ -128,7 +128,9 @@ void Witness::beforeStopping(const Pod& pod) {
   // What a Deployment does to its pods after an edit is between it and its user.
   if (!world_.answers(pod) || (!evicting && app->changedAt)) return;
   // Among crashing pods, one that has only just turned ready can still look unready.
-  if (world_.vms.at(pod.node).is(flaw::podsCrash) && world_.wallNow() - *pod.readySince <= newsDelay) return;
+  if (!evicting && world_.vms.at(pod.node).is(flaw::podsCrash) &&
+      world_.wallNow() - *pod.readySince <= newsDelay)
+    return;
   // With anti-affinity, whether an extra pod has room depends on the moment.
   const int mayLose = allowsExtraPod(*app) && app->spec.antiAffinity.empty() ? 0 : 1;
   const bool justChanged = app->changedAt && world_.now - *app->changedAt <= newsDelay;
