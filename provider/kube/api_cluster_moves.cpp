@@ -143,9 +143,10 @@ Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& 
   // Either can also be about the budget.
   if (response.status == 404 || response.status == 409) {
     SNP_LET(exists, stillExists(pod));
+    const Pod* present = exists ? lookUp(snapshot().pods, pod.key()) : nullptr;
     // A try whose reply was lost has itself changed the version.
-    const Pod* present = lookUp(snapshot().pods, pod.key());
-    if (exists && present != nullptr && present->terminating()) return EvictionAnswer{started};
+    if (present != nullptr && !atVersion.empty() && present->resourceVersion != atVersion)
+      return EvictionAnswer{present->terminating() ? started : changed};
     return EvictionAnswer{exists ? later : gone, describeReply(response)};
   }
   SNP_TRY(objectIn(response, request));

@@ -17,7 +17,8 @@ struct EvictionAnswer {
     gone,        // no such pod, or the name belongs to another
     budget,      // a budget allows none now
     twoBudgets,  // lasts until someone fixes them
-    later,       // a webhook's denial or outage, a terminating namespace, or a pod that has changed
+    later,       // a webhook's denial or outage, or a terminating namespace
+    changed,     // the pod is past the given version; the snapshot shows it as it is now
   };
 
   Kind kind = Kind::started;

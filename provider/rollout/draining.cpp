@@ -85,7 +85,7 @@ class Drainer {
     if (answer->kind == Kind::started || answer->kind == Kind::gone) {
       mover_.evictionStarted(evict.pod);
       if (!announced) announce(evict.pod, "Evicted", "Evicted, since its node is to be removed");
-    } else {
+    } else if (answer->kind != Kind::changed) {
       mover_.evictionRefused(evict.pod, answer->message, answer->kind == Kind::budget, run_.clock().now());
     }
     return {};

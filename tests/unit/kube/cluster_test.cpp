@@ -143,7 +143,7 @@ TEST_CASE_FIXTURE(Loaded, "an evicted pod stays terminating, and its successor i
 TEST_CASE_FIXTURE(Loaded, "an eviction at a version spares a pod that has changed, unless it is going") {
   server->on(evictPod, status(409, "Conflict"));
   server->on(getPod, reply(pod("a", 20)));
-  CHECK(cluster.evict(a, "5").value().kind == Answer::later);
+  CHECK(cluster.evict(a, "5").value().kind == Answer::changed);
   CHECK(has(server->seen(evictPod).at(0).body, R"("preconditions":{"resourceVersion":"5","uid":"u1"})"));
   CHECK(pods().at("shop/a").resourceVersion == "20");
 

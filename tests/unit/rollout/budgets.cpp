@@ -40,7 +40,7 @@ EvictionAnswer admitEviction(World& world, const PodName& name, const std::strin
   }
   // The server compares versions only after it has charged the budget.
   if (!atVersion.empty() && atVersion != pod.resourceVersion && !pod.terminating())
-    return {EvictionAnswer::Kind::later, "the pod has changed"};
+    return {EvictionAnswer::Kind::changed};
   world.beginToStop(pod);
   return {};
 }

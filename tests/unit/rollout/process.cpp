@@ -100,14 +100,15 @@ Result<> Process::write(const std::string& what, const std::function<Result<>()>
   return fail(ErrorKind::unavailable, "the reply was lost");
 }
 
-Result<> Process::change(const std::string& what, const std::function<Result<>()>& apply, Duration latency) {
+Result<> Process::change(const std::string& what, const std::function<Result<>()>& apply,
+                         std::optional<Duration> latency) {
   const auto watched = [&] {
     witness.beforeChange(leases);
     auto applied = apply();
     witness.afterChange();
     return applied;
   };
-  return write(what, watched, latency + mishaps.changeDelay);
+  return write(what, watched, latency.value_or(20ms + mishaps.changeDelay));
 }
 
 }  // namespace snp::sim

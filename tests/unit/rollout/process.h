@@ -21,7 +21,7 @@ struct Mishaps {
   bool silently = false;
 
   std::optional<Duration> customTimeout;
-  Duration changeDelay = 0s;  // added to each write that needs the Lease
+  Duration changeDelay = 0s;  // added to each write of a node or a pod
 };
 
 // One run of the provider: its clock, its output, and the fate of its calls. Once it is killed, its code
@@ -44,8 +44,9 @@ class Process : public Clock, public Reporter {
   // The way of every call to the cluster or the cloud.
   Result<> read(Duration latency = 10ms);
   Result<> write(const std::string& what, const std::function<Result<>()>& apply, Duration latency = 20ms);
-  // A write that needs the Lease.
-  Result<> change(const std::string& what, const std::function<Result<>()>& apply, Duration latency = 20ms);
+  // A write that needs the Lease. With no latency given, it takes as long as the API server does.
+  Result<> change(const std::string& what, const std::function<Result<>()>& apply,
+                  std::optional<Duration> latency = {});
 
   bool killed() const { return killed_; }
   // Whether any call has failed by chance.

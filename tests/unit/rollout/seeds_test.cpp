@@ -40,6 +40,7 @@ TEST_CASE("the stories that once found a fault keep the promises") {
            19605,  // a detached ingress pod's replacement is on a node that now leaves too
            19908,  // an undo finds detached pods on the nodes that stay
            23222,  // a ReplicaSet has not yet dropped the surplus that reattaching made
+           31968,  // a flapping pod's budget is seen to allow an eviction before the pod is seen ready
            34001,  // an undo finds only the new pool, which still has its suffix
        }) {
     checkSeed(seed, false);
