@@ -22,6 +22,7 @@ FAILED = "failed requests"
 STARTS = "starts per pod"
 REQUESTS = "API requests per pod"
 _PATIENCE = 3600
+_DRAIN_TRIES = 5
 _INSTANCE_TYPE = "standard.large"
 
 
@@ -75,13 +76,19 @@ class Subject:
         return self._replace(lambda nodes: self._drain(nodes).wait(_PATIENCE, ok=True))
 
     def drain_at_once(self) -> dict[str, float]:
+        failed: list[str] = []
+
         def drain(nodes: list[str]) -> None:
             for node in nodes:  # or a pod could land on a node whose drain has yet to start
                 self.cluster.kube.patch("Node", node, {"spec": {"unschedulable": True}})
-            for run in [self._drain([node]) for node in nodes]:
-                run.wait(_PATIENCE, ok=True)
+            # So many evictions at once can time out. A user would run those drains again.
+            for tries_left in reversed(range(_DRAIN_TRIES)):
+                runs = {node: self._drain([node]) for node in nodes}
+                must_succeed = None if tries_left else True
+                nodes = [node for node, run in runs.items() if run.wait(_PATIENCE, must_succeed).code]
+                failed.extend(nodes)
 
-        return self._replace(drain)
+        return self._replace(drain) | {"drains run again": len(failed)}
 
     def delete_natively(self) -> dict[str, float]:
         cloud = self._lab.cloud
