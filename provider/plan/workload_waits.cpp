@@ -19,6 +19,11 @@ std::string creationProblem(const Snapshot& snapshot, const Workload& workload) 
   return {};
 }
 
+bool budgetHoldsUnready(const MoverMemory& memory, const Pod& pod) {
+  const auto* refusal = lookUp(memory.refusals, pod.uid);
+  return refusal != nullptr && refusal->byBudget && !pod.ready;
+}
+
 }  // namespace
 
 void WorkloadMover::wait(const std::string& condition, std::string text, std::optional<Duration> limit,
@@ -52,7 +57,7 @@ void WorkloadMover::awaitResident(const Resident& resident) {
     wait(pod.uid + " blocked", fmt::format("{} to be able to move: {}", blocker->subject, blocker->cause),
          blockerPatience, blocker->wayOn);
   } else if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
-    const bool hopeless = refusal->byBudget && !pod.ready && !resident.method.guarded;
+    const bool hopeless = budgetHoldsUnready(round_.memory, pod) && !resident.method.guarded;
     wait(pod.uid + " refused",
          fmt::format("the eviction of {} to be allowed ({})", pod.key(), refusal->message),
          hopeless ? std::optional(at_.settings.readyTimeout) : std::nullopt,
@@ -70,8 +75,7 @@ void WorkloadMover::awaitReplacement() {
   if (standing_.laggard == nullptr && !standing_.stopping.empty() && standing_.detached == 0) return;
   // An unready pod that its budget holds is not replaced, and the wait for its eviction names the cure.
   const auto isHeld = [&](const Resident& resident) {
-    const auto* refusal = lookUp(round_.memory.refusals, resident.pod->uid);
-    return refusal != nullptr && refusal->byBudget && !resident.pod->ready && !resident.detached;
+    return budgetHoldsUnready(round_.memory, *resident.pod) && !resident.detached;
   };
   if (standing_.laggard == nullptr && std::ranges::any_of(standing_.residents, isHeld)) return;
   // An ordered StatefulSet starts one pod after the other, and each gets the whole time.

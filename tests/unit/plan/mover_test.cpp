@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "builders.h"
+#include "patching.h"
 
 namespace snp {
 namespace {
@@ -23,17 +24,9 @@ struct Backlog {
       Step step = mover.next(snapshot, drain, Instant(1h + elapsed), WallTime(1h + elapsed));
       if (count<NodePatch>(step) == 0) return step;
       for (const auto& action : step.actions) {
-        if (const auto* patch = std::get_if<NodePatch>(&action)) mark(*patch);
+        if (const auto* patch = std::get_if<NodePatch>(&action)) edit(snapshot.nodes.at(patch->name), *patch);
       }
     }
-  }
-
-  void mark(const NodePatch& patch) {
-    Node& node = snapshot.nodes.at(patch.name);
-    for (const auto& [key, value] : patch.labels) node.labels[key] = value.value_or("");
-    for (const auto& [key, value] : patch.annotations) node.annotations[key] = value.value_or("");
-    node.unschedulable = patch.unschedulable.value_or(node.unschedulable);
-    node.taints.insert(node.taints.end(), patch.addTaints.begin(), patch.addTaints.end());
   }
 
   template <class Kind>

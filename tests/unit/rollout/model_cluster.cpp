@@ -4,19 +4,10 @@
 
 #include "control_plane.h"
 #include "model/keys.h"
+#include "patching.h"
 
 namespace snp::sim {
 namespace {
-
-void edit(Labels& entries, const LabelEdits& edits) {
-  for (const auto& [key, value] : edits) {
-    if (value) {
-      entries[key] = *value;
-    } else {
-      entries.erase(key);
-    }
-  }
-}
 
 std::string textOf(const LabelEdits& edits) {
   std::string text;
@@ -101,22 +92,18 @@ Pod* ModelCluster::findPod(const PodName& name) {
 }
 
 Result<> ModelCluster::patchNode(const NodePatch& patch) {
-  auto written = process_.change(
-      "node " + patch.name + textOf(patch.labels) + textOf(patch.annotations), [&]() -> Result<> {
-        const auto found = world_.api.nodes.find(patch.name);
-        if (found == world_.api.nodes.end()) return fail(ErrorKind::notFound, "no such node");
-        Node& node = found->second;
-        if (node.resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
-        edit(node.labels, patch.labels);
-        edit(node.annotations, patch.annotations);
-        node.unschedulable = patch.unschedulable.value_or(node.unschedulable);
-        std::erase_if(node.taints, [&](const Taint& taint) {
-          return std::ranges::count(patch.removeTaints, taint.key) > 0;
-        });
-        node.taints.insert(node.taints.end(), patch.addTaints.begin(), patch.addTaints.end());
-        world_.publishNode(patch.name);
-        return {};
-      });
+  auto written = process_.change("node " + patch.name + textOf(patch.labels) + textOf(patch.annotations),
+                                 [&]() -> Result<> {
+                                   const auto found = world_.api.nodes.find(patch.name);
+                                   if (found == world_.api.nodes.end())
+                                     return fail(ErrorKind::notFound, "no such node");
+                                   Node& node = found->second;
+                                   if (node.resourceVersion != patch.resourceVersion)
+                                     return fail(ErrorKind::conflict, "it has changed");
+                                   edit(node, patch);
+                                   world_.publishNode(patch.name);
+                                   return {};
+                                 });
   if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::nodes, &Snapshot::nodes, patch.name);
   return written;
 }
