@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rollout/record.h"
+#include "rollout/record/record.h"
 
 namespace snp::cli {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "rollout/timeline.h"
+#include "rollout/record/timeline.h"
 
 namespace snp::cli {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "rollout/record.h"
+#include "rollout/record/record.h"
 
 namespace snp::cli {
 

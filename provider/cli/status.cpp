@@ -6,8 +6,8 @@
 #include "cli/left_behind.h"
 #include "model/detachment.h"
 #include "net/json.h"
-#include "plan/rivals.h"
-#include "rollout/availability.h"
+#include "plan/other_rollouts.h"
+#include "rollout/record/availability.h"
 
 namespace snp::cli {
 namespace {

@@ -65,9 +65,9 @@ Result<bool> askCloud(const Leftover& leftover, Context context) {
 Result<> undoInCloud(const Invocation& call, const RolloutSettings& settings, const Record& record,
                      const PoolSpec& applied) {
   SNP_LET(cloud, connectCloud(record, call.context));
-  const Site site{call.context, *cloud, [&] { return call.connect(); }, true};
-  return undoRollout(site, {record.lineage, record.owner, applied, settings, applied, record.poolId,
-                            record.backend, record.location});
+  const Clients clients{call.context, *cloud, [&] { return call.connect(); }, true};
+  return undoRollout(clients, {record.lineage, record.owner, applied, settings, applied, record.poolId,
+                               record.backend, record.location});
 }
 
 Result<> undoPool(const Invocation& call, Cluster& cluster, const RolloutSettings& settings,

@@ -18,7 +18,7 @@ struct CloudAbilities {
 };
 
 // What a step is about to ask of the cloud.
-struct Demand {
+struct ExtraCapacity {
   int extraPools = 0;
   int extraMachines = 0;
 };
@@ -46,7 +46,7 @@ class Cloud {
 
   // Read-only: what the cloud would refuse, such as an unknown type or a spent quota. A finding that a
   // smaller demand could avoid has a code that starts with "limit-".
-  virtual Result<Findings> check(const PoolSpec& spec, const Demand& demand) = 0;
+  virtual Result<Findings> check(const PoolSpec& spec, const ExtraCapacity& extra) = 0;
   virtual Result<NodeForecast> forecast(const PoolSpec& spec) = 0;
 
   // Makes a pool with the spec's name and size. Does not wait for its nodes.

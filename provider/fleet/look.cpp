@@ -49,8 +49,8 @@ Result<std::vector<PoolView>> poolsInCloud(const Member& member, const Access& a
   std::vector<PoolView> views;
   for (const auto& record : records) {
     SNP_LET(cloud, member.connectCloud(record.applied.value_or(PoolSpec{}), context));
-    SNP_LET(found, survey(*cloud, {.lineage = record.lineage, .poolId = record.poolId}));
-    if (found.rosters.empty() && isHistory(record, found.allPools)) continue;
+    SNP_LET(found, takeInventory(*cloud, {.lineage = record.lineage, .poolId = record.poolId}));
+    if (found.ownPools.empty() && isHistory(record, found.allPools)) continue;
     views.push_back(viewInCloud(record, found, access.cluster->snapshot(), context.clock.wallNow()));
   }
   return views;

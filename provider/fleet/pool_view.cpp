@@ -5,7 +5,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "model/keys.h"
-#include "plan/rivals.h"
+#include "plan/other_rollouts.h"
 #include "rollout/leftovers.h"
 
 namespace snp::fleet {
@@ -103,17 +103,18 @@ Differences differencesOf(const PoolSpec& spec, const Node& node) {
 
 }  // namespace
 
-PoolView viewInCloud(const Record& record, const Survey& survey, const Snapshot& snapshot, WallTime now) {
-  const Roster* roster = survey.rosters.empty() ? nullptr : &survey.rosters.front();
-  const Names nodes = roster != nullptr ? roster->nodes(snapshot) : Names{};
+PoolView viewInCloud(const Record& record, const Inventory& inventory, const Snapshot& snapshot,
+                     WallTime now) {
+  const PoolWithMachines* own = inventory.ownPools.empty() ? nullptr : &inventory.ownPools.front();
+  const Names nodes = own != nullptr ? own->nodes(snapshot) : Names{};
   PoolView view = viewOf(record, nodes, snapshot);
-  view.rolling = survey.unfinished() || isRunning(record, snapshot, now);
-  if (roster != nullptr && view.ailment.empty() && std::ssize(nodes) < roster->pool.size)
-    view.ailment = fmt::format("has {} of its {}", nodes.size(), counted(roster->pool.size, "node"));
+  view.rolling = inventory.unfinished() || isRunning(record, snapshot, now);
+  if (own != nullptr && view.ailment.empty() && std::ssize(nodes) < own->pool.size)
+    view.ailment = fmt::format("has {} of its {}", nodes.size(), counted(own->pool.size, "node"));
   if (view.rolling || !record.applied) return view;
   const PoolSpec& spec = *record.applied;
-  view.drift = roster != nullptr
-                   ? driftOf(record, spec, Yardstick(spec, record.applied).drift(*roster, snapshot))
+  view.drift = own != nullptr
+                   ? driftOf(record, spec, SpecComparer(spec, record.applied).drift(*own, snapshot))
                    : std::vector{driftOf(record, "pool", "present", "deleted")};
   return view;
 }

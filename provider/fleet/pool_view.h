@@ -3,13 +3,14 @@
 #include <vector>
 
 #include "fleet/report.h"
-#include "rollout/record.h"
-#include "rollout/survey.h"
+#include "rollout/inventory.h"
+#include "rollout/record/record.h"
 
 // Holds a pool against its record. Does no I/O.
 namespace snp::fleet {
 
-PoolView viewInCloud(const Record& record, const Survey& survey, const Snapshot& snapshot, WallTime now);
+PoolView viewInCloud(const Record& record, const Inventory& inventory, const Snapshot& snapshot,
+                     WallTime now);
 PoolView viewByNodes(const Record& record, const Snapshot& snapshot);
 
 // Whether a record whose pool is gone only tells of the past.

@@ -80,7 +80,7 @@ Result<Findings> decide(const EngineCall& call, const fleet::GatedChange& change
     call.onFindings(findings);
     if (!blocks(findings)) return blockers;
   }
-  SNP_TRY(heed(findings, "change stage " + change.stage, context.reporter));
+  SNP_TRY(reportOrFail(findings, "change stage " + change.stage, context.reporter));
   return blockers;
 }
 

@@ -6,7 +6,7 @@
 #include "resource/rollout_input.h"
 #include "resource/state.h"
 #include "rollout/checks.h"
-#include "rollout/guarding.h"
+#include "rollout/guard.h"
 
 namespace snp {
 namespace {
@@ -86,8 +86,8 @@ Result<> announce(const EngineCall& call, const Preflight& preflight) {
   } else if (const Findings notes = withSeverity(preflight.findings, Severity::note); !notes.empty()) {
     reporter.info("Notes:\n" + describe(notes));
   }
-  return heed(preflight.findings, fmt::format(R"(empty the old nodes of guard "{}")", call.logicalName),
-              reporter);
+  return reportOrFail(preflight.findings,
+                      fmt::format(R"(empty the old nodes of guard "{}")", call.logicalName), reporter);
 }
 
 }  // namespace

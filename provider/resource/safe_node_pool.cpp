@@ -6,7 +6,7 @@
 #include "base/crypto.h"
 #include "resource/pool_preview.h"
 #include "resource/rollout_input.h"
-#include "rollout/survey.h"
+#include "rollout/inventory.h"
 
 namespace snp {
 namespace {
@@ -113,7 +113,7 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
   SNP_LET(record, PoolRecord::open(backends_, stored.state));
   SNP_LET(cloud, connect(call, record));
   SNP_LET(report,
-          operations_.readPools(siteOf(call, record, *cloud), requestOf(call, stored.id, record, record)));
+          operations_.readPools(clientsOf(call, record, *cloud), requestOf(call, stored.id, record, record)));
   if (!report) return std::nullopt;
 
   const Json before = record.inputs;
@@ -136,7 +136,7 @@ Result<> SafeNodePool::remove(const EngineCall& call, const Stored& stored) {
   SNP_LET(cloud, connect(call, record));
   const DeleteOptions options{.force = member(record.inputs, "onDelete") == "force" || forcedByEnvironment(),
                               .replacement = call.replacement || stillDeclared(call, record)};
-  return operations_.deletePools(siteOf(call, record, *cloud), requestOf(call, stored.id, record, record),
+  return operations_.deletePools(clientsOf(call, record, *cloud), requestOf(call, stored.id, record, record),
                                  options);
 }
 
@@ -166,16 +166,16 @@ Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, const Trans
   brief.context.impatient = true;
   SNP_LET(cloud, connect(brief, step.to));
   const auto& ask = step.from ? operations_.previewUpdate : operations_.previewCreate;
-  const Site site = siteOf(brief, step.to, *cloud);
+  const Clients clients = clientsOf(brief, step.to, *cloud);
   PoolRequest request = requestOf(call, step.lineage, step.from, step.to);
-  SNP_LET(forecast, ask(site, request));
+  SNP_LET(forecast, ask(clients, request));
   if (!call.previewsBind || !step.from || request.settings.strategy != Strategy::automatic) return forecast;
 
   // All that the second preview has of the first is the refreshed state. So the choice to roll is kept
   // if the state gives its cause, and the ids stay open if the cause is a limit, which may lift meanwhile.
   if (step.from->mustRoll && forecast.change == Change::blueGreen) {
     request.settings.strategy = Strategy::rolling;
-    return ask(site, request);
+    return ask(clients, request);
   }
   if (!step.from->mustRoll && forecast.change == Change::rolling && !mustRoll(*cloud, request.poolId)) {
     forecast.poolChanges = true;
@@ -197,7 +197,7 @@ Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<
   if (poolPromised && request.settings.strategy == Strategy::automatic) {
     request.settings.strategy = Strategy::rolling;
   }
-  const PoolOutcome outcome = run(siteOf(call, step.to, *cloud), request);
+  const PoolOutcome outcome = run(clientsOf(call, step.to, *cloud), request);
   if (!outcome.report) {
     return fail(outcome.error.value_or(Error{ErrorKind::failed, "The run ended with no pool to report"}));
   }
@@ -221,7 +221,7 @@ Result<std::optional<Reading>> SafeNodePool::import(const EngineCall& call, cons
                               .poolId = target->poolId,
                               .backend = backend->key(),
                               .location = target->location};
-    SNP_LET(report, operations_.readPools(siteOf(call, record, *cloud), request));
+    SNP_LET(report, operations_.readPools(clientsOf(call, record, *cloud), request));
     if (!report) return std::nullopt;
 
     record.inputs = record.applied = inputsOf(*backend, target->location, report->pool);
@@ -255,7 +255,7 @@ bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord&
   return unfinished.value_or(false);
 }
 
-Site SafeNodePool::siteOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const {
+Clients SafeNodePool::clientsOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const {
   KubeconfigSource source{.text = stringAt(record.inputs, "kubeconfig")};
   if (source.text.empty()) source.mint = [&cloud] { return cloud.mintKubeconfig(); };
   return {call.context, cloud,

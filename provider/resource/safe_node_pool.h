@@ -57,7 +57,7 @@ class SafeNodePool final : public Resource {
   Result<std::optional<Reading>> import(const EngineCall& call, const std::string& id) const;
   bool findsUnfinishedWork(const EngineCall& call, const PoolRecord& record,
                            const std::string& lineage) const;
-  Site siteOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const;
+  Clients clientsOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const;
   bool stillDeclared(const EngineCall& call, const PoolRecord& record);
 
   Backends backends_;

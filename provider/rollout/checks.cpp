@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/fences.h"
+#include "plan/moving/fences.h"
 #include "rollout/run.h"
 
 namespace snp {
@@ -84,9 +84,10 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
   return preflight;
 }
 
-Result<Findings> checkNewMachines(Cloud& cloud, const PoolSpec& spec, const Demand& demand, bool preview) {
-  SNP_LET(findings, cloud.check(spec, demand));
-  if (!spec.version || demand.extraMachines == 0) return findings;
+Result<Findings> checkNewMachines(Cloud& cloud, const PoolSpec& spec, const ExtraCapacity& extra,
+                                  bool preview) {
+  SNP_LET(findings, cloud.check(spec, extra));
+  if (!spec.version || extra.extraMachines == 0) return findings;
   auto asked = cloud.controlPlaneVersion();
   // The same run may be about to create the cluster.
   if (preview && failedWith(asked, ErrorKind::notFound)) return findings;
@@ -124,16 +125,15 @@ Findings checkUnbound(const std::vector<BalancerTarget>& targets, const Pool& po
            wayOn, "rollout.strategy"}};
 }
 
-Findings checkSameCluster(const Site& site, const Roster& roster, const Snapshot& snapshot) {
-  const Stage stage = roster.pool.marks.stage;
-  if (!site.userKubeconfig || stage == Stage::creating || stage == Stage::incoming ||
-      roster.machines.empty() || roster.pool.state == PoolState::deleting ||
-      !roster.allNodes(snapshot).empty()) {
+Findings checkSameCluster(const Clients& clients, const PoolWithMachines& own, const Snapshot& snapshot) {
+  const Stage stage = own.pool.marks.stage;
+  if (!clients.userKubeconfig || stage == Stage::creating || stage == Stage::incoming ||
+      own.machines.empty() || own.pool.state == PoolState::deleting || !own.allNodes(snapshot).empty()) {
     return {};
   }
-  return {{Severity::blocker, "wrong-cluster", "pool " + roster.pool.name,
+  return {{Severity::blocker, "wrong-cluster", "pool " + own.pool.name,
            fmt::format("none of its {} is a node of the cluster that the kubeconfig leads to",
-                       counted(std::ssize(roster.machines), "machine")),
+                       counted(std::ssize(own.machines), "machine")),
            "Check the kubeconfig and its current context, or leave it out to have one minted.",
            "kubeconfig"}};
 }
@@ -147,7 +147,7 @@ void append(Findings& findings, const Findings& more) {
   findings.insert(findings.end(), more.begin(), more.end());
 }
 
-Result<> heed(const Findings& findings, const std::string& action, Reporter& reporter) {
+Result<> reportOrFail(const Findings& findings, const std::string& action, Reporter& reporter) {
   if (const Findings warnings = withSeverity(findings, Severity::warning); !warnings.empty()) {
     reporter.warn(fmt::format("{}:\n{}", counted(std::ssize(warnings), "warning"), describe(warnings)));
   }

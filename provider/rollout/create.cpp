@@ -8,65 +8,66 @@ namespace snp {
 namespace {
 
 // The cluster's pools that matter to a Create.
-struct Ground {
-  std::optional<Roster> adoptee;
-  std::vector<Roster> leftovers;     // of an earlier Create of this resource that did not return
-  std::vector<Roster> predecessors;  // which the engine deletes afterwards, if this is a replacement
+struct ExistingPools {
+  std::optional<PoolWithMachines> adoptee;
+  std::vector<PoolWithMachines> leftovers;  // of an earlier Create of this resource that did not return
+  std::vector<PoolWithMachines>
+      predecessors;  // which the engine deletes afterwards, if this is a replacement
   Findings findings;
 };
 
-Result<Ground> lookAround(Cloud& cloud, const PoolRequest& request) {
+Result<ExistingPools> findExistingPools(Cloud& cloud, const PoolRequest& request) {
   SNP_LET(pools, cloud.pools());
-  Ground ground;
+  ExistingPools existing;
   for (const auto& pool : pools) {
     const bool ours = pool.marks.owner == request.owner && !pool.marks.lineage.empty();
     const bool leftover = ours && pool.marks.stage == Stage::creating;
     const bool adoptable = pool.id == request.poolId && (pool.marks.lineage.empty() || leftover);
     if (pool.state == PoolState::deleting || (!ours && !adoptable)) continue;
-    SNP_LET(roster, rosterOf(cloud, pool));
+    SNP_LET(own, withMachines(cloud, pool));
     if (adoptable) {
-      ground.adoptee = std::move(roster);
+      existing.adoptee = std::move(own);
     } else {
-      (leftover ? ground.leftovers : ground.predecessors).push_back(std::move(roster));
+      (leftover ? existing.leftovers : existing.predecessors).push_back(std::move(own));
     }
   }
   if (!request.poolId.empty() && std::ranges::find(pools, request.poolId, &Pool::id) == pools.end()) {
-    ground.findings.push_back(
+    existing.findings.push_back(
         {Severity::warning, "nothing-to-adopt", "adopt",
          fmt::format("the cluster has no pool {}, so a new one is made", request.poolId),
          "If that pool should exist, check the id; if it is gone, drop adopt.", "adopt"});
   }
-  return ground;
+  return existing;
 }
 
 // A new pool is made, never rolled: a leftover that misses the spec has nothing worth keeping.
-PoolRequest asCreation(PoolRequest request, const Ground& ground) {
+PoolRequest asCreation(PoolRequest request, const ExistingPools& existing) {
   request.settings.strategy = Strategy::blueGreen;
-  if (!ground.adoptee) request.poolId.clear();
+  if (!existing.adoptee) request.poolId.clear();
   return request;
 }
 
 // The engine deletes the predecessors next, and cannot take this Create back if that turns out to be blocked.
-Result<> checkPredecessors(const Site& site, Cluster& cluster, const PoolRequest& request,
-                           const Ground& ground, Proposal& proposal) {
+Result<> checkPredecessors(const Clients& clients, Cluster& cluster, const PoolRequest& request,
+                           const ExistingPools& existing, Proposal& proposal) {
   PoolPreview& preview = proposal.preview;
-  const Pool& old = ground.predecessors.front().pool;
+  const Pool& old = existing.predecessors.front().pool;
   proposal.size = request.spec.sizeFrom(old.size);
   proposal.action = fmt::format(R"(replace pool "{}")", old.name);
-  SNP_LET(targets, site.cloud.balancers());
+  SNP_LET(targets, clients.cloud.balancers());
   PreflightInput input{old.marks.lineage};
-  for (const auto& roster : ground.predecessors) {
-    input.leaving.merge(roster.allNodes(cluster.snapshot()));
-    append(preview.findings, checkSameCluster(site, roster, cluster.snapshot()));
+  for (const auto& own : existing.predecessors) {
+    input.leaving.merge(own.allNodes(cluster.snapshot()));
+    append(preview.findings, checkSameCluster(clients, own, cluster.snapshot()));
     append(preview.findings,
-           checkUnbound(targets, roster.pool,
+           checkUnbound(targets, own.pool,
                         "Drop replaceOnChanges or --replace and change an input instead, such as "
                         "triggers: the pool is then rolled in place."));
   }
   if (blocks(preview.findings)) return {};
-  SNP_LET(expected, expectedNodes(site.cloud, request.spec, old.machines, proposal.size));
+  SNP_LET(expected, expectedNodes(clients.cloud, request.spec, old.machines, proposal.size));
   input.expected = std::move(expected);
-  SNP_LET(preflight, checkMoves(site.context, cluster, request.settings, std::move(input)));
+  SNP_LET(preflight, checkMoves(clients.context, cluster, request.settings, std::move(input)));
   append(preview.findings, preflight.findings);
   preview.summary = fmt::format(
       R"(Pool "{}" ({}) will be replaced: a new pool of {} first, the old one drained when the engine deletes it. )"
@@ -75,51 +76,52 @@ Result<> checkPredecessors(const Site& site, Cluster& cluster, const PoolRequest
   return {};
 }
 
-Result<Proposal> proposeCreation(const Site& site, Cluster& cluster, const PoolRequest& request,
-                                 const Ground& ground, bool preview) {
+Result<Proposal> proposeCreation(const Clients& clients, Cluster& cluster, const PoolRequest& request,
+                                 const ExistingPools& existing, bool preview) {
   Proposal proposal;
-  if (ground.adoptee) {
+  if (existing.adoptee) {
     const Differences drift =
-        Yardstick(request.spec, std::nullopt).drift(*ground.adoptee, cluster.snapshot());
+        SpecComparer(request.spec, std::nullopt).drift(*existing.adoptee, cluster.snapshot());
     std::vector<std::string> gaps;
     for (const auto& difference : drift) gaps.push_back(difference.text());
-    proposal.action = fmt::format(R"(adopt pool "{}")", ground.adoptee->pool.name);
+    proposal.action = fmt::format(R"(adopt pool "{}")", existing.adoptee->pool.name);
     proposal.preview = {
         Change::create, true, true,
         fmt::format(
-            R"(Pool "{}" will be adopted as it is, with no node replaced.{})", ground.adoptee->pool.name,
+            R"(Pool "{}" will be adopted as it is, with no node replaced.{})", existing.adoptee->pool.name,
             gaps.empty()
                 ? ""
                 : fmt::format(" The next run will mend where it misses the spec ({}).", listSome(gaps))),
-        checkSameCluster(site, *ground.adoptee, cluster.snapshot())};
+        checkSameCluster(clients, *existing.adoptee, cluster.snapshot())};
     return proposal;
   }
-  SNP_LET(first, propose(site, cluster, request, {ground.leftovers}, preview));
+  SNP_LET(first, propose(clients, cluster, request, {existing.leftovers}, preview));
   proposal = std::move(first);
   proposal.action = fmt::format(R"(create pool "{}")", request.spec.name);
   proposal.preview.change = Change::create;
   proposal.preview.poolChanges = proposal.preview.nodesChange = true;
-  if (!ground.leftovers.empty()) {
-    const Pool& leftover = ground.leftovers.front().pool;
+  if (!existing.leftovers.empty()) {
+    const Pool& leftover = existing.leftovers.front().pool;
     proposal.preview.summary =
         fmt::format(R"(Pool "{}" ({}), which an unfinished run left behind, will be taken over.)",
                     leftover.name, leftover.id);
   }
-  append(proposal.preview.findings, ground.findings);
-  if (!ground.predecessors.empty()) SNP_TRY(checkPredecessors(site, cluster, request, ground, proposal));
+  append(proposal.preview.findings, existing.findings);
+  if (!existing.predecessors.empty())
+    SNP_TRY(checkPredecessors(clients, cluster, request, existing, proposal));
   return proposal;
 }
 
-Result<> takeOver(const Site& site, PoolRun& pools, const Pool& pool) {
+Result<> takeOver(const Clients& clients, PoolRun& pools, const Pool& pool) {
   const PoolRequest& request = pools.request();
   std::unique_ptr<Run> earlier;
   if (!pool.marks.lineage.empty()) {
-    SNP_LET(run, Run::begin(site.context, pools.run().cluster(), request.settings,
+    SNP_LET(run, Run::begin(clients.context, pools.run().cluster(), request.settings,
                             {pool.marks.lineage, pool.name}, "Handing over."));
     earlier = std::move(run);
   }
   // That run may have finished while we waited for its Lease.
-  SNP_LET(all, site.cloud.pools());
+  SNP_LET(all, clients.cloud.pools());
   const auto present = std::ranges::find(all, pool.id, &Pool::id);
   if (present == all.end() || present->marks != pool.marks) {
     return fail(ErrorKind::blocked, "another run has changed pool {} meanwhile. Try again.", pool.name);
@@ -134,7 +136,7 @@ Result<> takeOver(const Site& site, PoolRun& pools, const Pool& pool) {
     wanted.marks.triggersHash = request.spec.triggersHash;
   }
   SNP_TRY(pools.run().mayGoOn());
-  SNP_TRY(site.cloud.updatePool(*present, wanted));
+  SNP_TRY(clients.cloud.updatePool(*present, wanted));
   if (earlier) {
     SNP_TRY(pools.loadPods());
     SNP_TRY(earlier->releasePods());
@@ -144,11 +146,11 @@ Result<> takeOver(const Site& site, PoolRun& pools, const Pool& pool) {
   return pools.refresh();
 }
 
-Result<std::string> adopt(const Site& site, PoolRun& pools, const Pool& pool) {
-  SNP_TRY(takeOver(site, pools, pool));
-  SNP_LET(roster, pools.roster(pool.id));
-  std::string sentence = fmt::format("Adopted the pool at {}.", formatTime(site.context.clock.wallNow()));
-  if (pools.yardstick().drift(roster, pools.snapshot()).empty()) {
+Result<std::string> adopt(const Clients& clients, PoolRun& pools, const Pool& pool) {
+  SNP_TRY(takeOver(clients, pools, pool));
+  SNP_LET(own, pools.ownPool(pool.id));
+  std::string sentence = fmt::format("Adopted the pool at {}.", formatTime(clients.context.clock.wallNow()));
+  if (pools.comparer().drift(own, pools.snapshot()).empty()) {
     SNP_TRY(pools.finish(pool.id, true, Ending::finished, sentence));
     return sentence;
   }
@@ -158,14 +160,14 @@ Result<std::string> adopt(const Site& site, PoolRun& pools, const Pool& pool) {
   return sentence;
 }
 
-PoolOutcome afterFailure(const Site& site, PoolRun& pools, const Ground& ground, const std::string& action,
-                         const Error& cause) {
+PoolOutcome afterFailure(const Clients& clients, PoolRun& pools, const ExistingPools& existing,
+                         const std::string& action, const Error& cause) {
   const PoolRequest& request = pools.request();
   const bool badMachines = cause.kind == ErrorKind::unhealthy || cause.kind == ErrorKind::failed;
-  const auto report = reportOf(pools.survey(), request, pools.snapshot());
-  const bool useless = report && (report->nodes.empty() || !ground.predecessors.empty());
+  const auto report = reportOf(pools.inventory(), request, pools.snapshot());
+  const bool useless = report && (report->nodes.empty() || !existing.predecessors.empty());
   if (!report ||
-      (badMachines && useless && !request.settings.pauseOnFailure && removeLineage(site, pools, false))) {
+      (badMachines && useless && !request.settings.pauseOnFailure && removeLineage(clients, pools, false))) {
     std::ignore = pools.run().forget();
     const char* outcome = report ? "\nThe new pool is deleted. Mend the cause, then apply again." : "";
     return {std::nullopt,
@@ -174,53 +176,53 @@ PoolOutcome afterFailure(const Site& site, PoolRun& pools, const Ground& ground,
   Error error = pools.stop(cause, action);
   error.message += " Apply again to go on with it.";
   // Stored as the resource, a half-made pool would condemn the healthy one before it.
-  return {ground.predecessors.empty() ? report : std::nullopt, error};
+  return {existing.predecessors.empty() ? report : std::nullopt, error};
 }
 
-Result<PoolOutcome> create(const Site& site, const PoolRequest& asked) {
-  SNP_LET(ground, lookAround(site.cloud, asked));
-  const PoolRequest request = asCreation(asked, ground);
-  SNP_LET(cluster, connectTo(site));
-  SNP_LET(proposal, proposeCreation(site, *cluster, request, ground, false));
-  SNP_TRY(heed(proposal.preview.findings, proposal.action, site.context.reporter));
-  site.context.reporter.info(proposal.preview.summary);
+Result<PoolOutcome> create(const Clients& clients, const PoolRequest& asked) {
+  SNP_LET(existing, findExistingPools(clients.cloud, asked));
+  const PoolRequest request = asCreation(asked, existing);
+  SNP_LET(cluster, connectTo(clients));
+  SNP_LET(proposal, proposeCreation(clients, *cluster, request, existing, false));
+  SNP_TRY(reportOrFail(proposal.preview.findings, proposal.action, clients.context.reporter));
+  clients.context.reporter.info(proposal.preview.summary);
 
-  SNP_LET(pools, PoolRun::begin(site, *cluster, request, proposal.preview.summary, Cluster::Scope::nodes));
+  SNP_LET(pools, PoolRun::begin(clients, *cluster, request, proposal.preview.summary, Cluster::Scope::nodes));
   Result<std::string> done = "";
-  if (ground.adoptee) {
-    done = adopt(site, pools, ground.adoptee->pool);
+  if (existing.adoptee) {
+    done = adopt(clients, pools, existing.adoptee->pool);
     if (!done) return failWhile("Could not " + proposal.action, done.error());
   } else {
     pools.keepCreating();
-    for (const auto& leftover : ground.leftovers) {
-      if (auto taken = takeOver(site, pools, leftover.pool); !taken)
-        return afterFailure(site, pools, ground, proposal.action, taken.error());
+    for (const auto& leftover : existing.leftovers) {
+      if (auto taken = takeOver(clients, pools, leftover.pool); !taken)
+        return afterFailure(clients, pools, existing, proposal.action, taken.error());
     }
     done = tryToConverge(pools, proposal);
-    if (!done) return afterFailure(site, pools, ground, proposal.action, done.error());
+    if (!done) return afterFailure(clients, pools, existing, proposal.action, done.error());
   }
-  PoolOutcome outcome{reportOf(pools.survey(), request, pools.snapshot())};
+  PoolOutcome outcome{reportOf(pools.inventory(), request, pools.snapshot())};
   if (outcome.report) outcome.report->lastRollout = *done;
   return outcome;
 }
 
 }  // namespace
 
-Result<PoolPreview> previewCreate(const Site& site, const PoolRequest& request) {
-  SNP_LET(ground, lookAround(site.cloud, request));
-  if (!ground.adoptee && ground.leftovers.empty() && ground.predecessors.empty()) {
+Result<PoolPreview> previewCreate(const Clients& clients, const PoolRequest& request) {
+  SNP_LET(existing, findExistingPools(clients.cloud, request));
+  if (!existing.adoptee && existing.leftovers.empty() && existing.predecessors.empty()) {
     // A first pool needs no look at the cluster, which the preview may not be able to reach yet.
-    SNP_LET(findings, checkNewMachines(site.cloud, request.spec, {1, request.spec.size}, true));
-    append(findings, ground.findings);
+    SNP_LET(findings, checkNewMachines(clients.cloud, request.spec, {1, request.spec.size}, true));
+    append(findings, existing.findings);
     return PoolPreview{Change::create, true, true, "", findings};
   }
-  SNP_LET(cluster, connectTo(site));
-  SNP_LET(proposal, proposeCreation(site, *cluster, asCreation(request, ground), ground, true));
+  SNP_LET(cluster, connectTo(clients));
+  SNP_LET(proposal, proposeCreation(clients, *cluster, asCreation(request, existing), existing, true));
   return proposal.preview;
 }
 
-PoolOutcome createPool(const Site& site, const PoolRequest& request) {
-  auto outcome = create(site, request);
+PoolOutcome createPool(const Clients& clients, const PoolRequest& request) {
+  auto outcome = create(clients, request);
   return outcome ? std::move(*outcome) : PoolOutcome{std::nullopt, outcome.error()};
 }
 

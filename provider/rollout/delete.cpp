@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/arrivals.h"
-#include "plan/rivals.h"
+#include "plan/other_rollouts.h"
+#include "plan/pools/node_readiness.h"
 #include "rollout/checks.h"
-#include "rollout/draining.h"
+#include "rollout/steps/drainer.h"
 #include "rollout/strategies.h"
 
 namespace snp {
@@ -18,28 +18,32 @@ constexpr const char* forceHint = "To delete it regardless, set SAFENODEPOOL_FOR
 
 class Removal {
  public:
-  Removal(const Site& site, PoolRun& pools, bool replacement)
-      : site_(site), pools_(pools), run_(pools.run()), rivals_(run_.lineage()), replacement_(replacement) {}
+  Removal(const Clients& clients, PoolRun& pools, bool replacement)
+      : clients_(clients),
+        pools_(pools),
+        run_(pools.run()),
+        otherRollouts_(run_.lineage()),
+        replacement_(replacement) {}
 
   Result<> remove() {
     SNP_TRY(pools_.loadPods());
-    for (const auto& roster : std::vector(pools_.survey().rosters)) {
-      if (roster.pool.marks.stage != Stage::finished || roster.pool.state == PoolState::deleting ||
-          roster.pool.state == PoolState::failed) {
+    for (const auto& own : std::vector(pools_.inventory().ownPools)) {
+      if (own.pool.marks.stage != Stage::finished || own.pool.state == PoolState::deleting ||
+          own.pool.state == PoolState::failed) {
         continue;
       }
-      SNP_TRY(pools_.setStage(roster.pool.id, Stage::changing));
-      untouched_.push_back(roster.pool.id);
+      SNP_TRY(pools_.setStage(own.pool.id, Stage::changing));
+      untouched_.push_back(own.pool.id);
     }
     if (auto emptied = empty(); !emptied) {
       giveBack();
       return emptied;
     }
     const Names nodes = leaving();
-    for (const auto& roster : std::vector(pools_.survey().rosters)) {
-      run_.phase("Deleting pool " + roster.pool.name);
+    for (const auto& own : std::vector(pools_.inventory().ownPools)) {
+      run_.phase("Deleting pool " + own.pool.name);
       SNP_TRY(run_.mayGoOn());
-      SNP_TRY(site_.cloud.deletePool(roster.pool));
+      SNP_TRY(clients_.cloud.deletePool(own.pool));
     }
     // The pools are gone, so nothing that fails from here on may keep the resource in the state.
     std::ignore = run_.releasePods().and_then([&] { return pools_.awaitGone(nodes); });
@@ -50,28 +54,28 @@ class Removal {
  private:
   Names leaving() const {
     Names nodes;
-    for (const auto& roster : pools_.survey().rosters) nodes.merge(roster.allNodes(run_.snapshot()));
+    for (const auto& own : pools_.inventory().ownPools) nodes.merge(own.allNodes(run_.snapshot()));
     return nodes;
   }
 
   Names remaining() {
-    rivals_.observe(run_.snapshot(), run_.clock().now(), run_.clock().wallNow());
+    otherRollouts_.observe(run_.snapshot(), run_.clock().now(), run_.clock().wallNow());
     Names closed = leaving();
-    closed.insert(rivals_.nodes().begin(), rivals_.nodes().end());
+    closed.insert(otherRollouts_.nodes().begin(), otherRollouts_.nodes().end());
     return workersAmong(run_.snapshot(), closed);
   }
 
   // A rival that replaces its pool has marked its old nodes before its new ones exist.
   bool rivalBringsNodes() const {
-    return std::ranges::any_of(pools_.survey().allPools, [&](const Pool& pool) {
+    return std::ranges::any_of(pools_.inventory().allPools, [&](const Pool& pool) {
       const Stage stage = pool.marks.stage;
-      return rivals_.includes(pool.marks.lineage) &&
+      return otherRollouts_.includes(pool.marks.lineage) &&
              (stage == Stage::incoming || stage == Stage::creating || pool.isRolling());
     });
   }
 
   bool hasSuccessor() const {
-    return std::ranges::any_of(pools_.survey().allPools, [&](const Pool& pool) {
+    return std::ranges::any_of(pools_.inventory().allPools, [&](const Pool& pool) {
       return pool.marks.owner == pools_.request().owner && pool.marks.lineage != run_.lineage() &&
              pool.marks.stage == Stage::finished && pool.state != PoolState::deleting;
     });
@@ -134,7 +138,7 @@ class Removal {
         return run_.snapshot().nodes.at(name).createdAt < youngSince;
       });
       std::vector<Taint> declared;
-      for (const auto& pool : pools_.survey().allPools) {
+      for (const auto& pool : pools_.inventory().allPools) {
         declared.insert(declared.end(), pool.machines.taints.begin(), pool.machines.taints.end());
       }
       const auto unfit = whyNotFitForPods(run_.snapshot(), young, declared);
@@ -145,11 +149,11 @@ class Removal {
   }
 
   Result<> check() {
-    const PreflightInput input{run_.lineage(), leaving(), rivals_.nodes()};
-    SNP_LET(preflight, checkMoves(site_.context, run_.cluster(), run_.settings(), input));
+    const PreflightInput input{run_.lineage(), leaving(), otherRollouts_.nodes()};
+    SNP_LET(preflight, checkMoves(clients_.context, run_.cluster(), run_.settings(), input));
     if (blocks(preflight.findings)) SNP_TRY(pauseWhileWorkersRemain(hasSuccessor() ? 0s : refusalPatience));
     if (remaining().empty()) return {};
-    if (!blocks(preflight.findings)) return heed(preflight.findings, "", site_.context.reporter);
+    if (!blocks(preflight.findings)) return reportOrFail(preflight.findings, "", clients_.context.reporter);
     const Findings blockers = withSeverity(preflight.findings, Severity::blocker);
     return fail(ErrorKind::blocked,
                 "its pods cannot move to the nodes that remain. Nothing was changed.\n{}\n{}",
@@ -159,10 +163,10 @@ class Removal {
   Result<> updateDrain(Drain& drain, bool certain) {
     if (certain || drain.arrivals.empty()) {
       SNP_TRY(pools_.refresh());
-      SNP_LET(targets, site_.cloud.balancers());
+      SNP_LET(targets, clients_.cloud.balancers());
       drain.balancers = portsOf(targets, {}, run_.snapshot());
-      for (const auto& roster : pools_.survey().rosters) {
-        if (blocks(checkUnbound(targets, roster.pool, "")))
+      for (const auto& own : pools_.inventory().ownPools) {
+        if (blocks(checkUnbound(targets, own.pool, "")))
           return fail(ErrorKind::blocked, "a load balancer was bound to it meanwhile. {}", unbindHint);
       }
     }
@@ -182,21 +186,21 @@ class Removal {
     for (const auto& poolId : untouched_) std::ignore = pools_.setStage(poolId, Stage::finished);
   }
 
-  const Site& site_;
+  const Clients& clients_;
   PoolRun& pools_;
   Run& run_;
-  Rivals rivals_;
+  OtherRollouts otherRollouts_;
   bool replacement_;
   std::vector<std::string> untouched_;  // pools that were finished, while no pod has been moved
 };
 
 // The cluster may be what is broken, so nothing here depends on it.
-Result<> deleteByForce(const Site& site, const PoolRequest& request, const Survey& found) {
-  for (const auto& roster : found.rosters) {
-    site.context.reporter.status(fmt::format("Deleting pool {} with no drain.", roster.pool.name));
-    SNP_TRY(site.cloud.deletePool(roster.pool));
+Result<> deleteByForce(const Clients& clients, const PoolRequest& request, const Inventory& found) {
+  for (const auto& own : found.ownPools) {
+    clients.context.reporter.status(fmt::format("Deleting pool {} with no drain.", own.pool.name));
+    SNP_TRY(clients.cloud.deletePool(own.pool));
   }
-  if (const auto cluster = site.connectCluster()) {
+  if (const auto cluster = clients.connectCluster()) {
     const std::string name = objectNameOf(request.lineage);
     const auto lease = (*cluster)->readLease(name);
     if (lease && *lease) std::ignore = (*cluster)->deleteLease(**lease);
@@ -207,34 +211,36 @@ Result<> deleteByForce(const Site& site, const PoolRequest& request, const Surve
 
 }  // namespace
 
-Result<> removeLineage(const Site& site, PoolRun& pools, bool replacement) {
-  return Removal(site, pools, replacement).remove();
+Result<> removeLineage(const Clients& clients, PoolRun& pools, bool replacement) {
+  return Removal(clients, pools, replacement).remove();
 }
 
-Result<> deletePools(const Site& site, const PoolRequest& request, const DeleteOptions& options) {
-  const auto allPools = site.cloud.pools();
+Result<> deletePools(const Clients& clients, const PoolRequest& request, const DeleteOptions& options) {
+  const auto allPools = clients.cloud.pools();
   if (failedWith(allPools, ErrorKind::notFound)) return {};
   if (!allPools) return fail(allPools.error());
-  SNP_LET(found, survey(site.cloud, request, *allPools));
+  SNP_LET(found, takeInventory(clients.cloud, request, *allPools));
   const std::string action = fmt::format(R"(delete pool "{}")", request.spec.name);
-  if (!found.rosters.empty()) {
-    SNP_LET(targets, site.cloud.balancers());
-    for (const auto& roster : found.rosters)
-      SNP_TRY(heed(checkUnbound(targets, roster.pool, unbindHint), action, site.context.reporter));
+  if (!found.ownPools.empty()) {
+    SNP_LET(targets, clients.cloud.balancers());
+    for (const auto& own : found.ownPools)
+      SNP_TRY(reportOrFail(checkUnbound(targets, own.pool, unbindHint), action, clients.context.reporter));
   }
-  if (options.force || found.rosters.empty()) return deleteByForce(site, request, found);
+  if (options.force || found.ownPools.empty()) return deleteByForce(clients, request, found);
 
-  const auto cluster = connectTo(site);
+  const auto cluster = connectTo(clients);
   if (!cluster) {
     return fail(cluster.error().kind,
                 "Cannot {}, since its nodes cannot be drained: {}. Nothing was changed. {}", action,
                 cluster.error().message, forceHint);
   }
-  for (const auto& roster : found.rosters) {
-    SNP_TRY(heed(checkSameCluster(site, roster, (*cluster)->snapshot()), action, site.context.reporter));
+  for (const auto& own : found.ownPools) {
+    SNP_TRY(reportOrFail(checkSameCluster(clients, own, (*cluster)->snapshot()), action,
+                         clients.context.reporter));
   }
-  SNP_LET(pools, PoolRun::begin(site, **cluster, request, "Deleting the pool.", Cluster::Scope::everything));
-  if (auto removed = removeLineage(site, pools, options.replacement); !removed)
+  SNP_LET(pools,
+          PoolRun::begin(clients, **cluster, request, "Deleting the pool.", Cluster::Scope::everything));
+  if (auto removed = removeLineage(clients, pools, options.replacement); !removed)
     return fail(pools.stop(removed.error(), action));
   return {};
 }

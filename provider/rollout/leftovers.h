@@ -6,7 +6,7 @@
 
 #include "base/context.h"
 #include "model/settings.h"
-#include "rollout/record.h"
+#include "rollout/record/record.h"
 
 // Work that a run left in a cluster, and what can be done about it with no cloud.
 namespace snp {

@@ -3,25 +3,25 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/arrivals.h"
-#include "plan/rivals.h"
+#include "plan/other_rollouts.h"
+#include "plan/pools/node_readiness.h"
 #include "rollout/checks.h"
-#include "rollout/draining.h"
+#include "rollout/steps/drainer.h"
 
 namespace snp {
 namespace {
 
 constexpr const char* action = "move the pods";
 
-Rivals rivalsOf(const Context& context, const Snapshot& snapshot, const std::string& lineage) {
-  Rivals rivals(lineage);
-  rivals.observe(snapshot, context.clock.now(), context.clock.wallNow());
-  return rivals;
+OtherRollouts otherRolloutsOf(const Context& context, const Snapshot& snapshot, const std::string& lineage) {
+  OtherRollouts otherRollouts(lineage);
+  otherRollouts.observe(snapshot, context.clock.now(), context.clock.wallNow());
+  return otherRollouts;
 }
 
 PreflightInput inputFor(const Context& context, const Snapshot& snapshot, const MoveRequest& request) {
   PreflightInput input{request.lineage, request.route.sources(snapshot),
-                       rivalsOf(context, snapshot, request.lineage).nodes()};
+                       otherRolloutsOf(context, snapshot, request.lineage).nodes()};
   if (request.exclusive) input.unusable.merge(request.route.bystanders(snapshot, request.lineage));
   input.now = context.clock.wallNow();
   return input;
@@ -31,12 +31,12 @@ PreflightInput inputFor(const Context& context, const Snapshot& snapshot, const 
 Findings checkUnclaimed(const Context& context, const Snapshot& snapshot, const MoveRequest& request) {
   Names nodes = request.route.sources(snapshot);
   if (request.exclusive) nodes.merge(request.route.bystanders(snapshot, request.lineage));
-  const Rivals rivals = rivalsOf(context, snapshot, request.lineage);
+  const OtherRollouts otherRollouts = otherRolloutsOf(context, snapshot, request.lineage);
   Findings findings;
   for (const auto& name : nodes) {
     const std::string& holder = markedBy(snapshot.nodes.at(name));
     if (holder.empty() || holder == request.lineage) continue;
-    if (!isPoolLineage(holder) && !rivals.includes(holder)) continue;
+    if (!isPoolLineage(holder) && !otherRollouts.includes(holder)) continue;
     findings.push_back({Severity::blocker, "node-in-use", "node " + name,
                         fmt::format("it is part of another unfinished rollout ({})", holder),
                         fmt::format("Let that finish, or run `safenodepool undo --pool {}`.", holder)});
@@ -254,9 +254,9 @@ Result<std::string> moveNodes(const Context& context, Cluster& cluster, const Mo
   const Snapshot& snapshot = cluster.snapshot();
   const bool marked = std::ranges::any_of(
       snapshot.nodes, [&](const auto& entry) { return markedBy(entry.second) == request.lineage; });
-  const auto heeded = heed(preflight.findings, action, context.reporter);
+  const auto allowed = reportOrFail(preflight.findings, action, context.reporter);
   // After a killed run there may be pods to reattach, whatever blocks.
-  if (!heeded && !marked) return fail(heeded.error());
+  if (!allowed && !marked) return fail(allowed.error());
 
   const Names sources = request.route.sources(snapshot);
   const bool resumes = earlier && anyLeaving(snapshot, sources, request.lineage);
@@ -272,7 +272,7 @@ Result<std::string> moveNodes(const Context& context, Cluster& cluster, const Mo
   // The Lease's last holder may have changed things meanwhile.
   const auto loaded = cluster.load(Cluster::Scope::everything).and_then([&] { return cluster.follow(); });
   if (!loaded) return fail(move.stop(loaded.error(), action));
-  if (!heeded) {
+  if (!allowed) {
     return fail(move.stop(
         {ErrorKind::blocked,
          "the preflight found blockers.\n" + describe(withSeverity(preflight.findings, Severity::blocker))},

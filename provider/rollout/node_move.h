@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/context.h"
-#include "plan/preflight.h"
+#include "plan/preflight/preflight.h"
 #include "rollout/node_route.h"
 
 // Moving pods between selected nodes, with no cloud: no machine is made or deleted.

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "plan/workload.h"
-#include "rollout/draining.h"
 #include "rollout/node_move.h"
+#include "rollout/steps/drainer.h"
 
 namespace snp {
 namespace {

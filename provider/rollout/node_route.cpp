@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "model/keys.h"
-#include "plan/arrivals.h"
 #include "plan/node_marks.h"
-#include "plan/rivals.h"
+#include "plan/other_rollouts.h"
+#include "plan/pools/node_readiness.h"
 
 namespace snp {
 namespace {

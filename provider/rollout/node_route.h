@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/snapshot.h"
-#include "rollout/record.h"
+#include "rollout/record/record.h"
 
 // Which nodes a move without a cloud empties, and which take the pods.
 namespace snp {

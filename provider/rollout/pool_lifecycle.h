@@ -17,7 +17,7 @@
 namespace snp {
 
 // The outside world of one call.
-struct Site {
+struct Clients {
   Context context;
   Cloud& cloud;
   // Called at most once, and only when the cluster is needed.
@@ -72,19 +72,19 @@ struct DeleteOptions {
 };
 
 // These four write nothing.
-Result<PoolPreview> previewCreate(const Site& site, const PoolRequest& request);
-Result<PoolPreview> previewUpdate(const Site& site, const PoolRequest& request);
+Result<PoolPreview> previewCreate(const Clients& clients, const PoolRequest& request);
+Result<PoolPreview> previewUpdate(const Clients& clients, const PoolRequest& request);
 // None if no pool of the lineage is left. Without a reachable cluster, it reports no nodes.
-Result<std::optional<PoolReport>> readPools(const Site& site, const PoolRequest& request);
+Result<std::optional<PoolReport>> readPools(const Clients& clients, const PoolRequest& request);
 // One call to the cloud.
 Result<bool> hasUnfinishedWork(Cloud& cloud, const std::string& lineage);
 
 // These run the preflight themselves, and report its warnings.
-PoolOutcome createPool(const Site& site, const PoolRequest& request);
-PoolOutcome updatePool(const Site& site, const PoolRequest& request);
-Result<> deletePools(const Site& site, const PoolRequest& request, const DeleteOptions& options);
+PoolOutcome createPool(const Clients& clients, const PoolRequest& request);
+PoolOutcome updatePool(const Clients& clients, const PoolRequest& request);
+Result<> deletePools(const Clients& clients, const PoolRequest& request, const DeleteOptions& options);
 // Goes back to the request's spec with the machines that exist. It adds none.
-Result<> undoRollout(const Site& site, const PoolRequest& request);
+Result<> undoRollout(const Clients& clients, const PoolRequest& request);
 
 // The error that a preview with blockers becomes: "Cannot replace pool "workers": 2 blockers. ...".
 Error refusal(const std::string& action, const Findings& findings);

@@ -4,14 +4,14 @@
 
 #include "base/text.h"
 #include "model/keys.h"
-#include "plan/arrivals.h"
+#include "plan/pools/node_readiness.h"
 #include "rollout/checks.h"
-#include "rollout/draining.h"
+#include "rollout/steps/drainer.h"
 
 namespace snp {
 namespace {
 
-constexpr Duration surveyInterval = 2s;
+constexpr Duration inventoryInterval = 2s;
 constexpr Duration balancerInterval = 1s;
 constexpr Duration returnPatience = 1min;
 constexpr Duration ghostPatience = 20s;
@@ -29,12 +29,12 @@ Names idsOf(const std::vector<Machine>& machines) {
   return ids;
 }
 
-Result<PoolRun> PoolRun::begin(const Site& site, Cluster& cluster, const PoolRequest& request,
+Result<PoolRun> PoolRun::begin(const Clients& clients, Cluster& cluster, const PoolRequest& request,
                                const std::string& purpose, Cluster::Scope scope) {
   const Record identity{request.lineage,  request.spec.name, request.owner,   request.backend,
                         request.location, request.poolId,    request.previous};
-  SNP_LET(run, Run::begin(site.context, cluster, request.settings, identity, purpose));
-  PoolRun self(site, request, std::move(run));
+  SNP_LET(run, Run::begin(clients.context, cluster, request.settings, identity, purpose));
+  PoolRun self(clients, request, std::move(run));
   SNP_TRY(cluster.load(scope));
   self.podsLoaded_ = scope == Cluster::Scope::everything;
   SNP_TRY(cluster.follow());
@@ -43,18 +43,18 @@ Result<PoolRun> PoolRun::begin(const Site& site, Cluster& cluster, const PoolReq
 }
 
 Result<> PoolRun::refresh() {
-  SNP_LET(found, snp::survey(cloud(), request_));
-  survey_ = std::move(found);
-  surveyedAt_ = run_->clock().now();
+  SNP_LET(found, snp::takeInventory(cloud(), request_));
+  inventory_ = std::move(found);
+  listedAt_ = run_->clock().now();
   return {};
 }
 
 Result<> PoolRun::refreshNowAndThen() {
-  return run_->clock().now() - surveyedAt_ >= surveyInterval ? refresh() : Result<>();
+  return run_->clock().now() - listedAt_ >= inventoryInterval ? refresh() : Result<>();
 }
 
-Result<Roster> PoolRun::roster(const std::string& poolId) const {
-  const Roster* found = survey_.find(poolId);
+Result<PoolWithMachines> PoolRun::ownPool(const std::string& poolId) const {
+  const PoolWithMachines* found = inventory_.find(poolId);
   if (found == nullptr || found->pool.state == PoolState::deleting) {
     return fail(ErrorKind::blocked, "pool {} was deleted from outside during the run.", poolId);
   }
@@ -69,7 +69,7 @@ Result<> PoolRun::loadPods() {
 
 Result<std::string> PoolRun::createPool(int size, Stage stage) {
   PoolSpec spec = request_.spec;
-  spec.name = freeName(spec.name, survey_.allPools, request_.lineage);
+  spec.name = freeName(spec.name, inventory_.allPools, request_.lineage);
   spec.size = size;
   run_->phase(fmt::format("Creating pool {} with {}", spec.name, counted(size, "node")));
   SNP_TRY(run_->mayGoOn());
@@ -83,13 +83,13 @@ Result<std::string> PoolRun::createPool(int size, Stage stage) {
 }
 
 Result<> PoolRun::setStage(const std::string& poolId, Stage stage) {
-  SNP_LET(present, roster(poolId));
+  SNP_LET(present, ownPool(poolId));
   present.pool.marks.stage = stage;
   return update(present.pool);
 }
 
 Result<> PoolRun::update(Pool wanted) {
-  SNP_LET(present, roster(wanted.id));
+  SNP_LET(present, ownPool(wanted.id));
   const Pool& pool = present.pool;
   if (wanted.marks.templateHash.empty()) {
     // An imported pool is as the state that the import made says.
@@ -110,7 +110,7 @@ Result<> PoolRun::update(Pool wanted) {
 }
 
 Result<> PoolRun::grow(const std::string& poolId, int size) {
-  SNP_LET(present, roster(poolId));
+  SNP_LET(present, ownPool(poolId));
   if (present.pool.size >= size) return {};
   run_->phase(
       fmt::format("Adding {} to pool {}", counted(size - present.pool.size, "node"), present.pool.name));
@@ -127,7 +127,7 @@ Result<> PoolRun::awaitMachines(const std::string& poolId, int count, const Name
 Result<std::optional<Wait>> PoolRun::machinesObstacle(const std::string& poolId, int count,
                                                       const Names& settled, bool fit) {
   SNP_TRY(refreshNowAndThen());
-  SNP_LET(present, roster(poolId));
+  SNP_LET(present, ownPool(poolId));
   const Pool& pool = present.pool;
   const std::vector<Machine> machines = withIds(present.machines, settled, false);
   const Names nodes = nodesOf(snapshot(), machines);
@@ -138,7 +138,7 @@ Result<std::optional<Wait>> PoolRun::machinesObstacle(const std::string& poolId,
   if (pool.state == PoolState::failed)
     return fail(ErrorKind::unhealthy, "pool {} has failed{}.", pool.name, problem);
   for (const auto& machine : machines) {
-    if (const auto flaw = yardstick().flawOf(present, machine, snapshot())) {
+    if (const auto flaw = comparer().flawOf(present, machine, snapshot())) {
       return fail(ErrorKind::unhealthy, "the new machine {} does not meet the spec ({}).", machine.id,
                   flaw->text());
     }
@@ -203,70 +203,70 @@ Result<> PoolRun::awaitReturn(const Names& nodes) {
   });
 }
 
-Result<> PoolRun::retire(const std::string& keeperId, const Names& machineIds, Drain drain) {
+Result<> PoolRun::retire(const std::string& keptId, const Names& machineIds, Drain drain) {
   SNP_TRY(loadPods());
   drain.mayGrow = request_.spec.maxSize.has_value();
   const auto keepCurrent = [&](Drain& current, bool certain) {
-    return updateDrain(keeperId, machineIds, current, certain);
+    return updateDrain(keptId, machineIds, current, certain);
   };
   // Once an old machine goes, there is no way back to all of them. The stage is written at most once.
   bool canaryEnded = false;
   const auto endCanary = [&]() -> Result<bool> {
-    SNP_LET(keeper, roster(keeperId));
-    if (canaryEnded || keeper.pool.marks.stage != Stage::canary ||
-        withIds(yardstick().outdated(keeper, snapshot()), machineIds, true).empty()) {
+    SNP_LET(kept, ownPool(keptId));
+    if (canaryEnded || kept.pool.marks.stage != Stage::canary ||
+        withIds(comparer().outdated(kept, snapshot()), machineIds, true).empty()) {
       return false;
     }
-    SNP_TRY(setStage(keeperId, Stage::rolling));
+    SNP_TRY(setStage(keptId, Stage::rolling));
     canaryEnded = true;
     return true;
   };
   SNP_TRY(emptyNodes(*run_, std::move(drain), keepCurrent, endCanary));
 
-  for (const auto& other : std::vector(survey_.rosters)) {
-    if (other.pool.id == keeperId) continue;
+  for (const auto& other : std::vector(inventory_.ownPools)) {
+    if (other.pool.id == keptId) continue;
     run_->phase("Deleting pool " + other.pool.name);
     SNP_TRY(run_->mayGoOn());
     SNP_TRY(cloud().deletePool(other.pool));
   }
-  SNP_LET(keeper, roster(keeperId));
-  if (const Names going = idsOf(withIds(keeper.machines, machineIds, true)); !going.empty()) {
+  SNP_LET(kept, ownPool(keptId));
+  if (const Names going = idsOf(withIds(kept.machines, machineIds, true)); !going.empty()) {
     run_->phase("Removing " + counted(std::ssize(going), "machine"));
     SNP_TRY(run_->mayGoOn());
-    SNP_TRY(cloud().removeMachines(keeper.pool, {going.begin(), going.end()}));
+    SNP_TRY(cloud().removeMachines(kept.pool, {going.begin(), going.end()}));
   }
   SNP_TRY(run_->releasePods());
   return refresh();
 }
 
-Result<> PoolRun::updateDrain(const std::string& keeperId, const Names& machineIds, Drain& drain,
+Result<> PoolRun::updateDrain(const std::string& keptId, const Names& machineIds, Drain& drain,
                               bool certain) {
   SNP_TRY(certain ? refresh() : refreshNowAndThen());
-  SNP_LET(keeper, roster(keeperId));
-  const bool bound = !boundTo(balancers_, keeper.pool).empty();
+  SNP_LET(kept, ownPool(keptId));
+  const bool bound = !boundTo(balancers_, kept.pool).empty();
   if (certain || !balancersAt_ || (bound && run_->clock().now() - *balancersAt_ >= balancerInterval)) {
     SNP_LET(targets, cloud().balancers());
     balancers_ = std::move(targets);
     balancersAt_ = run_->clock().now();
   }
-  drain.balancers = portsOf(balancers_, survey_.rosters, snapshot());
-  drain.leaving = nodesOf(snapshot(), withIds(keeper.machines, machineIds, true));
-  for (const auto& other : survey_.rosters) {
-    if (other.pool.id == keeperId) continue;
+  drain.balancers = portsOf(balancers_, inventory_.ownPools, snapshot());
+  drain.leaving = nodesOf(snapshot(), withIds(kept.machines, machineIds, true));
+  for (const auto& other : inventory_.ownPools) {
+    if (other.pool.id == keptId) continue;
     drain.leaving.merge(other.allNodes(snapshot()));
     if (const Findings locks = checkUnbound(balancers_, other.pool, ""); !locks.empty()) {
       return fail(ErrorKind::blocked, "{}: {}.", locks.front().subject, locks.front().cause);
     }
   }
-  const Names outdated = drain.goingBack ? Names{} : idsOf(yardstick().outdated(keeper, snapshot()));
-  drain.arrivals = nodesOf(snapshot(), withIds(withIds(keeper.machines, machineIds, false), outdated, false));
+  const Names outdated = drain.goingBack ? Names{} : idsOf(comparer().outdated(kept, snapshot()));
+  drain.arrivals = nodesOf(snapshot(), withIds(withIds(kept.machines, machineIds, false), outdated, false));
   return {};
 }
 
-Result<> PoolRun::finish(const std::string& keeperId, bool conform, Ending outcome,
+Result<> PoolRun::finish(const std::string& keptId, bool conform, Ending outcome,
                          const std::string& message) {
-  SNP_LET(keeper, roster(keeperId));
-  const Names nodes = keeper.nodes(snapshot());
+  SNP_LET(kept, ownPool(keptId));
+  const Names nodes = kept.nodes(snapshot());
   if (podsLoaded_) SNP_TRY(run_->releasePods());
   // The Node of a removed machine stays closed, or pods would be sent to it.
   Names ghosts;
@@ -280,10 +280,10 @@ Result<> PoolRun::finish(const std::string& keeperId, bool conform, Ending outco
   }));
   if (conform) SNP_TRY(labelNodes(nodes));
 
-  Pool wanted = conform ? yardstick().conformed(keeper.pool) : keeper.pool;
+  Pool wanted = conform ? comparer().conformed(kept.pool) : kept.pool;
   if (cloud().abilities().renames) {
-    std::vector<Pool> others = survey_.allPools;
-    std::erase_if(others, [&](const Pool& pool) { return pool.id == keeperId; });
+    std::vector<Pool> others = inventory_.allPools;
+    std::erase_if(others, [&](const Pool& pool) { return pool.id == keptId; });
     const std::string name = freeName(request_.spec.name, others, request_.lineage);
     // An undo drops a suffix too: no later run would take it for drift.
     if (isNamedAfter(wanted.name, request_.spec.name) ? name == request_.spec.name : conform)
@@ -291,7 +291,7 @@ Result<> PoolRun::finish(const std::string& keeperId, bool conform, Ending outco
   }
   wanted.marks.stage = Stage::finished;
   wanted.marks.baseSize.reset();
-  if (conform) run_->journal().applied(request_.spec, keeperId);
+  if (conform) run_->journal().applied(request_.spec, keptId);
   SNP_TRY(awaitGone(ghosts));
   SNP_TRY(run_->journal().end(outcome, message));
   return update(wanted);
@@ -310,7 +310,7 @@ Result<> PoolRun::awaitGone(const Names& nodes) {
 Error PoolRun::stop(const Error& cause, const std::string& action) {
   const auto released = podsLoaded_ ? run_->releasePods() : Result<>();
   std::vector<std::string> pools;
-  for (const auto& roster : survey_.rosters) pools.push_back(roster.pool.name);
+  for (const auto& own : inventory_.ownPools) pools.push_back(own.pool.name);
   std::string message = fmt::format("Could not {}: {}", action, sentenceOf(cause));
   if (!released)
     message += fmt::format("\nPods may still be detached ({}); they keep serving.", released.error().message);

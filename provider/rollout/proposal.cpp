@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/arrivals.h"
+#include "plan/pools/node_readiness.h"
 #include "rollout/checks.h"
 
 namespace snp {
@@ -23,55 +23,58 @@ std::string textOf(const Differences& reasons) {
 
 class Proposer {
  public:
-  Proposer(const Site& site, Cluster& cluster, const PoolRequest& request, const Survey& survey, bool preview)
-      : site_(site),
+  Proposer(const Clients& clients, Cluster& cluster, const PoolRequest& request, const Inventory& inventory,
+           bool preview)
+      : clients_(clients),
         cluster_(cluster),
         request_(request),
         spec_(request.spec),
-        survey_(survey),
-        yardstick_(request.spec, request.previous),
-        abilities_(site.cloud.abilities()),
+        inventory_(inventory),
+        comparer_(request.spec, request.previous),
+        abilities_(clients.cloud.abilities()),
         preview_(preview) {}
 
   Result<Proposal> propose() && {
-    const Roster* serving =
-        survey_.rosters.empty() || !isLive(survey_.rosters.front()) ? nullptr : &survey_.rosters.front();
+    const PoolWithMachines* serving = inventory_.ownPools.empty() || !isLive(inventory_.ownPools.front())
+                                          ? nullptr
+                                          : &inventory_.ownPools.front();
     proposal_.size =
         spec_.sizeFrom(serving != nullptr ? serving->pool.marks.baseSize.value_or(serving->pool.size) : 0);
     proposal_.action = fmt::format(R"(change pool "{}")", spec_.name);
-    for (const auto& roster : survey_.rosters)
-      append(findings(), checkSameCluster(site_, roster, snapshot()));
+    for (const auto& own : inventory_.ownPools)
+      append(findings(), checkSameCluster(clients_, own, snapshot()));
     if (blocks(findings())) return std::move(proposal_);
 
-    const auto keeper = std::ranges::find_if(
-        survey_.rosters, [&](const Roster& r) { return isLive(r) && reasons(r).empty(); });
-    if (keeper == survey_.rosters.end() || survey_.rosters.size() > 1 || keeper->pool.size > proposal_.size) {
-      SNP_LET(targets, site_.cloud.balancers());
+    const auto kept = std::ranges::find_if(
+        inventory_.ownPools, [&](const PoolWithMachines& r) { return isLive(r) && reasons(r).empty(); });
+    if (kept == inventory_.ownPools.end() || inventory_.ownPools.size() > 1 ||
+        kept->pool.size > proposal_.size) {
+      SNP_LET(targets, clients_.cloud.balancers());
       balancers_ = std::move(targets);
     }
-    const auto bound =
-        std::ranges::find_if(survey_.rosters, [&](const Roster& r) { return isLive(r) && isBound(r); });
+    const auto bound = std::ranges::find_if(
+        inventory_.ownPools, [&](const PoolWithMachines& r) { return isLive(r) && isBound(r); });
     if (serving == nullptr) {
       SNP_TRY(makeFirstPool());
-    } else if (keeper != survey_.rosters.end() && (bound == survey_.rosters.end() || bound == keeper)) {
-      SNP_TRY(keep(*keeper));
+    } else if (kept != inventory_.ownPools.end() && (bound == inventory_.ownPools.end() || bound == kept)) {
+      SNP_TRY(keep(*kept));
     } else {
-      SNP_TRY(replace(bound != survey_.rosters.end() ? *bound : *serving));
+      SNP_TRY(replace(bound != inventory_.ownPools.end() ? *bound : *serving));
     }
     return std::move(proposal_);
   }
 
  private:
-  static bool isLive(const Roster& roster) { return roster.pool.state != PoolState::deleting; }
-  bool isBound(const Roster& roster) const { return !boundTo(balancers_, roster.pool).empty(); }
+  static bool isLive(const PoolWithMachines& own) { return own.pool.state != PoolState::deleting; }
+  bool isBound(const PoolWithMachines& own) const { return !boundTo(balancers_, own.pool).empty(); }
   const Snapshot& snapshot() const { return cluster_.snapshot(); }
   Findings& findings() { return proposal_.preview.findings; }
 
   // What this cloud cannot mend in place is a reason for a new pool too.
-  Differences reasons(const Roster& roster) const {
-    const Pool& pool = roster.pool;
-    Differences found = yardstick_.reasonsToReplace(roster, snapshot());
-    if (!abilities_.cannotRoll.empty() && found.empty()) found = yardstick_.templateGaps(pool);
+  Differences reasons(const PoolWithMachines& own) const {
+    const Pool& pool = own.pool;
+    Differences found = comparer_.reasonsToReplace(own, snapshot());
+    if (!abilities_.cannotRoll.empty() && found.empty()) found = comparer_.templateGaps(pool);
     if (!abilities_.cannotRoll.empty() && pool.size > proposal_.size) {
       found.push_back(
           {Difference::Part::size, "", std::to_string(proposal_.size), std::to_string(pool.size)});
@@ -79,14 +82,14 @@ class Proposer {
     if (!abilities_.renames && !isNamedAfter(pool.name, spec_.name)) {
       found.push_back({Difference::Part::name, "", spec_.name, pool.name});
     }
-    if (found.empty() && pool.state == PoolState::failed && roster.nodes(snapshot()).empty()) {
+    if (found.empty() && pool.state == PoolState::failed && own.nodes(snapshot()).empty()) {
       found.push_back({Difference::Part::field, "/state", "running", "failed"});
     }
     return found;
   }
 
-  Result<> checkCloud(const Demand& demand) {
-    SNP_LET(found, checkNewMachines(site_.cloud, spec_, demand, preview_));
+  Result<> checkCloud(const ExtraCapacity& extra) {
+    SNP_LET(found, checkNewMachines(clients_.cloud, spec_, extra, preview_));
     append(findings(), found);
     return {};
   }
@@ -99,41 +102,41 @@ class Proposer {
     return checkCloud({1, proposal_.size});
   }
 
-  Result<> keep(const Roster& keeper) {
-    const Pool& pool = keeper.pool;
+  Result<> keep(const PoolWithMachines& kept) {
+    const Pool& pool = kept.pool;
     PoolPreview& preview = proposal_.preview;
-    proposal_.keeperId = pool.id;
+    proposal_.keptId = pool.id;
     const int growth = proposal_.size - pool.size;
-    const Differences drift = yardstick_.drift(keeper, snapshot());
+    const Differences drift = comparer_.drift(kept, snapshot());
     const bool marked = pool.marks.lineage == request_.lineage && pool.marks.owner == request_.owner &&
                         pool.logicalName == spec_.logicalName &&
-                        pool.marks == yardstick_.conformed(pool).marks;
-    if (drift.empty() && marked && !survey_.unfinished()) return {};
+                        pool.marks == comparer_.conformed(pool).marks;
+    if (drift.empty() && marked && !inventory_.unfinished()) return {};
 
     preview.change = Change::inPlace;
     preview.poolChanges = pool.id != request_.poolId;
-    preview.nodesChange = growth != 0 || survey_.unfinished();
-    if (survey_.rosters.size() > 1) {
+    preview.nodesChange = growth != 0 || inventory_.unfinished();
+    if (inventory_.ownPools.size() > 1) {
       preview.summary = fmt::format(R"(The unfinished rollout of pool "{}" will be {}.)", spec_.name,
                                     preview.poolChanges ? "resumed" : "undone");
     } else if (!drift.empty()) {
       preview.summary = fmt::format(R"(Pool "{}" will be changed in place ({}).)", spec_.name, textOf(drift));
-    } else if (survey_.unfinished()) {
+    } else if (inventory_.unfinished()) {
       preview.summary = fmt::format(R"(The unfinished change of pool "{}" will be cleared up.)", spec_.name);
     }
-    if (growth > 0 || !yardstick_.templateGaps(pool).empty()) SNP_TRY(checkCloud({0, std::max(growth, 0)}));
+    if (growth > 0 || !comparer_.templateGaps(pool).empty()) SNP_TRY(checkCloud({0, std::max(growth, 0)}));
 
     std::vector<Machine> surplus;
     if (growth < 0) {
       SNP_TRY(cluster_.load(Cluster::Scope::everything));
-      surplus =
-          chooseSurplus(keeper, proposal_.size, snapshot(), request_.settings, site_.context.clock.wallNow());
+      surplus = chooseSurplus(kept, proposal_.size, snapshot(), request_.settings,
+                              clients_.context.clock.wallNow());
     }
-    if (survey_.rosters.size() == 1 && surplus.empty()) return {};
-    return checkPods(&keeper, surplus);
+    if (inventory_.ownPools.size() == 1 && surplus.empty()) return {};
+    return checkPods(&kept, surplus);
   }
 
-  Result<> replace(const Roster& roster) {
+  Result<> replace(const PoolWithMachines& own) {
     proposal_.action = fmt::format(R"(replace pool "{}")", spec_.name);
     const Strategy asked = request_.settings.strategy;
     const bool canRoll = abilities_.cannotRoll.empty();
@@ -144,64 +147,64 @@ class Proposer {
       return {};
     }
     const bool mayChoose = asked == Strategy::automatic && canRoll;
-    if (asked == Strategy::rolling) return roll(roster, "");
-    if (mayChoose && roster.pool.isRolling()) return roll(roster, ", as the unfinished rollout was");
-    if (mayChoose && isBound(roster)) {
-      return roll(roster, fmt::format(", since load balancer {} is bound to it",
-                                      boundTo(balancers_, roster.pool).front().name));
+    if (asked == Strategy::rolling) return roll(own, "");
+    if (mayChoose && own.pool.isRolling()) return roll(own, ", as the unfinished rollout was");
+    if (mayChoose && isBound(own)) {
+      return roll(own, fmt::format(", since load balancer {} is bound to it",
+                                   boundTo(balancers_, own.pool).front().name));
     }
 
-    SNP_LET(found, checkNewMachines(site_.cloud, spec_, {1, proposal_.size}, preview_));
+    SNP_LET(found, checkNewMachines(clients_.cloud, spec_, {1, proposal_.size}, preview_));
     const auto limit = std::ranges::find_if(found, [](const Finding& finding) {
       return finding.severity == Severity::blocker && finding.code.starts_with("limit-");
     });
     if (mayChoose && limit != found.end()) {
-      return roll(roster, fmt::format(", since a second pool is not to be had ({}: {})", limit->subject,
-                                      limit->cause));
+      return roll(
+          own, fmt::format(", since a second pool is not to be had ({}: {})", limit->subject, limit->cause));
     }
     append(findings(), found);
     proposal_.preview.change = Change::blueGreen;
     proposal_.preview.poolChanges = proposal_.preview.nodesChange = true;
     proposal_.preview.summary = fmt::format(
         R"(Pool "{}" will be replaced blue-green ({}): a new pool of {} first, the old one deleted last.)",
-        spec_.name, textOf(reasons(roster)), counted(proposal_.size, "node"));
+        spec_.name, textOf(reasons(own)), counted(proposal_.size, "node"));
     return checkPods(nullptr, {});
   }
 
-  Result<> roll(const Roster& roster, const std::string& why) {
+  Result<> roll(const PoolWithMachines& own, const std::string& why) {
     const int surge = surgeOf(request_.settings, proposal_.size);
     const int unavailable = unavailableOf(request_.settings, proposal_.size);
-    const std::vector<Machine> outdated = yardstick_.outdated(roster, snapshot());
-    proposal_.keeperId = roster.pool.id;
+    const std::vector<Machine> outdated = comparer_.outdated(own, snapshot());
+    proposal_.keptId = own.pool.id;
     proposal_.preview.change = Change::rolling;
-    proposal_.preview.poolChanges = roster.pool.id != request_.poolId;
+    proposal_.preview.poolChanges = own.pool.id != request_.poolId;
     proposal_.preview.nodesChange = true;
     proposal_.preview.summary = fmt::format(
         R"({} of pool "{}" will be replaced ({}) by rolling, {} at a time{}.)",
-        counted(std::ssize(outdated), "node"), spec_.name, textOf(reasons(roster)), surge + unavailable, why);
+        counted(std::ssize(outdated), "node"), spec_.name, textOf(reasons(own)), surge + unavailable, why);
 
     const int peak = std::min(proposal_.size + surge, proposal_.size + static_cast<int>(outdated.size()));
-    SNP_TRY(checkCloud({0, std::max(0, peak - roster.pool.size)}));
+    SNP_TRY(checkCloud({0, std::max(0, peak - own.pool.size)}));
     // With no surge the cloud has no limit to check, but the version still matters.
-    if (peak <= roster.pool.size && !blocks(findings())) {
-      SNP_LET(found, checkNewMachines(site_.cloud, spec_, {0, 1}, preview_));
+    if (peak <= own.pool.size && !blocks(findings())) {
+      SNP_LET(found, checkNewMachines(clients_.cloud, spec_, {0, 1}, preview_));
       std::ranges::copy_if(found, std::back_inserter(findings()),
                            [](const Finding& f) { return f.code == "version-ahead"; });
     }
-    SNP_TRY(checkPods(&roster, outdated));
+    SNP_TRY(checkPods(&own, outdated));
     if (unavailable == 0 || blocks(findings())) return {};
 
     // The first batch takes away more machines than it adds, so its pods must fit on the rest.
     const auto batch = chooseBatch(outdated, surge + unavailable, snapshot(), request_.settings,
-                                   site_.context.clock.wallNow(), true);
+                                   clients_.context.clock.wallNow(), true);
     // What an earlier run added and is still starting is judged as the node that it will be.
-    std::vector<Machine> starting = roster.machines;
+    std::vector<Machine> starting = own.machines;
     std::erase_if(starting, [&](const Machine& machine) {
       const Node* node = nodeOf(snapshot(), machine);
-      return (node != nullptr && node->ready) || yardstick_.flawOf(roster, machine, snapshot());
+      return (node != nullptr && node->ready) || comparer_.flawOf(own, machine, snapshot());
     });
-    const int toCome = std::max(0, peak - roster.pool.size) + static_cast<int>(starting.size());
-    SNP_LET(expected, expectedNodes(site_.cloud, spec_, roster.pool.machines, toCome));
+    const int toCome = std::max(0, peak - own.pool.size) + static_cast<int>(starting.size());
+    SNP_LET(expected, expectedNodes(clients_.cloud, spec_, own.pool.machines, toCome));
     const PreflightInput input{request_.lineage,
                                nodesOf(snapshot(), batch),
                                nodesOf(snapshot(), starting),
@@ -209,28 +212,28 @@ class Proposer {
                                false,
                                {},
                                {},
-                               site_.context.clock.wallNow()};
+                               clients_.context.clock.wallNow()};
     append(findings(),
            withSeverity(runPreflight(snapshot(), request_.settings, input).findings, Severity::blocker));
     return {};
   }
 
-  // Every pool but the keeper goes, and so do the keeper's `going` machines.
-  Result<> checkPods(const Roster* keeper, const std::vector<Machine>& going) {
+  // Every pool but the kept pool goes, and so do the kept pool's `going` machines.
+  Result<> checkPods(const PoolWithMachines* kept, const std::vector<Machine>& going) {
     proposal_.movesPods = true;
     PreflightInput input{request_.lineage, nodesOf(snapshot(), going)};
-    for (const auto& roster : survey_.rosters) {
-      if (&roster == keeper) continue;
-      input.leaving.merge(roster.allNodes(snapshot()));
-      append(findings(), checkUnbound(balancers_, roster.pool,
+    for (const auto& own : inventory_.ownPools) {
+      if (&own == kept) continue;
+      input.leaving.merge(own.allNodes(snapshot()));
+      append(findings(), checkUnbound(balancers_, own.pool,
                                       abilities_.cannotRoll.empty()
                                           ? "Set rollout.strategy to auto or rolling, which keeps the pool."
                                           : "Unbind it first."));
     }
     int staying = 0;
-    if (keeper != nullptr) {
-      input.balancers = boundTo(balancers_, keeper->pool);
-      for (const auto& name : keeper->nodes(snapshot())) {
+    if (kept != nullptr) {
+      input.balancers = boundTo(balancers_, kept->pool);
+      for (const auto& name : kept->nodes(snapshot())) {
         // One that is still starting is judged as the node that it will be.
         if (input.leaving.contains(name)) continue;
         if (!isStarting(snapshot().nodes.at(name))) {
@@ -245,25 +248,25 @@ class Proposer {
       return f.severity == Severity::blocker && f.input.find("instanceType") != std::string::npos &&
              !f.code.starts_with("limit-");
     });
-    auto expected =
-        expectedNodes(site_.cloud, spec_, survey_.rosters.front().pool.machines, proposal_.size - staying);
+    auto expected = expectedNodes(clients_.cloud, spec_, inventory_.ownPools.front().pool.machines,
+                                  proposal_.size - staying);
     if (unknownMachines || (!expected && blocks(findings()))) return {};
     if (!expected) return fail(expected.error());
     input.expected = std::move(*expected);
     input.mayGrow = spec_.maxSize.value_or(0) > proposal_.size;
 
-    SNP_LET(preflight, checkMoves(site_.context, cluster_, request_.settings, std::move(input)));
+    SNP_LET(preflight, checkMoves(clients_.context, cluster_, request_.settings, std::move(input)));
     append(findings(), preflight.findings);
     proposal_.preview.summary += "\n" + preflight.summary();
     return {};
   }
 
-  const Site& site_;
+  const Clients& clients_;
   Cluster& cluster_;
   const PoolRequest& request_;
   const PoolSpec& spec_;
-  const Survey& survey_;
-  Yardstick yardstick_;
+  const Inventory& inventory_;
+  SpecComparer comparer_;
   CloudAbilities abilities_;
   bool preview_;
   std::vector<BalancerTarget> balancers_;
@@ -272,9 +275,9 @@ class Proposer {
 
 }  // namespace
 
-Result<Proposal> propose(const Site& site, Cluster& cluster, const PoolRequest& request, const Survey& survey,
-                         bool preview) {
-  return Proposer(site, cluster, request, survey, preview).propose();
+Result<Proposal> propose(const Clients& clients, Cluster& cluster, const PoolRequest& request,
+                         const Inventory& inventory, bool preview) {
+  return Proposer(clients, cluster, request, inventory, preview).propose();
 }
 
 int surgeOf(const RolloutSettings& settings, int size) {

@@ -2,22 +2,22 @@
 
 #include <string>
 
-#include "rollout/survey.h"
+#include "rollout/inventory.h"
 
 namespace snp {
 
 // What a call means to do with a lineage, and what stands in its way.
 struct Proposal {
   PoolPreview preview;
-  std::string keeperId;  // the pool that is to remain; empty if it has yet to be made
+  std::string keptId;  // the pool that is to remain; empty if it has yet to be made
   int size = 0;
   bool movesPods = false;
   std::string action;  // for a refusal: replace pool "workers"
 };
 
 // Writes nothing. The cluster must have loaded its nodes; its pods are loaded only if any may move.
-Result<Proposal> propose(const Site& site, Cluster& cluster, const PoolRequest& request, const Survey& survey,
-                         bool preview);
+Result<Proposal> propose(const Clients& clients, Cluster& cluster, const PoolRequest& request,
+                         const Inventory& inventory, bool preview);
 
 // The machines that rolling may add beyond the size, and take away below it.
 int surgeOf(const RolloutSettings& settings, int size);

@@ -10,18 +10,18 @@ constexpr Duration latecomerPatience = 3min;
 
 // Removes the machines that do not join.
 Result<> settleLatecomers(PoolRun& pools, const std::string& poolId) {
-  SNP_LET(roster, pools.roster(poolId));
-  SNP_LET(absent, awaitLatecomers(pools.run(), roster.machines));
+  SNP_LET(own, pools.ownPool(poolId));
+  SNP_LET(absent, awaitLatecomers(pools.run(), own.machines));
   return absent.empty() ? Result<>() : pools.retire(poolId, idsOf(absent), {.goingBack = true});
 }
 
 Result<> changeTemplate(PoolRun& pools, const std::string& poolId, int size) {
-  const Yardstick yardstick = pools.yardstick();
-  SNP_LET(before, pools.roster(poolId));
-  const bool replaces = !yardstick.outdated(before, pools.snapshot()).empty();
+  const SpecComparer comparer = pools.comparer();
+  SNP_LET(before, pools.ownPool(poolId));
+  const bool replaces = !comparer.outdated(before, pools.snapshot()).empty();
   SNP_TRY(noteOrigins(pools, poolId));
-  SNP_LET(present, pools.roster(poolId));
-  Pool wanted = yardstick.conformed(present.pool);
+  SNP_LET(present, pools.ownPool(poolId));
+  Pool wanted = comparer.conformed(present.pool);
   if (replaces) {
     wanted.marks.baseSize = size;
     if (wanted.marks.stage != Stage::rolling) wanted.marks.stage = Stage::canary;
@@ -30,10 +30,10 @@ Result<> changeTemplate(PoolRun& pools, const std::string& poolId, int size) {
 }
 
 // Closes what goes later to new pods where the scheduler has a choice, and opens what no longer goes.
-Result<> steerPods(PoolRun& pools, const Roster& roster, const std::vector<Machine>& outdated,
+Result<> steerPods(PoolRun& pools, const PoolWithMachines& own, const std::vector<Machine>& outdated,
                    const Names& keepLeaving) {
   const Names outdatedNodes = nodesOf(pools.snapshot(), outdated);
-  return pools.run().mark(roster.nodes(pools.snapshot()), [&](const Node& node, NodeMarks& marks) {
+  return pools.run().mark(own.nodes(pools.snapshot()), [&](const Node& node, NodeMarks& marks) {
     const bool isOutdated = outdatedNodes.contains(node.name);
     if (!keepLeaving.contains(node.name) && (marks.leaving || !isOutdated)) {
       marks = {.shielded = marks.shielded, .baselines = marks.baselines, .madeFrom = marks.madeFrom};
@@ -46,8 +46,8 @@ Result<> steerPods(PoolRun& pools, const Roster& roster, const std::vector<Machi
 Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size) {
   Run& run = pools.run();
   const RolloutSettings& settings = run.settings();
-  SNP_LET(before, pools.roster(poolId));
-  const std::vector<Machine> outdated = pools.yardstick().outdated(before, pools.snapshot());
+  SNP_LET(before, pools.ownPool(poolId));
+  const std::vector<Machine> outdated = pools.comparer().outdated(before, pools.snapshot());
   const int stale = static_cast<int>(outdated.size());
   const int fresh = static_cast<int>(before.machines.size()) - stale;
   const bool rolling = before.pool.isRolling();
@@ -64,19 +64,19 @@ Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size) {
     SNP_TRY(pools.awaitMachines(poolId, total, settled, rolling));
   }
 
-  SNP_LET(roster, pools.roster(poolId));
-  const int surplus = static_cast<int>(roster.machines.size()) - size;
+  SNP_LET(own, pools.ownPool(poolId));
+  const int surplus = static_cast<int>(own.machines.size()) - size;
   if (stale == 0 &&
       (surplus <= 0 || (!rolling && pools.request().spec.sizeFrom(size + surplus) == size + surplus)))
     return false;
   SNP_TRY(pools.loadPods());
   const WallTime now = run.clock().wallNow();
   const auto batch =
-      stale == 0 ? chooseSurplus(roster, size, pools.snapshot(), settings, now)
+      stale == 0 ? chooseSurplus(own, size, pools.snapshot(), settings, now)
                  : chooseBatch(outdated, std::max(1, surplus + unavailableOf(settings, size)),
-                               pools.snapshot(), settings, now, roster.pool.marks.stage == Stage::canary);
+                               pools.snapshot(), settings, now, own.pool.marks.stage == Stage::canary);
   const Names nodes = nodesOf(pools.snapshot(), batch);
-  SNP_TRY(steerPods(pools, roster, outdated, nodes));
+  SNP_TRY(steerPods(pools, own, outdated, nodes));
   run.phase(fmt::format("Moving pods off {}{}",
                         nodes.empty() ? "machines that never joined" : listSome({nodes.begin(), nodes.end()}),
                         stale > 0 ? fmt::format(" ({} to go)", counted(stale, "old node")) : ""));
@@ -99,18 +99,18 @@ Result<std::vector<Machine>> awaitLatecomers(Run& run, std::vector<Machine> mach
 }
 
 Result<> noteOrigins(PoolRun& pools, const std::string& poolId) {
-  SNP_LET(roster, pools.roster(poolId));
-  const std::string origin = pools.yardstick().originOf(roster);
+  SNP_LET(own, pools.ownPool(poolId));
+  const std::string origin = pools.comparer().originOf(own);
   if (origin == originOf(pools.request().spec)) return {};
   // A machine that joins after the template has changed would pass for a new one.
   SNP_TRY(settleLatecomers(pools, poolId));
-  return pools.run().mark(roster.nodes(pools.snapshot()), [&](const Node&, NodeMarks& marks) {
+  return pools.run().mark(own.nodes(pools.snapshot()), [&](const Node&, NodeMarks& marks) {
     if (marks.madeFrom.empty()) marks.madeFrom = origin;
   });
 }
 
 Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size) {
-  SNP_LET(found, pools.roster(poolId));
+  SNP_LET(found, pools.ownPool(poolId));
   SNP_TRY(changeTemplate(pools, poolId, size));
   // A machine that never joined is what paused the last run, and would pause this one.
   if (found.pool.isRolling()) SNP_TRY(settleLatecomers(pools, poolId));
@@ -124,19 +124,19 @@ Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size) {
 Result<> backOutOfRolling(PoolRun& pools, const Pool& before) {
   SNP_TRY(pools.refresh());
   SNP_TRY(pools.loadPods());
-  SNP_LET(roster, pools.roster(before.id));
-  const auto added = chooseSurplus(roster, before.size, pools.snapshot(), pools.run().settings(),
+  SNP_LET(own, pools.ownPool(before.id));
+  const auto added = chooseSurplus(own, before.size, pools.snapshot(), pools.run().settings(),
                                    pools.run().clock().wallNow());
   const Names going = nodesOf(pools.snapshot(), added);
-  SNP_TRY(steerPods(pools, roster, {}, going));
-  Names staying = roster.nodes(pools.snapshot());
+  SNP_TRY(steerPods(pools, own, {}, going));
+  Names staying = own.nodes(pools.snapshot());
   std::erase_if(staying, [&](const std::string& name) { return going.contains(name); });
   SNP_TRY(pools.awaitReturn(staying));
   pools.run().phase("Moving pods back to the old nodes");
   SNP_TRY(pools.retire(before.id, idsOf(added), {.goingBack = true}));
 
   // The template goes back last: while a new machine remains, the pool's marks must still describe it.
-  SNP_LET(present, pools.roster(before.id));
+  SNP_LET(present, pools.ownPool(before.id));
   Pool wanted = present.pool;
   wanted.machines = before.machines;
   wanted.liveFields = before.liveFields;

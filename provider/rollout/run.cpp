@@ -3,9 +3,9 @@
 #include <cstdlib>
 
 #include "model/detachment.h"
-#include "plan/detaching.h"
-#include "plan/fences.h"
-#include "rollout/node_events.h"
+#include "plan/moving/detaching.h"
+#include "plan/moving/fences.h"
+#include "rollout/steps/node_events.h"
 
 namespace snp {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "model/settings.h"
+#include "plan/moving/step.h"
 #include "plan/node_marks.h"
-#include "plan/step.h"
-#include "rollout/journal.h"
-#include "rollout/lease.h"
+#include "rollout/record/journal.h"
+#include "rollout/record/lease.h"
 
 namespace snp {
 

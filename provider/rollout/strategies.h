@@ -12,8 +12,8 @@ Result<std::string> converge(PoolRun& pools, const Proposal& proposal);
 // The same, but a failure is the caller's to deal with.
 Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal);
 
-// Moves the pods of every other pool to the keeper, and deletes those pools.
-Result<> switchTo(PoolRun& pools, const std::string& keeperId, bool goingBack);
+// Moves the pods of every other pool to the kept pool, and deletes those pools.
+Result<> switchTo(PoolRun& pools, const std::string& keptId, bool goingBack);
 
 // Replaces the pool's outdated machines batch by batch, and brings it to `size`.
 Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size);
@@ -28,6 +28,6 @@ Result<> backOutOfRolling(PoolRun& pools, const Pool& before);
 Result<> undo(PoolRun& pools);
 
 // Drains and deletes every pool of the lineage.
-Result<> removeLineage(const Site& site, PoolRun& pools, bool replacement);
+Result<> removeLineage(const Clients& clients, PoolRun& pools, bool replacement);
 
 }  // namespace snp

@@ -20,7 +20,7 @@
 #include "resource/pool_inputs.h"
 #include "resource/pool_state.h"
 #include "resource/schema.h"
-#include "rollout/record.h"
+#include "rollout/record/record.h"
 #include "terraform/values.h"
 
 namespace snp {

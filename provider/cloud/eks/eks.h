@@ -33,7 +33,7 @@ class Eks final : public Cloud {
   Result<std::vector<Machine>> machines(const Pool& pool) override;
   Result<std::vector<BalancerTarget>> balancers() override;
 
-  Result<Findings> check(const PoolSpec& spec, const Demand& demand) override;
+  Result<Findings> check(const PoolSpec& spec, const ExtraCapacity& extra) override;
   Result<NodeForecast> forecast(const PoolSpec& spec) override;
 
   Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) override;

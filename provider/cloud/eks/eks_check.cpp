@@ -51,10 +51,10 @@ void addTypes(NodeForecast& forecast, const pugi::xml_node& types) {
 
 }  // namespace
 
-Result<Findings> Eks::check(const PoolSpec& spec, const Demand& demand) {
+Result<Findings> Eks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   SNP_LET(names, groupNames());
   Findings findings;
-  if (demand.extraPools == 0) return findings;
+  if (extra.extraPools == 0) return findings;
   const auto block = [&](const char* code, std::string cause, std::string wayOn, const char* input) {
     findings.push_back(
         {Severity::blocker, code, "pool " + spec.name, std::move(cause), std::move(wayOn), input});

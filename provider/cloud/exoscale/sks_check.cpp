@@ -55,14 +55,14 @@ struct Checks {
   }
 
   void checkNewPool(const std::vector<Pool>& pools) {
-    if (std::ssize(pools) + demand.extraPools > mostPools) {
+    if (std::ssize(pools) + extra.extraPools > mostPools) {
       block(
           "limit-pools",
           fmt::format("the cluster has {} pools, and Exoscale allows {}", pools.size(), mostPools),
           "Delete a pool that is not needed. A change of an existing pool can use rollout.strategy: rolling.",
           "rollout.strategy");
     }
-    if (spec.size == 0 && demand.extraMachines == 0) {
+    if (spec.size == 0 && extra.extraMachines == 0) {
       block("limit-empty-pool", "Exoscale cannot create a pool with no node",
             "Start with size 1, and lower it afterwards.", "size");
     }
@@ -87,10 +87,10 @@ struct Checks {
           resource == "instance" || (resource.starts_with("gpu") && type.starts_with(resource + "."));
       const int64_t limit = intAt(quota, "limit", -1);
       const int64_t usage = intAt(quota, "usage");
-      if (!applies || limit < 0 || usage + demand.extraMachines <= limit) continue;
+      if (!applies || limit < 0 || usage + extra.extraMachines <= limit) continue;
       block("limit-quota",
             fmt::format("it needs {}, but the organization already uses {} of its {} quota of {}",
-                        counted(demand.extraMachines, "more machine"), usage, resource, limit),
+                        counted(extra.extraMachines, "more machine"), usage, resource, limit),
             fmt::format("Ask Exoscale to raise the quota, {}", smallerSurge), "size");
     }
     return {};
@@ -101,10 +101,10 @@ struct Checks {
       SNP_LET(group,
               askIfAble(api, {"read anti-affinity group " + id, "/anti-affinity-group/" + urlEscape(id)}));
       const size_t members = arrayAt(group, "instances").size();
-      if (static_cast<int64_t>(members) + demand.extraMachines <= mostInAntiAffinityGroup) continue;
+      if (static_cast<int64_t>(members) + extra.extraMachines <= mostInAntiAffinityGroup) continue;
       block("limit-anti-affinity",
             fmt::format("it needs {} in anti-affinity group {}, which holds {} of at most {}",
-                        counted(demand.extraMachines, "more machine"),
+                        counted(extra.extraMachines, "more machine"),
                         group.is_null() ? id : stringAt(group, "name"), members, mostInAntiAffinityGroup),
             fmt::format("Give the new machines a group of their own, {}", smallerSurge),
             "exoscale.antiAffinityGroupIds");
@@ -114,13 +114,13 @@ struct Checks {
 
   Api& api;
   const PoolSpec& spec;
-  const Demand& demand;
+  const ExtraCapacity& extra;
   Findings findings;
 };
 
 }  // namespace
 
-Result<Findings> Sks::check(const PoolSpec& spec, const Demand& demand) {
+Result<Findings> Sks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   SNP_LET(all, pools());
   std::vector<Pool> ours = all;
   std::erase_if(ours, [&](const Pool& pool) { return pool.logicalName != spec.logicalName; });
@@ -128,16 +128,16 @@ Result<Findings> Sks::check(const PoolSpec& spec, const Demand& demand) {
     return typeNameIn(pool.machines.fields) == typeNameIn(spec.machines.fields);
   });
 
-  Checks checks{*api_, spec, demand};
+  Checks checks{*api_, spec, extra};
   // A pool of a retired type can still shrink.
-  if (!typeInUse || demand.extraMachines > 0) SNP_TRY(checks.checkType(types_, options_.zone));
-  if (demand.extraPools > 0) {
+  if (!typeInUse || extra.extraMachines > 0) SNP_TRY(checks.checkType(types_, options_.zone));
+  if (extra.extraPools > 0) {
     checks.checkNewPool(all);
   } else {
     std::erase_if(ours, [&](const Pool& pool) { return !pool.name.starts_with(spec.name); });
     checks.checkSamePool(ours);
   }
-  if (demand.extraMachines > 0) {
+  if (extra.extraMachines > 0) {
     SNP_TRY(checks.checkQuotas());
     SNP_TRY(checks.checkAntiAffinityGroups());
   }

@@ -26,7 +26,7 @@ class PoolObjects : public Cloud {
   Result<std::string> account() override;
   Result<std::vector<Pool>> pools() override;
   Result<std::vector<BalancerTarget>> balancers() override { return {}; }
-  Result<Findings> check(const PoolSpec& spec, const Demand& demand) override;
+  Result<Findings> check(const PoolSpec& spec, const ExtraCapacity& extra) override;
 
   Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) override;
   Result<> updatePool(const Pool& present, const Pool& wanted) override;

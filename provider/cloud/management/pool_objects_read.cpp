@@ -111,8 +111,8 @@ Finding PoolObjects::notYet(std::string code, std::string subject, std::string c
           kind_.block + "." + field};
 }
 
-Result<Findings> PoolObjects::check(const PoolSpec& spec, const Demand& demand) {
-  if (demand.extraPools == 0 && demand.extraMachines == 0) return Findings{};
+Result<Findings> PoolObjects::check(const PoolSpec& spec, const ExtraCapacity& extra) {
+  if (extra.extraPools == 0 && extra.extraMachines == 0) return Findings{};
   const auto cluster = clusterObject();
   if (failedWith(cluster, ErrorKind::notFound)) {
     return Findings{notYet("cluster-missing", fmt::format("cluster {}/{}", place_.ns, place_.cluster),
@@ -121,7 +121,7 @@ Result<Findings> PoolObjects::check(const PoolSpec& spec, const Demand& demand) 
   }
   if (!cluster) return fail(cluster.error());
   SNP_LET(findings, checkMachines(spec, *cluster));
-  if (demand.extraPools == 0) return findings;
+  if (extra.extraPools == 0) return findings;
   if (findings.empty()) {
     SNP_LET(refusals, rehearseCreation(spec));
     findings = std::move(refusals);

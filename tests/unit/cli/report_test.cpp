@@ -6,7 +6,7 @@
 #include "cli/report_page.h"
 #include "model/keys.h"
 #include "model/pool.h"
-#include "rollout/availability.h"
+#include "rollout/record/availability.h"
 
 namespace snp::cli {
 namespace {

@@ -272,7 +272,7 @@ TEST_CASE_FIXTURE(Zone, "a rejected key is read again") {
 }
 
 TEST_CASE_FIXTURE(Zone, "the check names what the cloud would refuse") {
-  const auto first = [&](Demand demand) { return connect().check(spec, demand).value().at(0); };
+  const auto first = [&](ExtraCapacity extra) { return connect().check(spec, extra).value().at(0); };
   CHECK(connect().check(spec, {1, 2}).value().empty());
   gets["/quota"] = reply(R"({"quotas":[{"resource":"instance","usage":19,"limit":20}]})");
   CHECK(connect().check(spec, {0, 1}).value().empty());

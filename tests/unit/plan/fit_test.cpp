@@ -1,4 +1,4 @@
-#include "plan/fit.h"
+#include "plan/scheduling/fit.h"
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include "plan/method.h"
+#include "plan/moving/method.h"
 
 #include <doctest/doctest.h>
 

@@ -1,4 +1,4 @@
-#include "plan/mover.h"
+#include "plan/moving/mover.h"
 
 #include <doctest/doctest.h>
 

@@ -1,11 +1,11 @@
-#include "plan/preflight.h"
+#include "plan/preflight/preflight.h"
 
 #include <doctest/doctest.h>
 
 #include "base/text.h"
 #include "builders.h"
-#include "plan/fit.h"
-#include "plan/preflight_nodes.h"
+#include "plan/preflight/imagined_nodes.h"
+#include "plan/scheduling/fit.h"
 
 namespace snp {
 namespace {

@@ -136,7 +136,9 @@ TEST_CASE_FIXTURE(ServiceTest, "what derives from a secret is secret, also after
 
 TEST_CASE_FIXTURE(ServiceTest, "logs and errors hide secrets and are valid UTF-8") {
   REQUIRE(configure({{"exoscaleSecret", "api-secret"}, {"version", "0.1.0"}}).code == RpcCode::ok);
-  during = [](const Site& site) { site.context.reporter.warn("echo api-secret trigger-secret \xff"); };
+  during = [](const Clients& clients) {
+    clients.context.reporter.warn("echo api-secret trigger-secret \xff");
+  };
   report.reset();
   error = Error{ErrorKind::failed, "echo own-kubeconfig \xff"};
   const RpcReply reply =
@@ -206,9 +208,9 @@ TEST_CASE_FIXTURE(ServiceTest,
 }
 
 TEST_CASE_FIXTURE(ServiceTest, "the status line changes at most once a second") {
-  during = [this](const Site& site) {
+  during = [this](const Clients& clients) {
     for (int step = 0; step < 25; ++step) {
-      site.context.reporter.status(std::to_string(step));
+      clients.context.reporter.status(std::to_string(step));
       clock.sleep(100ms);
     }
   };
@@ -219,7 +221,7 @@ TEST_CASE_FIXTURE(ServiceTest, "the status line changes at most once a second") 
 }
 
 TEST_CASE_FIXTURE(ServiceTest, "exceptions, garbage and unknown names become errors") {
-  during = [](const Site&) { throw std::runtime_error("oops"); };
+  during = [](const Clients&) { throw std::runtime_error("oops"); };
   CHECK(create(inputs()).code == RpcCode::internal);
   CHECK(service.handle("/pulumirpc.ResourceProvider/Check", "\xff\xff", cancellation).code ==
         RpcCode::invalidArgument);

@@ -34,7 +34,7 @@ struct AccountOnlyCloud final : Cloud {
   Result<std::vector<Pool>> pools() override { return unexpected(); }
   Result<std::vector<Machine>> machines(const Pool&) override { return unexpected(); }
   Result<std::vector<BalancerTarget>> balancers() override { return unexpected(); }
-  Result<Findings> check(const PoolSpec&, const Demand&) override { return unexpected(); }
+  Result<Findings> check(const PoolSpec&, const ExtraCapacity&) override { return unexpected(); }
   Result<NodeForecast> forecast(const PoolSpec&) override { return unexpected(); }
   Result<Pool> createPool(const PoolSpec&, const PoolMarks&) override { return unexpected(); }
   Result<> updatePool(const Pool&, const Pool&) override { return unexpected(); }
@@ -78,39 +78,40 @@ struct ScriptedLifecycle {
   }
 
   std::unique_ptr<SafeNodePool> resource() {
-    const auto plan = [this](const Site& site, const PoolRequest& asked) {
-      note(site, asked);
+    const auto plan = [this](const Clients& clients, const PoolRequest& asked) {
+      note(clients, asked);
       return Result<PoolPreview>(preview);
     };
-    const auto run = [this](const Site& site, const PoolRequest& asked) {
-      note(site, asked);
+    const auto run = [this](const Clients& clients, const PoolRequest& asked) {
+      note(clients, asked);
       return PoolOutcome{report, error};
     };
     return std::make_unique<SafeNodePool>(
         Backends{&backend},
-        PoolOperations{plan, plan,
-                       [this](const Site& site, const PoolRequest& asked) {
-                         note(site, asked);
-                         return Result<std::optional<PoolReport>>(report);
-                       },
-                       [this](Cloud&, const std::string&) { return unfinished; }, run, run,
-                       [this](const Site& site, const PoolRequest& asked, const DeleteOptions& options) {
-                         note(site, asked);
-                         deletion = options;
-                         return Result<>();
-                       },
-                       [this](const KubeconfigSource& source, const Context&) {
-                         kubeconfig = source.mint ? source.mint()->reveal() : source.text;
-                         return Result<std::unique_ptr<Cluster>>();
-                       }});
+        PoolOperations{
+            plan, plan,
+            [this](const Clients& clients, const PoolRequest& asked) {
+              note(clients, asked);
+              return Result<std::optional<PoolReport>>(report);
+            },
+            [this](Cloud&, const std::string&) { return unfinished; }, run, run,
+            [this](const Clients& clients, const PoolRequest& asked, const DeleteOptions& options) {
+              note(clients, asked);
+              deletion = options;
+              return Result<>();
+            },
+            [this](const KubeconfigSource& source, const Context&) {
+              kubeconfig = source.mint ? source.mint()->reveal() : source.text;
+              return Result<std::unique_ptr<Cluster>>();
+            }});
   }
 
-  void note(const Site& site, const PoolRequest& asked) {
+  void note(const Clients& clients, const PoolRequest& asked) {
     ++calls;
     request = asked;
-    userKubeconfig = site.userKubeconfig;
-    REQUIRE(site.connectCluster());
-    if (during) during(site);
+    userKubeconfig = clients.userKubeconfig;
+    REQUIRE(clients.connectCluster());
+    if (during) during(clients);
   }
 
   OfflineBackend backend;
@@ -118,7 +119,7 @@ struct ScriptedLifecycle {
   std::optional<Error> error;
   PoolPreview preview;
   Result<bool> unfinished = false;
-  std::function<void(const Site&)> during;
+  std::function<void(const Clients&)> during;
 
   int calls = 0;
   PoolRequest request;

@@ -52,9 +52,9 @@ bool ModelCloud::withinQuota(int extra) const {
   return extra <= traits_.machineQuota.value_or(extra);
 }
 
-Result<Findings> ModelCloud::check(const PoolSpec&, const Demand& demand) {
+Result<Findings> ModelCloud::check(const PoolSpec&, const ExtraCapacity& extra) {
   SNP_TRY(process_.read());
-  if (withinQuota(demand.extraMachines)) return {};
+  if (withinQuota(extra.extraMachines)) return {};
   return Findings{{Severity::blocker, "limit-instances", "the account", "its quota is too small"}};
 }
 

@@ -27,14 +27,14 @@ Simulation::Simulation(uint64_t seed) : world(seed), witness(world, settings) {
 }
 
 Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
-                          const std::function<Result<>(const Site&, const Process&)>& body) {
+                          const std::function<Result<>(const Clients&, const Process&)>& body) {
   world.trace("===== {}", name);
   Process process(world, witness, mishaps);
   ModelCloud modelCloud(process, cloud);
-  const Site site{process.context(), modelCloud, [&]() -> Result<std::unique_ptr<Cluster>> {
-                    return std::make_unique<ModelCluster>(process);
-                  }};
-  auto result = body(site, process);
+  const Clients clients{process.context(), modelCloud, [&]() -> Result<std::unique_ptr<Cluster>> {
+                          return std::make_unique<ModelCluster>(process);
+                        }};
+  auto result = body(clients, process);
   lastWrites_ = process.writes();
   if (process.killed()) return fail(ErrorKind::cancelled, "killed");
   world.trace("===== {}", result ? "done" : result.error().message);
@@ -52,8 +52,8 @@ PoolRequest Simulation::requestFor(const PoolSpec& spec) {
 Result<> Simulation::up(const PoolSpec& spec, const Mishaps& mishaps) {
   const PoolRequest request = requestFor(spec);
   const std::string name = fmt::format("up: {} of {}", spec.size, valueOf(spec.machines.fields, typeField));
-  return call(name, mishaps, [&](const Site& site, const Process& process) -> Result<> {
-    const PoolOutcome outcome = state_ ? updatePool(site, request) : createPool(site, request);
+  return call(name, mishaps, [&](const Clients& clients, const Process& process) -> Result<> {
+    const PoolOutcome outcome = state_ ? updatePool(clients, request) : createPool(clients, request);
     if (outcome.report && !process.killed()) {
       state_ = State{request.lineage, outcome.error && state_ ? state_->spec : spec, outcome.report->pool.id};
     }
@@ -65,16 +65,17 @@ Result<> Simulation::up(const PoolSpec& spec, const Mishaps& mishaps) {
 Result<> Simulation::destroy(const Mishaps& mishaps) {
   if (!state_) return {};
   witness.lastNodesGo = world.vmsOf("").empty();
-  SNP_TRY(call("destroy", mishaps, [&](const Site& site, const Process&) {
-    return deletePools(site, requestFor(state_->spec), {});
+  SNP_TRY(call("destroy", mishaps, [&](const Clients& clients, const Process&) {
+    return deletePools(clients, requestFor(state_->spec), {});
   }));
   state_.reset();
   return {};
 }
 
 Result<> Simulation::undo(const Mishaps& mishaps) {
-  return call("undo", mishaps,
-              [&](const Site& site, const Process&) { return undoRollout(site, requestFor(state_->spec)); });
+  return call("undo", mishaps, [&](const Clients& clients, const Process&) {
+    return undoRollout(clients, requestFor(state_->spec));
+  });
 }
 
 void Simulation::populate(const std::vector<App>& apps) {

@@ -39,7 +39,7 @@ class Simulation {
   };
 
   Result<> call(const std::string& name, const Mishaps& mishaps,
-                const std::function<Result<>(const Site&, const Process&)>& body);
+                const std::function<Result<>(const Clients&, const Process&)>& body);
   PoolRequest requestFor(const PoolSpec& spec);
 
   std::optional<State> state_;

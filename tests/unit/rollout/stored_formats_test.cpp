@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "model/detachment.h"
 #include "plan/node_marks.h"
-#include "rollout/record.h"
+#include "rollout/record/record.h"
 
 // The samples are what clusters hold. A change of format adds new ones, and edits none.
 namespace snp {

@@ -1,0 +1,286 @@
+#include "plan/moving/method.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/detachment.h"
+#include "model/keys.h"
+
+namespace snp {
+namespace {
+
+bool names(const Override& entry, const Workload& workload) {
+  const auto parts = split(entry.workload, '/');
+  return parts.empty() || (parts.back() == workload.name &&
+                           (parts.size() == 1 || lowerCase(parts[0]) == lowerCase(workload.kind)));
+}
+
+// Later entries fill in what earlier ones leave unset.
+Override overrideFor(const RolloutSettings& settings, const Workload& workload, const Pod& pod) {
+  Override sum;
+  for (const Override& entry : settings.overrides) {
+    const bool applies = (entry.ns.empty() || entry.ns == pod.ns) && names(entry, workload) &&
+                         (!entry.selector || entry.selector->matches(pod.labels));
+    if (!applies) continue;
+    if (!sum.move) sum.move = entry.move;
+    if (!sum.evictAfter) sum.evictAfter = entry.evictAfter;
+    sum.allowGap |= entry.allowGap;
+  }
+  return sum;
+}
+
+bool asksNotToBeDisrupted(const Pod& pod, WallTime now) {
+  const std::string& karpenter = valueOf(pod.annotations, keys::doNotDisrupt);
+  const auto protectedFor = parseDuration(karpenter);
+  const std::string& autoscaler = valueOf(pod.annotations, keys::safeToEvict);
+  return karpenter == "true" || (protectedFor && now < pod.startedAt.value_or(now) + *protectedFor) ||
+         autoscaler == "false" || autoscaler == "on-completion" ||
+         valueOf(pod.labels, keys::clusterApiDrain) == "wait-completed";
+}
+
+bool pins(const Selector& selector, std::string_view key) {
+  return std::ranges::any_of(selector.requirements, [&](const Requirement& r) {
+    return r.key == key && r.op == Requirement::Operator::in && r.values.size() == 1;
+  });
+}
+
+bool pinsToOneNode(const std::vector<NodeTerm>& terms) {
+  return terms.size() == 1 &&
+         (pins(terms[0].fields, "metadata.name") || pins(terms[0].labels, keys::hostname));
+}
+
+// A CSI driver for node-local disks names the node under a key of its own.
+bool tiedToNode(const Volume& volume, const std::string& node) {
+  if (volume.nodeAffinity.empty()) return false;
+  return std::ranges::all_of(volume.nodeAffinity, [&](const NodeTerm& term) {
+    return pinsToOneNode({term}) || std::ranges::any_of(term.labels.requirements, [&](const Requirement& r) {
+             return r.op == Requirement::Operator::in && r.values == std::vector{node};
+           });
+  });
+}
+
+template <class T>
+auto inNamespace(const Table<T>& table, const std::string& ns) {
+  struct Range {
+    typename Table<T>::const_iterator first, last;
+    auto begin() const { return first; }
+    auto end() const { return last; }
+  };
+  // '0' follows '/'.
+  return Range{table.lower_bound(ns + "/"), table.lower_bound(ns + "0")};
+}
+
+bool forbidsEveryEviction(const Budget& budget) {
+  return (budget.maxUnavailable && budget.maxUnavailable->value == 0) ||
+         (budget.minAvailable && budget.minAvailable->percent && budget.minAvailable->value >= 100);
+}
+
+std::string overrideHint(const Workload& workload, std::string_view move) {
+  return fmt::format("add {{namespace: {}, workload: {}, move: {}}} to rollout.overrides", workload.ns,
+                     workload.name, move);
+}
+
+std::optional<Finding> blocker(const char* code, const Workload& workload, std::string cause,
+                               std::string wayOn) {
+  return Finding{Severity::blocker,  code, workload.key(), std::move(cause), std::move(wayOn),
+                 "rollout.overrides"};
+}
+
+std::optional<Finding> budgetBlocker(const Workload& workload, const Pod& pod, const Method& method) {
+  if (method.move == Move::forceDelete || pod.phase == PodPhase::pending) return std::nullopt;
+  if (method.budgets.size() > 1) {
+    std::vector<std::string> budgets;
+    for (const Budget* budget : method.budgets) budgets.push_back(budget->key());
+    return blocker(
+        "two-budgets", workload,
+        fmt::format("its pods match the budgets {}, and Kubernetes evicts no pod that has more than one",
+                    join(budgets, " and ")),
+        fmt::format("Leave one budget, or {}.", overrideHint(workload, "forceDelete")));
+  }
+  if (method.budgets.empty() || method.budgets.front()->operatorOwned) return std::nullopt;
+  const Budget& budget = *method.budgets.front();
+  // A detached pod would slip past such a budget, so surging takes the user's word.
+  if (!forbidsEveryEviction(budget) || (method.chosenByUser && method.move == Move::surge))
+    return std::nullopt;
+  return blocker("budget-forbids", workload,
+                 fmt::format("budget {} has {}, which forbids every eviction", budget.key(),
+                             budget.maxUnavailable ? "maxUnavailable: 0" : "minAvailable: 100%"),
+                 fmt::format("Relax the budget, or {}.",
+                             overrideHint(workload, workload.isDeployment() ? "surge" : "forceDelete")));
+}
+
+int64_t usageUnder(std::string_view quotaName, const PodSpec& spec) {
+  if (quotaName == "pods" || quotaName == "count/pods") return 1;
+  const Resources* amounts = &spec.requests;
+  if (quotaName.starts_with("limits.")) amounts = &spec.limits;
+  if (quotaName.starts_with("limits.") || quotaName.starts_with("requests.")) {
+    quotaName.remove_prefix(quotaName.find('.') + 1);
+  }
+  const auto found = amounts->find(quotaName);
+  return found == amounts->end() ? 0 : found->second;
+}
+
+}  // namespace
+
+MethodChooser::MethodChooser(const Snapshot& snapshot, const RolloutSettings& settings, Self self,
+                             WallTime now)
+    : snapshot_(snapshot), settings_(settings), self_(std::move(self)), now_(now) {}
+
+const MethodChooser::Neighbours& MethodChooser::neighboursOf(const Pod& pod) const {
+  const auto [entry, isNew] = neighbours_.try_emplace(pod.ns);
+  Neighbours& neighbours = entry->second;
+  if (!isNew) return neighbours;
+  for (const auto& [key, budget] : inNamespace(snapshot_.budgets, pod.ns)) {
+    if (!budget.selector) continue;
+    std::vector<const Budget*>* shortest = nullptr;
+    for (const Requirement& r : budget.selector->requirements) {
+      if (r.op != Requirement::Operator::in || r.values.size() != 1) continue;
+      auto& list = neighbours.budgetsByLabel[r.key][r.values.front()];
+      if (shortest == nullptr || list.size() < shortest->size()) shortest = &list;
+    }
+    (shortest != nullptr ? *shortest : neighbours.otherBudgets).push_back(&budget);
+  }
+  for (const auto& [key, service] : inNamespace(snapshot_.services, pod.ns)) {
+    if (!service.selector.contains(keys::templateHash)) continue;
+    neighbours.onHash.emplace_back("Service " + key, Selector::of(service.selector));
+  }
+  for (const auto& [key, policy] : snapshot_.networkPolicies) {
+    if (policy.ns == pod.ns && policy.pods.mentions(keys::templateHash)) {
+      neighbours.onHash.emplace_back("NetworkPolicy " + key, policy.pods);
+    }
+    for (const Selector& peer : policy.peers) {
+      if (peer.mentions(keys::templateHash)) neighbours.onHash.emplace_back("NetworkPolicy " + key, peer);
+    }
+  }
+  return neighbours;
+}
+
+std::vector<const Budget*> MethodChooser::budgetsOf(const Pod& pod) const {
+  const Neighbours& neighbours = neighboursOf(pod);
+  std::vector<const Budget*> budgets = neighbours.otherBudgets;
+  for (const auto& [key, value] : pod.labels) {
+    const auto* byValue = lookUp(neighbours.budgetsByLabel, key);
+    if (const auto* list = byValue != nullptr ? lookUp(*byValue, value) : nullptr) {
+      budgets.insert(budgets.end(), list->begin(), list->end());
+    }
+  }
+  std::erase_if(budgets, [&](const Budget* budget) { return !budget->selector->matches(pod.labels); });
+  std::ranges::sort(budgets, {}, &Budget::name);
+  return budgets;
+}
+
+std::string MethodChooser::selectsOnHash(const Pod& pod, const Method& method) const {
+  for (const auto& [name, selector] : neighboursOf(pod).onHash) {
+    if (selector.matches(pod.labels)) return name;
+  }
+  for (const Budget* budget : method.budgets) {
+    if (budget->selector->mentions(keys::templateHash)) return "budget " + budget->key();
+  }
+  return {};
+}
+
+Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
+  Method method;
+  method.budgets = budgetsOf(pod);
+  // Helm and other package tools set no owner reference, so one on a budget points to an operator.
+  const bool operatorBudget = method.budgets.size() == 1 && method.budgets.front()->operatorOwned;
+  method.guarded = operatorBudget || hasEvictionWebhook(pod);
+  method.nodeBound = workload.controller == nullptr && (pinsToOneNode(pod.spec->nodeAffinity) ||
+                                                        pod.spec->nodeSelector.contains(keys::hostname));
+
+  const Override asked = overrideFor(settings_, workload, pod);
+  const std::optional<Move> chosen =
+      asked.move ? asked.move : parseMove(valueOf(pod.annotations, keys::move));
+  method.evictAfter = asked.evictAfter;
+  method.allowGap = asked.allowGap;
+  method.chosenByUser = chosen.has_value();
+
+  // Waiting makes sense only for a pod that can end by itself, or that a person was asked about.
+  const bool waits = pod.spec->runsToCompletion || asksNotToBeDisrupted(pod, now_);
+  const bool skipped = valueOf(pod.labels, keys::clusterApiDrain) == "skip";
+  method.move = chosen.value_or(skipped ? Move::leave : waits ? Move::wait : Move::surge);
+  if (workload.isDeployment()) method.whyNoSurge = whyNoSurge(workload, pod, method);
+  if (method.move == Move::surge && (!workload.isDeployment() || !method.whyNoSurge.empty()))
+    method.move = Move::evict;
+  method.blocker = blockerOf(workload, pod, method);
+  return method;
+}
+
+std::string MethodChooser::whyNoSurge(const Workload& workload, const Pod& pod, const Method& method) const {
+  if (Detachment::of(pod)) return {};
+  if (!pod.labels.contains(keys::templateHash) ||
+      workload.controller->selector.mentions(keys::templateHash)) {
+    return "its pod has no pod-template-hash label to remove";
+  }
+  if (const std::string selector = selectsOnHash(pod, method); !selector.empty()) {
+    return selector + " selects on pod-template-hash";
+  }
+  if (method.chosenByUser && method.move == Move::surge) return {};
+  if (method.chosenByUser && method.move == Move::evict) return "an override says so";
+  if (workload.controller->recreate) return "its strategy is Recreate";
+  if (workload.controller->maxSurge.value == 0) return "its maxSurge is 0";
+  for (const auto& name : pod.claims) {
+    const Claim* claim = lookUp(snapshot_.claims, pod.ns + "/" + name);
+    if (claim == nullptr || claim->singleNode) return fmt::format("its volume {} is ReadWriteOnce", name);
+  }
+  return {};
+}
+
+std::optional<Finding> MethodChooser::blockerOf(const Workload& workload, const Pod& pod,
+                                                const Method& method) const {
+  if (method.move == Move::leave || pod.terminating()) return std::nullopt;
+  if (const std::string& asked = valueOf(pod.annotations, keys::move);
+      !asked.empty() && !method.chosenByUser) {
+    return blocker("bad-annotation", workload, fmt::format(R"(its annotation {} is "{}")", keys::move, asked),
+                   "Set it to surge, evict, wait, leave or forceDelete.");
+  }
+  if (pod.ns == self_.ns && pod.name == self_.name && (!method.chosenByUser || method.move == Move::wait)) {
+    return blocker("own-pod", workload, fmt::format("its pod {} runs this very process", pod.name),
+                   "Run the rollout from a machine outside this pool.");
+  }
+  for (const auto& name : pod.claims) {
+    const Claim* claim = lookUp(snapshot_.claims, pod.ns + "/" + name);
+    const Volume* volume = claim != nullptr ? lookUp(snapshot_.volumes, claim->volume) : nullptr;
+    if (volume != nullptr && tiedToNode(*volume, pod.node) && !method.chosenByUser) {
+      return blocker(
+          "local-volume", workload,
+          fmt::format("its volume {} exists only on node {}, and would die with it", name, pod.node),
+          fmt::format("Move the data to a network volume first. To give the data up, {}.",
+                      overrideHint(workload, "leave")));
+    }
+  }
+  const bool bare = workload.kind == "Pod" && !Detachment::of(pod);
+  // `kubectl run` leaves restartPolicy at Always; a bare pod that sets another, such as a CI job's, ends.
+  if (bare && !method.chosenByUser && method.move != Move::wait) {
+    return blocker(
+        "no-controller", workload, "it has no controller, so nothing would start it again",
+        fmt::format("Put it in a Deployment. To give it up, {}.", overrideHint(workload, "evict")));
+  }
+  if (method.move == Move::wait && !method.evictAfter) return std::nullopt;
+  return budgetBlocker(workload, pod, method);
+}
+
+bool MethodChooser::hasEvictionWebhook(const Pod& pod) const {
+  const Labels* namespaceLabels = lookUp(snapshot_.namespaces, pod.ns);
+  return std::ranges::any_of(snapshot_.webhooks, [&](const auto& configuration) {
+    return std::ranges::any_of(configuration.second, [&](const Webhook& webhook) {
+      // The object selector sees the Eviction, which has no labels, and not the pod.
+      return webhook.onEviction && webhook.objects.matches({}) &&
+             (namespaceLabels == nullptr || webhook.namespaces.matches(*namespaceLabels));
+    });
+  });
+}
+
+const Quota* exhaustedQuota(const Snapshot& snapshot, const Pod& pod, int extra) {
+  for (const auto& [key, quota] : inNamespace(snapshot.quotas, pod.ns)) {
+    if (quota.scoped) continue;
+    for (const auto& [name, hard] : quota.hard) {
+      const int64_t each = usageUnder(name, *pod.spec);
+      const auto used = quota.used.find(name);
+      if (each > 0 && (used == quota.used.end() ? 0 : used->second) + each * extra > hard) return &quota;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace snp

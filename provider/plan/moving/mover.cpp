@@ -1,0 +1,268 @@
+#include "plan/moving/mover.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "plan/moving/fences.h"
+#include "plan/moving/spread.h"
+#include "plan/moving/workload_mover.h"
+
+namespace snp {
+namespace {
+
+// Image pulls and start-up load on a node grow with the pods that start there at once.
+constexpr int mostStartingPerNode = 16;
+
+void merge(Baseline& into, const Baseline& other) {
+  into = {std::max(into.ready, other.ready), into.broken && other.broken,
+          into.customOwner || other.customOwner};
+}
+
+// What the nodes say: ours from an earlier run or batch, and rivals', who may have a pod in flight.
+void recallBaselines(const DrainView& view, MoverMemory& memory, Baselines& ofOtherRollouts) {
+  for (const auto& [name, node] : view.snapshot.nodes) {
+    const bool ours = markedBy(node) == view.drain.lineage || view.drain.leaving.contains(name);
+    if (!ours && !view.otherRollouts.includes(markedBy(node))) continue;
+    for (const auto& [uid, baseline] : NodeMarks::of(node).baselines) {
+      merge(ours ? memory.workloads.try_emplace(uid, MoverMemory::OfWorkload{baseline}).first->second.baseline
+                 : ofOtherRollouts.try_emplace(uid, baseline).first->second,
+            baseline);
+    }
+  }
+}
+
+void remember(const WorkloadStatus& status, const Baselines& ofOtherRollouts, MoverMemory& memory) {
+  const Workload& workload = *status.workload;
+  const Controller* controller = workload.controller;
+  const int desired = controller != nullptr ? controller->replicas : status.attached + status.terminating;
+  auto [entry, firstSight] = memory.workloads.try_emplace(workload.uid);
+  auto& known = entry->second;
+  if (firstSight) {
+    known.baseline = {status.steady, status.steady < desired || status.crashing, controller == nullptr};
+    if (const Baseline* earlier = lookUp(ofOtherRollouts, workload.uid)) merge(known.baseline, *earlier);
+  }
+  if (workload.pods.empty()) return;
+  known.key = workload.key();
+  known.mostPods = std::max(known.mostPods, status.attached);
+  known.edited |= controller != nullptr && controller->updating;
+  if (controller == nullptr) known.owner = workload.pods.front()->controller;
+  if (!status.keepsCount) known.baseline.ready = 0;
+  if (!status.keepsCount || status.podsToMove.empty()) return;
+  // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar.
+  const int proven =
+      known.baseline.broken ? status.steadyOnLeaving : std::max(status.steady, status.steadyOnLeaving);
+  known.baseline.ready = std::min(controller != nullptr ? desired : std::max(known.baseline.ready, proven),
+                                  std::max(known.baseline.ready, proven));
+}
+
+// A workload whose only pod has just gone is still owed one.
+void addPodless(const Snapshot& snapshot, const MoverMemory& memory, Table<Workload>& workloads) {
+  for (const auto& [uid, known] : memory.workloads) {
+    if (known.baseline.ready == 0 || workloads.contains(uid)) continue;
+    if (const Controller* controller = lookUp(snapshot.controllers, uid)) {
+      workloads[uid] = {uid, controller->kind, controller->ns, controller->name, controller};
+    } else if (known.baseline.customOwner) {
+      const auto parts = split(known.key.empty() ? "?/" + uid : known.key, '/');
+      workloads[uid] = {uid, known.owner ? known.owner->kind : "", parts.front(), parts.back()};
+    }
+  }
+}
+
+std::vector<WorkloadStatus> assess(const DrainView& view, const Table<Workload>& workloads,
+                                   MoverMemory& memory, const Baselines& ofOtherRollouts) {
+  std::vector<WorkloadStatus> statuses;
+  for (const auto& [uid, workload] : workloads) {
+    const auto leaves = [&](const Pod* pod) { return departs(view.drain, *pod); };
+    const auto* known = lookUp(memory.workloads, uid);
+    if (workload.staysOnNode || (known == nullptr && std::ranges::none_of(workload.pods, leaves))) continue;
+    WorkloadStatus status = statusOf(view, workload);
+    // A node-bound pod that its operator starts again is as good as a DaemonSet's.
+    std::erase_if(status.podsToMove, [&](const PodToMove& toMove) {
+      return known != nullptr && known->clearedNodes.contains(toMove.pod->node) &&
+             view.history.appearedDuringRun(*toMove.pod) && toMove.method.budgets.empty();
+    });
+    remember(status, ofOtherRollouts, memory);
+    statuses.push_back(std::move(status));
+  }
+  std::ranges::stable_sort(statuses, std::greater<>(), &WorkloadStatus::priority);
+  return statuses;
+}
+
+// Cordons, baselines and hidden labels. No pod moves until the nodes carry them.
+void markNodes(const DrainView& view, const std::vector<WorkloadStatus>& statuses, const MoverMemory& memory,
+               const Table<Labels>& toHide, Step& step) {
+  Table<Baselines> baselines;
+  for (const auto& status : statuses) {
+    const std::string& uid = status.workload->uid;
+    if (!status.keepsCount) continue;
+    for (const auto& toMove : status.podsToMove)
+      baselines[toMove.pod->node][uid] = memory.workloads.at(uid).baseline;
+    for (const Pod* pod : status.stopping) baselines[pod->node][uid] = memory.workloads.at(uid).baseline;
+  }
+  for (const auto& [name, node] : view.snapshot.nodes) {
+    const bool leaving = view.drain.leaving.contains(name);
+    if (!leaving && markedBy(node) != view.drain.lineage) continue;
+    NodeMarks marks = NodeMarks::of(node);
+    marks.leaving |= leaving;
+    // A preference is not enough to keep a rival's pods off the nodes of our later batches.
+    marks.cordoned |= leaving || (marks.outdated && !view.otherRollouts.nodes().empty());
+    if (leaving) {
+      for (const auto& [uid, baseline] : baselines[name]) marks.baselines[uid] = baseline;
+    }
+    if (const Labels* labels = lookUp(toHide, name))
+      marks.hiddenLabels.insert(labels->begin(), labels->end());
+    if (auto patch = patchToward(node, view.drain.lineage, marks))
+      step.actions.emplace_back(std::move(*patch));
+  }
+}
+
+std::string holdForOtherRollouts(const DrainView& view) {
+  for (const auto& name : view.otherRollouts.nodes()) {
+    if (!view.snapshot.nodes.at(name).unschedulable) {
+      return fmt::format("another pool's rollout to cordon its node {}", name);
+    }
+  }
+  return {};
+}
+
+Names nodesWithOrdinaryPods(const std::vector<WorkloadStatus>& statuses) {
+  Names nodes;
+  for (const auto& status : statuses) {
+    for (const auto& toMove : status.podsToMove) {
+      if (!toMove.method.nodeBound) nodes.insert(toMove.pod->node);
+    }
+    for (const Pod* pod : status.stopping) nodes.insert(pod->node);
+  }
+  return nodes;
+}
+
+int startsLeft(const DrainView& view, const std::vector<WorkloadStatus>& statuses) {
+  int left = mostStartingPerNode *
+             std::max(1, static_cast<int>(view.snapshot.nodes.size() - view.drain.leaving.size()));
+  for (const auto& status : statuses) {
+    if (status.slowestPod != nullptr && !isFailing(*status.slowestPod)) left -= status.starting;
+  }
+  return left;
+}
+
+bool canaryHasPassed(const DrainView& view, const std::vector<WorkloadStatus>& statuses) {
+  return view.drain.goingBack || std::ranges::any_of(statuses, [&](const WorkloadStatus& status) {
+           return std::ranges::any_of(status.workload->pods, [&](const Pod* pod) {
+             return pod->serving() && !view.drain.leaving.contains(pod->node) &&
+                    (view.drain.arrivals.contains(pod->node) || view.history.appearedDuringRun(*pod));
+           });
+         });
+}
+
+// Until one pod has come up on the new nodes, an eviction could cost a pod that cannot be replaced.
+void startCanary(std::vector<WorkloadMover*> movers, bool anyMoving) {
+  if (anyMoving) return;
+  std::ranges::stable_sort(movers, std::greater<>(),
+                           [](const WorkloadMover* mover) { return mover->status().ready; });
+  for (WorkloadMover* mover : movers) {
+    if (mover->startEviction()) return;
+  }
+}
+
+void startMoves(Round& round, std::vector<WorkloadMover>& movers) {
+  std::vector<WorkloadMover*> inTurn;
+  std::optional<int> tier;
+  for (auto& mover : movers) {
+    if (round.memory.byPriority.value_or(false) && tier && mover.status().priority() < *tier) break;
+    if (!tier && mover.hasMovesLeft()) tier = mover.status().priority();
+    mover.startSurges();
+    inTurn.push_back(&mover);
+  }
+  if (round.memory.canaryPassed) {
+    for (WorkloadMover* mover : inTurn) mover->startEviction();
+    return;
+  }
+  startCanary(inTurn, std::ranges::any_of(movers, [](const WorkloadMover& mover) {
+                return mover.status().keepsCount && mover.isMoving();
+              }));
+}
+
+const MoverMemory::PlannedEviction* noteAsked(const PodName& pod, MoverMemory& memory) {
+  const auto* planned = lookUp(memory.plannedEvictions, pod.uid);
+  if (planned != nullptr && !planned->budget.empty())
+    memory.budgetsAsked[planned->budget] = planned->budgetVersion;
+  return planned;
+}
+
+}  // namespace
+
+Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow) {
+  if (!memory_.startedAt) memory_.startedAt = now;
+  otherRollouts_.observe(snapshot, now, wallNow);
+  history_.observe(snapshot, now, wallNow);
+  memory_.timers.advance(now);
+  memory_.plannedEvictions.clear();
+  const MethodChooser chooser(snapshot, settings_, drain.self, wallNow);
+  const DrainView view{snapshot, drain, settings_, chooser, history_, otherRollouts_, now, wallNow};
+
+  Baselines ofOtherRollouts;
+  recallBaselines(view, memory_, ofOtherRollouts);
+  Table<Workload> workloads = groupWorkloads(snapshot);
+  addPodless(snapshot, memory_, workloads);
+  std::vector<WorkloadStatus> statuses = assess(view, workloads, memory_, ofOtherRollouts);
+
+  Step step;
+  markNodes(view, statuses, memory_, labelsToHide(view, workloads, memory_.timers), step);
+  const bool marking = !step.actions.empty();
+  for (auto& fence : staleFences(snapshot, drain.lineage, drain.leaving))
+    step.actions.emplace_back(std::move(fence));
+
+  Room room(view, statuses);
+  if (!memory_.byPriority) memory_.byPriority = room.isTight();
+  memory_.canaryPassed = memory_.canaryPassed || canaryHasPassed(view, statuses);
+  Round round{view,
+              memory_,
+              room,
+              step,
+              nodesWithOrdinaryPods(statuses),
+              {},
+              startsLeft(view, statuses),
+              holdForOtherRollouts(view)};
+  std::vector<WorkloadMover> movers;
+  movers.reserve(statuses.size());
+  for (auto& status : statuses) movers.emplace_back(round, status);
+
+  if (!marking) {
+    for (auto& mover : movers) mover.finishMoves();
+    startMoves(round, movers);
+    if (drain.lastBatch && !drain.goingBack) {
+      for (auto& mover : movers) mover.rebalance();
+    }
+  }
+  for (auto& mover : movers) mover.judge();
+  if (step.remaining > 0 && !round.hold.empty())
+    step.waits.push_back({round.hold, "", memory_.timers.heldFor("hold")});
+
+  // Expired waits first, then the longest, which is the one worth showing.
+  std::ranges::stable_sort(step.waits, std::greater<>(), [](const Wait& wait) {
+    return std::tuple(wait.expired(), wait.expired() && wait.onExpiry == ErrorKind::unhealthy, wait.elapsed);
+  });
+  if (!step.failure && !step.waits.empty() && step.waits.front().expired())
+    step.failure = step.waits.front().error();
+  return step;
+}
+
+void Mover::evictionStarted(const PodName& pod) {
+  memory_.refusals.erase(pod.uid);
+  const auto* planned = noteAsked(pod, memory_);
+  if (planned == nullptr) return;
+  auto& workload = memory_.workloads[planned->workload];
+  ++workload.moves;
+  if (!planned->clearsNode.empty()) workload.clearedNodes.insert(planned->clearsNode);
+}
+
+void Mover::evictionRefused(const PodName& pod, std::string message, bool byBudget, Instant now) {
+  noteAsked(pod, memory_);
+  memory_.refusals[pod.uid] = {std::move(message), byBudget, now};
+}
+
+void Mover::ownerWants(const OwnerReference& owner, std::optional<int> replicas) {
+  memory_.workloads[owner.uid].replicas = replicas;
+}
+
+}  // namespace snp

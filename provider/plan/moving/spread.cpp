@@ -1,0 +1,109 @@
+#include "plan/moving/spread.h"
+
+#include <algorithm>
+
+#include "model/keys.h"
+
+namespace snp {
+namespace {
+
+// Two workloads can each keep the other's nodes from emptying. After this long, a node need only be empty
+// of the waiting workload's attached pods.
+constexpr Duration deadlockTime = 15s;
+
+bool isClosed(const DrainView& view, const Node& node) {
+  return view.drain.leaving.contains(node.name) ||
+         (markedBy(node) == view.drain.lineage && NodeMarks::of(node).cordoned);
+}
+
+Names occupiedNodes(const Table<Workload>& workloads) {
+  Names nodes;
+  for (const auto& [uid, workload] : workloads) {
+    if (workload.staysOnNode) continue;
+    for (const Pod* pod : workload.pods) {
+      if (!pod->terminating()) nodes.insert(pod->node);
+    }
+  }
+  return nodes;
+}
+
+Names nodesOfAttached(const Workload& workload) {
+  Names nodes;
+  for (const Pod* pod : workload.pods) {
+    if (!pod->terminating() && !pod->annotations.contains(keys::detached)) nodes.insert(pod->node);
+  }
+  return nodes;
+}
+
+void hideClosedDomains(const DrainView& view, const std::string& key, const Names& occupied,
+                       Table<Labels>& hidden) {
+  Names openDomains;
+  for (const auto& [name, node] : view.snapshot.nodes) {
+    if (!isClosed(view, node)) openDomains.insert(valueOf(node.labels, key));
+  }
+  for (const auto& [name, node] : view.snapshot.nodes) {
+    const std::string& domain = valueOf(node.labels, key);
+    if (isClosed(view, node) && !domain.empty() && !openDomains.contains(domain) &&
+        !occupied.contains(name)) {
+      hidden[name][key] = domain;
+    }
+  }
+}
+
+const Pod* podInFullestDomain(const DrainView& view, const Workload& workload, const SpreadRule& rule) {
+  const Pod& sample = *workload.pods.front();
+  if (!rule.pods || !rule.pods->matches(sample.labels)) return nullptr;
+  Table<std::vector<const Pod*>> domains;
+  for (const auto& [name, node] : view.snapshot.nodes) {
+    if (!isClosed(view, node) && !node.unschedulable && sample.spec->selects(node)) {
+      domains.try_emplace(valueOf(node.labels, rule.topologyKey));
+    }
+  }
+  domains.erase("");
+  for (const Pod* pod : workload.pods) {
+    const Node* node = lookUp(view.snapshot.nodes, pod->node);
+    if (node == nullptr || pod->terminating()) continue;
+    if (const auto domain = domains.find(valueOf(node->labels, rule.topologyKey)); domain != domains.end()) {
+      domain->second.push_back(pod);
+    }
+  }
+  if (domains.empty()) return nullptr;
+  const auto [emptiest, fullest] =
+      std::ranges::minmax_element(domains, {}, [](const auto& domain) { return domain.second.size(); });
+  if (std::ssize(fullest->second) - std::ssize(emptiest->second) <= rule.maxSkew) return nullptr;
+  const auto moved = std::ranges::find_if(
+      fullest->second, [&](const Pod* pod) { return view.drain.arrivals.contains(pod->node); });
+  return moved == fullest->second.end() ? nullptr : *moved;
+}
+
+}  // namespace
+
+Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloads, Timers& timers) {
+  Table<Labels> hidden;
+  std::optional<Names> occupied;
+  for (const auto& [uid, workload] : workloads) {
+    const auto pending = std::ranges::find_if(workload.pods, [](const Pod* pod) {
+      return pod->node.empty() && !pod->spec->spread.empty() && isFailing(*pod);
+    });
+    if (pending == workload.pods.end()) continue;
+    if (!occupied) occupied = occupiedNodes(workloads);
+    const Duration waited = timers.heldFor((*pending)->uid + " unscheduled");
+    const Names inUse = waited < deadlockTime       ? *occupied
+                        : waited < 2 * deadlockTime ? nodesOfAttached(workload)
+                                                    : Names{};
+    for (const auto& rule : (*pending)->spec->spread) {
+      if (!rule.honoursTaints) hideClosedDomains(view, rule.topologyKey, inUse, hidden);
+    }
+  }
+  return hidden;
+}
+
+const Pod* podToRebalance(const DrainView& view, const Workload& workload) {
+  if (workload.pods.empty()) return nullptr;
+  for (const auto& rule : workload.pods.front()->spec->spread) {
+    if (const Pod* pod = podInFullestDomain(view, workload, rule)) return pod;
+  }
+  return nullptr;
+}
+
+}  // namespace snp

@@ -1,0 +1,340 @@
+#include "plan/moving/workload_mover.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/text.h"
+#include "model/detachment.h"
+#include "plan/moving/detaching.h"
+#include "plan/moving/fences.h"
+#include "plan/moving/spread.h"
+
+namespace snp {
+namespace {
+
+constexpr Duration evictionRetry = 5s;
+// A budget's status follows its pods within this time, and so does a quota's.
+constexpr Duration statusLag = 3s;
+constexpr Duration updateStuckAfter = 30s;
+
+// Our watches of pods and of their controllers run apart, so a new pod can be seen before its owner.
+bool ownerNotSeenYet(const Workload& workload) {
+  if (const Controller* controller = workload.controller) {
+    return controller->owner && controller->owner->apiVersion == "apps/v1" &&
+           controller->owner->kind == "Deployment";
+  }
+  return std::ranges::any_of(workload.pods, [](const Pod* pod) {
+    return pod->controller && pod->controller->apiVersion == "apps/v1";
+  });
+}
+
+int64_t ordinalOf(const Pod& pod) {
+  return parseInteger(std::string_view(pod.name).substr(pod.name.rfind('-') + 1)).value_or(0);
+}
+
+// A ReplicaSet is about to delete its surplus, past any budget, and may pick ready pods.
+int surplusPods(const WorkloadStatus& status) {
+  const Workload& workload = *status.workload;
+  if (!workload.isDeployment() || workload.controller->updating) return 0;
+  return std::max(0, status.attached - workload.controller->replicas);
+}
+
+bool refusedByQuota(const Snapshot& snapshot, const Pod& pod) {
+  const auto note = Detachment::of(pod);
+  const Controller* replicaSet = note ? lookUp(snapshot.controllers, note->replicaSetUid) : nullptr;
+  return replicaSet != nullptr && replicaSet->problem.find("exceeded quota") != std::string::npos;
+}
+
+bool quotaWillBeFreed(const Round& round, const std::string& ns) {
+  const auto isGoing = [&](const auto& entry) {
+    return entry.second.ns == ns && (entry.second.terminating() || Detachment::of(entry.second));
+  };
+  const auto willGo = [&](const Action& action) {
+    const auto* detach = std::get_if<Detach>(&action);
+    return detach != nullptr && detach->patch.pod.ns == ns;
+  };
+  return std::ranges::any_of(round.step.actions, willGo) ||
+         std::ranges::any_of(round.view.snapshot.pods, isGoing);
+}
+
+}  // namespace
+
+WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
+    : round_(round),
+      view_(round.view),
+      status_(status),
+      workload_(*status.workload),
+      memory_(round.memory.workloads[workload_.uid]) {
+  // A guarded pod may be a primary, whose operator lets it go only after the others.
+  const auto turn = [&](const PodToMove& toMove) {
+    const auto& budgets = toMove.method.budgets;
+    const bool held = toMove.method.guarded && !budgets.empty() && budgets.front()->disruptionsAllowed == 0;
+    return std::tuple(held, round.memory.refusals.contains(toMove.pod->uid), -ordinalOf(*toMove.pod));
+  };
+  std::ranges::stable_sort(status_.podsToMove, {}, turn);
+}
+
+int WorkloadMover::desired() const {
+  if (workload_.controller != nullptr)
+    return workload_.controller->deleting ? 0 : workload_.controller->replicas;
+  return memory_.replicas.value_or(std::numeric_limits<int>::max());
+}
+
+int WorkloadMover::need() const {
+  if (!status_.keepsCount) return 0;
+  // A pod that was stranded beforehand is already missing from the baseline.
+  return std::min(desired() - status_.stranded, memory_.baseline.ready);
+}
+
+int WorkloadMover::threshold() const {
+  const bool hopeful = status_.keepsCount && view_.now - memory_.lastMoveAt < view_.settings.readyTimeout;
+  return std::max(need(), hopeful ? std::min(desired() - status_.stranded, memory_.hopedFor) : 0);
+}
+
+bool WorkloadMover::isMoving() const {
+  return acted_ || status_.detached > 0 || !status_.stopping.empty() || status_.settled < need();
+}
+
+bool WorkloadMover::hasMovesLeft() const {
+  return std::ranges::any_of(status_.podsToMove, [&](const PodToMove& toMove) {
+    return isDue(toMove) && !toMove.method.guarded && !round_.memory.refusals.contains(toMove.pod->uid);
+  });
+}
+
+bool WorkloadMover::isDue(const PodToMove& toMove) const {
+  const Method& method = toMove.method;
+  if (toMove.detached || method.blocker || ownerNotSeenYet(workload_)) return false;
+  // Until it is adopted again, a reattached pod does not name the ReplicaSet to give it back to.
+  if (workload_.isDeployment() && !toMove.pod->controller) return false;
+  if (method.nodeBound && round_.busyNodes.contains(toMove.pod->node)) return false;
+  return method.move != Move::wait ||
+         (method.evictAfter && view_.now - round_.memory.startedAt.value_or(view_.now) >= *method.evictAfter);
+}
+
+bool WorkloadMover::surges(const PodToMove& toMove) const {
+  return workload_.isDeployment() && toMove.method.whyNoSurge.empty() && !memory_.surgeRefused;
+}
+
+void WorkloadMover::finishMoves() {
+  for (const auto& toMove : status_.podsToMove) {
+    if (toMove.detached) {
+      finishDetached(toMove);
+      continue;
+    }
+    const Pod& pod = *toMove.pod;
+    if (pod.ready || !isDue(toMove) || !round_.hold.empty() || !fenceStands(pod)) continue;
+    if (status_.keepsCount && !hasRoom(pod, round_.room.instead(pod), true)) continue;
+    evict(toMove);
+  }
+}
+
+void WorkloadMover::finishDetached(const PodToMove& toMove) {
+  const Pod& pod = *toMove.pod;
+  const bool wanted = view_.drain.leaving.contains(pod.node) || memory_.rebalanced.contains(pod.uid);
+  if (refusedByQuota(view_.snapshot, pod) && status_.detached == 1 &&
+      round_.memory.timers.heldFor(pod.uid + " quota") >= 5 * statusLag) {
+    memory_.surgeRefused = true;
+  }
+  if (!wanted || memory_.surgeRefused || changedSinceDetached(workload_, pod)) {
+    if (auto patch = reattachPatch(view_.snapshot, pod)) {
+      round_.step.actions.emplace_back(Reattach{std::move(*patch)});
+      acted_ = reattached_ = true;
+      return;
+    }
+  }
+  const bool replaced =
+      status_.settled - surplusPods(status_) > threshold() && status_.reachable.value_or(1) > 0;
+  if ((pod.ready && !replaced && desired() > 0) || toMove.method.blocker || !evict(toMove)) return;
+  --status_.detached;
+  ++releasing_;
+  if (pod.ready) --status_.settled;
+}
+
+bool WorkloadMover::mayStart() {
+  if (surplusPods(status_) > 0 || (acted_ && status_.attached > desired())) return false;
+  if (!round_.hold.empty() || !status_.otherRollout.empty() || round_.startsLeft <= 0) return false;
+  const Controller* controller = workload_.controller;
+  if (controller == nullptr) return true;
+  if (controller->observedGeneration >= controller->generation && (!controller->updating || isUpdateStuck()))
+    return true;
+  wait("update", fmt::format("the update of {} {} to finish", workload_.kind, workload_.key()));
+  return false;
+}
+
+bool WorkloadMover::isUpdateStuck() {
+  const Duration unchanged = round_.memory.timers.heldFor(fmt::format(
+      "{} updating {} {} {}", workload_.uid, status_.attached, status_.ready, status_.podsToMove.size()));
+  const bool failing = status_.slowestPod != nullptr && isFailing(*status_.slowestPod);
+  // Once it has been found stuck, our own moves must not make it look alive again.
+  return workload_.controller->stalled || unchanged >= view_.settings.readyTimeout ||
+         (failing && (unchanged >= updateStuckAfter || memory_.baseline.broken));
+}
+
+bool WorkloadMover::fenceStands(const Pod& pod) {
+  if (!status_.keepsCount || !toleratesCordon(pod)) return true;
+  auto fence = missingFence(view_.snapshot, view_.drain, workload_);
+  if (!fence) return true;
+  if (!acted_) round_.step.actions.emplace_back(std::move(*fence));
+  acted_ = true;
+  return false;
+}
+
+bool WorkloadMover::startSurges() {
+  bool started = false;
+  for (const auto& toMove : status_.podsToMove) {
+    const Pod& pod = *toMove.pod;
+    if (reattached_ || !pod.ready || !isDue(toMove) || !surges(toMove)) continue;
+    Fit fit;
+    if (!mayStart() || !fenceStands(pod)) break;
+    const Verdict verdict = judgeSurge(toMove, fit);
+    evictsInstead_ = verdict == Verdict::never;
+    if (verdict != Verdict::now) break;
+    round_.room.reserve(pod, fit);
+    round_.step.actions.emplace_back(Detach{detachPatch(workload_, pod, view_.drain.lineage)});
+    noteMove();
+    ++status_.detached;
+    ++detaching_;
+    started = true;
+  }
+  return started;
+}
+
+WorkloadMover::Verdict WorkloadMover::judgeSurge(const PodToMove& toMove, Fit& fit) {
+  const Pod& pod = *toMove.pod;
+  const Controller& deployment = *workload_.controller;
+  const int maxSurge = std::max(1, deployment.maxSurge.roundedUp(deployment.replicas));
+  const int extra = std::max(0, status_.attached - deployment.replicas) + status_.detached + releasing_;
+  const bool forced = toMove.method.chosenByUser && toMove.method.move == Move::surge;
+  if (extra >= maxSurge && (!forced || status_.detached + releasing_ > 0)) {
+    return deployment.updating ? fallBack("its stuck update has used up its maxSurge", false)
+                               : Verdict::later;
+  }
+  if (const Quota* quota = round_.room.quotaAgainst(pod)) {
+    return fallBack(fmt::format("quota {} is used up", quota->name), quotaWillBeFreed(round_, pod.ns));
+  }
+  fit = round_.room.beside(pod);
+  if (fit.fits()) return Verdict::now;
+  if (round_.room.instead(pod).fits()) return fallBack(fit.reason, false);
+  // One extra pod that stays Pending does no harm, and is what makes an autoscaler add a node.
+  return status_.detached == 0 && hasRoom(pod, fit, true) ? Verdict::now : Verdict::later;
+}
+
+// Giving up on a surge costs capacity, so the obstacle must outlast all that could clear it.
+WorkloadMover::Verdict WorkloadMover::fallBack(const std::string& obstacle, bool mayPass) {
+  if (acted_ || status_.inFlight()) return Verdict::later;
+  if (!mayPass && round_.memory.timers.heldFor(workload_.uid + " no surge") >= statusLag)
+    return Verdict::never;
+  wait("surge", fmt::format("room for an extra pod of {} ({})", workload_.key(), obstacle));
+  return Verdict::later;
+}
+
+bool WorkloadMover::hasRoom(const Pod& pod, const Fit& fit, bool harmless) {
+  if (fit.fits() || !pod.spec->defaultScheduler) return true;
+  const bool crowded = fit.obstacle == Fit::Obstacle::resources || fit.obstacle == Fit::Obstacle::hostPort;
+  const bool tryAnyway = harmless || (view_.drain.mayGrow && crowded && status_.ready > 1);
+  if (tryAnyway && !(crowded && round_.room.wouldPreempt(pod))) return true;
+  wait("room", fmt::format("a node with room for {} ({})", pod.key(), fit.reason),
+       view_.settings.readyTimeout, "Add nodes, or choose a larger instance type.");
+  return false;
+}
+
+bool WorkloadMover::startEviction() {
+  bool started = false;
+  for (const auto& toMove : status_.podsToMove) {
+    const Pod& pod = *toMove.pod;
+    if (!pod.ready || !isDue(toMove) || (surges(toMove) && !evictsInstead_)) continue;
+    if (!status_.keepsCount) {
+      started |= round_.hold.empty() && evict(toMove);
+      continue;
+    }
+    if (acted_ || !mayStart() || status_.inFlight() || status_.settled < threshold() || !fenceStands(pod))
+      break;
+    if (!mayEvictReady(toMove)) continue;
+    const Fit fit = round_.room.instead(pod);
+    if (!hasRoom(pod, fit, false) || !evict(toMove)) continue;
+    round_.room.reserve(pod, fit);
+    noteMove();
+    return true;
+  }
+  return started;
+}
+
+bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
+  const Pod& pod = *toMove.pod;
+  if (toMove.method.allowGap) return true;
+  const Controller* controller = workload_.controller;
+  const bool stuckSurge = evictsInstead_ && controller->updating;
+  if (status_.ready <= 1 && (view_.settings.requireZeroDowntime || stuckSurge)) {
+    wait("gap",
+         fmt::format("a second ready pod of {}, since evicting {} would leave none", workload_.key(),
+                     pod.name),
+         view_.settings.readyTimeout, "Add a replica, or set allowGap for it in rollout.overrides.");
+    return false;
+  }
+  if (controller == nullptr || !controller->ordered) return true;
+  const auto unready = std::ranges::find_if(
+      workload_.pods, [&](const Pod* other) { return !other->ready && ordinalOf(*other) < ordinalOf(pod); });
+  if (unready == workload_.pods.end()) return true;
+  wait("order",
+       fmt::format("{} to be Ready, since its StatefulSet would not start {} again before that",
+                   (*unready)->key(), pod.name),
+       view_.settings.readyTimeout,
+       "Mend that pod, or set allowGap for the StatefulSet in rollout.overrides.");
+  return false;
+}
+
+bool WorkloadMover::evict(const PodToMove& toMove) {
+  const Pod& pod = *toMove.pod;
+  const bool pastBudget = toMove.method.move == Move::forceDelete;
+  const Budget* budget =
+      pastBudget || toMove.method.budgets.empty() ? nullptr : toMove.method.budgets.front();
+  const bool budgetAllows = budget != nullptr && budget->statusCurrent && budget->disruptionsAllowed > 0 &&
+                            valueOf(round_.memory.budgetsAsked, budget->key()) != budget->resourceVersion;
+  if (budget != nullptr && round_.budgetsUsed.contains(budget->key())) return false;
+  if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
+    if (view_.now - refusal->at < evictionRetry && !(refusal->byBudget && budgetAllows)) return false;
+  } else if (budget != nullptr && pod.ready && !budgetAllows &&
+             round_.memory.timers.heldFor(pod.uid + " budget") < statusLag) {
+    return false;
+  }
+  auto& planned = round_.memory.plannedEvictions[pod.uid] = {workload_.uid};
+  if (budget != nullptr) {
+    round_.budgetsUsed.insert(budget->key());
+    planned.budget = budget->key();
+    planned.budgetVersion = budget->resourceVersion;
+  }
+  if (toMove.method.nodeBound) planned.clearsNode = pod.node;
+  round_.step.actions.emplace_back(
+      Evict{PodName::of(pod), pastBudget, status_.keepsCount && !pod.ready ? pod.resourceVersion : ""});
+  acted_ = true;
+  return true;
+}
+
+void WorkloadMover::noteMove() {
+  if (status_.detached == 0) memory_.hopedFor = status_.ready;
+  memory_.lastMoveAt = view_.now;
+  --round_.startsLeft;
+  acted_ = true;
+}
+
+bool WorkloadMover::rebalance() {
+  if (!workload_.isDeployment() || !status_.podsToMove.empty() || isMoving() ||
+      status_.slowestPod != nullptr || workload_.controller->updating) {
+    return false;
+  }
+  const Pod* pod = podToRebalance(view_, workload_);
+  if (pod == nullptr) return false;
+  const bool spent = std::ssize(memory_.rebalanced) >= desired() && !memory_.rebalanced.contains(pod->uid);
+  if (spent || !mayStart()) return false;
+  const PodToMove toMove{pod, view_.chooser.choose(workload_, *pod)};
+  if (!isDue(toMove) || !surges(toMove) || status_.attached > desired() ||
+      round_.room.quotaAgainst(*pod) != nullptr || !round_.room.beside(*pod).fits()) {
+    return false;
+  }
+  memory_.rebalanced.insert(pod->uid);
+  round_.step.actions.emplace_back(Detach{detachPatch(workload_, *pod, view_.drain.lineage)});
+  noteMove();
+  return true;
+}
+
+}  // namespace snp

@@ -1,0 +1,176 @@
+#include "plan/moving/workload_status.h"
+
+#include <algorithm>
+
+#include "model/detachment.h"
+
+namespace snp {
+namespace {
+
+// How long past its grace period a pod on a dead node is still taken to be stopping.
+constexpr Duration deadNodeGrace = 1min;
+
+class StatusCounter {
+ public:
+  StatusCounter(const DrainView& view, const Workload& workload) : view_(view), workload_(workload) {
+    status_.workload = &workload;
+    status_.keepsCount = workload.controller != nullptr || (workload.kind != "Pod" && workload.kind != "Job");
+    status_.settleTime = view_.settings.settle;
+    if (workload.controller != nullptr) {
+      status_.settleTime = std::max(status_.settleTime, workload.controller->minReady);
+    }
+    if (!workload.pods.empty()) findBalancers(*workload.pods.front());
+  }
+
+  WorkloadStatus count() && {
+    for (const Pod* pod : workload_.pods) {
+      if (pod->spec->runsToCompletion) status_.keepsCount = false;
+      if (pod->terminating()) {
+        countTerminating(*pod);
+      } else {
+        countLive(*pod);
+      }
+    }
+    // After a change of course a detached pod's replacement may be leaving too, and then no other comes.
+    if (status_.reachable && !anyStays_) status_.reachable = reachableLeaving_;
+    return std::move(status_);
+  }
+
+ private:
+  // Under the policy Local, a pod is of use only once the balancer has found its node.
+  void findBalancers(const Pod& pod) {
+    const auto& services = view_.snapshot.services;
+    for (auto entry = services.lower_bound(pod.ns + "/"); entry != services.end(); ++entry) {
+      const Service& service = entry->second;
+      if (service.ns != pod.ns) break;
+      if (!service.localTraffic || !selects(service, pod)) continue;
+      if (hasUnknownBalancer(service, view_.drain)) {
+        status_.settleTime = std::max(status_.settleTime, view_.settings.deregisterDelay);
+      }
+      for (const auto& port : view_.drain.balancers) {
+        if (port.carries(service) && !port.members.empty()) ports_.push_back(&port);
+      }
+    }
+    if (!ports_.empty()) status_.reachable = 0;
+  }
+
+  void countTerminating(const Pod& pod) {
+    const bool leaving = departs(view_.drain, pod);
+    const Node* node = lookUp(view_.snapshot.nodes, pod.node);
+    if (node != nullptr && !node->ready &&
+        view_.wallNow > pod.deletedAt.value_or(view_.wallNow) + deadNodeGrace) {
+      // Only a StatefulSet waits for the old pod before it starts the next.
+      if (leaving && workload_.kind == "StatefulSet") ++status_.stranded;
+      return;
+    }
+    ++status_.terminating;
+    if (leaving) status_.stopping.push_back(&pod);
+  }
+
+  void countLive(const Pod& pod) {
+    const bool leaving = departs(view_.drain, pod);
+    const auto detachment = Detachment::of(pod);
+    const bool otherRollouts = detachment && view_.otherRollouts.includes(detachment->lineage);
+    Method method = leaving || detachment || view_.otherRollouts.nodes().contains(pod.node) ||
+                            &pod == workload_.pods.front()
+                        ? view_.chooser.choose(workload_, pod)
+                        : Method{};
+    status_.allowGap |= method.allowGap;
+    if (method.nodeBound) status_.keepsCount = false;
+    if (leaving && method.move == Move::leave) return;
+
+    if (otherRollouts) status_.otherRollout = detachment->lineage;
+    if (!leaving) noteRolloutThatGoesFirst(pod, method);
+    ++(detachment ? status_.detached : status_.attached);
+    const bool crashedOften = crashedRecently(pod, view_.wallNow);
+    status_.crashing |= crashedOften;
+    if (pod.ready) ++status_.ready;
+    if (pod.ready && !crashedOften && !detachment) ++status_.steady;
+    if (pod.ready && !crashedOften && leaving) ++status_.steadyOnLeaving;
+
+    if (!leaving && !detachment) {
+      countStaying(pod);
+    } else if (pod.ready && view_.history.readyFor(pod) >= view_.settings.settle) {
+      // After a change of course, a pod on a leaving node can itself be a fresh replacement.
+      ++status_.settled;
+      if (!detachment && isReached(pod)) ++reachableLeaving_;
+    }
+    if ((leaving || detachment) && !otherRollouts)
+      status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
+  }
+
+  void noteRolloutThatGoesFirst(const Pod& pod, const Method& method) {
+    const Node* node =
+        view_.otherRollouts.nodes().contains(pod.node) ? lookUp(view_.snapshot.nodes, pod.node) : nullptr;
+    if (node != nullptr && method.move != Move::leave && view_.otherRollouts.goesFirst(markedBy(*node)) &&
+        NodeMarks::of(*node).leaving) {
+      status_.otherRollout = markedBy(*node);
+    }
+  }
+
+  bool isReached(const Pod& pod) const {
+    return std::ranges::all_of(ports_,
+                               [&](const BalancerPort* port) { return port->healthy.contains(pod.node); });
+  }
+
+  void countStaying(const Pod& pod) {
+    anyStays_ = true;
+    if (!pod.ready) {
+      ++status_.starting;
+      if (status_.slowestPod == nullptr || status_.slowestPod->ready || isFailing(pod)) {
+        noteSlowPod(pod, pod.problem.empty() ? "to be Ready" : fmt::format("to be Ready ({})", pod.problem));
+      }
+      return;
+    }
+    if (const Duration left = status_.settleTime - view_.history.readyFor(pod); left > 0s) {
+      status_.nextSettles = std::min(left, status_.nextSettles.value_or(left));
+      if (status_.slowestPod == nullptr)
+        noteSlowPod(pod, "to stay Ready for " + formatDuration(status_.settleTime));
+      return;
+    }
+    for (const BalancerPort* port : ports_) {
+      if (!port->members.contains(pod.node) || port->healthy.contains(pod.node)) continue;
+      if (status_.slowestPod == nullptr)
+        noteSlowPod(pod, fmt::format("to be healthy at balancer {}", port->name));
+      return;
+    }
+    ++status_.settled;
+    if (status_.reachable && isReached(pod)) ++*status_.reachable;
+  }
+
+  void noteSlowPod(const Pod& pod, std::string lack) {
+    status_.slowestPod = &pod;
+    status_.slowestPodLacks = std::move(lack);
+  }
+
+  const DrainView& view_;
+  const Workload& workload_;
+  std::vector<const BalancerPort*> ports_;
+  WorkloadStatus status_;
+  bool anyStays_ = false;
+  int reachableLeaving_ = 0;
+};
+
+}  // namespace
+
+WorkloadStatus statusOf(const DrainView& view, const Workload& workload) {
+  return StatusCounter(view, workload).count();
+}
+
+bool departs(const Drain& drain, const Pod& pod) {
+  return drain.leaving.contains(pod.node) && (!drain.onlyPods || drain.onlyPods->contains(pod.uid));
+}
+
+bool selects(const Service& service, const Pod& pod) {
+  return service.ns == pod.ns && !service.selector.empty() &&
+         std::ranges::includes(pod.labels, service.selector);
+}
+
+bool hasUnknownBalancer(const Service& service, const Drain& drain) {
+  return service.loadBalancer && std::ranges::none_of(drain.balancers, [&](const BalancerPort& port) {
+           return port.carries(service) ||
+                  std::ranges::find(service.addresses, port.address) != service.addresses.end();
+         });
+}
+
+}  // namespace snp

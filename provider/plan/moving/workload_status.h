@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/moving/method.h"
+#include "plan/moving/pod_history.h"
+#include "plan/moving/step.h"
+#include "plan/node_marks.h"
+#include "plan/other_rollouts.h"
+
+namespace snp {
+
+// All that one step decides from.
+struct DrainView {
+  const Snapshot& snapshot;
+  const Drain& drain;
+  const RolloutSettings& settings;
+  const MethodChooser& chooser;
+  const PodHistory& history;
+  const OtherRollouts& otherRollouts;
+  Instant now;
+  WallTime wallNow;
+};
+
+// A pod that has to go: it is on a leaving node, or detached.
+struct PodToMove {
+  const Pod* pod;
+  Method method;
+  bool detached = false;
+};
+
+// Where one workload stands in a drain.
+struct WorkloadStatus {
+  const Workload* workload = nullptr;
+  std::vector<PodToMove> podsToMove;
+  std::vector<const Pod*> stopping;  // terminating on a leaving node
+  bool keepsCount = false;           // its owner replaces a pod that goes
+  bool allowGap = false;
+
+  int attached = 0;  // these counts leave out terminating pods
+  int detached = 0;
+  int ready = 0;
+  int settled = 0;  // ready for long enough that proxies and balancers know
+  int steady = 0;   // ready, attached and not shaky
+  int steadyOnLeaving = 0;
+  int starting = 0;  // unready on a node that stays, or on none
+  int terminating = 0;
+  int stranded = 0;  // on a leaving node that is down, where no pod can finish terminating
+  bool crashing = false;
+
+  const Pod* slowestPod = nullptr;  // the unsettled pod that most needs attention
+  std::string slowestPodLacks;      // what it lacks
+  Duration settleTime = 0s;
+  std::optional<Duration> nextSettles;
+  std::optional<int> reachable;  // settled pods that a bound balancer reaches, if one leads here
+  std::string otherRollout;      // another rollout that is moving this workload, or goes first
+
+  int priority() const { return podsToMove.empty() ? 0 : podsToMove.front().pod->spec->priority; }
+  bool inFlight() const { return detached > 0 || terminating > 0; }
+};
+
+WorkloadStatus statusOf(const DrainView& view, const Workload& workload);
+
+// Whether the drain is to take this pod off its node.
+bool departs(const Drain& drain, const Pod& pod);
+
+// Whether the Service sends to this pod.
+bool selects(const Service& service, const Pod& pod);
+// Whether a balancer that we cannot ask may lead to the Service.
+bool hasUnknownBalancer(const Service& service, const Drain& drain);
+
+}  // namespace snp

@@ -1,0 +1,150 @@
+// The part of WorkloadMover that says what a workload waits for, and when patience has run out.
+#include <algorithm>
+
+#include "plan/moving/workload_mover.h"
+
+namespace snp {
+namespace {
+
+// A blocker that appears mid-run, such as a debugging pod, often goes as quickly.
+constexpr Duration blockerPatience = 30s;
+constexpr Duration ownerPatience = 30s;
+constexpr Duration ownerPollInterval = 5s;
+
+std::string creationProblem(const Snapshot& snapshot, const Workload& workload) {
+  for (const auto& [uid, controller] : snapshot.controllers) {
+    const bool own = uid == workload.uid || (controller.owner && controller.owner->uid == workload.uid);
+    if (own && !controller.problem.empty()) return fmt::format(" ({})", controller.problem);
+  }
+  return {};
+}
+
+bool budgetHoldsUnready(const MoverMemory& memory, const Pod& pod) {
+  const auto* refusal = lookUp(memory.refusals, pod.uid);
+  return refusal != nullptr && refusal->byBudget && !pod.ready;
+}
+
+}  // namespace
+
+void WorkloadMover::wait(const std::string& condition, std::string text, std::optional<Duration> limit,
+                         std::string wayOn, ErrorKind onExpiry) {
+  const Duration elapsed = round_.memory.timers.heldFor(fmt::format("{} waits {}", workload_.uid, condition));
+  auto& waits = round_.step.waits;
+  if (waits.empty() || waits.back().text != text)
+    waits.push_back({std::move(text), std::move(wayOn), elapsed, limit, onExpiry});
+}
+
+void WorkloadMover::judge() {
+  Step& step = round_.step;
+  step.remaining += static_cast<int>(status_.podsToMove.size() + status_.stopping.size());
+  if (status_.nextSettles) step.lookAgainIn = std::min(step.lookAgainIn, *status_.nextSettles);
+
+  for (const auto& toMove : status_.podsToMove) awaitPodToMove(toMove);
+  for (const Pod* pod : status_.stopping) wait(pod->uid + " stops", fmt::format("{} to stop", pod->key()));
+  if (!status_.otherRollout.empty() && !status_.podsToMove.empty()) {
+    wait("rival",
+         fmt::format("another pool's rollout ({}) to move {}", status_.otherRollout, workload_.key()));
+  }
+  const bool surging = status_.detached > detaching_ && !status_.podsToMove.empty() &&
+                       (status_.settled <= threshold() || status_.reachable == 0);
+  const bool hoping = !status_.podsToMove.empty() && status_.settled < threshold();
+  if (surging || hoping || (status_.settled < need() && !status_.allowGap)) awaitReplacement();
+  checkConduct();
+}
+
+void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
+  const Pod& pod = *toMove.pod;
+  if (const auto& blocker = toMove.method.blocker) {
+    wait(pod.uid + " blocked", fmt::format("{} to be able to move: {}", blocker->subject, blocker->cause),
+         blockerPatience, blocker->wayOn);
+  } else if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
+    const bool hopeless = budgetHoldsUnready(round_.memory, pod) && !toMove.method.guarded;
+    wait(pod.uid + " refused",
+         fmt::format("the eviction of {} to be allowed ({})", pod.key(), refusal->message),
+         hopeless ? std::optional(view_.settings.readyTimeout) : std::nullopt,
+         hopeless
+             ? "That pod is not Ready: mend it, or set unhealthyPodEvictionPolicy: AlwaysAllow on its budget."
+             : "Let the budget or webhook allow it, or settle it in rollout.overrides.");
+  } else if (toMove.method.move == Move::wait && !toMove.detached && !isDue(toMove)) {
+    wait(pod.uid + " ends", fmt::format("{} to end", pod.key()), std::nullopt,
+         "Let it finish, raise rollout.timeout, or set evictAfter for it in rollout.overrides.");
+  }
+}
+
+void WorkloadMover::awaitReplacement() {
+  // The clock starts once there can be a replacement, and anew with each pod that we take out.
+  if (status_.slowestPod == nullptr && !status_.stopping.empty() && status_.detached == 0) return;
+  // An unready pod that its budget holds is not replaced, and the wait for its eviction names the cure.
+  const auto isHeld = [&](const PodToMove& toMove) {
+    return budgetHoldsUnready(round_.memory, *toMove.pod) && !toMove.detached;
+  };
+  if (status_.slowestPod == nullptr && std::ranges::any_of(status_.podsToMove, isHeld)) return;
+  // An ordered StatefulSet starts one pod after the other, and each gets the whole time.
+  const bool inTurn = workload_.controller != nullptr && workload_.controller->ordered;
+  const std::string condition =
+      fmt::format("replacement {} {}", memory_.moves, inTurn ? status_.attached : 0);
+  const Duration limit = view_.settings.readyTimeout + status_.settleTime;
+  const Pod* slowestPod = status_.slowestPod;
+  const bool elsewhere =
+      slowestPod != nullptr && !slowestPod->node.empty() && !view_.drain.arrivals.contains(slowestPod->node);
+  const bool nodesToBlame =
+      !memory_.baseline.broken && !memory_.edited && !elsewhere && status_.otherRollout.empty();
+  const ErrorKind kind = nodesToBlame ? ErrorKind::unhealthy : ErrorKind::blocked;
+
+  if (slowestPod != nullptr) {
+    const bool mayWaitForOldPod = status_.detached > 0 && !isFailing(*slowestPod);
+    wait(condition, fmt::format("{} {}", slowestPod->key(), status_.slowestPodLacks), limit,
+         mayWaitForOldPod
+             ? "If it turns ready only once the old pod has gone, as under a leader lock, give it move: "
+               "evict in rollout.overrides."
+             : "",
+         kind);
+  } else if (status_.reachable == 0 && status_.settled > threshold()) {
+    wait(condition, fmt::format("a pod of {} on a node that its balancer reaches", workload_.key()), limit,
+         "Keep its pods on this pool with a node selector on safenodepool/pool.");
+  } else if (memory_.baseline.customOwner) {
+    awaitOwner(round_.memory.timers.heldFor(workload_.uid + " no replacement"));
+  } else {
+    wait(condition,
+         fmt::format("{} to start a replacement{}", workload_.key(),
+                     creationProblem(view_.snapshot, workload_)),
+         limit, "", kind);
+  }
+}
+
+// Only its /scale subresource tells whether an operator still wants the pod that went.
+void WorkloadMover::awaitOwner(Duration waited) {
+  if (memory_.owner && waited >= ownerPollInterval &&
+      view_.now - memory_.askedAt.value_or(Instant()) >= ownerPollInterval) {
+    // It goes first, since the owner's time is running.
+    auto& actions = round_.step.actions;
+    actions.emplace(actions.begin(), AskReplicas{workload_.ns, *memory_.owner});
+    memory_.askedAt = view_.now;
+  }
+  if (!memory_.replicas && workload_.pods.empty() &&
+      waited >= std::min(ownerPatience, view_.settings.readyTimeout))
+    return;
+  wait("owner", fmt::format("the owner of {} to start a replacement", workload_.key()),
+       view_.settings.readyTimeout + ownerPollInterval,
+       "If it never replaces a pod, set allowGap for it in rollout.overrides.");
+}
+
+void WorkloadMover::checkConduct() {
+  Step& step = round_.step;
+  if (!status_.podsToMove.empty() && memory_.moves > 3 * memory_.mostPods + 10) {
+    step.failure = Error{
+        ErrorKind::blocked,
+        fmt::format("the replacements of {} keep landing on the nodes that are to go. Remove what ties "
+                    "its pods to them, such as a nodeName, or give it move: leave in rollout.overrides.",
+                    workload_.key())};
+  }
+  if (view_.drain.goingBack || !status_.keepsCount || memory_.baseline.broken || memory_.edited) return;
+  for (const Pod* pod : workload_.pods) {
+    if (pod->terminating() || !view_.drain.arrivals.contains(pod->node)) continue;
+    if (const auto healthProblem = view_.history.healthProblem(*pod)) {
+      step.failure = Error{ErrorKind::unhealthy, fmt::format("{} {}.", pod->key(), *healthProblem)};
+    }
+  }
+}
+
+}  // namespace snp

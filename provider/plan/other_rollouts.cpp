@@ -1,0 +1,38 @@
+#include "plan/other_rollouts.h"
+
+#include "plan/node_marks.h"
+
+namespace snp {
+namespace {
+
+constexpr std::string_view prefix = "safenodepool-";
+// Beyond this, no difference between two machines' clocks explains a Lease's age.
+constexpr Duration clockSkew = 5min;
+
+}  // namespace
+
+std::string objectNameOf(std::string_view lineage) {
+  return fmt::format("{}{}", prefix, lineage);
+}
+
+void OtherRollouts::observe(const Snapshot& snapshot, Instant now, WallTime wallNow) {
+  live_.clear();
+  for (const auto& [name, lease] : snapshot.leases) {
+    if (!name.starts_with(prefix) || name == objectNameOf(own_)) continue;
+    auto [entry, firstSight] = renewals_.try_emplace(name);
+    if (firstSight || entry->second.resourceVersion != lease.resourceVersion) {
+      const bool longDead = firstSight && wallNow - lease.renewedAt > clockSkew;
+      entry->second = {lease.resourceVersion, longDead ? now - lease.duration : now};
+    }
+    if (!lease.holder.empty() && now - entry->second.seenAt < lease.duration)
+      live_.insert(name.substr(prefix.size()));
+  }
+
+  nodes_.clear();
+  for (const auto& [name, node] : snapshot.nodes) {
+    if (!includes(markedBy(node))) continue;
+    if (const NodeMarks marks = NodeMarks::of(node); marks.leaving || marks.outdated) nodes_.insert(name);
+  }
+}
+
+}  // namespace snp

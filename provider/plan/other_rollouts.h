@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "model/snapshot.h"
+
+namespace snp {
+
+// The name of a lineage's Lease, and of its record.
+std::string objectNameOf(std::string_view lineage);
+
+// The other rollouts that run in the cluster now. Their marks count only while their Lease is live.
+class OtherRollouts {
+ public:
+  explicit OtherRollouts(std::string ownLineage) : own_(std::move(ownLineage)) {}
+
+  void observe(const Snapshot& snapshot, Instant now, WallTime wallNow);
+
+  bool includes(std::string_view lineage) const { return live_.contains(lineage); }
+  // Of two that want to move one workload, the senior goes first.
+  bool goesFirst(std::string_view lineage) const { return includes(lineage) && lineage < own_; }
+  // The nodes that they are to remove.
+  const Names& nodes() const { return nodes_; }
+
+ private:
+  struct Renewal {
+    std::string resourceVersion;
+    Instant seenAt;
+  };
+
+  std::string own_;
+  Table<Renewal> renewals_;
+  Names live_;
+  Names nodes_;
+};
+
+}  // namespace snp

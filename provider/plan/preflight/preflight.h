@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/finding.h"
+#include "model/pool.h"
+#include "model/settings.h"
+#include "model/snapshot.h"
+#include "plan/moving/method.h"
+
+namespace snp {
+
+// Nodes that do not exist yet.
+struct ExpectedNodes {
+  int count = 0;
+  MachineTemplate machines;  // what they will be made from
+  MachineTemplate former;    // what the leaving nodes were made from
+  std::string logicalName;
+  // None: they are like the leaving nodes, as many of each kind.
+  std::optional<NodeForecast> forecast;
+};
+
+struct PreflightInput {
+  std::string lineage;  // a resumed run discounts the marks that carry it
+  Names leaving;
+  Names unusable;  // other nodes that take no pod, such as those that another rollout is to remove
+  ExpectedNodes expected;
+  bool mayGrow = false;                   // an autoscaler adds nodes when pods find no room
+  std::vector<BalancerTarget> balancers;  // those bound to the leaving nodes' pool
+  Self self;
+  WallTime now;
+};
+
+struct Preflight {
+  Findings findings;
+  int pods = 0;  // that will move
+  int workloads = 0;
+  int surged = 0;  // pods, by how they will move
+  int evicted = 0;
+  int awaited = 0;
+  int left = 0;
+
+  // "30 pods of 6 workloads will move: 27 by surge, 3 by eviction."
+  std::string summary() const;
+};
+
+// Decides from one snapshot how each pod on the leaving nodes will move, and whether it can.
+Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings,
+                       const PreflightInput& input);
+
+}  // namespace snp

@@ -1,0 +1,83 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "plan/preflight/analysis.h"
+
+namespace snp::preflight {
+namespace {
+
+bool backs(const Pod& pod, const Service& service) {
+  return pod.ns == service.ns && !service.selector.empty() &&
+         std::ranges::includes(pod.labels, service.selector);
+}
+
+const Pod* loneBackend(const Snapshot& snapshot, const Service& service) {
+  const Pod* found = nullptr;
+  for (auto entry = snapshot.pods.lower_bound(service.ns + "/");
+       entry != snapshot.pods.end() && entry->second.ns == service.ns; ++entry) {
+    if (!entry->second.serving() || !backs(entry->second, service)) continue;
+    if (found != nullptr) return nullptr;
+    found = &entry->second;
+  }
+  return found;
+}
+
+bool intercepts(const Snapshot& snapshot, const Webhook& webhook, const Pod& pod) {
+  const Labels* labels = lookUp(snapshot.namespaces, pod.ns);
+  return webhook.objects.matches(pod.labels) &&
+         webhook.namespaces.matches(labels != nullptr ? *labels
+                                                      : Labels{{"kubernetes.io/metadata.name", pod.ns}});
+}
+
+void checkWebhook(Analysis& analysis, const Webhook& webhook) {
+  const Service* service = lookUp(analysis.snapshot.services, webhook.service);
+  if (service == nullptr || !webhook.failsClosed || !webhook.onPodCreation) return;
+  const Pod* backend = loneBackend(analysis.snapshot, *service);
+  if (backend == nullptr || !intercepts(analysis.snapshot, webhook, *backend)) return;
+  for (const MovingWorkload& entry : analysis.moving) {
+    if (entry.workload->ns != backend->ns) continue;
+    const auto planned = std::ranges::find(entry.moves, backend, &PlannedMove::pod);
+    if (planned == entry.moves.end() || !planned->stopsFirst()) continue;
+    analysis.report(
+        *entry.workload, Severity::blocker, "webhook-deadlock",
+        fmt::format("its only ready pod must stop first, but serves the webhook {}, without which its "
+                    "replacement cannot be created",
+                    webhook.name),
+        "Run a second replica, or exempt the webhook's own pods with a namespaceSelector or objectSelector.");
+  }
+}
+
+void checkBalancer(Analysis& analysis, const BalancerTarget& balancer, const Service& service) {
+  if (!service.localTraffic ||
+      std::ranges::find_first_of(service.nodePorts, balancer.nodePorts) == service.nodePorts.end()) {
+    return;
+  }
+  for (const auto& [uid, workload] : analysis.workloads) {
+    for (const Pod* pod : workload.pods) {
+      const Duration grace = pod->spec->gracePeriod;
+      if (grace >= balancer.detection || !backs(*pod, service) || !analysis.input.leaving.contains(pod->node))
+        continue;
+      analysis.report(
+          workload, Severity::warning, "short-grace",
+          fmt::format("its pods stop within {}, but balancer {} can take {} to notice, and Service {}/{} has "
+                      "externalTrafficPolicy: Local",
+                      formatDuration(grace), balancer.name, formatDuration(balancer.detection), service.ns,
+                      service.name),
+          fmt::format("Give the pods a preStop sleep and a terminationGracePeriodSeconds above {}.",
+                      formatDuration(balancer.detection)));
+    }
+  }
+}
+
+}  // namespace
+
+void checkTraffic(Analysis& analysis) {
+  for (const auto& [name, webhooks] : analysis.snapshot.webhooks) {
+    for (const Webhook& webhook : webhooks) checkWebhook(analysis, webhook);
+  }
+  for (const BalancerTarget& balancer : analysis.input.balancers) {
+    for (const auto& [key, service] : analysis.snapshot.services) checkBalancer(analysis, balancer, service);
+  }
+}
+
+}  // namespace snp::preflight

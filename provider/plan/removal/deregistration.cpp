@@ -1,0 +1,189 @@
+#include "plan/removal/deregistration.h"
+
+#include <algorithm>
+
+#include "plan/moving/fences.h"
+#include "plan/moving/workload_status.h"
+#include "plan/node_marks.h"
+
+namespace snp {
+namespace {
+
+bool overlaps(const Names& a, const Names& b) {
+  return std::ranges::any_of(a, [&](const std::string& name) { return b.contains(name); });
+}
+
+// Null if the port leads to no Service that we know.
+const Service* serviceBehind(const Snapshot& snapshot, const BalancerPort& port) {
+  const auto found =
+      std::ranges::find_if(snapshot.services, [&](const auto& entry) { return port.carries(entry.second); });
+  return found == snapshot.services.end() ? nullptr : &found->second;
+}
+
+Names nodesServing(const Snapshot& snapshot, const Service& service) {
+  Names nodes;
+  for (const auto& [key, pod] : snapshot.pods) {
+    if (pod.serving() && selects(service, pod)) nodes.insert(pod.node);
+  }
+  return nodes;
+}
+
+std::optional<std::string> whyBalancerNeedsThem(const Snapshot& snapshot, const Drain& drain,
+                                                const BalancerPort& port) {
+  if (!overlaps(port.healthy, drain.leaving)) return std::nullopt;
+  const Service* service = serviceBehind(snapshot, port);
+  Names expected;
+  if (service != nullptr)
+    expected = service->localTraffic ? nodesServing(snapshot, *service) : drain.arrivals;
+  for (const auto& name : expected) {
+    if (drain.arrivals.contains(name) && port.members.contains(name) && !port.healthy.contains(name)) {
+      return fmt::format("node {} to be healthy at balancer {}", name, port.name);
+    }
+  }
+  if (std::ranges::includes(drain.leaving, port.healthy)) {
+    return fmt::format("a node that stays to be healthy at balancer {}", port.name);
+  }
+  return std::nullopt;
+}
+
+template <class Change>
+void markLeaving(const Snapshot& snapshot, const Drain& drain, Step& step, Change change) {
+  for (const auto& name : drain.leaving) {
+    const Node& node = snapshot.nodes.at(name);
+    NodeMarks marks = NodeMarks::of(node);
+    change(marks);
+    if (auto patch = patchToward(node, drain.lineage, marks)) step.actions.emplace_back(std::move(*patch));
+  }
+}
+
+// The volumes of pods that stay to the end are attached to the end.
+std::optional<std::string> whyVolumesRemain(const Snapshot& snapshot, const Drain& drain) {
+  Names inUse;
+  for (const auto& [key, pod] : snapshot.pods) {
+    if (pod.finished() || !drain.leaving.contains(pod.node)) continue;
+    for (const auto* claims : {&pod.claims, &pod.ephemeralClaims}) {
+      for (const auto& name : *claims) {
+        if (const Claim* claim = lookUp(snapshot.claims, pod.ns + "/" + name))
+          inUse.insert(pod.node + "/" + claim->volume);
+      }
+    }
+  }
+  for (const auto& [name, attachment] : snapshot.attachments) {
+    // Nothing on a dead node can unmount, so only the machine's removal frees its volumes.
+    if (drain.leaving.contains(attachment.node) && snapshot.nodes.at(attachment.node).ready &&
+        !inUse.contains(attachment.node + "/" + attachment.volume)) {
+      return fmt::format("volume {} to be detached from node {}", attachment.volume, attachment.node);
+    }
+  }
+  for (const auto& name : drain.leaving) {
+    const Node& node = snapshot.nodes.at(name);
+    const auto user = inUse.lower_bound(name + "/");
+    if (node.ready && !node.volumesAttached.empty() &&
+        (user == inUse.end() || !user->starts_with(name + "/"))) {
+      return fmt::format("volume {} to be detached from node {}", node.volumesAttached.front(), name);
+    }
+  }
+  return std::nullopt;
+}
+
+Step concluded(Step step) {
+  if (!step.waits.empty() && step.waits.front().expired()) step.failure = step.waits.front().error();
+  return step;
+}
+
+}  // namespace
+
+Step Deregistration::next(const Snapshot& snapshot, const Drain& drain, Instant now) {
+  timers_.advance(now);
+  if (!quietSince_) quietSince_ = now;
+  Step step;
+  if (auto wait = awaitOtherWaysIn(snapshot, drain)) {
+    step.waits.push_back(std::move(*wait));
+    return concluded(std::move(step));
+  }
+
+  const bool unknownBalancer =
+      !drain.leaving.empty() && std::ranges::any_of(snapshot.services, [&](const auto& entry) {
+        return hasUnknownBalancer(entry.second, drain);
+      });
+  if (unknownBalancer) markLeaving(snapshot, drain, step, [](NodeMarks& marks) { marks.excluded = true; });
+  if (!step.actions.empty() || !excludedAt_) excludedAt_ = now;
+  if (!step.actions.empty()) return step;
+
+  const Duration soakLeft = *quietSince_ + soak_ - now;
+  const Duration delayLeft = unknownBalancer ? *excludedAt_ + settings_.deregisterDelay - now : 0s;
+  if (soakLeft > 0s || delayLeft > 0s) {
+    step.waits.push_back(soakLeft >= delayLeft ? Wait{"the soak to end", "", soak_ - soakLeft, soak_}
+                                               : Wait{"load balancers to drop the old nodes", "",
+                                                      now - *excludedAt_, settings_.deregisterDelay});
+    step.lookAgainIn = std::min(step.lookAgainIn, std::max(soakLeft, delayLeft));
+    return step;
+  }
+
+  stopIngress(snapshot, drain, now, step);
+  if (const auto volume = whyVolumesRemain(snapshot, drain)) {
+    step.waits.push_back(
+        {*volume, "Check the volume's CSI driver.", timers_.heldFor(*volume), settings_.readyTimeout});
+  }
+  return concluded(std::move(step));
+}
+
+std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, const Drain& drain) {
+  for (const auto& port : drain.balancers) {
+    if (const auto reason = whyBalancerNeedsThem(snapshot, drain, port)) {
+      return Wait{*reason, "Check that the balancer's health check can reach the new nodes.",
+                  timers_.heldFor(port.name), settings_.readyTimeout + port.detection, ErrorKind::unhealthy};
+    }
+  }
+  for (const auto& [key, service] : snapshot.services) {
+    if (!service.localTraffic || !hasUnknownBalancer(service, drain)) continue;
+    const Names serving = nodesServing(snapshot, service);
+    if (!serving.empty() && std::ranges::includes(drain.leaving, serving)) {
+      return Wait{
+          fmt::format("Service {} (externalTrafficPolicy: Local) to have a ready pod on a node that stays",
+                      key),
+          "Let its pods run on the new nodes.", timers_.heldFor(key), settings_.readyTimeout};
+    }
+  }
+  return std::nullopt;
+}
+
+// Under the policy Local a node fails its health check while its pod stops, and the pod serves until it has.
+// So a DaemonSet's pod is stopped first, and its machine goes once the balancer has noticed.
+void Deregistration::stopIngress(const Snapshot& snapshot, const Drain& drain, Instant now, Step& step) {
+  for (const auto& port : drain.balancers) {
+    const Service* service = serviceBehind(snapshot, port);
+    if (service == nullptr || !service->localTraffic || !overlaps(port.members, drain.leaving)) continue;
+    bool stoppable = true;
+    for (const auto& [uid, workload] : groupWorkloads(snapshot)) {
+      for (const Pod* pod : workload.pods) {
+        if (!drain.leaving.contains(pod->node) || !selects(*service, *pod)) continue;
+        // No pod finishes stopping on a node that is down.
+        if (!snapshot.nodes.at(pod->node).ready) continue;
+        if (workload.kind != "DaemonSet") {
+          stoppable = false;
+          continue;
+        }
+        markLeaving(snapshot, drain, step, [](NodeMarks& marks) { marks.barred = true; });
+        if (auto fence =
+                pod->spec->tolerates(barrier()) ? missingFence(snapshot, drain, workload) : std::nullopt) {
+          step.actions.emplace_back(std::move(*fence));
+        }
+        if (!step.actions.empty()) return;
+        step.waits.push_back({fmt::format("{} to stop", pod->key()), "", timers_.heldFor(pod->uid),
+                              settings_.readyTimeout + pod->spec->gracePeriod});
+        const Instant* asked = lookUp(askedToStop_, pod->uid);
+        if (pod->terminating() || (asked != nullptr && now - *asked < 5s)) continue;
+        askedToStop_[pod->uid] = now;
+        step.actions.emplace_back(Evict{PodName::of(*pod)});
+        return;
+      }
+    }
+    if (stoppable && overlaps(port.healthy, drain.leaving)) {
+      step.waits.push_back({fmt::format("balancer {} to drop the old nodes", port.name), "",
+                            timers_.heldFor("drop " + port.name), settings_.readyTimeout + port.detection});
+    }
+  }
+}
+
+}  // namespace snp

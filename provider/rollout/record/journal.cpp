@@ -1,0 +1,120 @@
+#include "rollout/record/journal.h"
+
+#include "plan/other_rollouts.h"
+#include "rollout/record/availability.h"
+
+namespace snp {
+namespace {
+
+// A ConfigMap holds 1 MiB.
+constexpr size_t mostRuns = 10;
+constexpr size_t mostPhases = 200;
+constexpr size_t longestMessage = 2000;
+constexpr Duration activityInterval = 5s;
+
+}  // namespace
+
+Result<> Journal::begin(const Record& identity, const std::string& purpose) {
+  document_.name = objectNameOf(identity.lineage);
+  record_ = identity;
+  SNP_LET(stored, cluster_.readDocument(document_.name));
+  if (stored) {
+    document_ = *stored;
+    auto earlier = decodeRecord(document_);
+    if (failedWith(earlier, ErrorKind::blocked)) return fail(earlier.error());
+    if (earlier) {
+      record_.conditions = std::move(earlier->conditions);
+      record_.history = std::move(earlier->history);
+      record_.timeline = std::move(earlier->timeline);
+    }
+    if (earlier && earlier->applied) applied(*earlier->applied, earlier->poolId);
+  }
+  while (record_.history.size() >= mostRuns) {
+    // The timeline needs its run's phases.
+    const bool needed = record_.timeline && record_.timeline->startedAt == record_.history.front().startedAt;
+    record_.history.erase(record_.history.begin() + (needed ? 1 : 0));
+  }
+  begunAt_ = context_.clock.now();
+  record_.history.push_back({purpose, context_.clock.wallNow()});
+  set("Progressing", true, "Started", purpose);
+  if (!record_.conditions.contains("Available"))
+    set("Available", record_.applied.has_value(), "Started", purpose);
+  if (!record_.conditions.contains("Degraded")) set("Degraded", false, "AsExpected", "");
+  return store();
+}
+
+void Journal::phase(const std::string& name) {
+  auto& phases = record_.history.back().phases;
+  if (phases.size() < mostPhases) phases.push_back({name, context_.clock.wallNow()});
+  set("Progressing", true, "InProgress", name);
+  sample();
+  std::ignore = store();
+}
+
+void Journal::activity(const std::string& line) {
+  if (context_.clock.now() - storedAt_ < activityInterval || record_.history.back().endedAt) return;
+  set("Progressing", true, "InProgress", line.substr(0, longestMessage));
+  std::ignore = store();
+}
+
+void Journal::observe() {
+  if (recorder_.isDue(context_.clock.now() - begunAt_)) sample();
+}
+
+void Journal::progress(int podsMoved, int podsToMove) {
+  record_.podsMoved = podsMoved;
+  record_.podsToMove = podsToMove;
+}
+
+void Journal::sample() {
+  if (keepsTimeline_ || record_.history.back().endedAt) return;
+  recorder_.sample(cluster_.snapshot(), record_.lineage, startedAt(), context_.clock.now() - begunAt_);
+}
+
+void Journal::applied(const PoolSpec& spec, const std::string& poolId) {
+  record_.applied = spec;
+  record_.poolId = poolId;
+}
+
+Result<> Journal::end(Ending outcome, const std::string& message) {
+  const bool finished = outcome == Ending::finished;
+  sample();
+  progress(0, 0);
+  RunEntry& run = record_.history.back();
+  run.endedAt = context_.clock.wallNow();
+  run.outcome = finished ? "Finished" : outcome == Ending::rolledBack ? "RolledBack" : "Stopped";
+  run.message = message.substr(0, longestMessage);
+  set("Progressing", false, run.outcome, run.message);
+  set("Degraded", !finished, finished ? "AsExpected" : run.outcome, finished ? "" : run.message);
+  if (finished) set("Available", true, "AsExpected", "");
+  record_.conditions["Available"] = availabilityOf(record_, cluster_.snapshot(), context_.clock.wallNow());
+  return store();
+}
+
+Result<> Journal::erase() {
+  return cluster_.deleteDocument(document_.name);
+}
+
+void Journal::set(const char* type, bool holds, std::string reason, std::string message) {
+  const Condition* before = lookUp(record_.conditions, type);
+  const WallTime since =
+      before != nullptr && before->holds == holds ? before->since : context_.clock.wallNow();
+  record_.conditions[type] = {holds, std::move(reason), std::move(message), since};
+}
+
+Result<> Journal::store() {
+  storedAt_ = context_.clock.now();
+  if (recorder_.sawRollout()) record_.timeline = recorder_.timeline();
+  document_.data = encodeRecord(record_);
+  auto written = cluster_.writeDocument(document_);
+  if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound)) {
+    SNP_LET(stored, cluster_.readDocument(document_.name));
+    document_.resourceVersion = stored ? stored->resourceVersion : "";
+    written = cluster_.writeDocument(document_);
+  }
+  if (!written) return failWhile("cannot write the record", written.error());
+  document_.resourceVersion = written->resourceVersion;
+  return {};
+}
+
+}  // namespace snp

@@ -1,0 +1,119 @@
+#include "rollout/record/lease.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/crypto.h"
+#include "plan/other_rollouts.h"
+
+namespace snp {
+namespace {
+
+constexpr Duration leaseDuration = 15s;
+constexpr Duration renewalPeriod = 2s;
+constexpr Duration longestWaitOut = 30s;
+constexpr Duration outagePatience = 2min;
+
+std::string holderName() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{} (process {}, run {})", host.data(), getpid(), randomId().substr(0, 6));
+}
+
+// The Lease as it can be taken: absent, released, or unchanged for its duration by our own clock.
+Result<Lease> awaitFree(Cluster& cluster, const std::string& name, const std::string& self,
+                        const Context& context) {
+  SNP_LET(first, cluster.readLease(name));
+  if (!first) return Lease{name};
+  const Instant end = context.clock.now() + std::min(first->duration, longestWaitOut);
+  Lease lease = *first;
+  while (!lease.holder.empty() && lease.holder != self) {
+    if (lease.resourceVersion != first->resourceVersion) {
+      return fail(
+          ErrorKind::blocked,
+          "another run is changing these nodes: {} has held the Lease kube-system/{} since {}. Let it "
+          "finish or stop it, then try again.",
+          lease.holder, name, formatTime(lease.acquiredAt));
+    }
+    if (context.clock.now() >= end) break;
+    context.reporter.status(
+        fmt::format("Waiting to see whether the run of {} is still alive.", lease.holder));
+    if (!context.clock.sleepUnlessCancelled(500ms, context.cancellation)) {
+      return fail(ErrorKind::cancelled, "the run was cancelled.");
+    }
+    SNP_LET(latest, cluster.readLease(name));
+    lease = latest.value_or(Lease{name});
+  }
+  return lease;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<HeldLease>> HeldLease::acquire(Cluster& cluster, const std::string& lineage,
+                                                      const Context& context) {
+  const std::string self = holderName();
+  for (int attempt = 0;; ++attempt) {
+    auto lease = awaitFree(cluster, objectNameOf(lineage), self, context).and_then([&](const Lease& free) {
+      const WallTime now = context.clock.wallNow();
+      return cluster.writeLease({free.name, free.resourceVersion, self, leaseDuration, now, now});
+    });
+    if (lease) return std::make_unique<HeldLease>(cluster, context.clock, std::move(*lease));
+    const bool passing = failedWith(lease, ErrorKind::conflict) || failedWith(lease, ErrorKind::unavailable);
+    if (!passing || attempt == 5 || context.cancellation.requested()) return fail(lease.error());
+  }
+}
+
+HeldLease::HeldLease(Cluster& cluster, Clock& clock, Lease lease)
+    : cluster_(cluster), clock_(clock), lease_(std::move(lease)), renewedAt_(clock.now()) {
+  heartbeat_ = clock.every(renewalPeriod, [this] {
+    // A renewal that fails shows at the next confirm().
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) std::ignore = renew();
+  });
+}
+
+HeldLease::~HeldLease() {
+  heartbeat_.reset();
+  // If this fails, the next run waits the Lease out.
+  if (!renew()) return;
+  lease_.holder.clear();
+  if (!deletes_ || !cluster_.deleteLease(lease_)) std::ignore = cluster_.writeLease(lease_);
+}
+
+Result<> HeldLease::confirm() {
+  const std::lock_guard lock(mutex_);
+  const Instant start = clock_.now();
+  while (!lost_ && clock_.now() - renewedAt_ >= leaseDuration * 2 / 3) {
+    const auto renewed = renew();
+    if (!renewed && clock_.now() - start >= outagePatience)
+      return failWhile("cannot renew the Lease", renewed.error());
+    if (!renewed) clock_.sleep(1s);
+  }
+  if (lost_) return fail(*lost_);
+  return {};
+}
+
+Result<> HeldLease::renew() {
+  if (lost_) return fail(*lost_);
+  const Instant sentAt = clock_.now();
+  lease_.renewedAt = clock_.wallNow();
+  auto written = cluster_.writeLease(lease_);
+  if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound)) {
+    // Our own last renewal, if its reply was lost, looks like another's write.
+    SNP_LET(stored, cluster_.readLease(lease_.name));
+    if (!stored || stored->holder != lease_.holder) {
+      lost_ = Error{ErrorKind::blocked, fmt::format("the Lease kube-system/{} was {}.", lease_.name,
+                                                    stored ? "taken by " + stored->holder : "deleted")};
+      return fail(*lost_);
+    }
+    lease_.resourceVersion = stored->resourceVersion;
+    written = cluster_.writeLease(lease_);
+  }
+  if (!written) return fail(written.error());
+  lease_.resourceVersion = written->resourceVersion;
+  renewedAt_ = sentAt;
+  return {};
+}
+
+}  // namespace snp

@@ -1,0 +1,183 @@
+#include "rollout/record/record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/secret.h"
+#include "net/json.h"
+
+namespace snp {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int format = 1;
+constexpr const char* dataKey = "record.json";
+
+Json masked(const Labels& entries) {
+  Json object = Json::object();
+  for (const auto& [key, value] : entries) object[redact(key)] = redact(value);
+  return object;
+}
+
+Json encode(const PoolSpec& spec) {
+  Json taints = Json::array();
+  for (const auto& taint : spec.machines.taints) {
+    taints.push_back({{"key", redact(taint.key)}, {"value", redact(taint.value)}, {"effect", taint.effect}});
+  }
+  Json json{{"name", redact(spec.name)},
+            {"logicalName", spec.logicalName},
+            {"size", spec.size},
+            {"labels", masked(spec.machines.labels)},
+            {"taints", taints},
+            {"fields", masked(spec.machines.fields)},
+            {"openFields", masked(spec.machines.openFields)},
+            {"liveFields", masked(spec.liveFields)},
+            {"triggersHash", spec.triggersHash}};
+  if (spec.maxSize) json["maxSize"] = *spec.maxSize;
+  if (spec.version) json["version"] = spec.version->text();
+  return json;
+}
+
+Json encode(const RunEntry& run) {
+  Json phases = Json::array();
+  for (const auto& phase : run.phases)
+    phases.push_back({{"name", redact(phase.name)}, {"at", formatMicroTime(phase.at)}});
+  Json json{{"purpose", redact(run.purpose)},
+            {"startedAt", formatMicroTime(run.startedAt)},
+            {"outcome", run.outcome},
+            {"message", redact(run.message)},
+            {"phases", phases}};
+  if (run.endedAt) json["endedAt"] = formatMicroTime(*run.endedAt);
+  return json;
+}
+
+Json encode(const std::vector<Track>& tracks) {
+  Json list = Json::array();
+  for (const auto& track : tracks) {
+    list.push_back(
+        {{"name", redact(track.name)}, {"points", textOf(track.points)}, {"movingMs", track.moving.count()}});
+  }
+  return list;
+}
+
+Json encode(const Timeline& timeline) {
+  return {{"startedAt", formatMicroTime(timeline.startedAt)},
+          {"lengthMs", timeline.length.count()},
+          {"nodes", encode(timeline.nodes)},
+          {"workloads", encode(timeline.workloads)},
+          {"nodesLeftOut", timeline.nodesLeftOut},
+          {"workloadsLeftOut", timeline.workloadsLeftOut},
+          {"thinned", timeline.thinned}};
+}
+
+std::vector<Track> tracksAt(const Json& json, const char* key) {
+  std::vector<Track> tracks;
+  for (const auto& track : arrayAt(json, key)) {
+    tracks.push_back(
+        {stringAt(track, "name"), pointsIn(stringAt(track, "points")), Duration(intAt(track, "movingMs"))});
+  }
+  return tracks;
+}
+
+// A damaged timeline is no reason to lose the rest of the record.
+std::optional<Timeline> decodeTimeline(const Json& json) {
+  const auto startedAt = parseTime(stringAt(json, "startedAt"));
+  if (!startedAt) return std::nullopt;
+  return Timeline{*startedAt,
+                  Duration(intAt(json, "lengthMs")),
+                  tracksAt(json, "nodes"),
+                  tracksAt(json, "workloads"),
+                  intAt(json, "nodesLeftOut"),
+                  intAt(json, "workloadsLeftOut"),
+                  boolAt(json, "thinned")};
+}
+
+WallTime timeAt(const Json& json, const char* key) {
+  return parseTime(json.value(key, "")).value_or(WallTime());
+}
+
+Labels labelsAt(const Json& json, const char* key) {
+  return json.value(key, Labels{});
+}
+
+PoolSpec decodeSpec(const Json& json) {
+  PoolSpec spec{json.value("name", ""), json.value("logicalName", ""), json.value("size", 0)};
+  if (json.contains("maxSize")) spec.maxSize = json.value("maxSize", 0);
+  spec.version = Version::parse(json.value("version", ""));
+  spec.machines = {labelsAt(json, "labels"), {}, labelsAt(json, "fields"), labelsAt(json, "openFields")};
+  for (const auto& taint : json.value("taints", Json::array())) {
+    spec.machines.taints.push_back(
+        {taint.value("key", ""), taint.value("value", ""), taint.value("effect", "")});
+  }
+  spec.liveFields = labelsAt(json, "liveFields");
+  spec.triggersHash = json.value("triggersHash", "");
+  return spec;
+}
+
+RunEntry decodeRun(const Json& json) {
+  RunEntry run{json.value("purpose", ""), timeAt(json, "startedAt"), parseTime(json.value("endedAt", "")),
+               json.value("outcome", ""), json.value("message", "")};
+  for (const auto& phase : json.value("phases", Json::array())) {
+    run.phases.push_back({phase.value("name", ""), timeAt(phase, "at")});
+  }
+  return run;
+}
+
+Record decode(const Json& json) {
+  Record record{json.value("lineage", ""), json.value("name", ""),     json.value("owner", ""),
+                json.value("backend", ""), labelsAt(json, "location"), json.value("poolId", "")};
+  if (json.contains("applied")) record.applied = decodeSpec(json.at("applied"));
+  for (const auto& entry : json.value("conditions", Json::array())) {
+    record.conditions[entry.value("type", "")] = {entry.value("status", "") == "True",
+                                                  entry.value("reason", ""), entry.value("message", ""),
+                                                  timeAt(entry, "lastTransitionTime")};
+  }
+  for (const auto& run : json.value("history", Json::array())) record.history.push_back(decodeRun(run));
+  record.podsMoved = intAt(json, "podsMoved");
+  record.podsToMove = intAt(json, "podsToMove");
+  record.timeline = decodeTimeline(member(json, "timeline"));
+  return record;
+}
+
+}  // namespace
+
+Labels encodeRecord(const Record& record) {
+  Json json{{"format", format},        {"lineage", record.lineage},   {"name", redact(record.name)},
+            {"owner", record.owner},   {"backend", record.backend},   {"location", masked(record.location)},
+            {"poolId", record.poolId}, {"conditions", Json::array()}, {"history", Json::array()}};
+  if (record.applied) json["applied"] = encode(*record.applied);
+  for (const auto& [type, condition] : record.conditions) {
+    json["conditions"].push_back({{"type", type},
+                                  {"status", condition.holds ? "True" : "False"},
+                                  {"reason", condition.reason},
+                                  {"message", redact(condition.message)},
+                                  {"lastTransitionTime", formatTime(condition.since)}});
+  }
+  for (const auto& run : record.history) json["history"].push_back(encode(run));
+  if (record.podsToMove > 0) {
+    json["podsMoved"] = record.podsMoved;
+    json["podsToMove"] = record.podsToMove;
+  }
+  if (record.timeline) json["timeline"] = encode(*record.timeline);
+  return {{dataKey, json.dump(-1, ' ', false, Json::error_handler_t::replace)}};
+}
+
+Result<Record> decodeRecord(const Document& document) {
+  try {
+    if (const auto json = parseJson(valueOf(document.data, dataKey))) {
+      if (json->value("format", 0) == format) return decode(*json);
+      if (json->value("format", 0) > format) {
+        return fail(ErrorKind::blocked,
+                    "the ConfigMap kube-system/{} was written by a later release of safenodepool. Upgrade "
+                    "the provider.",
+                    document.name);
+      }
+    }
+  } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): a value of the wrong type is damage too
+  }
+  return fail(ErrorKind::invalid,
+              "the ConfigMap kube-system/{} is damaged. The next change to its pool writes it anew.",
+              document.name);
+}
+
+}  // namespace snp

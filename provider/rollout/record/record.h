@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kube/cluster.h"
+#include "model/pool_spec.h"
+#include "rollout/record/timeline.h"
+
+namespace snp {
+
+struct Condition {
+  bool holds = false;
+  std::string reason;
+  std::string message;
+  WallTime since;
+};
+
+struct PhaseStart {
+  std::string name;
+  WallTime at;
+};
+
+// One call that changed something.
+struct RunEntry {
+  std::string purpose;
+  WallTime startedAt;
+  std::optional<WallTime> endedAt;  // none while it runs, or if it died
+  std::string outcome;
+  std::string message;
+  std::vector<PhaseStart> phases;
+};
+
+// What the cluster holds about one lineage, in a ConfigMap. It informs people and gates; no step of a
+// rollout depends on it.
+struct Record {
+  std::string lineage;
+  std::string name;
+  std::string owner;
+  std::string backend;  // empty for nodes that no back end of ours manages
+  Labels location;
+  std::string poolId;                // of the last finished run,
+  std::optional<PoolSpec> applied;   // and its spec
+  Table<Condition> conditions;       // Available, Progressing, Degraded
+  std::vector<RunEntry> history;     // oldest first
+  int podsMoved = 0;                 // in the present run's latest drain,
+  int podsToMove = 0;                // out of this many
+  std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
+};
+
+// Secrets are masked in what is stored.
+Labels encodeRecord(const Record& record);
+// Fails on the format of a later release.
+Result<Record> decodeRecord(const Document& document);
+
+}  // namespace snp
