@@ -45,7 +45,7 @@ test: tools build unit
 	$(PYTEST) -m "not slow"
 
 test-all: tools build unit sanitize fuzz sdks
-	scripts/tools.sh oldest_pulumi
+	scripts/tools.sh oldest_pulumi releases
 	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)
 

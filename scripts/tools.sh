@@ -2,7 +2,7 @@
 # Installs what the build, the tests and the demo need, and links it into .tools/.
 # Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (the default: all of these)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
-#        tools.sh [clang] [oldest_pulumi]     (for `make test-all`)
+#        tools.sh [clang] [oldest_pulumi] [releases]     (for `make test-all`)
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -20,6 +20,8 @@ pulumi_yaml_version=1.38.3
 oldest_pulumi_version=3.125.0
 oldest_pulumi_yaml_version=1.11.1
 actionlint_version=1.7.12
+# Each release's commit. tests/lab/releases.py lists the same versions.
+releases=(0.1=4e7ee68)
 
 say() { echo "tools: $*" >&2; }
 
@@ -181,6 +183,30 @@ setup_oldest_pulumi() {
   local dir=$cache/pulumi-$oldest_pulumi_version-yaml-$oldest_pulumi_yaml_version
   cached "$dir" fill_oldest_pulumi
   link "$dir/bin" "$root/.tools/oldest-pulumi"
+}
+
+# Builds the commit that the folder is named after.
+fill_release() {
+  local commit=${1##*-}
+  say "building the release $commit (once; takes several minutes)"
+  mkdir -p "$1/source"
+  if ! git -C "$root" archive "$commit" | tar -x -C "$1/source"; then
+    say "this clone lacks commit $commit. Run 'git fetch --unshallow', then try again."
+    exit 1
+  fi
+  cmake -S "$1/source" -B "$1/source/build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release
+  ninja -C "$1/source/build" -j "$(getconf _NPROCESSORS_ONLN)"
+  mv "$1/source/build/bin" "$1/bin"
+  rm -rf "$1/source"
+}
+
+setup_releases() {
+  local release
+  mkdir -p "$root/.tools/releases"
+  for release in "${releases[@]}"; do
+    cached "$cache/release-${release#*=}" fill_release
+    link "$cache/release-${release#*=}/bin" "$root/.tools/releases/${release%=*}"
+  done
 }
 
 (($#)) || set -- debian python conda terraform pulumi

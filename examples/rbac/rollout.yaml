@@ -50,6 +50,16 @@ rules:
     verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: safenodepool
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: safenodepool
@@ -62,6 +72,15 @@ kind: RoleBinding
 metadata:
   name: safenodepool
   namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: safenodepool}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: safenodepool}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: safenodepool
+  namespace: kube-node-lease
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: safenodepool}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: safenodepool}

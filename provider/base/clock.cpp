@@ -56,6 +56,11 @@ bool Clock::sleepUnlessCancelled(Duration duration, const Cancellation& cancella
   return !cancellation.requested();
 }
 
+Duration Stopwatch::elapsed() const {
+  // The wall clock alone would not do, since it can be set back.
+  return std::max(clock_->now() - start_, clock_->wallNow() - wallStart_);
+}
+
 Clock& systemClock() {
   static SystemClock clock;
   return clock;

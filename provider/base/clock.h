@@ -40,4 +40,17 @@ class Clock {
 
 Clock& systemClock();
 
+// Counts the time that the machine was asleep too, which the monotonic clock leaves out.
+class Stopwatch {
+ public:
+  explicit Stopwatch(Clock& clock) : clock_(&clock), start_(clock.now()), wallStart_(clock.wallNow()) {}
+
+  Duration elapsed() const;
+
+ private:
+  Clock* clock_;
+  Instant start_;
+  WallTime wallStart_;
+};
+
 }  // namespace snp

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/clock.h"
+#include "base/write_guard.h"
 
 namespace snp {
 
@@ -28,6 +30,8 @@ struct Context {
   std::optional<Instant> deadline;
   // A preview or a Diff: network calls give up within seconds.
   bool impatient = false;
+  // Copies share it, so it also binds the clients that were made before the Lease was taken.
+  std::shared_ptr<WriteGuard> writeGuard = std::make_shared<WriteGuard>();
 };
 
 }  // namespace snp

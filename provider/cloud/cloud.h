@@ -8,6 +8,7 @@
 #include "base/secret.h"
 #include "model/finding.h"
 #include "model/pool.h"
+#include "plan/removal/clearance.h"
 
 namespace snp {
 
@@ -21,6 +22,22 @@ struct CloudAbilities {
 struct ExtraCapacity {
   int extraPools = 0;
   int extraMachines = 0;
+};
+
+// What came of one attempt to remove machines.
+struct RemovalAnswer {
+  enum class Kind {
+    done,     // they are gone
+    busy,     // nothing was changed
+    unclear,  // the request may have arrived, but no effect shows
+  };
+
+  Kind kind = Kind::done;
+  std::string reason;  // unless done
+
+  static RemovalAnswer busy(std::string reason) { return {Kind::busy, std::move(reason)}; }
+  static RemovalAnswer unclear(std::string reason) { return {Kind::unclear, std::move(reason)}; }
+  static RemovalAnswer grown() { return busy("the pool has grown"); }
 };
 
 // The node pools of one cluster. Calls retry what is passing, so an error is final. A write waits until the
@@ -56,10 +73,12 @@ class Cloud {
   virtual Result<> updatePool(const Pool& present, const Pool& wanted) = 0;
   // Never lowers the size, since the cloud would pick the victims.
   virtual Result<> growPool(const Pool& pool, int size) = 0;
-  // Removes exactly these, and lowers the size by as many.
-  virtual Result<> removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) = 0;
-  // Returns when the pool is gone.
-  virtual Result<> deletePool(const Pool& pool) = 0;
+
+  // These two never wait for a busy pool and send their request at most once, since a clearance holds only
+  // for a moment. Once the cloud has taken the request, they wait for its end.
+  // Removes exactly the cleared machines, and lowers the size by as many.
+  virtual Result<RemovalAnswer> removeMachines(const Clearance& clearance) = 0;
+  virtual Result<RemovalAnswer> deletePool(const Clearance& clearance) = 0;
 };
 
 }  // namespace snp

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/keys.h"
 #include "plan/other_rollouts.h"
+#include "plan/pools/pool_diff.h"
 #include "rollout/leftovers.h"
 
 namespace snp::fleet {

@@ -18,8 +18,10 @@ constexpr RetryPolicy leasePolicy{.patience = 3s, .longestDelay = 1s, .tryTimeou
 // Our own objects of one kind.
 class Shelf {
  public:
-  static Shelf ofLeases(KubeApi& api) { return {api, "coordination.k8s.io/v1", "leases", leasePolicy}; }
-  static Shelf ofDocuments(KubeApi& api) { return {api, "v1", "configmaps", RetryPolicy::of(api.context())}; }
+  static Shelf ofLeases(KubeApi& api) { return {api, "coordination.k8s.io/v1", "leases", leasePolicy, true}; }
+  static Shelf ofDocuments(KubeApi& api) {
+    return {api, "v1", "configmaps", RetryPolicy::of(api.context()), false};
+  }
 
   Result<std::optional<Json>> read(const std::string& name) const {
     auto object = api_.call({.path = path(name), .policy = policy_});
@@ -30,8 +32,11 @@ class Shelf {
 
   Result<Json> write(const std::string& name, const std::string& version, const std::string& body) const {
     const bool isNew = version.empty();
-    const ApiRequest request{
-        .method = isNew ? "POST" : "PUT", .path = path(isNew ? "" : name), .body = body, .policy = policy_};
+    const ApiRequest request{.method = isNew ? "POST" : "PUT",
+                             .path = path(isNew ? "" : name),
+                             .body = body,
+                             .policy = policy_,
+                             .unguarded = unguarded_};
     SNP_LET(response, api_.send(request));
     auto object = checked(objectIn(response, request));
     // The server answers an update of a deleted Lease by making it anew, though its holder has lost it.
@@ -46,8 +51,11 @@ class Shelf {
   Result<> remove(const std::string& name, const std::string& version) const {
     // With no name, the request would be for the whole collection.
     if (name.empty()) return fail(ErrorKind::invalid, "cannot delete from {} without a name", resource_);
-    const auto reply = api_.call(
-        {.method = "DELETE", .path = path(name), .body = encode::deletion(version), .policy = policy_});
+    const auto reply = api_.call({.method = "DELETE",
+                                  .path = path(name),
+                                  .body = encode::deletion(version),
+                                  .policy = policy_,
+                                  .unguarded = unguarded_});
     if (reply || reply.error().kind == ErrorKind::notFound) return {};
     return fail(reply.error());
   }
@@ -57,8 +65,8 @@ class Shelf {
   }
 
  private:
-  Shelf(KubeApi& api, const char* apiVersion, const char* resource, const RetryPolicy& policy)
-      : api_(api), apiVersion_(apiVersion), resource_(resource), policy_(policy) {}
+  Shelf(KubeApi& api, const char* apiVersion, const char* resource, const RetryPolicy& policy, bool unguarded)
+      : api_(api), apiVersion_(apiVersion), resource_(resource), policy_(policy), unguarded_(unguarded) {}
 
   static const std::string& versionOf(const Json& object) {
     return stringAt(member(object, "metadata"), "resourceVersion");
@@ -73,6 +81,7 @@ class Shelf {
   const char* apiVersion_;
   const char* resource_;
   RetryPolicy policy_;
+  bool unguarded_;
 };
 
 Document documentOf(const Json& configMap) {
@@ -155,6 +164,19 @@ Result<Version> ApiCluster::version() {
   SNP_LET(reply, api_->get("/version"));
   if (const auto parsed = Version::parse(stringAt(reply, "gitVersion"))) return *parsed;
   return fail(ErrorKind::unavailable, "the server's /version names no Kubernetes version");
+}
+
+Result<Table<Lease>> ApiCluster::nodeLeases() {
+  Table<Lease> leases;
+  const auto add = [&](const Json& object) {
+    Lease lease = decode::lease(JsonView(object));
+    leases[lease.name] = lease;
+  };
+  SNP_TRY(api_->list({.path = apiPath("coordination.k8s.io/v1", "leases", nodeLeaseNamespace),
+                      .onItem = add,
+                      .onStart = [&] { leases.clear(); },
+                      .slim = true}));
+  return leases;
 }
 
 Result<std::optional<Lease>> ApiCluster::readLease(const std::string& name) {

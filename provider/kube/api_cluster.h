@@ -30,6 +30,7 @@ class ApiCluster final : public Cluster {
   Result<std::optional<int>> replicasOf(const std::string& ns, const OwnerReference& owner) override;
   Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) override;
   Result<Version> version() override;
+  Result<Table<Lease>> nodeLeases() override;
 
   Result<std::optional<Lease>> readLease(const std::string& name) override;
   Result<Lease> writeLease(const Lease& lease) override;

@@ -25,6 +25,8 @@ struct EvictionAnswer {
   std::string message;  // the server's
 };
 
+inline constexpr const char* nodeLeaseNamespace = "kube-node-lease";
+
 struct Permission {
   std::string verb;
   std::string group;
@@ -50,7 +52,8 @@ struct Event {
 };
 
 // A Kubernetes cluster, as a rollout sees it. Calls retry what is passing, so an error is final.
-// Only the Lease calls may come from a second thread.
+// Every write but those of a Lease asks the WriteGuard first. Only the Lease calls may come from a second
+// thread.
 class Cluster {
  public:
   enum class Scope { nodes, everything };  // both include our Leases
@@ -86,6 +89,8 @@ class Cluster {
   // Those of the permissions that we lack.
   virtual Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) = 0;
   virtual Result<Version> version() = 0;
+  // The kubelets' heartbeats, by node, from a fresh list.
+  virtual Result<Table<Lease>> nodeLeases() = 0;
 
   // Writes fail with `conflict` unless `resourceVersion` is the stored one, or is empty and none is stored.
   // A write whose reply was lost can also come back as `conflict`. Deleting what is gone is no error.

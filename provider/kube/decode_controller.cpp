@@ -31,6 +31,19 @@ void readStatefulSet(JsonView spec, JsonView status, Controller& decoded) {
   decoded.maxUnavailable = amountOr(strategy["rollingUpdate"]["maxUnavailable"], {1});
 }
 
+void readClaims(JsonView spec, Controller& decoded) {
+  for (const auto volume : spec["template"]["spec"]["volumes"].items()) {
+    const auto name = volume["persistentVolumeClaim"]["claimName"];
+    if (name.present()) decoded.claims.push_back(name.text());
+  }
+  for (const auto claim : spec["volumeClaimTemplates"].items()) {
+    decoded.claimTemplates.push_back(claim["metadata"]["name"].text());
+  }
+  if (!decoded.claims.empty() || !decoded.claimTemplates.empty()) {
+    decoded.podLabels = spec["template"]["metadata"]["labels"].textMap();
+  }
+}
+
 PodSpec daemonSpec(JsonView spec, const Labels& labels) {
   auto decoded = podSpec(spec, labels);
   const auto tolerate = [&](const std::string& condition, const char* effect) {
@@ -85,6 +98,7 @@ Controller controller(const std::string& kind, JsonView object, SpecPool& specs)
       failure["status"].text() == "True") {
     decoded.problem = explanation(failure);
   }
+  if (!decoded.owner || kind != "ReplicaSet") readClaims(spec, decoded);
   if (kind == "Deployment") readDeployment(spec, status, decoded);
   if (kind == "StatefulSet") readStatefulSet(spec, status, decoded);
   if (kind == "DaemonSet") readDaemonSet(spec, status, specs, decoded);

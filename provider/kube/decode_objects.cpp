@@ -119,8 +119,13 @@ NetworkPolicy networkPolicy(JsonView object) {
 }
 
 Claim claim(JsonView object) {
+  const auto metadata = object["metadata"];
+  const auto owner = controllerOf(metadata);
   return {.volume = object["spec"]["volumeName"].text(),
-          .singleNode = !holdsAny(object["spec"]["accessModes"], {"ReadWriteMany", "ReadOnlyMany"})};
+          .singleNode = !holdsAny(object["spec"]["accessModes"], {"ReadWriteMany", "ReadOnlyMany"}),
+          .ephemeral = owner && owner->kind == "Pod",
+          .selectedNode = metadata["annotations"]["volume.kubernetes.io/selected-node"].text(),
+          .labels = metadata["labels"].textMap()};
 }
 
 Volume volume(JsonView object) {
@@ -129,6 +134,10 @@ Volume volume(JsonView object) {
                  .handle = spec["csi"]["volumeHandle"].text(),
                  .local = spec["local"].present() || spec["hostPath"].present(),
                  .nodeAffinity = nodeTerms(spec["nodeAffinity"]["required"])};
+  const bool retained = object["status"]["phase"].text() == "Released" &&
+                        spec["persistentVolumeReclaimPolicy"].text() == "Retain";
+  if (retained)
+    decoded.retainedFor = spec["claimRef"]["namespace"].text() + "/" + spec["claimRef"]["name"].text();
   for (const auto& requirement : labelledTopology(object["metadata"]["labels"].textMap())) {
     if (decoded.nodeAffinity.empty()) decoded.nodeAffinity.emplace_back();
     for (auto& term : decoded.nodeAffinity) term.labels.requirements.push_back(requirement);

@@ -108,6 +108,17 @@ std::vector<HostPort> hostPorts(JsonView spec) {
   return taken;
 }
 
+std::vector<std::string> localFiles(JsonView spec) {
+  std::vector<std::string> names;
+  for (const auto volume : spec["volumes"].items()) {
+    const auto& hostType = volume["hostPath"]["type"].text();
+    const bool folder =
+        volume["hostPath"].present() && (hostType.empty() || hostType.starts_with("Directory"));
+    if (folder || volume["emptyDir"].present()) names.push_back(volume["name"].text());
+  }
+  return names;
+}
+
 PodPhase phase(const std::string& name) {
   if (name == "Succeeded") return PodPhase::succeeded;
   if (name == "Failed") return PodPhase::failed;
@@ -186,6 +197,7 @@ PodSpec podSpec(JsonView spec, const Labels& labels) {
   decoded.antiAffinity = affinityTerms(spec["affinity"]["podAntiAffinity"], labels);
   decoded.spread = spreadRules(spec["topologySpreadConstraints"], labels);
   decoded.hostPorts = hostPorts(spec);
+  decoded.localFiles = localFiles(spec);
   decoded.priority = spec["priority"].count();
   decoded.priorityClass = spec["priorityClassName"].text();
   decoded.preempts = spec["preemptionPolicy"].text() != "Never";

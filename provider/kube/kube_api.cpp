@@ -92,10 +92,11 @@ Result<Json> KubeApi::patch(const std::string& path, const Json& changes, const 
   return call({.method = "PATCH", .path = path, .body = jsonText(changes), .contentType = type});
 }
 
-Result<> KubeApi::remove(const std::string& path, const std::string& uid) {
+Result<> KubeApi::remove(const std::string& path, const std::string& uid,
+                         const std::optional<RetryPolicy>& policy) {
   Json options{{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
   if (!uid.empty()) options["preconditions"]["uid"] = uid;
-  SNP_TRY(call({.method = "DELETE", .path = path, .body = jsonText(options)}));
+  SNP_TRY(call({.method = "DELETE", .path = path, .body = jsonText(options), .policy = policy}));
   return {};
 }
 
@@ -184,7 +185,10 @@ Result<HttpOutcome> KubeApi::exchange(const ApiRequest& request, Duration timeou
   for (bool renewed = false;; renewed = true) {
     SNP_LET(access, credentials_->access());
     const auto http = toHttp(request, access, timeout);
-    auto outcome = sink ? access.transport->stream(http, sink, *request.stop) : access.transport->send(http);
+    const auto send = [&] {
+      return sink ? access.transport->stream(http, sink, *request.stop) : access.transport->send(http);
+    };
+    auto outcome = request.method == "GET" || request.unguarded ? send() : sendWrite(context_, send);
     if (renewed || !outcome || outcome->status != 401 || !credentials_->reject(access)) {
       return Result<HttpOutcome>(tl::in_place, std::move(outcome));
     }

@@ -32,6 +32,8 @@ struct ApiRequest {
   std::function<std::optional<HttpResponse>()> beforeRetry;
   // For background work: there is then one quiet try, which this cuts short.
   const Cancellation* stop = nullptr;
+  // For the Lease's own writes, on which the WriteGuard rests.
+  bool unguarded = false;
 
   // A verb and a resource, for messages: "patch nodes/a".
   std::string describe() const;
@@ -65,7 +67,8 @@ class KubeApi {
   Result<Json> put(const std::string& path, const Json& object);
   Result<Json> patch(const std::string& path, const Json& changes, const char* type = mergePatch);
   // With a `uid`, the error for another object of that name is `conflict`.
-  Result<> remove(const std::string& path, const std::string& uid = "");
+  Result<> remove(const std::string& path, const std::string& uid = "",
+                  const std::optional<RetryPolicy>& policy = {});
   // A consistent list, a page at a time. Returns its resourceVersion.
   tl::expected<std::string, ListError> list(const ListRequest& request);
   Result<std::vector<Json>> listAll(const std::string& collection, const std::string& labelSelector = "");

@@ -71,6 +71,7 @@ struct PodSpec {
   bool defaultScheduler = true;
   bool runsToCompletion = false;  // restartPolicy is not Always
   Duration gracePeriod = 30s;
+  std::vector<std::string> localFiles;  // the names of its emptyDir and hostPath folders
 
   bool tolerates(const Taint& taint) const;
   // By node selector and node affinity alone.

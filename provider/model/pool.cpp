@@ -1,5 +1,7 @@
 #include "model/pool.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 #include <array>
 
@@ -16,6 +18,7 @@ constexpr const char* triggersKey = "safenodepool/triggers";
 constexpr const char* stageKey = "safenodepool/stage";
 constexpr const char* baseSizeKey = "safenodepool/size";
 
+constexpr const char* deletingKey = "safenodepool/deleting";
 constexpr const char* format = "1";
 constexpr std::array<std::string_view, 6> stageNames = {"",         "creating", "incoming",
                                                         "changing", "canary",   "rolling"};
@@ -30,7 +33,8 @@ Labels PoolMarks::toLabels() const {
                 {templateKey, templateHash},
                 {triggersKey, triggersHash},
                 {stageKey, std::string(stageNames.at(static_cast<size_t>(stage)))},
-                {baseSizeKey, baseSize ? std::to_string(*baseSize) : ""}};
+                {baseSizeKey, baseSize ? std::to_string(*baseSize) : ""},
+                {deletingKey, deleting ? "true" : ""}};
   std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
   return labels;
 }
@@ -50,6 +54,7 @@ Result<PoolMarks> PoolMarks::fromLabels(const Labels& labels) {
   if (const auto size = parseInteger(valueOf(labels, baseSizeKey)); size && *size >= 0 && *size < 1'000'000) {
     marks.baseSize = static_cast<int>(*size);
   }
+  marks.deleting = labels.contains(deletingKey);
   return marks;
 }
 
@@ -58,8 +63,12 @@ bool PoolMarks::ownsLabel(std::string_view key) {
 }
 
 bool Machine::runs(const Node& node) const {
-  return nodeName == node.name || node.providerId == id || node.providerId.ends_with("/" + id) ||
-         (node.systemUuid.size() == id.size() && lowerCase(node.systemUuid) == lowerCase(id));
+  if (node.providerId == id || node.providerId.ends_with("/" + id) ||
+      absl::EqualsIgnoreCase(node.systemUuid, id))
+    return true;
+  // Names repeat across clusters, so one counts only until both sides have a provider id.
+  if (providerId.empty() || node.providerId.empty()) return nodeName == node.name;
+  return absl::EqualsIgnoreCase(providerId, node.providerId);
 }
 
 }  // namespace snp

@@ -29,6 +29,7 @@ struct PoolMarks {
   std::string triggersHash;
   Stage stage = Stage::finished;
   std::optional<int> baseSize;  // while rolling: the size without the surge
+  bool deleting = false;        // the resource is being deleted, so no pool will take this one's place
 
   Labels toLabels() const;
   // Fails on the format of a later release.
@@ -51,7 +52,7 @@ struct Pool {
   PoolMarks marks;
   MachineTemplate machines;
   Fields liveFields;
-  Labels nodeLabels;  // these tell its nodes from all others; may be empty
+  Labels nodeLabels;  // the cloud puts these on its nodes; other clusters may have the same
   Labels outputs;     // by output name, such as "instancePoolId"
 
   bool isRolling() const { return marks.stage == Stage::canary || marks.stage == Stage::rolling; }
@@ -64,6 +65,7 @@ struct Machine {
   bool leaving = false;  // the cloud is removing it
   // The template's fields that the cloud shows per machine, with "" for one that is at its default.
   Fields fields;
+  std::string providerId;  // its Node's, where the cloud knows it
 
   bool runs(const Node& node) const;
 };

@@ -25,6 +25,10 @@ struct Override {
   std::optional<Move> move;
   std::optional<Duration> evictAfter;
   bool allowGap = false;
+  bool allowDataLoss = false;
+  bool ignoreHealth = false;
+
+  bool givesUpData() const { return allowDataLoss || move == Move::leave; }
 };
 
 // The `rollout` input.

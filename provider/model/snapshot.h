@@ -36,7 +36,10 @@ struct Controller {
   std::string problem;   // ReplicaSet: why it cannot create pods
   // DaemonSet only, with the tolerations that its controller adds to each pod.
   std::shared_ptr<const PodSpec> podSpec;
-  Labels podLabels;
+  Labels podLabels;  // of a DaemonSet, or of a workload that has claims
+
+  std::vector<std::string> claims;          // that all of its pods mount
+  std::vector<std::string> claimTemplates;  // StatefulSet: a pod's claim is <template>-<name>-<ordinal>
 };
 
 struct Budget {
@@ -75,8 +78,11 @@ struct NetworkPolicy {
 };
 
 struct Claim {
-  std::string volume;       // empty until bound
-  bool singleNode = false;  // neither ReadWriteMany nor ReadOnlyMany
+  std::string volume;        // empty until bound
+  bool singleNode = false;   // neither ReadWriteMany nor ReadOnlyMany
+  bool ephemeral = false;    // it is deleted with its pod
+  std::string selectedNode;  // where its volume was provisioned
+  Labels labels;
 };
 
 struct Volume {
@@ -84,6 +90,7 @@ struct Volume {
   std::string handle;
   bool local = false;                  // a `local` or `hostPath` source
   std::vector<NodeTerm> nodeAffinity;  // with the zone and region labels of older volumes
+  std::string retainedFor;             // "namespace/name" of the deleted claim whose data it keeps
 };
 
 struct VolumeAttachment {

@@ -41,6 +41,7 @@ struct HttpFailure {
     passing,    // refused, reset or timed out: another try may work
     permanent,  // an untrusted certificate, a bad URL or header, an oversized reply
     stopped,    // the caller ended the stream
+    withheld,   // a write that the WriteGuard did not let out
   };
 
   Kind kind = Kind::passing;

@@ -57,6 +57,12 @@ bool mayHaveActed(const HttpOutcome& outcome) {
   return outcome ? outcome->status >= 500 || outcome->status == 408 : outcome.error().maybeReceived;
 }
 
+HttpOutcome sendWrite(const Context& context, const std::function<HttpOutcome()>& send) {
+  const auto allowed = context.writeGuard->confirm();
+  if (allowed) return send();
+  return tl::unexpected(HttpFailure{HttpFailure::Kind::withheld, false, allowed.error().message});
+}
+
 Duration Backoff::next() {
   const Duration delay = std::min(next_, longest_);
   next_ = delay * 2;
@@ -78,10 +84,14 @@ Result<HttpResponse> sendWithRetries(const Context& context, const RetryPolicy& 
     const auto stop = [&](ErrorKind kind, std::string_view why) {
       return fail(kind, "could not {}: {} ({})", call.name, cause, why);
     };
+    if (!outcome && outcome.error().kind == HttpFailure::Kind::withheld) {
+      return fail(ErrorKind::blocked, "did not {}, since {}", call.name, cause);
+    }
     if (!outcome && outcome.error().kind != HttpFailure::Kind::passing) {
       const bool stopped = outcome.error().kind == HttpFailure::Kind::stopped;
       return stop(stopped ? ErrorKind::cancelled : ErrorKind::invalid, "another try would not help");
     }
+    if (policy.singleTry) return fail(ErrorKind::unavailable, "could not {}: {}", call.name, cause);
     if (call.idempotency == Idempotency::once && mayHaveActed(outcome)) {
       return stop(ErrorKind::unavailable, "not sent again, since it may have been applied");
     }

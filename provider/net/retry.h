@@ -16,6 +16,7 @@ struct RetryPolicy {
   Duration firstDelay = 100ms;
   Duration longestDelay = 10s;
   Duration tryTimeout = 70s;
+  bool singleTry = false;  // the caller decides whether to try again
 
   // For previews and Diff, which must not hang for want of network.
   static RetryPolicy quick() { return {2s, 100ms, 1s, 10s}; }
@@ -40,14 +41,17 @@ bool passingStatus(int status);
 // Whether a try that did not succeed may still have been applied.
 bool mayHaveActed(const HttpOutcome& outcome);
 
+// One try of a request that changes something. It is sent only if the context's WriteGuard allows it now.
+HttpOutcome sendWrite(const Context& context, const std::function<HttpOutcome()>& send);
+
 // One try, which should take no longer than `timeout`. It builds its request anew, so that signatures and
 // tokens are fresh.
 using Attempt = std::function<HttpOutcome(Duration timeout)>;
 
 // The one retry loop. Returns the first reply that is not passing, whatever its status. The error is
 // `unavailable` when time ran out or a call made `once` may have been applied, `invalid` for a permanent
-// failure, and `cancelled`. After cancellation or the deadline a call still gets its first try and a few
-// quick retries, because the clean-up goes through here.
+// failure, `blocked` for a withheld write, and `cancelled`. After cancellation or the deadline a call still
+// gets its first try and a few quick retries, because the clean-up goes through here.
 Result<HttpResponse> sendWithRetries(const Context& context, const RetryPolicy& policy, const Call& call,
                                      const Attempt& attempt);
 

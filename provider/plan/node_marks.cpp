@@ -14,14 +14,18 @@ bool hasTaint(const Node& node, std::string_view key) {
   return std::ranges::any_of(node.taints, [&](const Taint& taint) { return taint.key == key; });
 }
 
-// "uid:ready:flags,..."
+// Entries are joined by commas: "uid:ready:flags", and then ":restarts:lapses" unless both are zero.
 Baselines readBaselines(std::string_view text) {
   Baselines baselines;
   for (const auto& entry : split(text, ',')) {
-    const auto parts = split(entry, ':');
+    auto parts = split(entry, ':');
     if (parts.size() < 3) continue;
-    baselines[parts[0]] = {static_cast<int>(parseInteger(parts[1]).value_or(0)),
-                           parts[2].find('b') != std::string::npos, parts[2].find('c') != std::string::npos};
+    parts.resize(5);
+    const auto number = [&](size_t index) {
+      return static_cast<int>(parseInteger(parts[index]).value_or(0));
+    };
+    const auto flag = [&](char letter) { return parts[2].find(letter) != std::string::npos; };
+    baselines[parts[0]] = {number(1), flag('b'), flag('c'), flag('s'), number(3), number(4)};
   }
   return baselines;
 }
@@ -29,8 +33,10 @@ Baselines readBaselines(std::string_view text) {
 std::string textOf(const Baselines& baselines) {
   std::vector<std::string> entries;
   for (const auto& [uid, baseline] : baselines) {
-    entries.push_back(fmt::format("{}:{}:{}{}", uid, baseline.ready, baseline.broken ? "b" : "",
-                                  baseline.customOwner ? "c" : ""));
+    entries.push_back(fmt::format("{}:{}:{}{}{}", uid, baseline.ready, baseline.broken ? "b" : "",
+                                  baseline.customOwner ? "c" : "", baseline.onlyShort ? "s" : ""));
+    if (baseline.restartsPerDay > 0 || baseline.lapsesPerDay > 0)
+      entries.back() += fmt::format(":{}:{}", baseline.restartsPerDay, baseline.lapsesPerDay);
   }
   return join(entries, ",");
 }
@@ -84,6 +90,7 @@ NodeMarks NodeMarks::of(const Node& node) {
     marks.cordoned |= change == "cordon";
     marks.shielded |= change == "shield";
     marks.excluded |= change == "exclude";
+    marks.removing |= change == "removing";
     if (const size_t sign = change.find('='); change.starts_with(hiddenPrefix) && sign != std::string::npos) {
       marks.hiddenLabels[change.substr(hiddenPrefix.size(), sign - hiddenPrefix.size())] =
           change.substr(sign + 1);
@@ -103,6 +110,7 @@ std::optional<NodePatch> patchToward(const Node& node, const std::string& lineag
   if (hold(patch.labels, node.labels, keys::excludeFromBalancers, present.excluded, wanted.excluded)) {
     changes.emplace_back("exclude");
   }
+  if (wanted.removing) changes.emplace_back("removing");
   for (const auto& [key, value] : present.hiddenLabels) {
     if (!wanted.hiddenLabels.contains(key) && !node.labels.contains(key)) patch.labels[key] = value;
   }

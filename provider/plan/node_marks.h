@@ -13,7 +13,11 @@ struct Baseline {
   int ready = 0;
   bool broken = false;  // it was short of pods, or they were crashing, so it says nothing about new nodes
   bool customOwner = false;  // its controller is of a kind that we do not watch
+  bool onlyShort = false;    // it was `broken` only by lacking pods; those that it had were healthy
+  int restartsPerDay = 0;    // of one pod
+  int lapsesPerDay = 0;      // from ready to unready
 
+  bool wasCrashing() const { return broken && !onlyShort; }
   bool operator==(const Baseline&) const = default;
 };
 
@@ -28,11 +32,14 @@ struct NodeMarks {
   bool excluded = false;  // from external load balancers
   bool outdated = false;  // a later batch removes it, so the scheduler avoids it
   bool barred = false;    // DaemonSets start no pod on it
+  bool removing = false;  // the cloud may have been asked to remove its machine
   Labels hiddenLabels;
   Baselines baselines;
   std::string madeFrom;
 
   static NodeMarks of(const Node& node);
+  // What stays on a node that takes pods again. Workloads are still owed the readiness of their baselines.
+  NodeMarks reopened() const { return {.shielded = shielded, .baselines = baselines, .madeFrom = madeFrom}; }
 };
 
 // The lineage whose marks the node carries, or empty.

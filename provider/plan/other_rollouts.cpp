@@ -11,6 +11,10 @@ constexpr Duration clockSkew = 5min;
 
 }  // namespace
 
+bool isPoolLineage(std::string_view lineage) {
+  return !lineage.starts_with(movePrefix) && !lineage.starts_with(guardPrefix);
+}
+
 std::string objectNameOf(std::string_view lineage) {
   return fmt::format("{}{}", prefix, lineage);
 }

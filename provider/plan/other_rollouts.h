@@ -6,6 +6,12 @@
 
 namespace snp {
 
+// The lineages of the `move` command and of guards start so. A pool's has no prefix.
+inline constexpr std::string_view movePrefix = "move-";
+inline constexpr std::string_view guardPrefix = "guard-";
+
+bool isPoolLineage(std::string_view lineage);
+
 // The name of a lineage's Lease, and of its record.
 std::string objectNameOf(std::string_view lineage);
 
@@ -17,7 +23,8 @@ class OtherRollouts {
   void observe(const Snapshot& snapshot, Instant now, WallTime wallNow);
 
   bool includes(std::string_view lineage) const { return live_.contains(lineage); }
-  // Of two that want to move one workload, the senior goes first.
+  const Names& lineages() const { return live_; }
+  // Whether that rollout goes before ours, where both want to move one workload.
   bool goesFirst(std::string_view lineage) const { return includes(lineage) && lineage < own_; }
   // The nodes that they are to remove.
   const Names& nodes() const { return nodes_; }

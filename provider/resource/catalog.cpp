@@ -8,7 +8,7 @@ namespace snp {
 std::unique_ptr<Provider> makeProvider() {
   auto provider = std::make_unique<Provider>();
   provider->add(std::make_unique<SafeNodePool>(
-      backends(), PoolOperations{previewCreate, previewUpdate, readPools, hasUnfinishedWork, createPool,
+      backends(), PoolOperations{previewCreate, previewUpdate, readPools, findUnfinishedWork, createPool,
                                  updatePool, deletePools, connectCluster}));
   provider->add(std::make_unique<NodePoolGuard>(connectCluster));
   provider->add(std::make_unique<FleetGate>());

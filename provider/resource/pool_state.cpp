@@ -11,6 +11,7 @@ constexpr const char* appliedNote = "applied";
 constexpr const char* accountNote = "account";
 constexpr const char* logicalNameNote = "logicalName";
 constexpr const char* mustRollNote = "mustRoll";
+constexpr const char* labelledNote = "labelled";
 
 Json listOf(const std::vector<Taint>& taints) {
   Json list = Json::array();
@@ -94,7 +95,8 @@ Result<PoolRecord> PoolRecord::open(const Backends& backends, const Json& stored
                     state.outputs,
                     stringAt(state.notes, accountNote),
                     stringAt(state.notes, logicalNameNote),
-                    boolAt(state.notes, mustRollNote)};
+                    boolAt(state.notes, mustRollNote),
+                    boolAt(state.notes, labelledNote)};
 }
 
 std::vector<std::string> PoolRecord::sourcesOf(const Backends& backends, const std::string& stateKey) {
@@ -112,6 +114,7 @@ Json PoolRecord::stored() const {
   ResourceState state{inputs, outputs};
   state.notes[accountNote] = account;
   state.notes[logicalNameNote] = logicalName;
+  if (labelled && stringAt(outputs, "lastRollout").empty()) state.notes[labelledNote] = true;
   if (mustRoll) state.notes[mustRollNote] = true;
   for (const auto& property : Shape::ofInputs(poolToken).properties().items()) {
     const Json& value = member(applied, property.key());
@@ -119,6 +122,11 @@ Json PoolRecord::stored() const {
     state.notes[appliedNote][property.key()] = value.is_null() ? Json("") : value;
   }
   return state.stored();
+}
+
+bool PoolRecord::poolHasHadLabels() const {
+  // A create, an adoption and a rollout each leave a sentence there, also in release 0.1.
+  return labelled || !stringAt(outputs, "lastRollout").empty();
 }
 
 void PoolRecord::takeOutputs(const PoolReport& report, bool complete) {

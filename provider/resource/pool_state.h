@@ -18,10 +18,13 @@ struct PoolRecord {
   std::string logicalName;
   // The last refresh found that `auto` would roll the pool. Noted only where previews bind.
   bool mustRoll = false;
+  bool labelled = false;  // an update has put our labels on the pool
 
   static Result<PoolRecord> open(const Backends& backends, const Json& stored);
   static std::vector<std::string> sourcesOf(const Backends& backends, const std::string& stateKey);
   Json stored() const;
+  // False for a pool that has only been imported.
+  bool poolHasHadLabels() const;
 
   // `complete`: the report has seen the cluster, so no nodes means none.
   void takeOutputs(const PoolReport& report, bool complete);

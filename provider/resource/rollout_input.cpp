@@ -8,7 +8,9 @@ Override overrideOf(const Json& given) {
                   .workload = stringAt(given, "workload"),
                   .move = parseMove(stringAt(given, "move")),
                   .evictAfter = parseDuration(stringAt(given, "evictAfter")),
-                  .allowGap = member(given, "allowGap") == true};
+                  .allowGap = member(given, "allowGap") == true,
+                  .allowDataLoss = member(given, "allowDataLoss") == true,
+                  .ignoreHealth = member(given, "ignoreHealth") == true};
   if (const auto selector = Selector::parse(stringAt(given, "selector"))) result.selector = *selector;
   return result;
 }

@@ -30,6 +30,7 @@ PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
                       .backend = wanted.backend->key(),
                       .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
   if (from) request.previous = specOf(*from->backend, from->applied, from->logicalName);
+  request.labelled = from && from->poolHasHadLabels();
   return request;
 }
 
@@ -41,6 +42,11 @@ bool mustRoll(Cloud& cloud, const std::string& poolId) {
   if (pool == pools.end()) return false;
   return pool->isRolling() ||
          !boundTo(cloud.balancers().value_or(std::vector<BalancerTarget>{}), *pool).empty();
+}
+
+std::string lostLabelsText(const std::string& name) {
+  return fmt::format(
+      R"(Pool "{}" has lost safenodepool's labels in the cloud. The next update puts them back.)", name);
 }
 
 bool forcedByEnvironment() {
@@ -123,7 +129,9 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
   if (!report->unfinished) record.takeDrift(*report);
   Reading reading{{stored.id, record.stored()}};
   if (record.inputs != before) reading.inputs = record.inputs;
-  if (report->unfinished) {
+  if (report->labelsLost) {
+    reading.unfinished = lostLabelsText(report->pool.name);
+  } else if (report->unfinished) {
     reading.unfinished = fmt::format(
         R"(A change to pool "{}" is unfinished. The next update finishes it, or undoes it if the inputs were put back.)",
         report->pool.name);
@@ -205,6 +213,7 @@ Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<
   PoolRecord& record = outcome.error && step.from ? *step.from : step.to;
   record.takeOutputs(*outcome.report, !outcome.error);
   if (!account.empty()) record.account = account;
+  if (!outcome.error && !outcome.report->pool.marks.lineage.empty()) record.labelled = true;
   return Outcome{Stored{step.lineage, record.stored()}, outcome.error};
 }
 
@@ -242,17 +251,19 @@ bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord&
   EngineCall brief = call;
   brief.context.impatient = true;
   brief.context.deadline = call.context.clock.now() + diffPatience;
-  const Result<bool> unfinished = connect(brief, record).and_then([&](const std::unique_ptr<Cloud>& cloud) {
-    return operations_.hasUnfinishedWork(*cloud, lineage);
+  const auto unfinished = connect(brief, record).and_then([&](const std::unique_ptr<Cloud>& cloud) {
+    return operations_.findUnfinishedWork(*cloud, requestOf(call, lineage, record, record));
   });
   const std::string& name = stringAt(record.inputs, "name");
   if (!unfinished) {
     call.context.reporter.warn(fmt::format(R"(Could not ask whether pool "{}" has an unfinished rollout: {})",
                                            name, unfinished.error().message));
-  } else if (*unfinished) {
+  } else if (*unfinished == UnfinishedWork::lostLabels) {
+    call.context.reporter.info(lostLabelsText(name));
+  } else if (*unfinished == UnfinishedWork::change) {
     call.context.reporter.info(fmt::format(R"(An earlier run left a change to pool "{}" unfinished.)", name));
   }
-  return unfinished.value_or(false);
+  return unfinished.value_or(UnfinishedWork::none) != UnfinishedWork::none;
 }
 
 Clients SafeNodePool::clientsOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const {

@@ -17,7 +17,7 @@ struct PoolOperations {
   std::function<decltype(snp::previewCreate)> previewCreate;
   std::function<decltype(snp::previewUpdate)> previewUpdate;
   std::function<decltype(snp::readPools)> readPools;
-  std::function<decltype(snp::hasUnfinishedWork)> hasUnfinishedWork;
+  std::function<decltype(snp::findUnfinishedWork)> findUnfinishedWork;
   std::function<decltype(snp::createPool)> createPool;
   std::function<decltype(snp::updatePool)> updatePool;
   std::function<decltype(snp::deletePools)> deletePools;

@@ -126,11 +126,7 @@ Findings checkUnbound(const std::vector<BalancerTarget>& targets, const Pool& po
 }
 
 Findings checkSameCluster(const Clients& clients, const PoolWithMachines& own, const Snapshot& snapshot) {
-  const Stage stage = own.pool.marks.stage;
-  if (!clients.userKubeconfig || stage == Stage::creating || stage == Stage::incoming ||
-      own.machines.empty() || own.pool.state == PoolState::deleting || !own.allNodes(snapshot).empty()) {
-    return {};
-  }
+  if (!clients.userKubeconfig || !own.isAbsentFrom(snapshot)) return {};
   return {{Severity::blocker, "wrong-cluster", "pool " + own.pool.name,
            fmt::format("none of its {} is a node of the cluster that the kubeconfig leads to",
                        counted(std::ssize(own.machines), "machine")),

@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 #include "rollout/checks.h"
-#include "rollout/strategies.h"
+#include "rollout/converge.h"
+#include "rollout/delete.h"
+#include "rollout/steps/failure_policy.h"
+#include "rollout/steps/steps.h"
 
 namespace snp {
 namespace {
@@ -151,7 +154,7 @@ Result<std::string> adopt(const Clients& clients, PoolRun& pools, const Pool& po
   SNP_LET(own, pools.ownPool(pool.id));
   std::string sentence = fmt::format("Adopted the pool at {}.", formatTime(clients.context.clock.wallNow()));
   if (pools.comparer().drift(own, pools.snapshot()).empty()) {
-    SNP_TRY(pools.finish(pool.id, true, Ending::finished, sentence));
+    SNP_TRY(finish(pools, pool.id, Ending::finished, sentence));
     return sentence;
   }
   // Left unfinished, the pool shows as a change in the next preview.
@@ -160,20 +163,22 @@ Result<std::string> adopt(const Clients& clients, PoolRun& pools, const Pool& po
   return sentence;
 }
 
-PoolOutcome afterFailure(const Clients& clients, PoolRun& pools, const ExistingPools& existing,
-                         const std::string& action, const Error& cause) {
+PoolOutcome afterFailure(PoolRun& pools, const ExistingPools& existing, const std::string& action,
+                         const Error& cause) {
   const PoolRequest& request = pools.request();
-  const bool badMachines = cause.kind == ErrorKind::unhealthy || cause.kind == ErrorKind::failed;
   const auto report = reportOf(pools.inventory(), request, pools.snapshot());
-  const bool useless = report && (report->nodes.empty() || !existing.predecessors.empty());
-  if (!report ||
-      (badMachines && useless && !request.settings.pauseOnFailure && removeLineage(clients, pools, false))) {
+  // The pools are worth nothing if none has a node, or if their pods can go back to a predecessor.
+  const bool worthless =
+      pools.inventory().nodesOfAllBut("", pools.snapshot()).empty() || !existing.predecessors.empty();
+  const bool discards =
+      responseTo(cause, {.canGoBack = worthless}, request.settings) == AfterFailure::rollBack;
+  if (!report || (discards && deleteOwnPools(pools, LastNodes::keep))) {
     std::ignore = pools.run().forget();
     const char* outcome = report ? "\nThe new pool is deleted. Mend the cause, then apply again." : "";
     return {std::nullopt,
             Error{cause.kind, fmt::format("Could not {}: {}{}", action, sentenceOf(cause), outcome)}};
   }
-  Error error = pools.stop(cause, action);
+  Error error = stop(pools, cause, action);
   error.message += " Apply again to go on with it.";
   // Stored as the resource, a half-made pool would condemn the healthy one before it.
   return {existing.predecessors.empty() ? report : std::nullopt, error};
@@ -196,10 +201,10 @@ Result<PoolOutcome> create(const Clients& clients, const PoolRequest& asked) {
     pools.keepCreating();
     for (const auto& leftover : existing.leftovers) {
       if (auto taken = takeOver(clients, pools, leftover.pool); !taken)
-        return afterFailure(clients, pools, existing, proposal.action, taken.error());
+        return afterFailure(pools, existing, proposal.action, taken.error());
     }
     done = tryToConverge(pools, proposal);
-    if (!done) return afterFailure(clients, pools, existing, proposal.action, done.error());
+    if (!done) return afterFailure(pools, existing, proposal.action, done.error());
   }
   PoolOutcome outcome{reportOf(pools.inventory(), request, pools.snapshot())};
   if (outcome.report) outcome.report->lastRollout = *done;

@@ -1,77 +1,55 @@
+#include "rollout/delete.h"
+
 #include <algorithm>
 
-#include "base/text.h"
-#include "plan/other_rollouts.h"
 #include "plan/pools/node_readiness.h"
+#include "plan/removal/last_nodes.h"
+#include "plan/removal/local_data.h"
 #include "rollout/checks.h"
-#include "rollout/steps/drainer.h"
-#include "rollout/strategies.h"
+#include "rollout/steps/failure_policy.h"
+#include "rollout/steps/pool_drain.h"
+#include "rollout/steps/steps.h"
 
 namespace snp {
 namespace {
 
-// An engine deletes independent pools at once, but their marks do not land at the same moment.
+// An engine changes independent pools at once, but their Leases and marks do not land at the same moment.
 constexpr Duration marksPatience = 3s;
 constexpr Duration refusalPatience = 15s;
 constexpr const char* unbindHint = "Delete the Service or the balancer first, or bind it to another pool.";
 constexpr const char* forceHint = "To delete it regardless, set SAFENODEPOOL_FORCE_DELETE=1.";
 
-class Removal {
+class Deletion {
  public:
-  Removal(const Clients& clients, PoolRun& pools, bool replacement)
-      : clients_(clients),
-        pools_(pools),
+  Deletion(PoolRun& pools, LastNodes lastNodes)
+      : pools_(pools),
         run_(pools.run()),
-        otherRollouts_(run_.lineage()),
-        replacement_(replacement) {}
+        others_(run_.lineage()),
+        lastNodes_(lastNodes),
+        remover_(run_.context(), pools.cloud()) {}
 
-  Result<> remove() {
+  Result<> run() {
     SNP_TRY(pools_.loadPods());
-    for (const auto& own : std::vector(pools_.inventory().ownPools)) {
-      if (own.pool.marks.stage != Stage::finished || own.pool.state == PoolState::deleting ||
-          own.pool.state == PoolState::failed) {
-        continue;
-      }
-      SNP_TRY(pools_.setStage(own.pool.id, Stage::changing));
-      untouched_.push_back(own.pool.id);
-    }
-    if (auto emptied = empty(); !emptied) {
-      giveBack();
-      return emptied;
-    }
-    const Names nodes = leaving();
-    for (const auto& own : std::vector(pools_.inventory().ownPools)) {
-      run_.phase("Deleting pool " + own.pool.name);
-      SNP_TRY(run_.mayGoOn());
-      SNP_TRY(clients_.cloud.deletePool(own.pool));
+    SNP_TRY(checkData());
+    SNP_TRY(markPools());
+    const Names nodes = ownNodes();
+    if (auto removed = removePools(); !removed) {
+      if (pools_.progress.poolsAskedToRemove.empty()) giveBack();
+      return removed;
     }
     // The pools are gone, so nothing that fails from here on may keep the resource in the state.
-    std::ignore = run_.releasePods().and_then([&] { return pools_.awaitGone(nodes); });
+    std::ignore = run_.releasePods().and_then([&] { return waitUntilGone(run_, nodes); });
     std::ignore = run_.forget();
     return {};
   }
 
  private:
-  Names leaving() const {
-    Names nodes;
-    for (const auto& own : pools_.inventory().ownPools) nodes.merge(own.allNodes(run_.snapshot()));
-    return nodes;
-  }
+  Names ownNodes() const { return pools_.inventory().nodesOfAllBut("", run_.snapshot()); }
+  bool hasWorkloads() const { return runWorkloads(run_.snapshot(), ownNodes()); }
 
-  Names remaining() {
-    otherRollouts_.observe(run_.snapshot(), run_.clock().now(), run_.clock().wallNow());
-    Names closed = leaving();
-    closed.insert(otherRollouts_.nodes().begin(), otherRollouts_.nodes().end());
-    return workersAmong(run_.snapshot(), closed);
-  }
-
-  // A rival that replaces its pool has marked its old nodes before its new ones exist.
-  bool rivalBringsNodes() const {
-    return std::ranges::any_of(pools_.inventory().allPools, [&](const Pool& pool) {
-      const Stage stage = pool.marks.stage;
-      return otherRollouts_.includes(pool.marks.lineage) &&
-             (stage == Stage::incoming || stage == Stage::creating || pool.isRolling());
-    });
+  Names remainingNodes() {
+    others_.observe(run_.snapshot(), run_.clock().now(), run_.clock().wallNow());
+    return remainingWorkers(run_.snapshot(), pools_.inventory(), others_);
   }
 
   bool hasSuccessor() const {
@@ -81,59 +59,61 @@ class Removal {
     });
   }
 
-  bool hasWorkloads() const {
-    const Names nodes = leaving();
-    return std::ranges::any_of(groupWorkloads(run_.snapshot()), [&](const auto& entry) {
-      return !entry.second.staysOnNode && std::ranges::any_of(entry.second.pods, [&](const Pod* pod) {
-        return nodes.contains(pod->node);
-      });
-    });
+  // The clearance would refuse too, but only after the pods have been stopped.
+  Result<> checkData() const {
+    const Findings losses = checkLocalData(run_.snapshot(), run_.settings(), {ownNodes()});
+    if (losses.empty()) return {};
+    return fail(ErrorKind::blocked, "its nodes hold data that exists nowhere else.\n{}\n{}", describe(losses),
+                forceHint);
   }
 
-  Result<> pauseWhileWorkersRemain(Duration duration) {
-    const Instant end = run_.clock().now() + duration;
-    while (!remaining().empty() && run_.clock().now() < end) SNP_TRY(run_.observe(100ms));
+  // Tells other pools' runs that nothing will take these pools' place.
+  Result<> markPools() {
+    for (const auto& own : std::vector(pools_.inventory().ownPools)) {
+      if (own.isBeingDeleted() || own.pool.state == PoolState::failed) continue;
+      Pool wanted = own.pool;
+      wanted.marks.deleting = true;
+      if (wanted.marks.stage == Stage::finished) wanted.marks.stage = Stage::changing;
+      SNP_TRY(pools_.update(wanted));
+      if (own.pool.marks.stage == Stage::finished) untouched_.push_back(own.pool.id);
+    }
     return {};
   }
 
-  Result<> empty() {
-    SNP_TRY(run_.mark(leaving(), [](const Node&, NodeMarks& marks) { marks.leaving = true; }));
-    if (hasWorkloads()) {
-      SNP_TRY(pauseWhileWorkersRemain(marksPatience));
-      SNP_TRY(awaitRemainingNodes());
-      if (!remaining().empty()) SNP_TRY(check());
-    }
-    if (!remaining().empty()) {
+  // Other pools come and go meanwhile, so each round asks anew whether the pods have anywhere to go.
+  Result<> removePools() {
+    SNP_TRY(run_.mark(ownNodes(), [](const Node&, NodeMarks& marks) { marks.leaving = true; }));
+    if (hasWorkloads())
+      SNP_TRY(run_.awaitAtMost(marksPatience, [] { return Wait{"other pools' runs to show themselves"}; }));
+    while (!pools_.inventory().ownPools.empty()) {
+      if (hasWorkloads()) {
+        SNP_TRY(waitForRemainingNodes());
+        if (!remainingNodes().empty()) SNP_TRY(checkMoves());
+      }
+      if (remainingNodes().empty()) {
+        SNP_TRY(tryToRemoveLastNodes());
+        continue;
+      }
       untouched_.clear();
       run_.phase("Moving pods to the nodes that remain");
-      const auto moved =
-          emptyNodes(run_, {}, [&](Drain& drain, bool certain) { return updateDrain(drain, certain); });
-      if (moved || !remaining().empty()) return moved;
+      auto retired = retire(pools_, {.remainingNodes = [this] { return remainingNodes(); }});
+      if (retired || !remainingNodes().empty()) return retired;
     }
-    SNP_TRY(pools_.refresh());
-    if ((replacement_ || hasSuccessor() || rivalBringsNodes()) && hasWorkloads()) {
-      return fail(
-          ErrorKind::blocked,
-          "its nodes are the last that can run the cluster's workloads, and this is the first half "
-          "of a replacement. "
-          "Let the new pool be made first (no deleteBeforeReplace; in Terraform, "
-          "create_before_destroy), or change "
-          "triggers to have it replaced safely. If its successor failed, mend that and apply again. {}",
-          forceHint);
-    }
-    untouched_.clear();
-    run_.phase("Stopping the pods, since no node will remain");
-    return stopPodsOn(run_, leaving());
+    return {};
   }
 
-  // Only a young node is waited for: what an older one lacks is not going to come.
-  Result<> awaitRemainingNodes() {
+  Result<> waitForRemainingNodes() {
     const WallTime youngSince = run_.clock().wallNow() - run_.settings().readyTimeout;
     SNP_TRY(pools_.refresh());
     return run_.await([&]() -> Result<std::optional<Wait>> {
-      Names young = remaining();
-      Wait wait{"another pool's rollout to bring its new nodes", forceHint, 0s, run_.settings().readyTimeout};
-      if (young.empty() && rivalBringsNodes()) return wait;
+      SNP_TRY(pools_.refreshNowAndThen());
+      Names young = remainingNodes();
+      if (young.empty()) {
+        auto wait = whyNodesMayCome(run_.snapshot(), pools_.inventory(), others_, run_.settings());
+        if (wait) wait->wayOn += (wait->wayOn.empty() ? "" : " ") + std::string(forceHint);
+        return wait;
+      }
+      // What an older node lacks is not going to come.
       std::erase_if(young, [&](const std::string& name) {
         return run_.snapshot().nodes.at(name).createdAt < youngSince;
       });
@@ -143,37 +123,90 @@ class Removal {
       }
       const auto unfit = whyNotFitForPods(run_.snapshot(), young, declared);
       if (!unfit) return std::nullopt;
-      wait.text = *unfit;
-      return wait;
+      return Wait{*unfit, forceHint, 0s, run_.settings().readyTimeout};
     });
   }
 
-  Result<> check() {
-    const PreflightInput input{run_.lineage(), leaving(), otherRollouts_.nodes()};
-    SNP_LET(preflight, checkMoves(clients_.context, run_.cluster(), run_.settings(), input));
-    if (blocks(preflight.findings)) SNP_TRY(pauseWhileWorkersRemain(hasSuccessor() ? 0s : refusalPatience));
-    if (remaining().empty()) return {};
-    if (!blocks(preflight.findings)) return reportOrFail(preflight.findings, "", clients_.context.reporter);
-    const Findings blockers = withSeverity(preflight.findings, Severity::blocker);
+  Result<> checkMoves() {
+    const PreflightInput input{run_.lineage(), ownNodes(), others_.nodes()};
+    SNP_LET(preflight, snp::checkMoves(run_.context(), run_.cluster(), run_.settings(), input));
+    if (!blocks(preflight.findings)) return reportOrFail(preflight.findings, "", run_.context().reporter);
+    // The pools that remain may be about to be deleted too, and then nothing has to fit.
+    const Instant end = run_.clock().now() + (hasSuccessor() ? 0s : refusalPatience);
+    while (!remainingNodes().empty() && run_.clock().now() < end) SNP_TRY(run_.observe(100ms));
+    if (remainingNodes().empty()) return {};
     return fail(ErrorKind::blocked,
                 "its pods cannot move to the nodes that remain. Nothing was changed.\n{}\n{}",
-                describe(blockers), forceHint);
+                describe(withSeverity(preflight.findings, Severity::blocker)), forceHint);
   }
 
-  Result<> updateDrain(Drain& drain, bool certain) {
-    if (certain || drain.arrivals.empty()) {
-      SNP_TRY(pools_.refresh());
-      SNP_LET(targets, clients_.cloud.balancers());
-      drain.balancers = portsOf(targets, {}, run_.snapshot());
-      for (const auto& own : pools_.inventory().ownPools) {
-        if (blocks(checkUnbound(targets, own.pool, "")))
-          return fail(ErrorKind::blocked, "a load balancer was bound to it meanwhile. {}", unbindHint);
-      }
+  // One attempt, on the first pool.
+  Result<> tryToRemoveLastNodes() {
+    SNP_TRY(pools_.refresh());
+    if (hasWorkloads()) {
+      const bool mayCome =
+          whyNodesMayCome(run_.snapshot(), pools_.inventory(), others_, run_.settings()).has_value();
+      if (mayCome) return run_.observe(100ms);
+      if (lastNodes_ == LastNodes::keep || hasSuccessor()) return fail(refusalOfReplacement());
+      SNP_TRY(checkData());
     }
-    drain.leaving = leaving();
-    drain.arrivals = remaining();
-    if (drain.arrivals.empty()) return fail(ErrorKind::blocked, "no node will remain.");
+    if (!std::exchange(stopping_, true)) run_.phase("Stopping the pods, since no node will remain");
+    untouched_.clear();
+    SNP_TRY(stopPodsOn(run_, ownNodes()));
+    SNP_TRY(
+        run_.mark(ownNodes(), [](const Node&, NodeMarks& marks) { marks.leaving = marks.removing = true; }));
+
+    const Stopwatch sinceListing(run_.clock());
+    const Duration freshFor = freshnessFor(std::max(run_.listTime(), lookTime_));
+    SNP_TRY(pools_.refresh());
+    SNP_LET(balancers, pools_.cloud().balancers());
+    SNP_TRY(run_.loadEverything());
+    lookTime_ = sinceListing.elapsed();
+    if (pools_.inventory().ownPools.empty()) return {};
+    others_.observe(run_.snapshot(), run_.clock().now(), run_.clock().wallNow());
+    const Pool pool = pools_.inventory().ownPools.front().pool;
+    const FreshView view{.snapshot = run_.snapshot(),
+                         .inventory = pools_.inventory(),
+                         .balancers = balancers,
+                         .settings = run_.settings(),
+                         .now = run_.clock().wallNow(),
+                         .userKubeconfig = pools_.clients().userKubeconfig,
+                         .others = &others_};
+    const auto clearance = clear({pool.id}, view, Intent::lastNodes);
+    if (!clearance) return pauseFor(clearance.error());
+
+    if (announced_.insert(pool.id).second) run_.phase("Deleting pool " + pool.name);
+    SNP_TRY(run_.mayGoOn());
+    const auto obstacle = remover_.attempt(*clearance, sinceListing, freshFor);
+    if (remover_.mayHaveActed()) pools_.progress.poolsAskedToRemove.insert(pool.id);
+    if (!obstacle) return fail(obstacle.error());
+    if (*obstacle) return pauseFor(**obstacle);
+    waitingSince_.reset();
+    pools_.dropPool(pool.id);
     return {};
+  }
+
+  Result<> pauseFor(Wait obstacle) {
+    const Instant now = run_.clock().now();
+    if (!waitingSince_) waitingSince_ = now;
+    obstacle.elapsed = now - *waitingSince_;
+    if (!obstacle.limit) obstacle.limit = run_.settings().timeout;
+    if (obstacle.expired()) return fail(obstacle.error());
+    run_.show("", &obstacle);
+    const Instant end = now + remover_.nextDelay();
+    while (run_.clock().now() < end) SNP_TRY(run_.observe(end - run_.clock().now()));
+    return {};
+  }
+
+  static Error refusalOfReplacement() {
+    return {
+        ErrorKind::blocked,
+        fmt::format(
+            "its nodes are the last that can run the cluster's workloads, and this is the first half of a "
+            "replacement. Let the new pool be made first (no deleteBeforeReplace; in Terraform, "
+            "create_before_destroy), or change triggers to have it replaced safely. If its successor "
+            "failed, mend that and apply again. {}",
+            forceHint)};
   }
 
   // The pool stays, so its nodes take pods again. Once pods have moved, the notes on how ready their
@@ -182,66 +215,100 @@ class Removal {
     std::ignore = run_.releasePods();
     // A write whose reply was lost may have left a mark that the cache does not show yet.
     const bool allSeen = untouched_.empty() || run_.cluster().load(Cluster::Scope::nodes);
-    if (!run_.reopen(leaving()) || !allSeen) return;
-    for (const auto& poolId : untouched_) std::ignore = pools_.setStage(poolId, Stage::finished);
+    if (!run_.reopen(ownNodes()) || !allSeen) return;
+    for (const auto& poolId : untouched_) {
+      auto own = pools_.ownPool(poolId);
+      if (!own) continue;
+      own->pool.marks.stage = Stage::finished;
+      own->pool.marks.deleting = false;
+      std::ignore = pools_.update(own->pool);
+    }
   }
 
-  const Clients& clients_;
   PoolRun& pools_;
   Run& run_;
-  OtherRollouts otherRollouts_;
-  bool replacement_;
+  OtherRollouts others_;
+  LastNodes lastNodes_;
+  Remover remover_;
   std::vector<std::string> untouched_;  // pools that were finished, while no pod has been moved
+  bool stopping_ = false;
+  Names announced_;  // pool ids
+  Duration lookTime_ = 0s;
+  std::optional<Instant> waitingSince_;
 };
 
+Result<> forceOnePool(const Clients& clients, const PoolRequest& request, const Inventory& found,
+                      const Pool& pool) {
+  constexpr Duration patience = 30min;
+  const Context& context = clients.context;
+  const Stopwatch sinceStart(context.clock);
+  Remover remover(context, clients.cloud);
+  while (true) {
+    const auto clearance = clear({pool.id}, {{}, found, {}, request.settings}, Intent::force);
+    if (!clearance) return fail(clearance.error().error());
+    context.reporter.status(fmt::format("Deleting {}.", clearance->text()));
+    SNP_LET(obstacle, remover.attempt(*clearance, sinceStart, Duration::max()));
+    if (!obstacle) return {};
+    obstacle->elapsed = sinceStart.elapsed();
+    if (obstacle->elapsed >= patience) return fail(obstacle->error());
+    SNP_TRY(pauseWhileWaiting(context, remover.nextDelay(), obstacle->text));
+  }
+}
+
 // The cluster may be what is broken, so nothing here depends on it.
-Result<> deleteByForce(const Clients& clients, const PoolRequest& request, const Inventory& found) {
-  for (const auto& own : found.ownPools) {
-    clients.context.reporter.status(fmt::format("Deleting pool {} with no drain.", own.pool.name));
-    SNP_TRY(clients.cloud.deletePool(own.pool));
-  }
-  if (const auto cluster = clients.connectCluster()) {
-    const std::string name = objectNameOf(request.lineage);
-    const auto lease = (*cluster)->readLease(name);
-    if (lease && *lease) std::ignore = (*cluster)->deleteLease(**lease);
-    if (lease) std::ignore = (*cluster)->deleteDocument(name);
-  }
+Result<> deleteByForce(const Clients& clients, const PoolRequest& request, const Inventory& found,
+                       Cluster* cluster) {
+  for (const auto& own : found.ownPools) SNP_TRY(forceOnePool(clients, request, found, own.pool));
+  if (cluster == nullptr) return {};
+  const std::string name = objectNameOf(request.lineage);
+  const auto lease = cluster->readLease(name);
+  if (lease && *lease) std::ignore = cluster->deleteLease(**lease);
+  if (lease) std::ignore = cluster->deleteDocument(name);
   return {};
 }
 
 }  // namespace
 
-Result<> removeLineage(const Clients& clients, PoolRun& pools, bool replacement) {
-  return Removal(clients, pools, replacement).remove();
+Result<> deleteOwnPools(PoolRun& pools, LastNodes lastNodes) {
+  return Deletion(pools, lastNodes).run();
 }
 
 Result<> deletePools(const Clients& clients, const PoolRequest& request, const DeleteOptions& options) {
-  const auto allPools = clients.cloud.pools();
-  if (failedWith(allPools, ErrorKind::notFound)) return {};
-  if (!allPools) return fail(allPools.error());
-  SNP_LET(found, takeInventory(clients.cloud, request, *allPools));
+  auto found = takeInventory(clients.cloud, request);
+  if (failedWith(found, ErrorKind::notFound)) return {};
+  if (!found) return fail(found.error());
   const std::string action = fmt::format(R"(delete pool "{}")", request.spec.name);
-  if (!found.ownPools.empty()) {
+
+  const bool drains = !options.force && !found->ownPools.empty();
+  const auto cluster = clients.connectCluster();
+  Result<> loaded = cluster ? Result<>() : fail(cluster.error());
+  if (loaded && (drains || mayHaveLostPools(*found))) loaded = (*cluster)->load(Cluster::Scope::nodes);
+  if (loaded) {
+    auto completed = withLostPools(*found, clients.cloud, **cluster, request);
+    if (!completed && !options.force) return fail(completed.error());
+    if (completed) found = std::move(completed);
+  }
+
+  if (!found->ownPools.empty()) {
     SNP_LET(targets, clients.cloud.balancers());
-    for (const auto& own : found.ownPools)
+    for (const auto& own : found->ownPools)
       SNP_TRY(reportOrFail(checkUnbound(targets, own.pool, unbindHint), action, clients.context.reporter));
   }
-  if (options.force || found.ownPools.empty()) return deleteByForce(clients, request, found);
-
-  const auto cluster = connectTo(clients);
-  if (!cluster) {
-    return fail(cluster.error().kind,
+  if (options.force || found->ownPools.empty())
+    return deleteByForce(clients, request, *found, loaded ? cluster->get() : nullptr);
+  if (!loaded) {
+    return fail(loaded.error().kind,
                 "Cannot {}, since its nodes cannot be drained: {}. Nothing was changed. {}", action,
-                cluster.error().message, forceHint);
+                loaded.error().message, forceHint);
   }
-  for (const auto& own : found.ownPools) {
+  for (const auto& own : found->ownPools) {
     SNP_TRY(reportOrFail(checkSameCluster(clients, own, (*cluster)->snapshot()), action,
                          clients.context.reporter));
   }
   SNP_LET(pools,
           PoolRun::begin(clients, **cluster, request, "Deleting the pool.", Cluster::Scope::everything));
-  if (auto removed = removeLineage(clients, pools, options.replacement); !removed)
-    return fail(pools.stop(removed.error(), action));
+  const auto deleted = deleteOwnPools(pools, options.replacement ? LastNodes::keep : LastNodes::remove);
+  if (!deleted) return fail(stop(pools, deleted.error(), action));
   return {};
 }
 

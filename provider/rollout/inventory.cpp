@@ -2,26 +2,63 @@
 
 #include <algorithm>
 
+#include "plan/node_marks.h"
+#include "rollout/record/record.h"
+
 namespace snp {
 
-const PoolWithMachines* Inventory::find(const std::string& poolId) const {
-  const auto found =
-      std::ranges::find(ownPools, poolId, [](const PoolWithMachines& own) { return own.pool.id; });
-  return found == ownPools.end() ? nullptr : &*found;
+namespace {
+
+bool isUnlabelled(const Pool& pool) {
+  return pool.marks.lineage.empty();
 }
 
-bool Inventory::unfinished() const {
-  return ownPools.size() > 1 || (!ownPools.empty() && ownPools.front().pool.marks.stage != Stage::finished);
+// With nothing but the request to go by. The pool's own settings still show whether it meets a spec.
+PoolMarks likelyMarks(const Pool& pool, const PoolRequest& request, Stage stage) {
+  const PoolSpec& spec = pool.id == request.poolId && request.previous ? *request.previous : request.spec;
+  return {request.lineage, request.owner, spec.machines.hash(), spec.triggersHash, stage};
 }
 
-bool Inventory::sameAs(const Inventory& other) const {
-  return std::ranges::equal(
-      ownPools, other.ownPools, [](const PoolWithMachines& a, const PoolWithMachines& b) {
-        return std::tie(a.pool.id, a.pool.marks, a.pool.size, a.pool.machines) ==
-                   std::tie(b.pool.id, b.pool.marks, b.pool.size, b.pool.machines) &&
-               (a.pool.state == PoolState::deleting) == (b.pool.state == PoolState::deleting);
-      });
+// None if the pool is not the lineage's.
+std::optional<PoolWithMachines> asOwnPool(const Pool& pool, const PoolRequest& request,
+                                          const Table<PoolMarks>& known) {
+  PoolWithMachines own{pool};
+  const PoolMarks* remembered = lookUp(known, pool.id);
+  if (request.lineage.empty() || isUnlabelled(pool)) {
+    if (remembered != nullptr) own.pool.marks = *remembered;
+    own.labelsLost = remembered != nullptr || request.labelled;
+    return remembered != nullptr || pool.id == request.poolId ? std::optional(own) : std::nullopt;
+  }
+  if (pool.marks.lineage != request.lineage) return std::nullopt;
+  // Without these, a lost hash of the triggers would pass for a change of them.
+  if (pool.marks.owner.empty() || pool.marks.templateHash.empty()) {
+    own.pool.marks = remembered != nullptr ? *remembered : likelyMarks(pool, request, pool.marks.stage);
+    own.labelsLost = true;
+  }
+  own.labelsLost |= request.labelled && pool.logicalName.empty() && pool.marks.stage == Stage::finished;
+  return own;
 }
+
+// Our own marks say so during a rollout, and so do the pool's labels where the cloud passes them on.
+bool namesLineage(const Node& node, const std::string& lineage) {
+  return markedBy(node) == lineage ||
+         PoolMarks::fromLabels(node.labels).value_or(PoolMarks{}).lineage == lineage;
+}
+
+Result<Inventory> addMachines(Cloud& cloud, Inventory inventory) {
+  for (PoolWithMachines& own : inventory.ownPools) {
+    auto listed = withMachines(cloud, own.pool);
+    // Only the list of pools can say that something is gone.
+    if (failedWith(listed, ErrorKind::notFound))
+      return fail(Error{ErrorKind::unavailable, listed.error().message});
+    if (!listed) return fail(listed.error());
+    own.machines = std::move(listed->machines);
+    own.leavingMachines = std::move(listed->leavingMachines);
+  }
+  return inventory;
+}
+
+}  // namespace
 
 Result<PoolWithMachines> withMachines(Cloud& cloud, const Pool& pool) {
   auto machines = cloud.machines(pool);
@@ -29,13 +66,61 @@ Result<PoolWithMachines> withMachines(Cloud& cloud, const Pool& pool) {
     return PoolWithMachines{pool};
   if (!machines)
     return failWhile(fmt::format("cannot list the machines of pool {}", pool.name), machines.error());
-  std::erase_if(*machines, [](const Machine& machine) { return machine.leaving; });
-  return PoolWithMachines{pool, std::move(*machines)};
+  PoolWithMachines listed{pool};
+  for (Machine& machine : *machines)
+    (machine.leaving ? listed.leavingMachines : listed.machines).push_back(std::move(machine));
+  return listed;
 }
 
-Result<Inventory> takeInventory(Cloud& cloud, const PoolRequest& request) {
+Inventory inventoryOf(std::vector<Pool> allPools, const PoolRequest& request, const Table<PoolMarks>& known) {
+  Inventory found{{}, std::move(allPools)};
+  for (const auto& pool : found.allPools) {
+    if (auto own = asOwnPool(pool, request, known)) found.ownPools.push_back(std::move(*own));
+  }
+  std::ranges::stable_sort(found.ownPools, {}, [&](const PoolWithMachines& own) {
+    return std::tuple(own.isBeingDeleted(), own.pool.id != request.poolId,
+                      own.pool.marks.stage == Stage::incoming);
+  });
+  return found;
+}
+
+Result<Inventory> takeInventory(Cloud& cloud, const PoolRequest& request, const Table<PoolMarks>& known) {
   SNP_LET(pools, cloud.pools());
-  return takeInventory(cloud, request, std::move(pools));
+  return addMachines(cloud, inventoryOf(std::move(pools), request, known));
+}
+
+bool mayHaveLostPools(const Inventory& inventory) {
+  return inventory.labelsLost() || std::ranges::any_of(inventory.allPools, isUnlabelled);
+}
+
+Result<Inventory> withLostPools(Inventory found, Cloud& cloud, Cluster& cluster, const PoolRequest& request) {
+  if (request.lineage.empty() || !mayHaveLostPools(found)) return found;
+  const Snapshot& snapshot = cluster.snapshot();
+  const auto stored = readRecord(cluster, request.lineage);
+  // A preview may run under a role that reads no ConfigMap.
+  if (!stored && !failedWith(stored, ErrorKind::denied)) return fail(stored.error());
+  const Record record = stored.value_or(std::nullopt).value_or(Record{});
+  Table<PoolMarks> known = record.pools;
+
+  const Names accountedFor = found.nodesOfAllBut("", snapshot);
+  Names strays;
+  for (const auto& [name, node] : snapshot.nodes) {
+    if (!accountedFor.contains(name) && namesLineage(node, request.lineage)) strays.insert(name);
+  }
+  for (const Pool& pool : found.allPools) {
+    if (!isUnlabelled(pool) || pool.id == request.poolId || known.contains(pool.id)) continue;
+    if (pool.id == record.poolId) {
+      // A run finished it, and was killed before the engine had stored that.
+      known[pool.id] = likelyMarks(pool, request, Stage::changing);
+    } else if (!strays.empty()) {
+      SNP_LET(candidate, withMachines(cloud, pool));
+      const auto isStray = [&](const std::string& name) { return strays.contains(name); };
+      if (std::ranges::any_of(candidate.nodes(snapshot), isStray))
+        known[pool.id] = likelyMarks(pool, request, Stage::incoming);
+    }
+  }
+  if (known.empty()) return found;
+  return addMachines(cloud, inventoryOf(std::move(found.allPools), request, known));
 }
 
 Result<std::unique_ptr<Cluster>> connectTo(const Clients& clients) {
@@ -44,26 +129,15 @@ Result<std::unique_ptr<Cluster>> connectTo(const Clients& clients) {
   return std::move(cluster);
 }
 
-Result<Inventory> takeInventory(Cloud& cloud, const PoolRequest& request, std::vector<Pool> allPools) {
-  Inventory found{{}, std::move(allPools)};
-  for (const auto& pool : found.allPools) {
-    const bool unmarked = pool.marks.lineage.empty() || request.lineage.empty();
-    if (unmarked ? pool.id != request.poolId : pool.marks.lineage != request.lineage) continue;
-    SNP_LET(own, withMachines(cloud, pool));
-    found.ownPools.push_back(std::move(own));
-  }
-  std::ranges::stable_sort(found.ownPools, {}, [&](const PoolWithMachines& own) {
-    const Pool& pool = own.pool;
-    return std::tuple(pool.state == PoolState::deleting, pool.id != request.poolId,
-                      pool.marks.stage == Stage::incoming);
-  });
-  return found;
-}
-
 std::optional<PoolReport> reportOf(const Inventory& inventory, const PoolRequest& request,
                                    const Snapshot& snapshot) {
   if (inventory.ownPools.empty()) return std::nullopt;
-  const PoolWithMachines& own = inventory.ownPools.front();
+  // With no pool in the state, as in a create, the one that serves is one that has nodes.
+  const auto& pools = inventory.ownPools;
+  const auto serving = std::ranges::find_if(pools, [&](const PoolWithMachines& pool) {
+    return !pool.isBeingDeleted() && (pool.pool.id == request.poolId || !pool.nodes(snapshot).empty());
+  });
+  const PoolWithMachines& own = serving != pools.end() ? *serving : pools.front();
   PoolReport report{own.pool};
   for (const auto& name : own.nodes(snapshot)) {
     report.nodes.push_back(name);
@@ -72,16 +146,10 @@ std::optional<PoolReport> reportOf(const Inventory& inventory, const PoolRequest
       report.kubeletVersion = version;
   }
   report.unfinished = inventory.unfinished();
+  report.labelsLost = inventory.labelsLost();
   // Half-way through, a pool differs from every spec, and the next run knows why.
   if (!report.unfinished) report.drift = SpecComparer(request.spec, request.previous).drift(own, snapshot);
   return report;
-}
-
-std::vector<BalancerTarget> boundTo(const std::vector<BalancerTarget>& targets, const Pool& pool) {
-  std::vector<BalancerTarget> bound;
-  std::ranges::copy_if(targets, std::back_inserter(bound),
-                       [&](const auto& target) { return target.poolId == pool.id; });
-  return bound;
 }
 
 std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,

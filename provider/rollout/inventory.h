@@ -9,29 +9,25 @@
 
 namespace snp {
 
-// What the cloud shows of one lineage.
-struct Inventory {
-  // The one that has been serving comes first, and those that are being deleted last.
-  std::vector<PoolWithMachines> ownPools;
-  std::vector<Pool> allPools;  // the cluster's
-
-  const PoolWithMachines* find(const std::string& poolId) const;
-  bool unfinished() const;
-  // The same pools, stages and sizes.
-  bool sameAs(const Inventory& other) const;
-};
-
 Result<PoolWithMachines> withMachines(Cloud& cloud, const Pool& pool);
-Result<Inventory> takeInventory(Cloud& cloud, const PoolRequest& request);
-Result<Inventory> takeInventory(Cloud& cloud, const PoolRequest& request, std::vector<Pool> allPools);
+
+// The lineage's pools are those with its labels, the state's pool, and those of `known`, which has the marks
+// of pools that may have lost their labels. `notFound`: the cluster is gone.
+Result<Inventory> takeInventory(Cloud& cloud, const PoolRequest& request, const Table<PoolMarks>& known = {});
+// The same from the list of pools alone, with no machines.
+Inventory inventoryOf(std::vector<Pool> allPools, const PoolRequest& request,
+                      const Table<PoolMarks>& known = {});
+// Adds the pools that have lost their labels, by what the record and the nodes say. The nodes must be loaded.
+Result<Inventory> withLostPools(Inventory found, Cloud& cloud, Cluster& cluster, const PoolRequest& request);
+// Whether withLostPools() could add any.
+bool mayHaveLostPools(const Inventory& inventory);
+
 // With its nodes loaded.
 Result<std::unique_ptr<Cluster>> connectTo(const Clients& clients);
 // None if the lineage has no pool.
 std::optional<PoolReport> reportOf(const Inventory& inventory, const PoolRequest& request,
                                    const Snapshot& snapshot);
 
-// The balancer ports that are bound to the pool.
-std::vector<BalancerTarget> boundTo(const std::vector<BalancerTarget>& targets, const Pool& pool);
 std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
                                   const std::vector<PoolWithMachines>& ownPools, const Snapshot& snapshot);
 

@@ -1,16 +1,13 @@
 #include "rollout/leftovers.h"
-#include "rollout/checks.h"
 
 #include <algorithm>
 
 #include "model/detachment.h"
-#include "rollout/node_move.h"
-#include "rollout/run.h"
+#include "plan/node_marks.h"
+#include "plan/other_rollouts.h"
 
 namespace snp {
 namespace {
-
-constexpr const char* undone = "Undone by `safenodepool undo`.";
 
 bool ranToItsEnd(const Record& record) {
   if (record.history.empty()) return true;
@@ -24,16 +21,6 @@ bool isUnfinished(const Leftover& leftover) {
   return leftover.markedNodes > 0;
 }
 
-bool wasDeletingMachines(const Record& record) {
-  for (auto run = record.history.rbegin(); run != record.history.rend(); ++run) {
-    if (run->phases.empty()) continue;
-    const std::string& phase = run->phases.back().name;
-    const bool open = !run->endedAt || run->outcome == "Stopped";
-    return open && (phase.starts_with("Deleting") || phase.starts_with("Removing"));
-  }
-  return false;
-}
-
 bool holdsMask(const std::string& text) {
   return text.find("[secret]") != std::string::npos;
 }
@@ -41,16 +28,6 @@ bool holdsMask(const std::string& text) {
 bool holdsMask(const Labels& entries) {
   return std::ranges::any_of(entries,
                              [](const auto& entry) { return holdsMask(entry.first + entry.second); });
-}
-
-Result<std::unique_ptr<Run>> resume(const Context& context, Cluster& cluster, const RolloutSettings& settings,
-                                    const Leftover& leftover) {
-  Record identity = leftover.record.value_or(Record{leftover.lineage});
-  identity.history.clear();
-  SNP_LET(run, Run::begin(context, cluster, settings, identity, "Undoing the unfinished work."));
-  SNP_TRY(cluster.load(Cluster::Scope::everything));
-  SNP_TRY(cluster.follow());
-  return std::move(run);
 }
 
 }  // namespace
@@ -85,42 +62,6 @@ bool isMasked(const PoolSpec& spec) {
   return holdsMask(spec.name) || holdsMask(spec.logicalName) || holdsMask(machines.labels) ||
          holdsMask(machines.fields) || holdsMask(machines.openFields) || holdsMask(spec.liveFields) ||
          std::ranges::any_of(machines.taints, [](const Taint& taint) { return holdsMask(taint.text()); });
-}
-
-Result<> undoMove(const Context& context, Cluster& cluster, const RolloutSettings& settings,
-                  const Leftover& leftover, bool keepPods) {
-  SNP_LET(run, resume(context, cluster, settings, leftover));
-  const auto back =
-      keepPods || !leftover.record ? dropMarks(*run) : moveBack(*run, MoveNotes::of(*leftover.record));
-  if (back) {
-    // A guard's record remembers its selectors, and tells the next `up` that there is work again.
-    const bool keepsRecord = leftover.record && leftover.lineage.starts_with(guardPrefix);
-    return keepsRecord ? run->journal().end(Ending::rolledBack, undone) : run->forget();
-  }
-  const auto released = run->releasePods().and_then([&] { return run->reopen(run->markedNodes()); });
-  const std::string message = fmt::format(
-      "Could not move the pods back: {}\n{} Run `safenodepool undo` again to go on, or with --keep-pods "
-      "to leave the pods where they are.",
-      sentenceOf(back.error()),
-      released ? "Every node is open again." : "Nodes may still be closed: " + sentenceOf(released.error()));
-  std::ignore = run->journal().end(Ending::stopped, message);
-  return fail(Error{back.error().kind, message});
-}
-
-Result<bool> releasePool(const Context& context, Cluster& cluster, const Leftover& leftover, bool settled) {
-  const RolloutSettings settings;
-  SNP_LET(run, resume(context, cluster, settings, leftover));
-  const bool reopens = settled || !leftover.record || !wasDeletingMachines(*leftover.record);
-  SNP_TRY(settled ? dropMarks(*run) : run->releasePods());
-  if (reopens) SNP_TRY(run->reopen(run->markedNodes()));
-  if (!leftover.record) {
-    SNP_TRY(run->forget());
-  } else if (settled) {
-    SNP_TRY(run->journal().end(Ending::rolledBack, undone));
-  } else {
-    SNP_TRY(run->journal().end(Ending::stopped, "`safenodepool undo` undid the cluster's part only."));
-  }
-  return reopens;
 }
 
 }  // namespace snp

@@ -7,6 +7,7 @@
 #include "plan/pools/node_readiness.h"
 #include "rollout/checks.h"
 #include "rollout/steps/drainer.h"
+#include "rollout/steps/failure_policy.h"
 
 namespace snp {
 namespace {
@@ -76,7 +77,8 @@ class NodeMove {
     auto done = advance();
     if (done) done = finish();
     if (done) return outcome_;
-    if (failedWith(done, ErrorKind::unhealthy) && moving_ && !goingBack_ && !run_.settings().pauseOnFailure)
+    const FailedRun failed{.podsBeganToMove = moving_, .canGoBack = moving_ && !goingBack_};
+    if (responseTo(done.error(), failed, run_.settings()) == AfterFailure::rollBack)
       return fail(rollBack(done.error()));
     return fail(stop(done.error(), action));
   }

@@ -37,10 +37,6 @@ Names openWorkers(const Snapshot& snapshot, const std::string& lineage) {
 
 }  // namespace
 
-bool isPoolLineage(std::string_view lineage) {
-  return !lineage.starts_with(movePrefix) && !lineage.starts_with(guardPrefix);
-}
-
 Names selectNodes(const Snapshot& snapshot, const Selector& selector) {
   Names names;
   for (const auto& [name, node] : snapshot.nodes) {
@@ -133,19 +129,6 @@ Labels MoveNotes::toLocation() const {
     location["newestPods"] = join({horizon->bornThen.begin(), horizon->bornThen.end()}, ",");
   }
   return location;
-}
-
-Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& lineage) {
-  SNP_LET(document, cluster.readDocument(objectNameOf(lineage)));
-  if (!document) return std::nullopt;
-  auto record = decodeRecord(*document);
-  if (failedWith(record, ErrorKind::invalid)) return std::nullopt;
-  if (!record) return fail(record.error());
-  return std::move(*record);
-}
-
-bool lastRunFinished(const Record& record) {
-  return !record.history.empty() && record.history.back().outcome == "Finished";
 }
 
 }  // namespace snp

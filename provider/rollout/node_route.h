@@ -5,16 +5,11 @@
 #include <vector>
 
 #include "model/snapshot.h"
+#include "plan/other_rollouts.h"
 #include "rollout/record/record.h"
 
 // Which nodes a move without a cloud empties, and which take the pods.
 namespace snp {
-
-// The lineages of the `move` command and of guards start so. A pool's has no prefix.
-inline constexpr std::string_view movePrefix = "move-";
-inline constexpr std::string_view guardPrefix = "guard-";
-
-bool isPoolLineage(std::string_view lineage);
 
 // A label that a rollout has hidden still counts.
 Names selectNodes(const Snapshot& snapshot, const Selector& selector);
@@ -51,9 +46,5 @@ struct MoveNotes {
   static MoveNotes of(const Record& record);
   Labels toLocation() const;
 };
-
-// None if there is none, or if it is damaged: the next run writes it anew.
-Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& lineage);
-bool lastRunFinished(const Record& record);
 
 }  // namespace snp

@@ -38,6 +38,8 @@ struct PoolRequest {
   // For the record, so that commands can find the cloud with no engine.
   std::string backend;
   Labels location;
+  // The state says that its pool has had our labels. An imported pool has none until its first update.
+  bool labelled = false;
 };
 
 // A lineage as it stands.
@@ -47,7 +49,8 @@ struct PoolReport {
   std::optional<Version> kubeletVersion;  // the oldest node's
   std::string lastRollout;                // one sentence; empty if this call did none
   bool unfinished = false;
-  Differences drift;  // from the request's spec
+  bool labelsLost = false;  // which counts as unfinished too
+  Differences drift;        // from the request's spec
 };
 
 enum class Change { none, inPlace, create, blueGreen, rolling };
@@ -66,6 +69,8 @@ struct PoolOutcome {
   std::optional<Error> error;
 };
 
+enum class UnfinishedWork { none, change, lostLabels };
+
 struct DeleteOptions {
   bool force = false;        // delete with no drain
   bool replacement = false;  // the engine is about to create this resource again
@@ -77,14 +82,12 @@ Result<PoolPreview> previewUpdate(const Clients& clients, const PoolRequest& req
 // None if no pool of the lineage is left. Without a reachable cluster, it reports no nodes.
 Result<std::optional<PoolReport>> readPools(const Clients& clients, const PoolRequest& request);
 // One call to the cloud.
-Result<bool> hasUnfinishedWork(Cloud& cloud, const std::string& lineage);
+Result<UnfinishedWork> findUnfinishedWork(Cloud& cloud, const PoolRequest& request);
 
 // These run the preflight themselves, and report its warnings.
 PoolOutcome createPool(const Clients& clients, const PoolRequest& request);
 PoolOutcome updatePool(const Clients& clients, const PoolRequest& request);
 Result<> deletePools(const Clients& clients, const PoolRequest& request, const DeleteOptions& options);
-// Goes back to the request's spec with the machines that exist. It adds none.
-Result<> undoRollout(const Clients& clients, const PoolRequest& request);
 
 // The error that a preview with blockers becomes: "Cannot replace pool "workers": 2 blockers. ...".
 Error refusal(const std::string& action, const Findings& findings);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/pools/batches.h"
+#include "plan/pools/names.h"
 #include "plan/pools/node_readiness.h"
 #include "rollout/checks.h"
 
@@ -121,6 +123,8 @@ class Proposer {
                                     preview.poolChanges ? "resumed" : "undone");
     } else if (!drift.empty()) {
       preview.summary = fmt::format(R"(Pool "{}" will be changed in place ({}).)", spec_.name, textOf(drift));
+    } else if (kept.labelsLost) {
+      preview.summary = fmt::format(R"(Pool "{}" will get safenodepool's labels back.)", spec_.name);
     } else if (inventory_.unfinished()) {
       preview.summary = fmt::format(R"(The unfinished change of pool "{}" will be cleared up.)", spec_.name);
     }
@@ -253,6 +257,7 @@ class Proposer {
     if (unknownMachines || (!expected && blocks(findings()))) return {};
     if (!expected) return fail(expected.error());
     input.expected = std::move(*expected);
+    input.goingBack = kept != nullptr && kept->pool.id == request_.poolId && going.empty();
     input.mayGrow = spec_.maxSize.value_or(0) > proposal_.size;
 
     SNP_LET(preflight, checkMoves(clients_.context, cluster_, request_.settings, std::move(input)));
@@ -278,14 +283,6 @@ class Proposer {
 Result<Proposal> propose(const Clients& clients, Cluster& cluster, const PoolRequest& request,
                          const Inventory& inventory, bool preview) {
   return Proposer(clients, cluster, request, inventory, preview).propose();
-}
-
-int surgeOf(const RolloutSettings& settings, int size) {
-  return settings.maxSurge.roundedUp(size);
-}
-
-int unavailableOf(const RolloutSettings& settings, int size) {
-  return std::max(settings.maxUnavailable.roundedDown(size), surgeOf(settings, size) == 0 ? 1 : 0);
 }
 
 }  // namespace snp

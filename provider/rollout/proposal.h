@@ -19,8 +19,4 @@ struct Proposal {
 Result<Proposal> propose(const Clients& clients, Cluster& cluster, const PoolRequest& request,
                          const Inventory& inventory, bool preview);
 
-// The machines that rolling may add beyond the size, and take away below it.
-int surgeOf(const RolloutSettings& settings, int size);
-int unavailableOf(const RolloutSettings& settings, int size);
-
 }  // namespace snp

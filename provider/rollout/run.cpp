@@ -42,6 +42,13 @@ Result<> Run::mayGoOn() {
   return lease_->confirm();
 }
 
+Result<> Run::loadEverything() {
+  const Instant start = clock().now();
+  SNP_TRY(cluster_.load(Cluster::Scope::everything));
+  listTime_ = clock().now() - start;
+  return {};
+}
+
 Result<> Run::observe(Duration patience) {
   SNP_TRY(cluster_.awaitChange(patience));
   journal_.observe();
@@ -62,6 +69,15 @@ Result<> Run::await(const std::function<Result<std::optional<Wait>>()>& obstacle
     }
     show("", &*wait);
   }
+}
+
+Result<> Run::awaitAtMost(Duration patience, const std::function<std::optional<Wait>()>& obstacle) {
+  // Such a wait must not use up rollout.timeout, which would fail the run.
+  const Instant end = clock().now() + std::min(patience, settings_.timeout / 2);
+  return await([&]() -> Result<std::optional<Wait>> {
+    auto wait = obstacle();
+    return clock().now() < end ? wait : std::nullopt;
+  });
 }
 
 void Run::phase(const std::string& name) {
@@ -92,7 +108,6 @@ Result<> Run::mark(const Names& nodes, const std::function<void(const Node&, Nod
       change(*node, marks);
       const auto patch = patchToward(*node, lineage_, marks);
       if (!patch) break;
-      SNP_TRY(lease_->confirm());
       const auto patched = patchAndAnnounce(cluster_, *patch);
       if (patched || failedWith(patched, ErrorKind::notFound)) break;
       if (!failedWith(patched, ErrorKind::conflict) || conflicts == mostConflicts)
@@ -103,9 +118,7 @@ Result<> Run::mark(const Names& nodes, const std::function<void(const Node&, Nod
 }
 
 Result<> Run::reopen(const Names& nodes) {
-  return mark(nodes, [](const Node&, NodeMarks& marks) {
-    marks = {.shielded = marks.shielded, .baselines = marks.baselines, .madeFrom = marks.madeFrom};
-  });
+  return mark(nodes, [](const Node&, NodeMarks& marks) { marks = marks.reopened(); });
 }
 
 Names Run::markedNodes() const {
@@ -117,7 +130,6 @@ Names Run::markedNodes() const {
 }
 
 Result<> Run::releasePods() {
-  SNP_TRY(lease_->confirm());
   std::vector<PodPatch> patches;
   for (const auto& [key, pod] : snapshot().pods) {
     const auto note = Detachment::of(pod);

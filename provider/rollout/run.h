@@ -34,10 +34,18 @@ class Run {
 
   // Fails once the run was cancelled, has passed its deadline, or has lost its Lease.
   Result<> mayGoOn();
+  bool hasLostLease() const { return lease_->isLost(); }
+  // Fills the snapshot from fresh lists.
+  Result<> loadEverything();
+  // How long that last took.
+  Duration listTime() const { return listTime_; }
   // Takes in what has changed, waiting at most `patience`.
   Result<> observe(Duration patience);
   // Asks until there is nothing to wait for, or the wait's limit has passed.
   Result<> await(const std::function<Result<std::optional<Wait>>()>& obstacle);
+
+  // The same for something that may not come at all: it returns with no error once `patience` has passed.
+  Result<> awaitAtMost(Duration patience, const std::function<std::optional<Wait>()>& obstacle);
 
   void phase(const std::string& name);
   // The status line: the phase, how far it is, and what it waits for.
@@ -64,6 +72,7 @@ class Run {
   std::string phase_;
   std::string status_;
   Names told_;
+  Duration listTime_ = 0s;
 };
 
 // The pod that this process runs in, if it is one of the snapshot's.

@@ -1,5 +1,7 @@
 #include "rollout/checks.h"
-#include "rollout/strategies.h"
+#include "rollout/converge.h"
+#include "rollout/steps/failure_policy.h"
+#include "rollout/steps/steps.h"
 
 namespace snp {
 namespace {
@@ -39,14 +41,14 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
     return fail(allowed.error());
   }
   if (!unknown.empty()) {
-    if (const auto waited = awaitLatecomers(pools.run(), unknown); !waited)
-      return fail(pools.stop(waited.error(), proposal->action));
+    if (const auto waited = waitForLatecomers(pools.run(), unknown); !waited)
+      return fail(stop(pools, waited.error(), proposal->action));
   }
   if (!unknown.empty() || !pools.inventory().sameAs(seen)) {
     proposal = propose(clients, cluster, request, pools.inventory(), false);
-    if (!proposal) return fail(pools.stop(proposal.error(), "change the pool"));
+    if (!proposal) return fail(stop(pools, proposal.error(), "change the pool"));
     if (blocks(proposal->preview.findings))
-      return fail(pools.stop(refusal("go on", proposal->preview.findings), proposal->action));
+      return fail(stop(pools, refusal("go on", proposal->preview.findings), proposal->action));
   }
   if (!proposal->preview.summary.empty()) clients.context.reporter.info(proposal->preview.summary);
   auto done = converge(pools, *proposal);
@@ -58,17 +60,21 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
 }  // namespace
 
 Result<PoolPreview> previewUpdate(const Clients& clients, const PoolRequest& request) {
-  SNP_LET(found, takeInventory(clients.cloud, request));
+  SNP_LET(labelled, takeInventory(clients.cloud, request));
   SNP_LET(cluster, connectTo(clients));
+  SNP_LET(found, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
   SNP_LET(proposal, propose(clients, *cluster, request, found, true));
   return proposal.preview;
 }
 
 PoolOutcome updatePool(const Clients& clients, const PoolRequest& request) {
-  const auto seen = takeInventory(clients.cloud, request);
+  auto seen = takeInventory(clients.cloud, request);
   if (!seen) return {std::nullopt, seen.error()};
   const auto cluster = connectTo(clients);
   if (!cluster) return {std::nullopt, cluster.error()};
+
+  seen = withLostPools(std::move(*seen), clients.cloud, **cluster, request);
+  if (!seen) return {std::nullopt, seen.error()};
 
   std::optional<Inventory> latest;
   const auto done = carryOut(clients, **cluster, request, *seen, latest);
@@ -77,46 +83,6 @@ PoolOutcome updatePool(const Clients& clients, const PoolRequest& request) {
   if (!done) outcome.error = done.error();
   if (done && outcome.report) outcome.report->lastRollout = *done;
   return outcome;
-}
-
-Result<std::optional<PoolReport>> readPools(const Clients& clients, const PoolRequest& request) {
-  const auto pools = clients.cloud.pools();
-  if (failedWith(pools, ErrorKind::notFound)) return std::nullopt;
-  if (!pools) return fail(pools.error());
-  SNP_LET(found, takeInventory(clients.cloud, request, *pools));
-  if (found.ownPools.empty()) return std::nullopt;
-  const auto cluster = connectTo(clients);
-  if (!cluster) {
-    clients.context.reporter.warn("The nodes were not read, only the cloud's pool: " +
-                                  cluster.error().message);
-    return reportOf(found, request, {});
-  }
-  return reportOf(found, request, (*cluster)->snapshot());
-}
-
-Result<bool> hasUnfinishedWork(Cloud& cloud, const std::string& lineage) {
-  SNP_LET(pools, cloud.pools());
-  Inventory found;
-  for (auto& pool : pools) {
-    if (pool.marks.lineage == lineage) found.ownPools.push_back({std::move(pool)});
-  }
-  return found.unfinished();
-}
-
-Result<> undoRollout(const Clients& clients, const PoolRequest& request) {
-  SNP_LET(seen, takeInventory(clients.cloud, request));
-  if (!seen.unfinished()) return {};
-  SNP_LET(cluster, connectTo(clients));
-  const std::string action = fmt::format(R"(undo the rollout of pool "{}")", request.spec.name);
-  for (const auto& own : seen.ownPools) {
-    SNP_TRY(
-        reportOrFail(checkSameCluster(clients, own, cluster->snapshot()), action, clients.context.reporter));
-  }
-  SNP_LET(pools, PoolRun::begin(clients, *cluster, request, "Undoing the unfinished rollout.",
-                                Cluster::Scope::everything));
-  const auto undone = undo(pools);
-  if (!undone) return fail(pools.stop(undone.error(), action));
-  return {};
 }
 
 }  // namespace snp

@@ -17,7 +17,8 @@ from lab.paths import ROOT, product_dir
 
 @pytest.fixture(scope="session")
 def planes(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlanes]:
-    with closing(ControlPlanes(tmp_path_factory.mktemp("planes"))) as planes:
+    # Each removal waits for the nodes' next heartbeat. test_soak.py has the kubelet's default.
+    with closing(ControlPlanes(tmp_path_factory.mktemp("planes"), heartbeat_seconds=2)) as planes:
         yield planes
 
 

@@ -11,6 +11,7 @@ from lab.control_plane import ControlPlane
 from lab.exoscale.api import Exoscale
 from lab.exoscale.model import ZONES, Account, Pool, SksCluster, newest_patch
 from lab.loop import Json
+from lab.nodes import KUBELET_HEARTBEAT_SECONDS
 from lab.paths import EXAMPLES, product_dir
 from lab.process import Run
 from lab.pulumi import POOL_TYPE, Project, Stack, merged, sealed_environment
@@ -27,7 +28,10 @@ QUICK_ROLLOUT = {
 class ControlPlanes:
     """Starts control planes on demand, and hands them out again after a reset."""
 
-    def __init__(self, directory: Path, audit: bool = False) -> None:
+    def __init__(
+        self, directory: Path, audit: bool = False, heartbeat_seconds: float = KUBELET_HEARTBEAT_SECONDS
+    ) -> None:
+        self.heartbeat_seconds = heartbeat_seconds  # of the kubelets that join them
         self._directory = directory
         self._audit = audit
         self._all: list[ControlPlane] = []
@@ -67,6 +71,7 @@ class Lab:
     def add_kubernetes(self) -> Cluster:
         """An empty cluster that no cloud knows of."""
         self._clusters.append(Cluster(self._planes.take()))
+        self._clusters[-1].nodes.heartbeat_seconds = self._planes.heartbeat_seconds
         return self._clusters[-1]
 
     def upgrade(self, sks: SksCluster, version: str = "1.34") -> None:

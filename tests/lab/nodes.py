@@ -10,7 +10,7 @@ from lab.kube import STRATEGIC, Client, path_of
 from lab.loop import Json, Tasks, on_loop, timestamp
 from lab.machine import Behaviour, Machine
 
-_HEARTBEAT_SECONDS = 10
+KUBELET_HEARTBEAT_SECONDS = 10  # the default, a quarter of nodeLeaseDurationSeconds
 
 
 class Nodes:
@@ -18,6 +18,7 @@ class Nodes:
         self.machines: dict[str, Machine] = {}
         self.new_machines = Behaviour()  # copied to each machine started from now on
         self.node_removal_seconds = 5.0
+        self.heartbeat_seconds: float = KUBELET_HEARTBEAT_SECONDS
         self._client = client
         self._heartbeat_client = heartbeat_client
         self._tasks = tasks
@@ -67,7 +68,7 @@ class Nodes:
         lease = path_of("Lease", machine.name, "kube-node-lease") + "?fieldManager=kubelet"
         while machine.alive:
             await self._heartbeat_client.call("PATCH", lease, _lease(machine), "application/apply-patch+yaml")
-            await asyncio.sleep(_HEARTBEAT_SECONDS)
+            await asyncio.sleep(self.heartbeat_seconds)
 
     async def _remove_node(self, name: str) -> None:
         await asyncio.sleep(self.node_removal_seconds)

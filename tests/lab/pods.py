@@ -79,6 +79,17 @@ class Pods:
         self._switch(run, self._tasks.spawn(self._report(run, "Running", _running(), ready)))
 
     @on_loop
+    def crash(self, name: str) -> None:
+        """Makes a running pod's container exit once. The kubelet starts it again."""
+        (run,) = (run for run in self._runs.values() if run.pod["metadata"]["name"] == name)
+
+        async def crash_and_live() -> None:
+            await self._restart(run, "Error")
+            await self._live(run)
+
+        self._switch(run, self._tasks.spawn(crash_and_live()))
+
+    @on_loop
     def complete(self, workload: str) -> None:
         """Lets a workload's running pods end with success."""
         for run in self._runs.values():
@@ -140,15 +151,18 @@ class Pods:
             if spec["restartPolicy"] == "Never":
                 await self._report(run, "Failed", _exited(137, fault.crash_reason))
                 return
-            run.last_exit = _exited(137, fault.crash_reason)
-            await self._report(run, "Running", {"waiting": {"reason": "CrashLoopBackOff"}})
-            await asyncio.sleep(_RESTART_SECONDS)
-            run.restarts += 1
+            await self._restart(run, fault.crash_reason)
         duration = _sleep_seconds(spec["containers"][0].get("command", []))
         if duration is not None and spec["restartPolicy"] != "Always":
             await asyncio.sleep(duration)
             run.listening = False
             await self._report(run, "Succeeded", _exited(0, "Completed"))
+
+    async def _restart(self, run: PodRun, reason: str) -> None:
+        run.listening, run.last_exit = False, _exited(137, reason)
+        await self._report(run, "Running", {"waiting": {"reason": "CrashLoopBackOff"}})
+        await asyncio.sleep(_RESTART_SECONDS)
+        run.restarts += 1
 
     async def _terminate(self, run: PodRun) -> None:
         meta, spec = run.pod["metadata"], run.pod["spec"]

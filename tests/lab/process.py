@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import psutil
@@ -91,6 +91,19 @@ class Run:
         plugins = self.plugins()
         assert plugins, "no plugin is running"
         _kill(plugins)
+
+    @contextlib.contextmanager
+    def plugin_suspended(self) -> Iterator[None]:
+        """Freezes the plugin for the block, as a closed laptop does."""
+        plugins = self.plugins()
+        assert plugins, "no plugin is running"
+        for process in plugins:
+            process.suspend()
+        try:
+            yield
+        finally:
+            for process in plugins:
+                process.resume()
 
     def stop(self) -> None:
         """`kill -9` for the engine and all that it started."""

@@ -79,6 +79,12 @@ class Project:
             folder.mkdir(parents=True)
             (folder / _PLUGIN).symlink_to(product_dir() / _PLUGIN)
 
+    def use_product(self, folder: Path) -> None:
+        """Every installed version of the plugin becomes the one in that folder."""
+        for link in Path(self.env["PULUMI_HOME"], "plugins").glob(f"*/{_PLUGIN}"):
+            link.unlink()
+            link.symlink_to(folder / _PLUGIN)
+
     def uninstall_plugins(self) -> None:
         """From now on, only what the test installs is found."""
         shutil.rmtree(Path(self.env["PULUMI_HOME"], "plugins"))

@@ -27,6 +27,14 @@ def disk(name: str, tied_to: tuple[str, str] | None = None) -> list[Json]:
     ]
 
 
+def host_disk(name: str, node: str = "") -> list[Json]:
+    """A `local` volume on that node, and its claim. With no node, a `hostPath` one with no affinity."""
+    volume, claim = disk(name, ("kubernetes.io/hostname", node) if node else None)
+    del volume["spec"]["csi"]
+    volume["spec"]["local" if node else "hostPath"] = {"path": f"/mnt/{name}"}
+    return [volume, claim]
+
+
 def mounting(claim: str) -> Json:
     """The part of a pod's spec that uses a claim."""
     return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}

@@ -59,7 +59,7 @@ class Module:
             "TF_INPUT": "0",
             "TF_CLI_ARGS": "-no-color",
         }
-        self._install(f'dev_overrides {{ "{SOURCE}" = "{product_dir()}" }}')
+        self.use_product(product_dir())
 
     @classmethod
     def of_pool(cls, lab: Lab, sks: SksCluster, program: str = "tofu", **attributes: Any) -> "Module":
@@ -72,6 +72,9 @@ class Module:
         module = cls(lab, program)
         shutil.copytree(EXAMPLES / "exoscale-terraform", module.directory, dirs_exist_ok=True)
         return module
+
+    def use_product(self, folder: Path) -> None:
+        self._install(f'dev_overrides {{ "{SOURCE}" = "{folder}" }}')
 
     def install_from_mirror(self, archive: Path) -> None:
         """Instead of `dev_overrides`."""

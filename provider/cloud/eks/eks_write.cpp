@@ -135,31 +135,35 @@ Result<> Eks::growPool(const Pool& pool, int size) {
   });
 }
 
-Result<> Eks::removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) {
-  return fail(ErrorKind::blocked, "node group {} has {} too many, and {}", pool.name,
-              counted(std::ssize(machineIds), "machine"), abilities().cannotRoll);
+Result<RemovalAnswer> Eks::removeMachines(const Clearance& clearance) {
+  return fail(ErrorKind::blocked, "node group {} has {} too many, and {}", clearance.pool().name,
+              counted(std::ssize(clearance.machineIds()), "machine"), abilities().cannotRoll);
 }
 
-Result<> Eks::deletePool(const Pool& pool) {
-  bool begun = false;
-  return poll("EKS to delete node group " + pool.name, [&]() -> Result<bool> {
+Result<RemovalAnswer> Eks::deletePool(const Clearance& clearance) {
+  const Pool& pool = clearance.pool();
+  const auto group = sameNodegroup(pool);
+  if (failedWith(group, ErrorKind::notFound)) return RemovalAnswer{};
+  if (!group) return fail(group.error());
+  if (stringAt(*group, "status") != "DELETING") {
+    if (!clearance.coversSize(intAt(member(*group, "scalingConfig"), "desiredSize")))
+      return RemovalAnswer::grown();
+    const auto sent = api_->ask({.name = "delete node group " + pool.name,
+                                 .path = groupsPath() + "/" + urlEscape(pool.name),
+                                 .method = "DELETE",
+                                 .singleTry = true});
+    if (failedWith(sent, ErrorKind::conflict)) return RemovalAnswer::busy(sent.error().message);
+    if (failedWith(sent, ErrorKind::unavailable)) return RemovalAnswer::unclear(sent.error().message);
+    if (!sent && !failedWith(sent, ErrorKind::notFound)) return fail(sent.error());
+  }
+  SNP_TRY(poll("EKS to delete node group " + pool.name, [&]() -> Result<bool> {
     const auto found = sameNodegroup(pool);
     if (!found) return failedWith(found, ErrorKind::notFound) ? Result<bool>(true) : fail(found.error());
-    const std::string& status = stringAt(*found, "status");
-    if (begun && status == "DELETE_FAILED") {
-      SNP_LET(failed, poolOf(options_.clusterName, *found, {}));
-      return fail(ErrorKind::failed, "EKS could not delete node group {} ({})", pool.name, failed.problem);
-    }
-    begun = begun || status == "DELETING";
-    if (begun) return false;
-    const auto sent =
-        api_->ask({"delete node group " + pool.name, groupsPath() + "/" + urlEscape(pool.name), "DELETE"});
-    if (!sent && !failedWith(sent, ErrorKind::conflict) && !failedWith(sent, ErrorKind::notFound)) {
-      return fail(sent.error());
-    }
-    begun = sent.has_value();
-    return false;
-  });
+    if (stringAt(*found, "status") != "DELETE_FAILED") return false;
+    SNP_LET(failed, poolOf(options_.clusterName, *found, {}));
+    return fail(ErrorKind::failed, "EKS could not delete node group {} ({})", pool.name, failed.problem);
+  }));
+  return RemovalAnswer{};
 }
 
 }  // namespace snp::eks

@@ -65,6 +65,8 @@ Result<HttpResponse> Wire::send(const Request& request, const Credentials* crede
     headers["content-type"] =
         request.body.starts_with("Action=") ? "application/x-www-form-urlencoded" : "application/json";
   }
+  // The other services take a POST for a question too, and we only ask them questions.
+  const bool writes = std::string_view(request.service.name) == eksService.name && request.method != "GET";
   const auto attempt = [&](Duration timeout) {
     HttpRequest http{request.method, url.origin() + url.path + queryString(request.query), headers,
                      request.body, timeout};
@@ -72,10 +74,12 @@ Result<HttpResponse> Wire::send(const Request& request, const Credentials* crede
       http.headers = Signer{*credentials, request.service.name, region_, context_.clock.wallNow()}.sign(
           request.method, url, request.query, headers, request.body);
     }
-    return transport_->send(http);
+    const auto send = [&] { return transport_->send(http); };
+    return writes ? sendWrite(context_, send) : send();
   };
-  return sendWithRetries(context_, RetryPolicy::of(context_),
-                         {request.name, Idempotency::repeatable, passing}, attempt);
+  RetryPolicy policy = RetryPolicy::of(context_);
+  policy.singleTry = request.singleTry;
+  return sendWithRetries(context_, policy, {request.name, Idempotency::repeatable, passing}, attempt);
 }
 
 Error Wire::unexpectedReply(const Request& request) const {

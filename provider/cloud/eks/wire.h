@@ -28,6 +28,7 @@ struct Request {
   std::string body;
   Query query;
   Service service = eksService;
+  bool singleTry = false;
 };
 
 // A call of one of the APIs that take a form and answer in XML.

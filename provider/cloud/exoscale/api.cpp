@@ -93,21 +93,23 @@ Credentials Api::credentials() const {
   return credentials_;
 }
 
-HttpOutcome Api::sendOnce(const Request& request, const Credentials& credentials, Duration timeout) {
+HttpOutcome Api::sendOnce(const Request& request, Effect effect, const Credentials& credentials,
+                          Duration timeout) {
   HttpRequest http{
       request.method, baseUrl_ + request.path + queryString(request.query), {}, request.body, timeout};
   http.headers["Accept"] = "application/json";
   http.headers["Authorization"] =
       authorization(credentials, basePath_, request, context_.clock.wallNow() + signatureLife);
   if (!request.body.empty()) http.headers["Content-Type"] = "application/json";
-  HttpOutcome outcome = transport_->send(http);
+  const auto send = [&] { return transport_->send(http); };
+  HttpOutcome outcome = effect == Effect::writes ? sendWrite(context_, send) : send();
   if (outcome && outcome->status == 429) addRetryAfter(*outcome);
   return outcome;
 }
 
-HttpOutcome Api::sendWithFreshKey(const Request& request, Duration timeout) {
+HttpOutcome Api::sendWithFreshKey(const Request& request, Effect effect, Duration timeout) {
   const Credentials used = credentials();
-  HttpOutcome outcome = sendOnce(request, used, timeout);
+  HttpOutcome outcome = sendOnce(request, effect, used, timeout);
   if (!outcome || !rejectsKey(*outcome)) return outcome;
   const auto renewed = renew_();
   if (!renewed)
@@ -117,7 +119,7 @@ HttpOutcome Api::sendWithFreshKey(const Request& request, Duration timeout) {
     const std::lock_guard lock(mutex_);
     credentials_ = *renewed;
   }
-  return sendOnce(request, *renewed, timeout);
+  return sendOnce(request, effect, *renewed, timeout);
 }
 
 Error Api::unexpectedReply(const Request& request) const {
@@ -150,8 +152,10 @@ Result<Json> Api::read(const Request& request, const HttpResponse& response) con
 }
 
 Result<Json> Api::ask(const Request& request) {
-  SNP_LET(response, sendWithRetries(context_, RetryPolicy::of(context_), {request.name},
-                                    [&](Duration timeout) { return sendWithFreshKey(request, timeout); }));
+  SNP_LET(response,
+          sendWithRetries(context_, RetryPolicy::of(context_), {request.name}, [&](Duration timeout) {
+            return sendWithFreshKey(request, Effect::reads, timeout);
+          }));
   return read(request, response);
 }
 
@@ -168,13 +172,18 @@ Result<Json> Api::list(const Request& request, const std::string& key) {
 WriteOutcome Api::write(const Request& request) {
   bool inDoubt = false;
   const auto attempt = [&](Duration timeout) {
-    HttpOutcome outcome = sendWithFreshKey(request, timeout);
+    HttpOutcome outcome = sendWithFreshKey(request, Effect::writes, timeout);
     inDoubt = mayHaveActed(outcome);
     return outcome;
   };
-  const auto response =
-      sendWithRetries(context_, RetryPolicy::of(context_), {request.name, Idempotency::once}, attempt);
-  if (!response) return {inDoubt ? Kind::lost : Kind::failed, response.error()};
+  RetryPolicy policy = RetryPolicy::of(context_);
+  policy.singleTry = request.singleTry;
+  const auto response = sendWithRetries(context_, policy, {request.name, Idempotency::once}, attempt);
+  if (!response && inDoubt) return {Kind::lost, response.error()};
+  if (!response) {
+    const bool mayPass = request.singleTry && response.error().kind == ErrorKind::unavailable;
+    return {mayPass ? Kind::busy : Kind::failed, response.error()};
+  }
   auto operation = read(request, *response);
   if (operation) return await(request, std::move(*operation));
   if (response->ok()) return {Kind::lost, operation.error()};

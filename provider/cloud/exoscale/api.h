@@ -17,6 +17,7 @@ struct Request {
   std::string method = "GET";
   std::string body;
   Query query;
+  bool singleTry = false;  // of a write: a try that had no effect ends as `busy`
 };
 
 // The Authorization header. `basePath` is the endpoint's own path.
@@ -60,8 +61,11 @@ class Api {
   const Context& context() const { return context_; }
 
  private:
-  HttpOutcome sendOnce(const Request& request, const Credentials& credentials, Duration timeout);
-  HttpOutcome sendWithFreshKey(const Request& request, Duration timeout);
+  enum class Effect { reads, writes };
+
+  HttpOutcome sendOnce(const Request& request, Effect effect, const Credentials& credentials,
+                       Duration timeout);
+  HttpOutcome sendWithFreshKey(const Request& request, Effect effect, Duration timeout);
   Result<Json> read(const Request& request, const HttpResponse& response) const;
   WriteOutcome await(const Request& request, Json operation);
 

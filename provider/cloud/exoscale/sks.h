@@ -18,7 +18,7 @@ struct SksOptions {
   std::vector<std::string> kubeconfigGroups = {"system:masters"};
 };
 
-// One SKS cluster. sks_read.cpp, sks_check.cpp and sks_write.cpp each hold a part.
+// One SKS cluster. The files sks_*.cpp each hold a part.
 class Sks final : public Cloud {
  public:
   Sks(std::unique_ptr<Api> api, SksOptions options)
@@ -38,8 +38,8 @@ class Sks final : public Cloud {
   Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) override;
   Result<> updatePool(const Pool& present, const Pool& wanted) override;
   Result<> growPool(const Pool& pool, int size) override;
-  Result<> removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) override;
-  Result<> deletePool(const Pool& pool) override;
+  Result<RemovalAnswer> removeMachines(const Clearance& clearance) override;
+  Result<RemovalAnswer> deletePool(const Clearance& clearance) override;
 
  private:
   // What to do next, given the cluster as it is now.
@@ -72,6 +72,11 @@ class Sks final : public Cloud {
   static Planner onceFree(
       const Pool& pool,
       std::function<Result<Step>(const Json& cluster, const Json& nodepool, bool inDoubt)> plan);
+  // Sends a removal once. Where its reply does not tell, `hasBegun` looks for its effect on the pool.
+  Result<RemovalAnswer> sendRemoval(const Pool& pool, const Request& request, Duration lateness,
+                                    const std::function<bool(const Json& nodepool)>& hasBegun);
+  // Those of the machines that the pool has, and is not removing yet.
+  Result<std::vector<std::string>> remainingOf(const Pool& pool, const Names& machineIds);
   // Polls until `holds`.
   Result<Json> awaitCluster(const std::string& waitingFor, Duration patience,
                             const std::function<bool(const Json&)>& holds);

@@ -216,7 +216,7 @@ Result<std::vector<Machine>> Sks::machines(const Pool& pool) {
     machines.push_back({stringAt(instance, "id"), lowerCase(stringAt(instance, "name")),
                         stringAt(instance, "public-ip"),
                         state == "destroying" || state == "destroyed" || state == "expunging",
-                        fieldsOfMachine(typeName, diskSize)});
+                        fieldsOfMachine(typeName, diskSize), "exoscale://" + stringAt(instance, "id")});
   }
   return machines;
 }

@@ -9,9 +9,8 @@
 namespace snp::exoscale {
 namespace {
 
-// The API has no idempotency token, and a second create or evict would not be harmless.
+// The API has no idempotency token, and a second create would not be harmless.
 constexpr Duration lateCreation = 20s;
-constexpr Duration lateEviction = 10s;
 
 std::string about(std::string_view verb, const std::string& poolName) {
   return fmt::format("{} pool \"{}\"", verb, poolName);
@@ -152,38 +151,6 @@ Result<> Sks::growPool(const Pool& pool, int size) {
                 {about("grow", pool.name), pathOf(pool) + ":scale", "PUT", jsonText({{"size", size}})}};
   };
   SNP_TRY(apply({pool.name, onceFree(pool, plan)}));
-  return {};
-}
-
-Result<> Sks::removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) {
-  int sizeBefore = 0;
-  const auto plan = [&](const Json& /*cluster*/, const Json& nodepool, bool inDoubt) -> Result<Step> {
-    SNP_LET(members, machines(pool));
-    std::vector<std::string> staying;
-    for (const auto& machine : members) {
-      if (!machine.leaving && std::ranges::count(machineIds, machine.id) > 0) staying.push_back(machine.id);
-    }
-    if (staying.empty()) return Step{};
-    // A lower size says that the lost request was taken, though the machines do not show it yet.
-    if (inDoubt && intAt(nodepool, "size") < sizeBefore) return Step{Step::Kind::wait};
-    sizeBefore = intAt(nodepool, "size");
-    return Step{Step::Kind::send,
-                {about("remove " + counted(std::ssize(staying), "machine") + " from", pool.name),
-                 pathOf(pool) + ":evict", "PUT", jsonText({{"instances", asSet(staying)}})}};
-  };
-  SNP_TRY(apply({pool.name, onceFree(pool, plan), lateEviction}));
-  return {};
-}
-
-Result<> Sks::deletePool(const Pool& pool) {
-  const auto plan = [&](const Json& /*cluster*/, const Json& /*nodepool*/, bool /*inDoubt*/) -> Result<Step> {
-    return Step{Step::Kind::send, {about("delete", pool.name), pathOf(pool), "DELETE"}};
-  };
-  const auto deleted = apply({pool.name, onceFree(pool, plan)}).and_then([&](const std::string& /*id*/) {
-    return awaitCluster(about("Exoscale to delete", pool.name), longestWait,
-                        [&](const Json& cluster) { return nodepoolIn(cluster, pool.id).is_null(); });
-  });
-  if (!deleted && !failedWith(deleted, ErrorKind::notFound)) return fail(deleted.error());
   return {};
 }
 

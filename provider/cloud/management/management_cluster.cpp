@@ -91,7 +91,8 @@ Result<std::vector<Json>> ManagementCluster::machineObjects(const std::string& n
 Machine machineOf(const Json& object) {
   return {.id = textAt(object, "/metadata/name"),
           .nodeName = textAt(object, "/status/nodeRef/name"),
-          .leaving = isBeingDeleted(object)};
+          .leaving = isBeingDeleted(object),
+          .providerId = textAt(object, "/spec/providerID")};
 }
 
 bool isBeingDeleted(const Json& object) {

@@ -31,8 +31,8 @@ class PoolObjects : public Cloud {
   Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) override;
   Result<> updatePool(const Pool& present, const Pool& wanted) override;
   Result<> growPool(const Pool& pool, int size) override;
-  Result<> removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) override;
-  Result<> deletePool(const Pool& pool) override;
+  Result<RemovalAnswer> removeMachines(const Clearance& clearance) override;
+  Result<RemovalAnswer> deletePool(const Clearance& clearance) override;
 
  protected:
   struct Kind {

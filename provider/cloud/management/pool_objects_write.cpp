@@ -124,21 +124,26 @@ Result<> PoolObjects::growPool(const Pool& pool, int size) {
   });
 }
 
-Result<> PoolObjects::removeMachines(const Pool& pool, const std::vector<std::string>& /*machineIds*/) {
-  return fail(ErrorKind::blocked, "pool {} has more machines than its size, and {}", pool.name,
+Result<RemovalAnswer> PoolObjects::removeMachines(const Clearance& clearance) {
+  return fail(ErrorKind::blocked, "pool {} has more machines than its size, and {}", clearance.pool().name,
               kind_.cannotRoll);
 }
 
-Result<> PoolObjects::deletePool(const Pool& pool) {
+Result<RemovalAnswer> PoolObjects::deletePool(const Clearance& clearance) {
+  const Pool& pool = clearance.pool();
   SNP_LET(path, pathOf(pool.id));
   const auto object = fetchForWrite(pool);
   if (!object && !failedWith(object, ErrorKind::notFound)) return fail(object.error());
   const std::string uid = object ? textAt(*object, "/metadata/uid") : "";
   if (object && !isBeingDeleted(*object)) {
-    auto removed = management_.kube().remove(path, uid);
-    if (!removed && !failedWith(removed, ErrorKind::notFound)) return removed;
+    SNP_LET(present, poolOf(*object));
+    if (!clearance.coversSize(present.size)) return RemovalAnswer::grown();
+    const auto removed = management_.kube().remove(path, uid, RetryPolicy{.singleTry = true});
+    if (failedWith(removed, ErrorKind::unavailable)) return RemovalAnswer::unclear(removed.error().message);
+    if (!removed && !failedWith(removed, ErrorKind::notFound)) return fail(removed.error());
   }
-  return awaitGone(pool, uid);
+  SNP_TRY(awaitGone(pool, uid));
+  return RemovalAnswer{};
 }
 
 // Under older controllers a pool's object goes before its machines do.

@@ -5,29 +5,11 @@
 #include "base/text.h"
 #include "model/detachment.h"
 #include "model/keys.h"
+#include "plan/overrides.h"
+#include "plan/removal/local_data.h"
 
 namespace snp {
 namespace {
-
-bool names(const Override& entry, const Workload& workload) {
-  const auto parts = split(entry.workload, '/');
-  return parts.empty() || (parts.back() == workload.name &&
-                           (parts.size() == 1 || lowerCase(parts[0]) == lowerCase(workload.kind)));
-}
-
-// Later entries fill in what earlier ones leave unset.
-Override overrideFor(const RolloutSettings& settings, const Workload& workload, const Pod& pod) {
-  Override sum;
-  for (const Override& entry : settings.overrides) {
-    const bool applies = (entry.ns.empty() || entry.ns == pod.ns) && names(entry, workload) &&
-                         (!entry.selector || entry.selector->matches(pod.labels));
-    if (!applies) continue;
-    if (!sum.move) sum.move = entry.move;
-    if (!sum.evictAfter) sum.evictAfter = entry.evictAfter;
-    sum.allowGap |= entry.allowGap;
-  }
-  return sum;
-}
 
 bool asksNotToBeDisrupted(const Pod& pod, WallTime now) {
   const std::string& karpenter = valueOf(pod.annotations, keys::doNotDisrupt);
@@ -49,16 +31,6 @@ bool pinsToOneNode(const std::vector<NodeTerm>& terms) {
          (pins(terms[0].fields, "metadata.name") || pins(terms[0].labels, keys::hostname));
 }
 
-// A CSI driver for node-local disks names the node under a key of its own.
-bool tiedToNode(const Volume& volume, const std::string& node) {
-  if (volume.nodeAffinity.empty()) return false;
-  return std::ranges::all_of(volume.nodeAffinity, [&](const NodeTerm& term) {
-    return pinsToOneNode({term}) || std::ranges::any_of(term.labels.requirements, [&](const Requirement& r) {
-             return r.op == Requirement::Operator::in && r.values == std::vector{node};
-           });
-  });
-}
-
 template <class T>
 auto inNamespace(const Table<T>& table, const std::string& ns) {
   struct Range {
@@ -73,11 +45,6 @@ auto inNamespace(const Table<T>& table, const std::string& ns) {
 bool forbidsEveryEviction(const Budget& budget) {
   return (budget.maxUnavailable && budget.maxUnavailable->value == 0) ||
          (budget.minAvailable && budget.minAvailable->percent && budget.minAvailable->value >= 100);
-}
-
-std::string overrideHint(const Workload& workload, std::string_view move) {
-  return fmt::format("add {{namespace: {}, workload: {}, move: {}}} to rollout.overrides", workload.ns,
-                     workload.name, move);
 }
 
 std::optional<Finding> blocker(const char* code, const Workload& workload, std::string cause,
@@ -95,18 +62,19 @@ std::optional<Finding> budgetBlocker(const Workload& workload, const Pod& pod, c
         "two-budgets", workload,
         fmt::format("its pods match the budgets {}, and Kubernetes evicts no pod that has more than one",
                     join(budgets, " and ")),
-        fmt::format("Leave one budget, or {}.", overrideHint(workload, "forceDelete")));
+        fmt::format("Leave one budget, or {}.", overrideHint(workload, "move: forceDelete")));
   }
   if (method.budgets.empty() || method.budgets.front()->operatorOwned) return std::nullopt;
   const Budget& budget = *method.budgets.front();
   // A detached pod would slip past such a budget, so surging takes the user's word.
   if (!forbidsEveryEviction(budget) || (method.chosenByUser && method.move == Move::surge))
     return std::nullopt;
-  return blocker("budget-forbids", workload,
-                 fmt::format("budget {} has {}, which forbids every eviction", budget.key(),
-                             budget.maxUnavailable ? "maxUnavailable: 0" : "minAvailable: 100%"),
-                 fmt::format("Relax the budget, or {}.",
-                             overrideHint(workload, workload.isDeployment() ? "surge" : "forceDelete")));
+  return blocker(
+      "budget-forbids", workload,
+      fmt::format("budget {} has {}, which forbids every eviction", budget.key(),
+                  budget.maxUnavailable ? "maxUnavailable: 0" : "minAvailable: 100%"),
+      fmt::format("Relax the budget, or {}.",
+                  overrideHint(workload, workload.isDeployment() ? "move: surge" : "move: forceDelete")));
 }
 
 int64_t usageUnder(std::string_view quotaName, const PodSpec& spec) {
@@ -189,16 +157,20 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
                                                         pod.spec->nodeSelector.contains(keys::hostname));
 
   const Override asked = overrideFor(settings_, workload, pod);
-  const std::optional<Move> chosen =
-      asked.move ? asked.move : parseMove(valueOf(pod.annotations, keys::move));
   method.evictAfter = asked.evictAfter;
   method.allowGap = asked.allowGap;
-  method.chosenByUser = chosen.has_value();
+  method.allowDataLoss = asked.givesUpData();
+  method.ignoreHealth = asked.ignoreHealth;
+  method.chosenByUser = asked.move.has_value();
 
   // Waiting makes sense only for a pod that can end by itself, or that a person was asked about.
   const bool waits = pod.spec->runsToCompletion || asksNotToBeDisrupted(pod, now_);
   const bool skipped = valueOf(pod.labels, keys::clusterApiDrain) == "skip";
-  method.move = chosen.value_or(skipped ? Move::leave : waits ? Move::wait : Move::surge);
+  // No other node could start its replacement, and we never delete a claim.
+  const bool endsWithItsVolume = asked.allowDataLoss && !waits && isPinnedByVolume(snapshot_, pod);
+  method.move = asked.move.value_or(skipped || endsWithItsVolume ? Move::leave
+                                    : waits                      ? Move::wait
+                                                                 : Move::surge);
   if (workload.isDeployment()) method.whyNoSurge = whyNoSurge(workload, pod, method);
   if (method.move == Move::surge && (!workload.isDeployment() || !method.whyNoSurge.empty()))
     method.move = Move::evict;
@@ -238,23 +210,17 @@ std::optional<Finding> MethodChooser::blockerOf(const Workload& workload, const 
     return blocker("own-pod", workload, fmt::format("its pod {} runs this very process", pod.name),
                    "Run the rollout from a machine outside this pool.");
   }
-  for (const auto& name : pod.claims) {
-    const Claim* claim = lookUp(snapshot_.claims, pod.ns + "/" + name);
-    const Volume* volume = claim != nullptr ? lookUp(snapshot_.volumes, claim->volume) : nullptr;
-    if (volume != nullptr && tiedToNode(*volume, pod.node) && !method.chosenByUser) {
-      return blocker(
-          "local-volume", workload,
-          fmt::format("its volume {} exists only on node {}, and would die with it", name, pod.node),
-          fmt::format("Move the data to a network volume first. To give the data up, {}.",
-                      overrideHint(workload, "leave")));
-    }
+  if (const auto claim = method.allowDataLoss ? std::nullopt : claimKeptOnNodeOf(snapshot_, pod)) {
+    return dataLossFinding(
+        workload.ns, workload.name,
+        fmt::format("its volume {} exists only on node {}, and would die with it", *claim, pod.node));
   }
   const bool bare = workload.kind == "Pod" && !Detachment::of(pod);
   // `kubectl run` leaves restartPolicy at Always; a bare pod that sets another, such as a CI job's, ends.
   if (bare && !method.chosenByUser && method.move != Move::wait) {
     return blocker(
         "no-controller", workload, "it has no controller, so nothing would start it again",
-        fmt::format("Put it in a Deployment. To give it up, {}.", overrideHint(workload, "evict")));
+        fmt::format("Put it in a Deployment. To give it up, {}.", overrideHint(workload, "move: evict")));
   }
   if (method.move == Move::wait && !method.evictAfter) return std::nullopt;
   return budgetBlocker(workload, pod, method);

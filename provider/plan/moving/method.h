@@ -17,6 +17,8 @@ struct Method {
   std::string whyNoSurge;              // for a Deployment that is evicted: "its strategy is Recreate"
   std::optional<Duration> evictAfter;  // for `wait`
   bool allowGap = false;
+  bool allowDataLoss = false;
+  bool ignoreHealth = false;
   bool guarded = false;    // an operator's budget or an eviction webhook decides when it goes
   bool nodeBound = false;  // it serves its own node's pods, so it goes last and is not replaced elsewhere
   std::vector<const Budget*> budgets;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/health/pod_health.h"
 #include "plan/moving/fences.h"
 #include "plan/moving/spread.h"
 #include "plan/moving/workload_mover.h"
@@ -14,8 +15,13 @@ namespace {
 constexpr int mostStartingPerNode = 16;
 
 void merge(Baseline& into, const Baseline& other) {
-  into = {std::max(into.ready, other.ready), into.broken && other.broken,
-          into.customOwner || other.customOwner};
+  const bool wasCrashing = into.wasCrashing() && other.wasCrashing();
+  into.ready = std::max(into.ready, other.ready);
+  into.broken &= other.broken;
+  into.onlyShort = into.broken && !wasCrashing;
+  into.customOwner |= other.customOwner;
+  into.restartsPerDay = std::max(into.restartsPerDay, other.restartsPerDay);
+  into.lapsesPerDay = std::max(into.lapsesPerDay, other.lapsesPerDay);
 }
 
 // What the nodes say: ours from an earlier run or batch, and rivals', who may have a pod in flight.
@@ -31,14 +37,25 @@ void recallBaselines(const DrainView& view, MoverMemory& memory, Baselines& ofOt
   }
 }
 
-void remember(const WorkloadStatus& status, const Baselines& ofOtherRollouts, MoverMemory& memory) {
+Baseline baselineOf(const DrainView& view, const WorkloadStatus& status, int desired) {
+  Baseline baseline{.ready = status.steady, .customOwner = status.workload->controller == nullptr};
+  baseline.broken = status.steady < desired || status.crashing;
+  baseline.onlyShort = baseline.broken && status.steady > 0 && !status.crashing;
+  std::vector<const Pod*> oldPods = status.workload->pods;
+  std::erase_if(oldPods, [&](const Pod* pod) { return !view.drain.leaving.contains(pod->node); });
+  noteBehaviour(baseline, oldPods, view.wallNow);
+  return baseline;
+}
+
+void remember(const DrainView& view, const WorkloadStatus& status, const Baselines& ofOtherRollouts,
+              MoverMemory& memory) {
   const Workload& workload = *status.workload;
   const Controller* controller = workload.controller;
   const int desired = controller != nullptr ? controller->replicas : status.attached + status.terminating;
   auto [entry, firstSight] = memory.workloads.try_emplace(workload.uid);
   auto& known = entry->second;
   if (firstSight) {
-    known.baseline = {status.steady, status.steady < desired || status.crashing, controller == nullptr};
+    known.baseline = baselineOf(view, status, desired);
     if (const Baseline* earlier = lookUp(ofOtherRollouts, workload.uid)) merge(known.baseline, *earlier);
   }
   if (workload.pods.empty()) return;
@@ -69,7 +86,8 @@ void addPodless(const Snapshot& snapshot, const MoverMemory& memory, Table<Workl
 }
 
 std::vector<WorkloadStatus> assess(const DrainView& view, const Table<Workload>& workloads,
-                                   MoverMemory& memory, const Baselines& ofOtherRollouts) {
+                                   MoverMemory& memory, const Baselines& ofOtherRollouts,
+                                   Names& podsThatStay) {
   std::vector<WorkloadStatus> statuses;
   for (const auto& [uid, workload] : workloads) {
     const auto leaves = [&](const Pod* pod) { return departs(view.drain, *pod); };
@@ -78,10 +96,12 @@ std::vector<WorkloadStatus> assess(const DrainView& view, const Table<Workload>&
     WorkloadStatus status = statusOf(view, workload);
     // A node-bound pod that its operator starts again is as good as a DaemonSet's.
     std::erase_if(status.podsToMove, [&](const PodToMove& toMove) {
-      return known != nullptr && known->clearedNodes.contains(toMove.pod->node) &&
-             view.history.appearedDuringRun(*toMove.pod) && toMove.method.budgets.empty();
+      const bool cameBack = known != nullptr && known->clearedNodes.contains(toMove.pod->node) &&
+                            view.history.appearedDuringRun(*toMove.pod) && toMove.method.budgets.empty();
+      if (cameBack) podsThatStay.insert(toMove.pod->uid);
+      return cameBack;
     });
-    remember(status, ofOtherRollouts, memory);
+    remember(view, status, ofOtherRollouts, memory);
     statuses.push_back(std::move(status));
   }
   std::ranges::stable_sort(statuses, std::greater<>(), &WorkloadStatus::priority);
@@ -114,6 +134,17 @@ void markNodes(const DrainView& view, const std::vector<WorkloadStatus>& statuse
     if (auto patch = patchToward(node, view.drain.lineage, marks))
       step.actions.emplace_back(std::move(*patch));
   }
+}
+
+std::vector<const Workload*> awaitingReplacements(const std::vector<WorkloadStatus>& statuses,
+                                                  const MoverMemory& memory) {
+  std::vector<const Workload*> awaiting;
+  for (const auto& status : statuses) {
+    const auto& known = memory.workloads.at(status.workload->uid);
+    if (status.detached > 0 || status.ready < std::max(known.baseline.ready, known.hopedFor))
+      awaiting.push_back(status.workload);
+  }
+  return awaiting;
 }
 
 std::string holdForOtherRollouts(const DrainView& view) {
@@ -204,10 +235,11 @@ Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, Wall
   recallBaselines(view, memory_, ofOtherRollouts);
   Table<Workload> workloads = groupWorkloads(snapshot);
   addPodless(snapshot, memory_, workloads);
-  std::vector<WorkloadStatus> statuses = assess(view, workloads, memory_, ofOtherRollouts);
-
   Step step;
-  markNodes(view, statuses, memory_, labelsToHide(view, workloads, memory_.timers), step);
+  std::vector<WorkloadStatus> statuses = assess(view, workloads, memory_, ofOtherRollouts, step.podsThatStay);
+  markNodes(view, statuses, memory_,
+            labelsToHide(view, workloads, awaitingReplacements(statuses, memory_), memory_.timers), step);
+  step.anyPodMoved = !memory_.workloads.empty();
   const bool marking = !step.actions.empty();
   for (auto& fence : staleFences(snapshot, drain.lineage, drain.leaving))
     step.actions.emplace_back(std::move(fence));
@@ -230,7 +262,7 @@ Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, Wall
   if (!marking) {
     for (auto& mover : movers) mover.finishMoves();
     startMoves(round, movers);
-    if (drain.lastBatch && !drain.goingBack) {
+    if (drain.lastBatch && !drain.goingBack && !drain.soaking) {
       for (auto& mover : movers) mover.rebalance();
     }
   }

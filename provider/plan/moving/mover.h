@@ -24,10 +24,6 @@ class Mover {
   void evictionStarted(const PodName& pod);
   void evictionRefused(const PodName& pod, std::string message, bool byBudget, Instant now);
   void ownerWants(const OwnerReference& owner, std::optional<int> replicas);
-  void soakBegins() { history_.watchClosely(); }
-
-  // Whether any workload has had a pod on the leaving nodes, in this run or an earlier one.
-  bool hasWorkloads() const { return !memory_.workloads.empty(); }
 
  private:
   const RolloutSettings& settings_;

@@ -19,6 +19,8 @@ struct MoverMemory {
     std::optional<Instant> askedAt;
     bool edited = false;  // its owner began to update it, so its troubles are not the new nodes'
     bool surgeRefused = false;
+    // Set once its last pod has left and it has been whole: the fewest replicas that it has wanted since.
+    std::optional<int> fewestWantedSinceMoved;
     // The ready pods when the last move began, shaky ones included. Worth a wait, but not a failure.
     int hopedFor = 0;
     Instant lastMoveAt;

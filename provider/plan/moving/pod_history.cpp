@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-
 namespace snp {
 namespace {
 
 // How far a kubelet's clock may be behind ours.
 constexpr Duration clockSkew = 1min;
-constexpr int mostLapses = 3;
 
 }  // namespace
 
@@ -21,21 +18,12 @@ void PodHistory::observe(const Snapshot& snapshot, Instant now, WallTime wallNow
     // A restart between two looks is a break too.
     if (entry.readySince && !pod.terminating() && (!pod.ready || pod.restarts > entry.restarts)) {
       entry.readySince.reset();
-      ++entry.lapses;
     }
     entry.restarts = pod.restarts;
     if (!pod.ready || entry.readySince) continue;
     const Duration age = firstLook ? wallNow - pod.readySince.value_or(wallNow) - clockSkew : 0s;
     entry.readySince = now - std::max<Duration>(age, 0s);
-    if (!entry.restartsWhenWell) entry.restartsWhenWell = pod.restarts;
-  }
-}
-
-void PodHistory::watchClosely() {
-  if (std::exchange(closely_, true)) return;
-  for (auto& [uid, entry] : entries_) {
-    if (entry.restartsWhenWell) entry.restartsWhenWell = entry.restarts;
-    entry.lapses = 0;
+    if (!entry.firstReadyAt) entry.firstReadyAt = entry.readySince;
   }
 }
 
@@ -48,18 +36,9 @@ bool PodHistory::appearedDuringRun(const Pod& pod) const {
   return entries_.at(pod.uid).appeared;
 }
 
-std::optional<std::string> PodHistory::healthProblem(const Pod& pod) const {
-  const Entry& entry = entries_.at(pod.uid);
-  const int restarts = pod.restarts - entry.restartsWhenWell.value_or(pod.restarts);
-  const char* when = closely_ ? " during the soak" : "";
-  if (restarts > (closely_ ? 0 : 1)) {
-    return fmt::format("restarted {} on node {}{} ({})", counted(restarts, "time"), pod.node, when,
-                       pod.lastExitReason.empty() ? "no reason given" : pod.lastExitReason);
-  }
-  if (closely_ && entry.lapses >= mostLapses) {
-    return fmt::format("turned unready {} on node {}{}", counted(entry.lapses, "time"), pod.node, when);
-  }
-  return std::nullopt;
+Duration PodHistory::sinceFirstReady(const Pod& pod) const {
+  const auto& since = entries_.at(pod.uid).firstReadyAt;
+  return pod.ready && since && now_ ? *now_ - *since : 0s;
 }
 
 bool crashedRecently(const Pod& pod, WallTime now) {

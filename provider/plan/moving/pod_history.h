@@ -12,27 +12,22 @@ namespace snp {
 class PodHistory {
  public:
   void observe(const Snapshot& snapshot, Instant now, WallTime wallNow);
-  // From now on a single restart counts, as it does in the soak.
-  void watchClosely();
-
   // Without a break. Zero if it is not ready.
   Duration readyFor(const Pod& pod) const;
   bool appearedDuringRun(const Pod& pod) const;
-  // How a pod that was ready has misbehaved since, if it has: "restarted 2 times (OOMKilled)".
-  std::optional<std::string> healthProblem(const Pod& pod) const;
+  // Since it first turned ready, whatever came after. Zero if it is not ready now.
+  Duration sinceFirstReady(const Pod& pod) const;
 
  private:
   struct Entry {
     bool appeared = false;
     std::optional<Instant> readySince;
-    std::optional<int> restartsWhenWell;
+    std::optional<Instant> firstReadyAt;
     int restarts = 0;
-    int lapses = 0;  // from ready to unready
   };
 
   std::unordered_map<std::string, Entry> entries_;
   std::optional<Instant> now_;
-  bool closely_ = false;
 };
 
 // It has been crashing of late, so being ready at this moment means little.

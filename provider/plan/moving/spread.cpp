@@ -16,6 +16,11 @@ bool isClosed(const DrainView& view, const Node& node) {
          (markedBy(node) == view.drain.lineage && NodeMarks::of(node).cordoned);
 }
 
+// The scheduler names each filter that refused a node.
+bool isHeldBackBySpread(const Pod* pod) {
+  return pod->node.empty() && pod->problem.find("topology spread") != std::string::npos;
+}
+
 Names occupiedNodes(const Table<Workload>& workloads) {
   Names nodes;
   for (const auto& [uid, workload] : workloads) {
@@ -78,13 +83,13 @@ const Pod* podInFullestDomain(const DrainView& view, const Workload& workload, c
 
 }  // namespace
 
-Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloads, Timers& timers) {
+Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloads,
+                           const std::vector<const Workload*>& awaiting, Timers& timers) {
   Table<Labels> hidden;
   std::optional<Names> occupied;
-  for (const auto& [uid, workload] : workloads) {
-    const auto pending = std::ranges::find_if(workload.pods, [](const Pod* pod) {
-      return pod->node.empty() && !pod->spec->spread.empty() && isFailing(*pod);
-    });
+  for (const Workload* waiting : awaiting) {
+    const Workload& workload = *waiting;
+    const auto pending = std::ranges::find_if(workload.pods, isHeldBackBySpread);
     if (pending == workload.pods.end()) continue;
     if (!occupied) occupied = occupiedNodes(workloads);
     const Duration waited = timers.heldFor((*pending)->uid + " unscheduled");

@@ -9,8 +9,10 @@
 namespace snp {
 
 // A cordoned node still counts as a domain with few pods, which can keep a replacement Pending. Returns, by
-// node, the topology labels to hide so that the scheduler leaves such nodes out.
-Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloads, Timers& timers);
+// node, the topology labels to hide so that the scheduler leaves such nodes out. Only the Pending pods of
+// `awaiting` count: the workloads that wait for the replacement of a pod that we moved.
+Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloads,
+                           const std::vector<const Workload*>& awaiting, Timers& timers);
 
 // Old pods count while their replacements are placed, so a moved workload can end up more skewed than its
 // rule allows. Returns a pod on a new node of the fullest domain, or null.

@@ -8,21 +8,4 @@ bool BalancerPort::carries(const Service& service) const {
   return std::ranges::find_first_of(nodePorts, service.nodePorts) != nodePorts.end();
 }
 
-Error Wait::error() const {
-  return {onExpiry, fmt::format("waited {} for {}.{}{}", formatDuration(elapsed), text,
-                                wayOn.empty() ? "" : " ", wayOn)};
-}
-
-void Timers::advance(Instant now) {
-  now_ = now;
-  std::erase_if(timers_, [](const auto& entry) { return !entry.second.asked; });
-  for (auto& [condition, timer] : timers_) timer.asked = false;
-}
-
-Duration Timers::heldFor(const std::string& condition) {
-  Timer& timer = timers_.try_emplace(condition, Timer{now_}).first->second;
-  timer.asked = true;
-  return now_ - timer.since;
-}
-
 }  // namespace snp

@@ -9,6 +9,8 @@
 #include "model/snapshot.h"
 #include "model/writes.h"
 #include "plan/moving/method.h"
+#include "plan/node_marks.h"
+#include "plan/wait.h"
 
 namespace snp {
 
@@ -34,6 +36,7 @@ struct Drain {
   bool mayGrow = false;    // an autoscaler adds nodes when pods find no room
   bool lastBatch = true;   // no later batch will move these workloads again
   bool goingBack = false;  // to the nodes that the pods came from
+  bool soaking = false;    // the pods have moved, so a skew is now someone else's doing
   // If set, the nodes stay in the cluster, and only the pods of these uids leave them.
   std::optional<Names> onlyPods;
 };
@@ -63,45 +66,29 @@ struct AskReplicas {
 
 using Action = std::variant<NodePatch, Detach, Reattach, Evict, Fence, RemoveFence, AskReplicas>;
 
-// Something that a rollout waits for.
-struct Wait {
-  std::string text;   // "the replacement of shop/cart to be Ready"
-  std::string wayOn;  // whole sentences, for when patience runs out; may be empty
-  Duration elapsed = 0s;
-  std::optional<Duration> limit;  // none: for as long as the rollout as a whole makes progress
-  ErrorKind onExpiry = ErrorKind::blocked;
-
-  bool expired() const { return limit && elapsed >= *limit; }
-  Error error() const;
+// A workload that has had pods on the leaving nodes. It points into the snapshot.
+struct MovedWorkload {
+  std::string uid;
+  std::string key;
+  Baseline baseline;
+  std::vector<const Pod*> pods;
+  int readyPodsOwed = 0;     // once no pod has to move any more
+  bool healthCounts = true;  // its restarts and lapses can say something about the new nodes
 };
 
 struct Step {
   std::vector<Action> actions;
   std::vector<Wait> waits;
-  int remaining = 0;  // pods that have yet to leave
+  int remaining = 0;         // pods that have yet to leave
+  std::string nextToLeave;   // one of them
+  bool anyPodMoved = false;  // the leaving nodes have held one, in this run or an earlier one
+  std::vector<MovedWorkload> workloads;
+  Names podsThatStay;  // uids of node-bound pods that came back after their eviction
   std::optional<Error> failure;
   Duration lookAgainIn = 500ms;  // even if nothing changes
 
   // The nodes are empty, and every workload is as ready as it was.
   bool done() const { return actions.empty() && waits.empty() && remaining == 0 && !failure; }
-};
-
-// How long conditions have held without a break.
-class Timers {
- public:
-  // Forgets the conditions that were not asked about since the last call.
-  void advance(Instant now);
-  Duration heldFor(const std::string& condition);
-  void restart(const std::string& condition) { timers_.erase(condition); }
-
- private:
-  struct Timer {
-    Instant since;
-    bool asked = true;
-  };
-
-  Instant now_;
-  Table<Timer> timers_;
 };
 
 }  // namespace snp

@@ -72,6 +72,13 @@ WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
     return std::tuple(held, round.memory.refusals.contains(toMove.pod->uid), -ordinalOf(*toMove.pod));
   };
   std::ranges::stable_sort(status_.podsToMove, {}, turn);
+
+  auto& fewestWanted = memory_.fewestWantedSinceMoved;
+  if (!status_.podsToMove.empty() || !status_.stopping.empty()) {
+    fewestWanted.reset();
+  } else if (fewestWanted || status_.settled >= need()) {
+    fewestWanted = std::min(desired(), fewestWanted.value_or(desired()));
+  }
 }
 
 int WorkloadMover::desired() const {
@@ -83,7 +90,10 @@ int WorkloadMover::desired() const {
 int WorkloadMover::need() const {
   if (!status_.keepsCount) return 0;
   // A pod that was stranded beforehand is already missing from the baseline.
-  return std::min(desired() - status_.stranded, memory_.baseline.ready);
+  const int owed = std::min(desired() - status_.stranded, memory_.baseline.ready);
+  if (!memory_.fewestWantedSinceMoved) return owed;
+  // The pods of a later scale-up were never on the old nodes.
+  return status_.ignoreHealth ? 0 : std::min(owed, *memory_.fewestWantedSinceMoved);
 }
 
 int WorkloadMover::threshold() const {
@@ -262,6 +272,16 @@ bool WorkloadMover::startEviction() {
 bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   if (toMove.method.allowGap) return true;
+  if (status_.stranded > 0 && status_.ready < std::min(desired(), memory_.baseline.ready)) {
+    // A second member down could cost a quorum, and only a person or the cloud can say that a machine is off.
+    const Pod& stranded = *status_.strandedPod;
+    wait("stranded", fmt::format("{} to be freed from node {}, which is down", stranded.key(), stranded.node),
+         view_.settings.readyTimeout,
+         fmt::format(
+             "Remove that machine in the cloud or, once it is sure to be off, run `kubectl delete node {}`.",
+             stranded.node));
+    return false;
+  }
   const Controller* controller = workload_.controller;
   const bool stuckSurge = evictsInstead_ && controller->updating;
   if (status_.ready <= 1 && (view_.settings.requireZeroDowntime || stuckSurge)) {

@@ -62,7 +62,9 @@ class WorkloadMover {
   void awaitPodToMove(const PodToMove& toMove);
   void awaitReplacement();
   void awaitOwner(Duration waited);
-  void checkConduct();
+  void checkForLoop();
+  // What the gates and the clearance need to know of it.
+  MovedWorkload summary() const;
   void wait(const std::string& condition, std::string text, std::optional<Duration> limit = std::nullopt,
             std::string wayOn = {}, ErrorKind onExpiry = ErrorKind::blocked);
 

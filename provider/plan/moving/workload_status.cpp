@@ -60,7 +60,10 @@ class StatusCounter {
     if (node != nullptr && !node->ready &&
         view_.wallNow > pod.deletedAt.value_or(view_.wallNow) + deadNodeGrace) {
       // Only a StatefulSet waits for the old pod before it starts the next.
-      if (leaving && workload_.kind == "StatefulSet") ++status_.stranded;
+      if (leaving && workload_.kind == "StatefulSet") {
+        ++status_.stranded;
+        status_.strandedPod = &pod;
+      }
       return;
     }
     ++status_.terminating;
@@ -72,10 +75,11 @@ class StatusCounter {
     const auto detachment = Detachment::of(pod);
     const bool otherRollouts = detachment && view_.otherRollouts.includes(detachment->lineage);
     Method method = leaving || detachment || view_.otherRollouts.nodes().contains(pod.node) ||
-                            &pod == workload_.pods.front()
+                            status_.attached + status_.detached == 0
                         ? view_.chooser.choose(workload_, pod)
                         : Method{};
     status_.allowGap |= method.allowGap;
+    status_.ignoreHealth |= method.ignoreHealth;
     if (method.nodeBound) status_.keepsCount = false;
     if (leaving && method.move == Move::leave) return;
 
@@ -90,7 +94,7 @@ class StatusCounter {
 
     if (!leaving && !detachment) {
       countStaying(pod);
-    } else if (pod.ready && view_.history.readyFor(pod) >= view_.settings.settle) {
+    } else if (pod.ready && readyFor(pod) >= view_.settings.settle) {
       // After a change of course, a pod on a leaving node can itself be a fresh replacement.
       ++status_.settled;
       if (!detachment && isReached(pod)) ++reachableLeaving_;
@@ -108,6 +112,10 @@ class StatusCounter {
     }
   }
 
+  Duration readyFor(const Pod& pod) const {
+    return status_.ignoreHealth ? view_.history.sinceFirstReady(pod) : view_.history.readyFor(pod);
+  }
+
   bool isReached(const Pod& pod) const {
     return std::ranges::all_of(ports_,
                                [&](const BalancerPort* port) { return port->healthy.contains(pod.node); });
@@ -122,7 +130,7 @@ class StatusCounter {
       }
       return;
     }
-    if (const Duration left = status_.settleTime - view_.history.readyFor(pod); left > 0s) {
+    if (const Duration left = status_.settleTime - readyFor(pod); left > 0s) {
       status_.nextSettles = std::min(left, status_.nextSettles.value_or(left));
       if (status_.slowestPod == nullptr)
         noteSlowPod(pod, "to stay Ready for " + formatDuration(status_.settleTime));

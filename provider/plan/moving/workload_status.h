@@ -38,6 +38,7 @@ struct WorkloadStatus {
   std::vector<const Pod*> stopping;  // terminating on a leaving node
   bool keepsCount = false;           // its owner replaces a pod that goes
   bool allowGap = false;
+  bool ignoreHealth = false;
 
   int attached = 0;  // these counts leave out terminating pods
   int detached = 0;
@@ -48,6 +49,7 @@ struct WorkloadStatus {
   int starting = 0;  // unready on a node that stays, or on none
   int terminating = 0;
   int stranded = 0;  // on a leaving node that is down, where no pod can finish terminating
+  const Pod* strandedPod = nullptr;
   bool crashing = false;
 
   const Pod* slowestPod = nullptr;  // the unsettled pod that most needs attention

@@ -48,8 +48,13 @@ void WorkloadMover::judge() {
   const bool surging = status_.detached > detaching_ && !status_.podsToMove.empty() &&
                        (status_.settled <= threshold() || status_.reachable == 0);
   const bool hoping = !status_.podsToMove.empty() && status_.settled < threshold();
-  if (surging || hoping || (status_.settled < need() && !status_.allowGap)) awaitReplacement();
-  checkConduct();
+  // Once it has moved, a fresh pod takes the place of no old one, so it need not have settled.
+  const int counting = memory_.fewestWantedSinceMoved ? status_.ready : status_.settled;
+  if (surging || hoping || (counting < need() && !status_.allowGap)) awaitReplacement();
+  checkForLoop();
+  if (!status_.podsToMove.empty()) step.nextToLeave = status_.podsToMove.front().pod->key();
+  if (!status_.stopping.empty()) step.nextToLeave = status_.stopping.front()->key();
+  step.workloads.push_back(summary());
 }
 
 void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
@@ -129,7 +134,7 @@ void WorkloadMover::awaitOwner(Duration waited) {
        "If it never replaces a pod, set allowGap for it in rollout.overrides.");
 }
 
-void WorkloadMover::checkConduct() {
+void WorkloadMover::checkForLoop() {
   Step& step = round_.step;
   if (!status_.podsToMove.empty() && memory_.moves > 3 * memory_.mostPods + 10) {
     step.failure = Error{
@@ -138,13 +143,14 @@ void WorkloadMover::checkConduct() {
                     "its pods to them, such as a nodeName, or give it move: leave in rollout.overrides.",
                     workload_.key())};
   }
-  if (view_.drain.goingBack || !status_.keepsCount || memory_.baseline.broken || memory_.edited) return;
-  for (const Pod* pod : workload_.pods) {
-    if (pod->terminating() || !view_.drain.arrivals.contains(pod->node)) continue;
-    if (const auto healthProblem = view_.history.healthProblem(*pod)) {
-      step.failure = Error{ErrorKind::unhealthy, fmt::format("{} {}.", pod->key(), *healthProblem)};
-    }
-  }
+}
+
+MovedWorkload WorkloadMover::summary() const {
+  // Where it has fewer than it needs and nothing is waited for, the user or its owner has accepted that.
+  const int owed = status_.allowGap ? 0 : std::min(need(), status_.ready);
+  const bool excused = status_.ignoreHealth || memory_.baseline.wasCrashing() || memory_.edited;
+  return {
+      workload_.uid, workload_.key(), memory_.baseline, workload_.pods, owed, status_.keepsCount && !excused};
 }
 
 }  // namespace snp

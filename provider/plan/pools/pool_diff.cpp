@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
-#include "base/crypto.h"
-#include "plan/moving/method.h"
 #include "plan/node_marks.h"
+#include "plan/pools/names.h"
 
 namespace snp {
 namespace {
 
 using Part = Difference::Part;
-
-constexpr size_t suffixLength = 5;
 
 std::optional<std::string> unlessEmpty(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(text);
@@ -61,65 +58,7 @@ MachineTemplate formerlyDeclared(const Pool& pool, const PoolSpec& spec,
   return hash.empty() ? spec.machines : declaredPart(pool, spec.machines);
 }
 
-struct Cost {
-  int blockers = 0;
-  int held = 0;
-  int evictions = 0;
-  int pods = 0;
-
-  auto operator<=>(const Cost&) const = default;
-};
-
-Table<Cost> costsToEmpty(const Snapshot& snapshot, const Names& nodes, const MethodChooser& chooser) {
-  Table<Cost> costs;
-  for (const auto& [uid, workload] : groupWorkloads(snapshot)) {
-    for (const Pod* pod : workload.pods) {
-      if (workload.staysOnNode || pod->terminating() || !nodes.contains(pod->node)) continue;
-      const Method method = chooser.choose(workload, *pod);
-      const bool refused =
-          method.guarded && !method.budgets.empty() && method.budgets.front()->disruptionsAllowed == 0;
-      Cost& cost = costs[pod->node];
-      cost.blockers += method.blocker ? 1 : 0;
-      // Between two moves a replica's budget can read zero too, but only a primary's wants all of its pods.
-      cost.held += refused                     ? (method.budgets.front()->currentHealthy <= 1 ? 4 : 2)
-                   : method.move == Move::wait ? 1
-                                               : 0;
-      cost.evictions += method.move == Move::surge ? 0 : 1;
-      ++cost.pods;
-    }
-  }
-  return costs;
-}
-
 }  // namespace
-
-const Node* nodeOf(const Snapshot& snapshot, const Machine& machine) {
-  if (const Node* node = lookUp(snapshot.nodes, machine.nodeName)) return node;
-  const auto found =
-      std::ranges::find_if(snapshot.nodes, [&](const auto& entry) { return machine.runs(entry.second); });
-  return found == snapshot.nodes.end() ? nullptr : &found->second;
-}
-
-Names nodesOf(const Snapshot& snapshot, const std::vector<Machine>& machines) {
-  Names names;
-  for (const auto& machine : machines) {
-    if (const Node* node = nodeOf(snapshot, machine)) names.insert(node->name);
-  }
-  return names;
-}
-
-Names PoolWithMachines::nodes(const Snapshot& snapshot) const {
-  return nodesOf(snapshot, machines);
-}
-
-Names PoolWithMachines::allNodes(const Snapshot& snapshot) const {
-  Names names = nodes(snapshot);
-  if (pool.nodeLabels.empty()) return names;
-  for (const auto& [name, node] : snapshot.nodes) {
-    if (std::ranges::includes(node.labels, pool.nodeLabels)) names.insert(name);
-  }
-  return names;
-}
 
 std::string originOf(const PoolSpec& spec) {
   return spec.machines.hash() + spec.triggersHash;
@@ -211,50 +150,6 @@ Pool SpecComparer::conformed(const Pool& pool) const {
   wanted.marks.templateHash = spec_.machines.hash();
   wanted.marks.triggersHash = spec_.triggersHash;
   return wanted;
-}
-
-bool isNamedAfter(const std::string& poolName, const std::string& name) {
-  return poolName == name ||
-         (poolName.size() == name.size() + 1 + suffixLength && poolName.starts_with(name + "-") &&
-          poolName.find_first_not_of("0123456789abcdef", name.size() + 1) == std::string::npos);
-}
-
-std::string freeName(const std::string& name, const std::vector<Pool>& pools, const std::string& seed) {
-  std::string candidate = name;
-  while (std::ranges::any_of(pools, [&](const Pool& pool) { return pool.name == candidate; })) {
-    candidate = fmt::format("{}-{}", name, shortHash(seed + candidate).substr(0, suffixLength));
-  }
-  return candidate;
-}
-
-std::vector<Machine> chooseBatch(std::vector<Machine> candidates, int count, const Snapshot& snapshot,
-                                 const RolloutSettings& settings, WallTime now, bool canary) {
-  Table<Cost> costs =
-      costsToEmpty(snapshot, nodesOf(snapshot, candidates), MethodChooser(snapshot, settings, {}, now));
-  Table<std::tuple<int, Cost, Duration>> ranks;
-  for (const auto& machine : candidates) {
-    const Node* node = nodeOf(snapshot, machine);
-    const int urgency = node == nullptr ? 1 : NodeMarks::of(*node).leaving ? 0 : !node->ready ? 2 : 3;
-    Cost cost = node != nullptr ? costs[node->name] : Cost{};
-    if (canary && cost.pods == 0) cost.held = 1;
-    ranks[machine.id] = {urgency, cost, node != nullptr ? now - node->createdAt : 0s};
-  }
-  std::ranges::stable_sort(candidates, {}, [&](const Machine& machine) { return ranks.at(machine.id); });
-  candidates.resize(std::min(candidates.size(), static_cast<size_t>(std::max(count, 0))));
-  return candidates;
-}
-
-std::vector<Machine> chooseSurplus(const PoolWithMachines& own, int size, const Snapshot& snapshot,
-                                   const RolloutSettings& settings, WallTime now) {
-  const int count = std::max(0, static_cast<int>(own.machines.size()) - size);
-  if (!own.pool.isRolling()) return chooseBatch(own.machines, count, snapshot, settings, now);
-  std::vector<Machine> newest = own.machines;
-  std::ranges::stable_sort(newest, std::greater<>(), [&](const Machine& machine) {
-    const Node* node = nodeOf(snapshot, machine);
-    return node != nullptr ? node->createdAt : WallTime::max();
-  });
-  newest.resize(static_cast<size_t>(count));
-  return newest;
 }
 
 }  // namespace snp

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/overrides.h"
 #include "plan/preflight/preflight.h"
 
 // What the preflight's checks share.
@@ -52,13 +53,11 @@ class Analysis {
   std::map<std::pair<const Workload*, std::string>, size_t> reported_;
 };
 
-// "add {namespace: shop, workload: api, move: evict} to rollout.overrides".
-std::string overrideHint(const Workload& workload, std::string_view setting);
-
 // Must come first: it turns the surges that cannot happen into evictions.
 void checkRoom(Analysis& analysis);
 void checkBudgets(Analysis& analysis);
 void checkWorkloads(Analysis& analysis);
 void checkTraffic(Analysis& analysis);
+void checkData(Analysis& analysis);
 
 }  // namespace snp::preflight

@@ -55,11 +55,6 @@ void Analysis::report(const Workload& workload, Severity severity, const char* c
          {severity, code, workload.key(), std::move(cause), std::move(wayOn), std::move(inputName)});
 }
 
-std::string overrideHint(const Workload& workload, std::string_view setting) {
-  return fmt::format("add {{namespace: {}, workload: {}, {}}} to rollout.overrides", workload.ns,
-                     workload.name, setting);
-}
-
 }  // namespace preflight
 
 std::string Preflight::summary() const {
@@ -81,6 +76,7 @@ Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings
   checkBudgets(analysis);
   checkWorkloads(analysis);
   checkTraffic(analysis);
+  checkData(analysis);
 
   Preflight result;
   for (const auto& entry : analysis.moving) {

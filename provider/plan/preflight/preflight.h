@@ -31,6 +31,7 @@ struct PreflightInput {
   std::vector<BalancerTarget> balancers;  // those bound to the leaving nodes' pool
   Self self;
   WallTime now;
+  bool goingBack = false;  // the leaving nodes are those that an unfinished rollout added
 };
 
 struct Preflight {

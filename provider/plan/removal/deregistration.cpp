@@ -5,6 +5,7 @@
 #include "plan/moving/fences.h"
 #include "plan/moving/workload_status.h"
 #include "plan/node_marks.h"
+#include "plan/removal/attached_volumes.h"
 
 namespace snp {
 namespace {
@@ -56,36 +57,6 @@ void markLeaving(const Snapshot& snapshot, const Drain& drain, Step& step, Chang
   }
 }
 
-// The volumes of pods that stay to the end are attached to the end.
-std::optional<std::string> whyVolumesRemain(const Snapshot& snapshot, const Drain& drain) {
-  Names inUse;
-  for (const auto& [key, pod] : snapshot.pods) {
-    if (pod.finished() || !drain.leaving.contains(pod.node)) continue;
-    for (const auto* claims : {&pod.claims, &pod.ephemeralClaims}) {
-      for (const auto& name : *claims) {
-        if (const Claim* claim = lookUp(snapshot.claims, pod.ns + "/" + name))
-          inUse.insert(pod.node + "/" + claim->volume);
-      }
-    }
-  }
-  for (const auto& [name, attachment] : snapshot.attachments) {
-    // Nothing on a dead node can unmount, so only the machine's removal frees its volumes.
-    if (drain.leaving.contains(attachment.node) && snapshot.nodes.at(attachment.node).ready &&
-        !inUse.contains(attachment.node + "/" + attachment.volume)) {
-      return fmt::format("volume {} to be detached from node {}", attachment.volume, attachment.node);
-    }
-  }
-  for (const auto& name : drain.leaving) {
-    const Node& node = snapshot.nodes.at(name);
-    const auto user = inUse.lower_bound(name + "/");
-    if (node.ready && !node.volumesAttached.empty() &&
-        (user == inUse.end() || !user->starts_with(name + "/"))) {
-      return fmt::format("volume {} to be detached from node {}", node.volumesAttached.front(), name);
-    }
-  }
-  return std::nullopt;
-}
-
 Step concluded(Step step) {
   if (!step.waits.empty() && step.waits.front().expired()) step.failure = step.waits.front().error();
   return step;
@@ -93,35 +64,31 @@ Step concluded(Step step) {
 
 }  // namespace
 
-Step Deregistration::next(const Snapshot& snapshot, const Drain& drain, Instant now) {
+Step Deregistration::exclude(const Snapshot& snapshot, const Drain& drain, Instant now) {
   timers_.advance(now);
-  if (!quietSince_) quietSince_ = now;
   Step step;
   if (auto wait = awaitOtherWaysIn(snapshot, drain)) {
     step.waits.push_back(std::move(*wait));
     return concluded(std::move(step));
   }
-
   const bool unknownBalancer =
       !drain.leaving.empty() && std::ranges::any_of(snapshot.services, [&](const auto& entry) {
         return hasUnknownBalancer(entry.second, drain);
       });
-  if (unknownBalancer) markLeaving(snapshot, drain, step, [](NodeMarks& marks) { marks.excluded = true; });
+  if (!unknownBalancer) return step;
+  markLeaving(snapshot, drain, step, [](NodeMarks& marks) { marks.excluded = true; });
   if (!step.actions.empty() || !excludedAt_) excludedAt_ = now;
-  if (!step.actions.empty()) return step;
-
-  const Duration soakLeft = *quietSince_ + soak_ - now;
-  const Duration delayLeft = unknownBalancer ? *excludedAt_ + settings_.deregisterDelay - now : 0s;
-  if (soakLeft > 0s || delayLeft > 0s) {
-    step.waits.push_back(soakLeft >= delayLeft ? Wait{"the soak to end", "", soak_ - soakLeft, soak_}
-                                               : Wait{"load balancers to drop the old nodes", "",
-                                                      now - *excludedAt_, settings_.deregisterDelay});
-    step.lookAgainIn = std::min(step.lookAgainIn, std::max(soakLeft, delayLeft));
-    return step;
+  if (const Duration elapsed = now - *excludedAt_; elapsed < settings_.deregisterDelay) {
+    step.waits.push_back({"load balancers to drop the old nodes", "", elapsed, settings_.deregisterDelay});
+    step.lookAgainIn = std::min(step.lookAgainIn, settings_.deregisterDelay - elapsed);
   }
+  return step;
+}
 
+Step Deregistration::detach(const Snapshot& snapshot, const Drain& drain, Instant now) {
+  Step step;
   stopIngress(snapshot, drain, now, step);
-  if (const auto volume = whyVolumesRemain(snapshot, drain)) {
+  if (const auto volume = whyVolumesRemain(snapshot, drain.leaving)) {
     step.waits.push_back(
         {*volume, "Check the volume's CSI driver.", timers_.heldFor(*volume), settings_.readyTimeout});
   }

@@ -7,24 +7,23 @@
 
 namespace snp {
 
-// What stands between emptied nodes and the removal of their machines: the soak, load balancers and volumes.
+// Takes emptied nodes out of load balancers, and waits for their volumes. To be asked only while no pod has
+// to move.
 class Deregistration {
  public:
-  Deregistration(const RolloutSettings& settings, Duration soak) : settings_(settings), soak_(soak) {}
+  explicit Deregistration(const RolloutSettings& settings) : settings_(settings) {}
 
-  // To be asked only while the mover is done. The machines may go once this step is done too.
-  Step next(const Snapshot& snapshot, const Drain& drain, Instant now);
-  // The mover has work again, or we lost sight of the cluster, so the soak starts over.
-  void interrupt() { quietSince_.reset(); }
+  // What can be taken back at once, and so runs beside the soak.
+  Step exclude(const Snapshot& snapshot, const Drain& drain, Instant now);
+  // The rest, once exclude() is done and every gate has passed.
+  Step detach(const Snapshot& snapshot, const Drain& drain, Instant now);
 
  private:
   std::optional<Wait> awaitOtherWaysIn(const Snapshot& snapshot, const Drain& drain);
   void stopIngress(const Snapshot& snapshot, const Drain& drain, Instant now, Step& step);
 
   const RolloutSettings& settings_;
-  Duration soak_;
   Timers timers_;
-  std::optional<Instant> quietSince_;
   std::optional<Instant> excludedAt_;
   Table<Instant> askedToStop_;  // by pod uid
 };

@@ -26,6 +26,7 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
       record_.conditions = std::move(earlier->conditions);
       record_.history = std::move(earlier->history);
       record_.timeline = std::move(earlier->timeline);
+      record_.pools = std::move(earlier->pools);
     }
     if (earlier && earlier->applied) applied(*earlier->applied, earlier->poolId);
   }
@@ -35,7 +36,8 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
     record_.history.erase(record_.history.begin() + (needed ? 1 : 0));
   }
   begunAt_ = context_.clock.now();
-  record_.history.push_back({purpose, context_.clock.wallNow()});
+  record_.history.push_back(
+      {.purpose = purpose, .startedAt = context_.clock.wallNow(), .marksRemovals = true});
   set("Progressing", true, "Started", purpose);
   if (!record_.conditions.contains("Available"))
     set("Available", record_.applied.has_value(), "Started", purpose);
@@ -45,7 +47,8 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
 
 void Journal::phase(const std::string& name) {
   auto& phases = record_.history.back().phases;
-  if (phases.size() < mostPhases) phases.push_back({name, context_.clock.wallNow()});
+  if (phases.size() == mostPhases) phases.erase(phases.begin() + mostPhases / 2);
+  phases.push_back({name, context_.clock.wallNow()});
   set("Progressing", true, "InProgress", name);
   sample();
   std::ignore = store();
@@ -76,10 +79,17 @@ void Journal::applied(const PoolSpec& spec, const std::string& poolId) {
   record_.poolId = poolId;
 }
 
+void Journal::notePools(Table<PoolMarks> pools) {
+  if (record_.history.back().endedAt || pools == record_.pools) return;
+  record_.pools = std::move(pools);
+  std::ignore = store();
+}
+
 Result<> Journal::end(Ending outcome, const std::string& message) {
   const bool finished = outcome == Ending::finished;
   sample();
   progress(0, 0);
+  if (outcome != Ending::stopped) record_.pools.clear();
   RunEntry& run = record_.history.back();
   run.endedAt = context_.clock.wallNow();
   run.outcome = finished ? "Finished" : outcome == Ending::rolledBack ? "RolledBack" : "Stopped";

@@ -26,6 +26,8 @@ class Journal {
   // This run is no rollout, so the timeline of the last one stays.
   void keepTimeline() { keepsTimeline_ = true; }
   void applied(const PoolSpec& spec, const std::string& poolId);
+  // Stores the marks of the pools that are in an unfinished change, if they differ from the stored ones.
+  void notePools(Table<PoolMarks> pools);
   Result<> end(Ending outcome, const std::string& message);
   Result<> erase();
 

@@ -13,6 +13,8 @@ namespace {
 
 constexpr Duration leaseDuration = 15s;
 constexpr Duration renewalPeriod = 2s;
+// A write may start this long after a renewal, which leaves it the rest of the Lease to arrive.
+constexpr Duration recentRenewal = 5s;
 constexpr Duration longestWaitOut = 30s;
 constexpr Duration outagePatience = 2min;
 
@@ -55,56 +57,81 @@ Result<std::unique_ptr<HeldLease>> HeldLease::acquire(Cluster& cluster, const st
                                                       const Context& context) {
   const std::string self = holderName();
   for (int attempt = 0;; ++attempt) {
+    Stopwatch sinceSent(context.clock);
     auto lease = awaitFree(cluster, objectNameOf(lineage), self, context).and_then([&](const Lease& free) {
+      sinceSent = Stopwatch(context.clock);
       const WallTime now = context.clock.wallNow();
       return cluster.writeLease({free.name, free.resourceVersion, self, leaseDuration, now, now});
     });
-    if (lease) return std::make_unique<HeldLease>(cluster, context.clock, std::move(*lease));
+    if (lease) return std::make_unique<HeldLease>(cluster, context, std::move(*lease), sinceSent);
     const bool passing = failedWith(lease, ErrorKind::conflict) || failedWith(lease, ErrorKind::unavailable);
     if (!passing || attempt == 5 || context.cancellation.requested()) return fail(lease.error());
   }
 }
 
-HeldLease::HeldLease(Cluster& cluster, Clock& clock, Lease lease)
-    : cluster_(cluster), clock_(clock), lease_(std::move(lease)), renewedAt_(clock.now()) {
-  heartbeat_ = clock.every(renewalPeriod, [this] {
+HeldLease::HeldLease(Cluster& cluster, const Context& context, Lease lease, const Stopwatch& sinceRenewal)
+    : cluster_(cluster), context_(context), lease_(std::move(lease)), sinceRenewal_(sinceRenewal) {
+  requirement_.emplace(*context_.writeGuard, [this] { return confirm(); });
+  heartbeat_ = context_.clock.every(renewalPeriod, [this] {
     // A renewal that fails shows at the next confirm().
-    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) std::ignore = renew();
+    if (const std::unique_lock lock(renewing_, std::try_to_lock); lock) std::ignore = renew();
   });
 }
 
 HeldLease::~HeldLease() {
   heartbeat_.reset();
+  const auto renewed = [&] {
+    const std::lock_guard lock(renewing_);
+    return renew();
+  }();
+  if (!renewed && isLost()) context_.writeGuard->refuseFromNowOn(renewed.error());
+  requirement_.reset();
   // If this fails, the next run waits the Lease out.
-  if (!renew()) return;
+  if (!renewed) return;
   lease_.holder.clear();
   if (!deletes_ || !cluster_.deleteLease(lease_)) std::ignore = cluster_.writeLease(lease_);
 }
 
-Result<> HeldLease::confirm() {
+bool HeldLease::isLost() {
   const std::lock_guard lock(mutex_);
-  const Instant start = clock_.now();
-  while (!lost_ && clock_.now() - renewedAt_ >= leaseDuration * 2 / 3) {
-    const auto renewed = renew();
-    if (!renewed && clock_.now() - start >= outagePatience)
-      return failWhile("cannot renew the Lease", renewed.error());
-    if (!renewed) clock_.sleep(1s);
+  return lost_.has_value();
+}
+
+bool HeldLease::isRecent() {
+  const std::lock_guard lock(mutex_);
+  return !lost_ && sinceRenewal_.elapsed() < recentRenewal;
+}
+
+Result<> HeldLease::confirm() {
+  if (isRecent()) return {};
+  const std::lock_guard lock(renewing_);
+  const Instant start = context_.clock.now();
+  while (!isRecent()) {
+    auto renewed = renew();
+    if (isLost()) return renewed;
+    const Duration patience = context_.cancellation.requested() ? leaseDuration : outagePatience;
+    if (context_.clock.now() - start >= patience && !isRecent()) {
+      return fail(ErrorKind::unavailable, "the Lease could not be renewed: {}",
+                  renewed ? "the server answers too slowly" : renewed.error().message);
+    }
+    if (!renewed) context_.clock.sleep(1s);
   }
-  if (lost_) return fail(*lost_);
   return {};
 }
 
 Result<> HeldLease::renew() {
-  if (lost_) return fail(*lost_);
-  const Instant sentAt = clock_.now();
-  lease_.renewedAt = clock_.wallNow();
+  if (isLost()) return fail(*lost_);
+  const Stopwatch sinceSent(context_.clock);
+  lease_.renewedAt = context_.clock.wallNow();
   auto written = cluster_.writeLease(lease_);
   if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound)) {
     // Our own last renewal, if its reply was lost, looks like another's write.
     SNP_LET(stored, cluster_.readLease(lease_.name));
     if (!stored || stored->holder != lease_.holder) {
-      lost_ = Error{ErrorKind::blocked, fmt::format("the Lease kube-system/{} was {}.", lease_.name,
-                                                    stored ? "taken by " + stored->holder : "deleted")};
+      const std::string fate =
+          !stored ? "deleted" : "taken by " + (stored->holder.empty() ? "another run" : stored->holder);
+      const std::lock_guard lock(mutex_);
+      lost_ = Error{ErrorKind::blocked, fmt::format("the Lease kube-system/{} was {}.", lease_.name, fate)};
       return fail(*lost_);
     }
     lease_.resourceVersion = stored->resourceVersion;
@@ -112,7 +139,8 @@ Result<> HeldLease::renew() {
   }
   if (!written) return fail(written.error());
   lease_.resourceVersion = written->resourceVersion;
-  renewedAt_ = sentAt;
+  const std::lock_guard lock(mutex_);
+  sinceRenewal_ = sinceSent;
   return {};
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/secret.h"
 #include "net/json.h"
+#include "plan/other_rollouts.h"
 
 namespace snp {
 namespace {
@@ -47,6 +48,7 @@ Json encode(const RunEntry& run) {
             {"outcome", run.outcome},
             {"message", redact(run.message)},
             {"phases", phases}};
+  if (run.marksRemovals) json["marksRemovals"] = true;
   if (run.endedAt) json["endedAt"] = formatMicroTime(*run.endedAt);
   return json;
 }
@@ -120,6 +122,7 @@ RunEntry decodeRun(const Json& json) {
   for (const auto& phase : json.value("phases", Json::array())) {
     run.phases.push_back({phase.value("name", ""), timeAt(phase, "at")});
   }
+  run.marksRemovals = boolAt(json, "marksRemovals");
   return run;
 }
 
@@ -133,6 +136,9 @@ Record decode(const Json& json) {
                                                   timeAt(entry, "lastTransitionTime")};
   }
   for (const auto& run : json.value("history", Json::array())) record.history.push_back(decodeRun(run));
+  for (const auto& [id, labels] : member(json, "pools").items()) {
+    if (auto marks = PoolMarks::fromLabels(labels.get<Labels>())) record.pools[id] = std::move(*marks);
+  }
   record.podsMoved = intAt(json, "podsMoved");
   record.podsToMove = intAt(json, "podsToMove");
   record.timeline = decodeTimeline(member(json, "timeline"));
@@ -158,6 +164,7 @@ Labels encodeRecord(const Record& record) {
     json["podsMoved"] = record.podsMoved;
     json["podsToMove"] = record.podsToMove;
   }
+  for (const auto& [id, marks] : record.pools) json["pools"][id] = marks.toLabels();
   if (record.timeline) json["timeline"] = encode(*record.timeline);
   return {{dataKey, json.dump(-1, ' ', false, Json::error_handler_t::replace)}};
 }
@@ -178,6 +185,19 @@ Result<Record> decodeRecord(const Document& document) {
   return fail(ErrorKind::invalid,
               "the ConfigMap kube-system/{} is damaged. The next change to its pool writes it anew.",
               document.name);
+}
+
+Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& lineage) {
+  SNP_LET(document, cluster.readDocument(objectNameOf(lineage)));
+  if (!document) return std::nullopt;
+  auto record = decodeRecord(*document);
+  if (failedWith(record, ErrorKind::invalid)) return std::nullopt;
+  if (!record) return fail(record.error());
+  return std::move(*record);
+}
+
+bool lastRunFinished(const Record& record) {
+  return !record.history.empty() && record.history.back().outcome == "Finished";
 }
 
 }  // namespace snp

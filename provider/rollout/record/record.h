@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kube/cluster.h"
-#include "model/pool_spec.h"
+#include "model/pool.h"
 #include "rollout/record/timeline.h"
 
 namespace snp {
@@ -29,11 +29,12 @@ struct RunEntry {
   std::optional<WallTime> endedAt;  // none while it runs, or if it died
   std::string outcome;
   std::string message;
-  std::vector<PhaseStart> phases;
+  std::vector<PhaseStart> phases;  // of a long run, the first and the latest
+  bool marksRemovals = false;      // on nodes, which release 0.1 did not
 };
 
-// What the cluster holds about one lineage, in a ConfigMap. It informs people and gates; no step of a
-// rollout depends on it.
+// What the cluster holds about one lineage, in a ConfigMap. It informs people and gates. A rollout needs it
+// only to find a pool that has lost its labels.
 struct Record {
   std::string lineage;
   std::string name;
@@ -47,11 +48,16 @@ struct Record {
   int podsMoved = 0;                 // in the present run's latest drain,
   int podsToMove = 0;                // out of this many
   std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
+  Table<PoolMarks> pools;            // by id, until the run that finishes their change
 };
 
 // Secrets are masked in what is stored.
 Labels encodeRecord(const Record& record);
 // Fails on the format of a later release.
 Result<Record> decodeRecord(const Document& document);
+
+// None if there is none, or if it is damaged: the next run writes it anew.
+Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& lineage);
+bool lastRunFinished(const Record& record);
 
 }  // namespace snp

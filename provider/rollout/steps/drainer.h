@@ -1,24 +1,57 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
+#include "plan/moving/mover.h"
 #include "rollout/run.h"
+#include "rollout/steps/verifier.h"
 
 namespace snp {
 
-// Brings a drain's nodes and balancers up to date. With `certain`, machines go next, so it must not answer
-// from memory.
-using DrainUpdate = std::function<Result<>(Drain& drain, bool certain)>;
+// Brings a drain's nodes and balancers up to date. With `afresh`, it must not answer from memory.
+using DrainUpdate = std::function<Result<>(Drain& drain, bool afresh)>;
 
-// What must be written between the last check and the machines' removal. Returns whether it wrote anything:
-// a pod may have landed meanwhile, so the nodes are then checked again.
-using LastWrite = std::function<Result<bool>()>;
+// Empties nodes: it observes the cluster, lets the mover and the gates decide, and carries that out. Each
+// stage goes on doing the work of those before it, since nodes join and pods land at any time. The cluster
+// must have loaded everything, and follow it.
+class Drainer {
+ public:
+  Drainer(Run& run, Drain drain, DrainUpdate update);
 
-// Returns once the leaving nodes' machines may go: fresh lists show the nodes empty, and every workload has
-// been as ready as before throughout the soak. The cluster must have loaded everything, and follow it.
-Result<> emptyNodes(Run& run, Drain drain, const DrainUpdate& update, const LastWrite& lastWrite = {});
+  // Returns once the leaving nodes take no pod, and carry their workloads' baselines.
+  Result<> cordon();
+  // Returns once they are empty, and every workload is as ready as before.
+  Result<> movePods();
+  // Returns once every gate has passed: the soak, the pods' health, the nodes' heartbeats, and so on.
+  Result<> verify();
+  // Asks the same of fresh lists. None if they show more to do. The report lasts until the snapshot changes.
+  Result<std::optional<DrainReport>> verifyAfresh();
+  // Keeps the nodes empty and the gates watched for that long, while showing why the machines cannot go yet.
+  Result<> waitFor(const Wait& obstacle, Duration duration);
+  // Starts rollout.timeout anew.
+  void noteProgress();
 
-// For a cluster's last nodes, whose pods have nowhere to go: gives each pod its grace period.
-Result<> stopPodsOn(Run& run, const Names& nodes);
+ private:
+  Result<> runUntil(const std::function<bool(const Step&)>& reached);
+  Result<Step> decide();
+  Result<> judgeProgress(const Step& step);
+
+  Run& run_;
+  Drain drain_;
+  DrainUpdate update_;
+  Mover mover_;
+  Verifier verifier_;
+  bool verifying_ = false;
+  Duration decisionTime_ = 0s;
+  Instant progressAt_;
+  int mostRemaining_ = 0;
+  std::optional<int> fewestRemaining_;
+  std::optional<Wait> obstacle_;  // of waitFor()
+  Instant obstacleSince_;
+};
+
+// For nodes whose machines are not ours to remove: cordons, moves and verifies, last from fresh lists.
+Result<> emptyNodes(Run& run, Drain drain, const DrainUpdate& update);
 
 }  // namespace snp

@@ -158,6 +158,7 @@ class Controller(ABC):
         spec = {
             "clusterName": CLUSTER,
             "bootstrap": {"dataSecretName": name},
+            "providerID": f"lab://{id_}",
             "infrastructureRef": self.reference("infrastructure.cluster.x-k8s.io", "LabMachine", name),
         }
         body = {"apiVersion": self.machine_version, "kind": "Machine", "metadata": meta | {"name": name}}

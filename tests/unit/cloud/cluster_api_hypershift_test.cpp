@@ -7,6 +7,7 @@
 #include "cloud/hypershift/backend.h"
 #include "cloud/hypershift/node_pools.h"
 #include "fake_clock.h"
+#include "forced.h"
 
 namespace snp::management {
 namespace {
@@ -46,6 +47,7 @@ struct Server : HttpTransport {
     const Url url = Url::parse(request.url).value();
     if (url.path == forbidden) return status(403, "Forbidden");
     if (request.method != "GET") {
+      if (onWrite) return onWrite();
       if (!refusal.empty()) return status(400, "BadRequest", refusal);
       writes.push_back(json(request.body));
       if (request.method == "DELETE") objects.erase(url.path);
@@ -68,6 +70,7 @@ struct Server : HttpTransport {
   std::vector<Json> writes;
   std::string forbidden;
   std::string refusal;
+  std::function<HttpResponse()> onWrite;
 };
 
 struct Management {
@@ -115,7 +118,7 @@ TEST_CASE_FIXTURE(Management, "no write changes a template or lowers a size") {
   wanted.machines.fields["/failureDomain"] = R"("b")";
   CHECK(failedWith(connect().updatePool(pool(), wanted), ErrorKind::invalid));
   CHECK(connect().growPool(pool(), 2));
-  CHECK(failedWith(connect().removeMachines(pool(), {"m"}), ErrorKind::blocked));
+  CHECK(failedWith(connect().removeMachines(forced(pool(), Names{"m"})), ErrorKind::blocked));
   CHECK(server->writes.empty());
 }
 
@@ -131,17 +134,37 @@ TEST_CASE_FIXTURE(Management, "a pool of a topology, or one that has changed han
     workers()["spec"]["clusterName"] = "prod";
   }
   CHECK_FALSE(connect().growPool(seen, 5));
-  CHECK_FALSE(connect().deletePool(seen));
+  CHECK_FALSE(connect().deletePool(forced(seen)));
   CHECK(server->writes.empty());
+}
+
+TEST_CASE_FIXTURE(Management, "an object's delete is tried once, and not at all if it has grown") {
+  int tries = 0;
+  server->onWrite = [&] { return ++tries, Server::status(503, "ServiceUnavailable"); };
+  const Clearance clearance = clearedAsEmpty(pool());
+  CHECK(connect().deletePool(clearance).value().kind == RemovalAnswer::Kind::unclear);
+  workers()["spec"]["replicas"] = 9;
+  CHECK(connect().deletePool(clearance).value().reason == "the pool has grown");
+  CHECK(tries == 1);
+}
+
+TEST_CASE_FIXTURE(Management, "no retry of a write to an API server follows a lost Lease") {
+  int tries = 0;
+  server->onWrite = [&] {
+    context.writeGuard->refuseFromNowOn({ErrorKind::blocked, "the Lease was taken."});
+    return ++tries, Server::status(503, "ServiceUnavailable");
+  };
+  CHECK(failedWith(connect().growPool(pool(), 9), ErrorKind::blocked));
+  CHECK(tries == 1);
 }
 
 TEST_CASE_FIXTURE(Management, "a pool is not gone while one of its machines remains") {
   server->objects[machineObjects + "/m"] = json(R"({"metadata":{"name":"m"}})");
   const Pool seen = pool();
-  CHECK(failedWith(connect().deletePool(seen), ErrorKind::blocked));
+  CHECK(failedWith(connect().deletePool(forced(seen)), ErrorKind::blocked));
   CHECK(textAt(server->writes.at(0), "/preconditions/uid") == "u1");
   server->objects.erase(machineObjects + "/m");
-  CHECK(connect().deletePool(seen));
+  CHECK(connect().deletePool(forced(seen)));
 }
 
 TEST_CASE_FIXTURE(Management, "a floor becomes a full version, never below the running pool's") {

@@ -12,6 +12,7 @@
 #include "cloud/eks/credentials.h"
 #include "cloud/eks/profiles.h"
 #include "fake_clock.h"
+#include "forced.h"
 #include "net/user_file.h"
 
 namespace snp::eks {
@@ -244,7 +245,7 @@ TEST_CASE_FIXTURE(Region, "what EKS fills in, and a spelled-out default, is no d
 TEST_CASE_FIXTURE(Region, "no write to a node group can make EKS remove a machine") {
   Eks eks = connect();
   CHECK(eks.growPool(pool(), 2));
-  CHECK(failedWith(eks.removeMachines(pool(), {"i-1"}), ErrorKind::blocked));
+  CHECK(failedWith(eks.removeMachines(forced(pool(), Names{"i-1"})), ErrorKind::blocked));
   Pool wanted = pool();
   wanted.machines.taints = {{"a", "b", "NoExecute"}};
   CHECK_FALSE(eks.updatePool(pool(), wanted));
@@ -260,14 +261,41 @@ TEST_CASE_FIXTURE(Region, "no write to a node group can make EKS remove a machin
 TEST_CASE_FIXTURE(Region, "a node group that has taken the name of ours is not deleted") {
   const Pool ours = pool();
   group["nodegroupArn"] = "arn:web/2";
-  CHECK(connect().deletePool(ours));
+  CHECK(connect().deletePool(forced(ours)));
   CHECK(writes.empty());
+}
+
+TEST_CASE_FIXTURE(Region, "a delete is tried once, and not at all for a group that has grown") {
+  int deletes = 0;
+  special = [&](const HttpRequest& request) -> std::optional<HttpOutcome> {
+    if (request.method != "DELETE") return std::nullopt;
+    return ++deletes == 1 ? refusal(409, "ResourceInUseException")
+                          : refusal(503, "ServiceUnavailableException");
+  };
+  const Clearance clearance = clearedAsEmpty(pool());
+  CHECK(connect().deletePool(clearance).value().kind == RemovalAnswer::Kind::busy);
+  CHECK(connect().deletePool(clearance).value().kind == RemovalAnswer::Kind::unclear);
+  group["scalingConfig"]["desiredSize"] = 9;
+  CHECK(connect().deletePool(clearance).value().reason == "the pool has grown");
+  CHECK(deletes == 2);
+}
+
+TEST_CASE_FIXTURE(Region, "no retry of a write to EKS follows a lost Lease") {
+  int tries = 0;
+  special = [&](const HttpRequest& request) -> std::optional<HttpOutcome> {
+    if (request.method == "GET") return std::nullopt;
+    ++tries;
+    context.writeGuard->refuseFromNowOn({ErrorKind::blocked, "the Lease was taken."});
+    return refusal(503, "ServiceUnavailableException");
+  };
+  CHECK(failedWith(connect().growPool(pool(), 9), ErrorKind::blocked));
+  CHECK(tries == 1);
 }
 
 TEST_CASE_FIXTURE(Region, "a failed delete of a node group gives its health issues") {
   group["status"] = "DELETE_FAILED";
   group["health"] = json(R"({"issues":[{"code":"AccessDenied","message":"no","resourceIds":["sg-1"]}]})");
-  CHECK(has(connect().deletePool(pool()).error().message, "AccessDenied: no [sg-1]"));
+  CHECK(has(connect().deletePool(forced(pool())).error().message, "AccessDenied: no [sg-1]"));
   CHECK(writes.size() == 1);
 }
 

@@ -10,6 +10,7 @@
 #include "cloud/exoscale/nodepool.h"
 #include "cloud/exoscale/sks.h"
 #include "fake_clock.h"
+#include "forced.h"
 
 namespace snp::exoscale {
 namespace {
@@ -164,7 +165,7 @@ TEST_CASE_FIXTURE(Zone, "an eviction whose reply is lost is not repeated while t
   beforeRead = [&] {
     if (clock.elapsed > 1min) gets["/instance"] = reply(R"({"instances":[]})");
   };
-  CHECK(connect().removeMachines(pool(), {"m1", "stranger"}).has_value());
+  CHECK(connect().removeMachines(forced(pool(), Names{"m1", "stranger"})).has_value());
   CHECK(writes == std::vector<std::string>{R"({"instances":["m1"]})"});
 }
 
@@ -180,14 +181,52 @@ TEST_CASE_FIXTURE(Zone, "a delete whose reply is lost returns when the pool is g
   beforeRead = [&] {
     if (clock.elapsed > 5s) cluster["nodepools"].clear();
   };
-  CHECK(connect().deletePool(pool()).has_value());
+  CHECK(connect().deletePool(forced(pool())).has_value());
   CHECK(clock.elapsed > 5s);
   CHECK(writes.size() == 1);
 }
 
 TEST_CASE_FIXTURE(Zone, "a 404 for a delete does not pass for success while the pool is listed") {
   onWrite = [] { return reply(R"({"message":"not found"})", 404); };
-  CHECK(failedWith(connect().deletePool(pool()), ErrorKind::invalid));
+  CHECK(failedWith(connect().deletePool(forced(pool())), ErrorKind::invalid));
+}
+
+TEST_CASE_FIXTURE(Zone, "a removal is tried once, and never waits for its turn") {
+  auto expected = RemovalAnswer::Kind::busy;
+  size_t requests = 1;
+  SUBCASE("the pool reads busy") {
+    nodepool()["state"] = "scaling", requests = 0;
+  }
+  SUBCASE("the request meets a busy pool") {
+    onWrite = [] { return reply(R"({"message":"The nodepool is already being updated."})", 400); };
+  }
+  SUBCASE("429") {
+    onWrite = [] { return reply("{}", 429); };
+  }
+  SUBCASE("503") {
+    onWrite = [] { return reply("{}", 503); }, expected = RemovalAnswer::Kind::unclear;
+  }
+  CHECK(connect().deletePool(forced(pool())).value().kind == expected);
+  CHECK(connect().removeMachines(forced(pool(), Names{"m1"})).value().kind == expected);
+  CHECK(writes.size() == 2 * requests);
+}
+
+TEST_CASE_FIXTURE(Zone, "a pool that has grown since its clearance is not deleted") {
+  const Clearance clearance = clearedAsEmpty(pool());
+  nodepool()["size"] = 9;
+  CHECK(connect().deletePool(clearance).value().reason == "the pool has grown");
+  CHECK(writes.empty());
+}
+
+TEST_CASE_FIXTURE(Zone, "no retry of a write follows a lost Lease") {
+  onWrite = [&] {
+    context.writeGuard->refuseFromNowOn({ErrorKind::blocked, "the Lease was taken."});
+    return reply("{}", 429);
+  };
+  CHECK(connect().growPool(pool(), 9).error().message ==
+        R"(did not grow pool "web", since the Lease was taken.)");
+  CHECK(failedWith(connect().deletePool(forced(pool())), ErrorKind::blocked));
+  CHECK(writes.size() == 1);
 }
 
 TEST_CASE_FIXTURE(Zone, "a busy pool is waited for, and a failed operation gives its reason") {

@@ -39,8 +39,8 @@ struct AccountOnlyCloud final : Cloud {
   Result<Pool> createPool(const PoolSpec&, const PoolMarks&) override { return unexpected(); }
   Result<> updatePool(const Pool&, const Pool&) override { return unexpected(); }
   Result<> growPool(const Pool&, int) override { return unexpected(); }
-  Result<> removeMachines(const Pool&, const std::vector<std::string>&) override { return unexpected(); }
-  Result<> deletePool(const Pool&) override { return unexpected(); }
+  Result<RemovalAnswer> removeMachines(const Clearance&) override { return unexpected(); }
+  Result<RemovalAnswer> deletePool(const Clearance&) override { return unexpected(); }
 };
 
 // The real Exoscale back end, with no network.
@@ -94,7 +94,7 @@ struct ScriptedLifecycle {
               note(clients, asked);
               return Result<std::optional<PoolReport>>(report);
             },
-            [this](Cloud&, const std::string&) { return unfinished; }, run, run,
+            [this](Cloud&, const PoolRequest&) { return unfinished; }, run, run,
             [this](const Clients& clients, const PoolRequest& asked, const DeleteOptions& options) {
               note(clients, asked);
               deletion = options;
@@ -118,7 +118,7 @@ struct ScriptedLifecycle {
   std::optional<PoolReport> report{std::in_place};
   std::optional<Error> error;
   PoolPreview preview;
-  Result<bool> unfinished = false;
+  Result<UnfinishedWork> unfinished = UnfinishedWork::none;
   std::function<void(const Clients&)> during;
 
   int calls = 0;

@@ -191,7 +191,7 @@ TEST_CASE_FIXTURE(PoolTest, "unfinished work is a change, and an unreachable clo
   const Stored stored = created();
   CHECK(!pool->diff(call, stored, inputs()).value().unfinished);
   CHECK(backend.lastDeadline == clock.now() + 5s);
-  unfinished = true;
+  unfinished = UnfinishedWork::change;
   CHECK(pool->diff(call, stored, inputs()).value().unfinished);
   unfinished = fail(ErrorKind::unavailable, "no route");
   CHECK(!pool->diff(call, stored, inputs()).value().unfinished);

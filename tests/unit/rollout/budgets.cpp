@@ -28,6 +28,7 @@ EvictionAnswer admitEviction(World& world, const PodName& name, const std::strin
   const auto found = world.api.pods.find(name.key());
   if (found == world.api.pods.end() || found->second.uid != name.uid) return {EvictionAnswer::Kind::gone};
   Pod& pod = found->second;
+  if (world.now < world.evictionsRefusedUntil) return {EvictionAnswer::Kind::later, "a webhook says no"};
   const auto guard = world.api.budgets.find("shop/" + valueOf(pod.labels, "app"));
   if (guard != world.api.budgets.end() && pod.phase == PodPhase::running && !pod.terminating()) {
     Budget& budget = guard->second;

@@ -16,6 +16,12 @@ void runBudgets(World& world);
 void deploy(World& world, const App& app);
 // Stores a change to the app's replicas or revision.
 void publishChange(World& world, App& app);
+// Its container exits once, and starts again.
+void crash(World& world, Pod& pod);
+// The kubelets' heartbeats, by node.
+Table<Lease> nodeLeases(const World& world);
+// Binds a claim that no pod mounts to a volume on this node's own disk.
+void addLocalVolume(World& world, const std::string& claim, const std::string& node);
 // What the Eviction API does.
 EvictionAnswer admitEviction(World& world, const PodName& name, const std::string& atVersion);
 

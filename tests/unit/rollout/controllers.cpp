@@ -189,6 +189,13 @@ void deploy(World& world, const App& app) {
   }
 }
 
+void addLocalVolume(World& world, const std::string& claim, const std::string& node) {
+  world.trace("USER keeps {} on {}", claim, node);
+  world.api.claims["shop/" + claim] = {claim, true};
+  world.api.volumes[claim] = {.local = true,
+                              .nodeAffinity = {{Selector::of({{"kubernetes.io/hostname", node}}), {}}}};
+}
+
 void publishChange(World& world, App& app) {
   world.trace("USER sets {} to {} replicas of revision {}", app.name, app.replicas, app.revision);
   app.changedAt = world.now;

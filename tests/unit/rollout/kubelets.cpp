@@ -65,11 +65,9 @@ void runPod(World& world, Pod& pod, const App& app, const Vm& vm) {
     setReady(world, pod, false, "CreateContainerError: it cannot start");
   } else if (!pod.ready) {
     if (!pod.lastExitAt || now - *pod.lastExitAt >= downAfterCrash) setReady(world, pod, true, "");
-  } else if (ordinary && vm.is(flaw::podsCrash) && now - *pod.readySince >= upBetweenCrashes) {
-    ++pod.restarts;
-    pod.lastExitAt = now;
-    pod.lastExitReason = "OOMKilled";
-    setReady(world, pod, false, "CrashLoopBackOff");
+  } else if (const auto upFor = ordinary && vm.is(flaw::podsCrash) ? upBetweenCrashes : app.crashesAfter;
+             upFor && now - *pod.readySince >= *upFor) {
+    crash(world, pod);
   }
 }
 
@@ -79,7 +77,8 @@ void join(World& world, Vm& vm) {
       .name = vm.id, .uid = "node-" + vm.id, .createdAt = world.wallNow(), .labels = vm.madeFrom.labels};
   node.labels["kubernetes.io/hostname"] = vm.id;
   node.labels["cloud/pool"] = vm.poolId;
-  if (!vm.poolId.empty()) node.labels["safenodepool/pool"] = "workers";
+  const auto pool = std::ranges::find(world.pools, vm.poolId, &Pool::id);
+  if (pool != world.pools.end()) node.labels["safenodepool/pool"] = pool->logicalName;
   node.taints = {{notReadyTaint, "", "NoSchedule"}};
   node.providerId = "model://" + vm.id;
   node.kubeletVersion = vm.version;
@@ -107,11 +106,33 @@ void checkHealth(World& world, Balancer& balancer) {
     const Node* node = lookUp(world.api.nodes, vm->id);
     const bool local =
         std::ranges::any_of(pods, [&](const Pod* pod) { return pod->node == vm->id && pod->serving(); });
-    if (node != nullptr && node->ready && (local || !balancer.localTraffic)) balancer.healthy.insert(vm->id);
+    if (node != nullptr && node->ready && vm->running() && (local || !balancer.localTraffic))
+      balancer.healthy.insert(vm->id);
   }
 }
 
 }  // namespace
+
+void crash(World& world, Pod& pod) {
+  ++pod.restarts;
+  pod.lastExitAt = world.wallNow();
+  pod.lastExitReason = "OOMKilled";
+  setReady(world, pod, false, "CrashLoopBackOff");
+}
+
+Table<Lease> nodeLeases(const World& world) {
+  Table<Lease> leases;
+  for (const auto& [name, node] : world.api.nodes) {
+    const Vm& vm = world.vms.at(name);
+    const Duration lastAlive =
+        std::min({world.now, vm.diedAt.value_or(world.now), vm.removedAt.value_or(world.now)});
+    const Duration sinceHeartbeat =
+        world.now - lastAlive + (lastAlive - vm.joinsAt) % world.heartbeatInterval;
+    leases[name] = {
+        .name = name, .duration = 4 * world.heartbeatInterval, .renewedAt = world.wallNow() - sinceHeartbeat};
+  }
+  return leases;
+}
 
 void runKubelets(World& world) {
   std::vector<std::string> gone;
@@ -138,7 +159,8 @@ void runMachines(World& world) {
     const auto node = world.api.nodes.find(id);
     if (node == world.api.nodes.end()) continue;
     if (!vm.removedAt) {
-      setReady(world, node->second, !vm.dead && world.now >= vm.joinsAt + 1s && !vm.is(flaw::neverReady));
+      const bool missed = vm.diedAt && world.now >= *vm.diedAt + nodeGracePeriod;
+      setReady(world, node->second, !missed && world.now >= vm.joinsAt + 1s && !vm.is(flaw::neverReady));
     } else if (world.now >= *vm.removedAt + nodeOutlivesMachine) {
       world.trace("  node {} is gone", id);
       world.api.nodes.erase(node);

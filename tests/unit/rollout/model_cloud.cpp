@@ -25,14 +25,24 @@ void addMachine(World& world, Pool& pool) {
 
 Result<std::vector<Pool>> ModelCloud::pools() {
   SNP_TRY(process_.read());
-  return world_.pools;
+  std::vector<Pool> pools = world_.pools;
+  for (Pool& pool : pools) {
+    if (traits_.showsBusyPools && isBusy(pool.id)) pool.state = PoolState::busy;
+  }
+  return pools;
+}
+
+bool ModelCloud::isBusy(const std::string& poolId) const {
+  const Duration* until = lookUp(world_.busyUntil, poolId);
+  return until != nullptr && world_.now < *until;
 }
 
 Result<std::vector<Machine>> ModelCloud::machines(const Pool& pool) {
   SNP_TRY(process_.read());
   std::vector<Machine> machines;
   for (const Vm* vm : world_.vmsOf(pool.id)) {
-    machines.push_back({vm->id, "", vm->id, false, traits_.flexible ? vm->madeFrom.fields : Fields{}});
+    machines.push_back({vm->id, vm->id, vm->id, false, traits_.flexible ? vm->madeFrom.fields : Fields{},
+                        "model://" + vm->id});
   }
   return machines;
 }
@@ -76,6 +86,7 @@ Result<Pool> ModelCloud::createPool(const PoolSpec& spec, const PoolMarks& marks
     world_.pools.push_back(pool);
     return {};
   };
+  process_.sleep(process_.mishaps.createTime);
   SNP_TRY(process_.change(fmt::format("create pool {} {}", pool.id, textOf(pool)), apply, operationTime));
   return pool;
 }
@@ -87,6 +98,7 @@ Result<> ModelCloud::changePool(const std::string& id, const std::string& what,
     if (pool == world_.pools.end()) return fail(ErrorKind::notFound, "there is no pool {}", id);
     return apply(*pool);
   };
+  while (isBusy(id) && !process_.killed()) process_.sleep(1s);
   return process_.change(fmt::format("pool {}: {}", id, what), found, operationTime);
 }
 
@@ -117,18 +129,36 @@ void ModelCloud::remove(const std::string& id) {
   vm.removedAt = world_.now;
 }
 
-Result<> ModelCloud::removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) {
-  return changePool(pool.id, "remove " + join(machineIds, ", "), [&](Pool& stored) -> Result<> {
-    if (!traits_.flexible) return fail(ErrorKind::invalid, "chosen machines cannot be removed");
-    for (const auto& id : machineIds) remove(id);
-    stored.size = static_cast<int>(world_.vmsOf(pool.id).size());
-    return {};
-  });
+Result<RemovalAnswer> ModelCloud::tryRemoval(const Clearance& clearance, const std::string& what,
+                                             const std::function<Result<>(Pool&)>& apply) {
+  const std::string& id = clearance.pool().id;
+  world_.announce("about to remove from " + id);
+  SNP_TRY(process_.read());
+  if (isBusy(id)) return RemovalAnswer::busy("it is busy");
+  const auto pool = std::ranges::find(world_.pools, id, &Pool::id);
+  if (pool == world_.pools.end()) return RemovalAnswer{};
+  if (clearance.isForWholePool() && !clearance.coversSize(pool->size)) return RemovalAnswer::grown();
+  const auto removed = changePool(id, what, apply);
+  if (failedWith(removed, ErrorKind::unavailable)) return RemovalAnswer::unclear(removed.error().message);
+  SNP_TRY(removed);
+  return RemovalAnswer{};
 }
 
-Result<> ModelCloud::deletePool(const Pool& pool) {
-  const std::string id = pool.id;
-  return changePool(id, "delete", [&](Pool&) -> Result<> {
+Result<RemovalAnswer> ModelCloud::removeMachines(const Clearance& clearance) {
+  const Names& ids = clearance.machineIds();
+  return tryRemoval(clearance, "remove " + join({ids.begin(), ids.end()}, ", "),
+                    [&](Pool& stored) -> Result<> {
+                      if (!traits_.flexible)
+                        return fail(ErrorKind::invalid, "chosen machines cannot be removed");
+                      for (const auto& id : ids) remove(id);
+                      stored.size = static_cast<int>(world_.vmsOf(stored.id).size());
+                      return {};
+                    });
+}
+
+Result<RemovalAnswer> ModelCloud::deletePool(const Clearance& clearance) {
+  const std::string& id = clearance.pool().id;
+  return tryRemoval(clearance, "delete", [&](Pool&) -> Result<> {
     if (world_.balancer && world_.balancer->poolId == id) {
       return fail(ErrorKind::failed, "a load balancer is bound to it");
     }

@@ -9,6 +9,7 @@ struct CloudTraits {
   // Like Exoscale. Otherwise it neither rolls nor renames, and shows nothing of a machine's template.
   bool flexible = true;
   std::optional<int> machineQuota;
+  bool showsBusyPools = true;  // otherwise only a refused write tells, as a 503 does
 };
 
 // One process's connection to the world's cloud.
@@ -33,12 +34,15 @@ class ModelCloud : public Cloud {
   Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) override;
   Result<> updatePool(const Pool& present, const Pool& wanted) override;
   Result<> growPool(const Pool& pool, int size) override;
-  Result<> removeMachines(const Pool& pool, const std::vector<std::string>& machineIds) override;
-  Result<> deletePool(const Pool& pool) override;
+  Result<RemovalAnswer> removeMachines(const Clearance& clearance) override;
+  Result<RemovalAnswer> deletePool(const Clearance& clearance) override;
 
  private:
   Result<> changePool(const std::string& id, const std::string& what,
                       const std::function<Result<>(Pool&)>& apply);
+  Result<RemovalAnswer> tryRemoval(const Clearance& clearance, const std::string& what,
+                                   const std::function<Result<>(Pool&)>& apply);
+  bool isBusy(const std::string& poolId) const;
   bool withinQuota(int extra) const;
   void remove(const std::string& id);
 

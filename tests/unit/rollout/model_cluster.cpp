@@ -30,7 +30,7 @@ Result<> checkVersion(const Table<T>& table, const T& object) {
 
 }  // namespace
 
-ModelCluster::ModelCluster(Process& process) : process_(process), world_(process.world) {
+ModelCluster::ModelCluster(Process& process, World& world) : process_(process), world_(world) {
   for (auto& stream : streams_) stream.lag = world_.dice.upTo(process.mishaps.watchLag);
 }
 
@@ -165,6 +165,11 @@ Result<> ModelCluster::createFence(const Fence& fence) {
   return {};
 }
 
+Result<Table<Lease>> ModelCluster::nodeLeases() {
+  SNP_TRY(process_.read());
+  return sim::nodeLeases(world_);
+}
+
 // Lease calls take no time, since the heartbeat makes them while time passes.
 Result<std::optional<Lease>> ModelCluster::readLease(const std::string& name) {
   SNP_TRY(process_.read(0s));
@@ -208,7 +213,7 @@ Result<std::optional<Document>> ModelCluster::readDocument(const std::string& na
 }
 
 Result<Document> ModelCluster::writeDocument(const Document& document) {
-  SNP_TRY(process_.write("the record", [&]() -> Result<> {
+  SNP_TRY(process_.guardedWrite("the record", [&]() -> Result<> {
     SNP_TRY(checkVersion(world_.documents, document));
     world_.documents[document.name] = {document.name, std::to_string(++world_.version), document.data};
     return {};
@@ -217,7 +222,7 @@ Result<Document> ModelCluster::writeDocument(const Document& document) {
 }
 
 Result<> ModelCluster::deleteDocument(const std::string& name) {
-  return process_.write("delete the record", [&] {
+  return process_.guardedWrite("delete the record", [&] {
     world_.documents.erase(name);
     return Result<>();
   });

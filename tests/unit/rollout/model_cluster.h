@@ -7,7 +7,7 @@ namespace snp::sim {
 // One process's connection to the world's API server, with a watch cache that lags.
 class ModelCluster : public Cluster {
  public:
-  explicit ModelCluster(Process& process);
+  ModelCluster(Process& process, World& world);
 
   Result<> load(Scope scope) override;
   Result<> follow() override;
@@ -25,6 +25,7 @@ class ModelCluster : public Cluster {
     return std::nullopt;
   }
   Result<std::vector<Permission>> lacking(const std::vector<Permission>&) override { return {}; }
+  Result<Table<Lease>> nodeLeases() override;
   Result<Version> version() override { return world_.controlPlane; }
 
   Result<std::optional<Lease>> readLease(const std::string& name) override;

@@ -23,27 +23,55 @@ void repeat(World& world, Duration period, const std::weak_ptr<std::function<voi
 
 }  // namespace
 
-Process::Process(World& world, Witness& witness, const Mishaps& mishaps)
-    : world(world), witness(witness), mishaps(mishaps), startedAt_(world.now) {}
-
-Context Process::context() {
-  Context context{*this, cancellation_, *this};
-  if (mishaps.customTimeout) context.deadline = now() + *mishaps.customTimeout;
-  return context;
+Process::Process(World& world, Witness& witness, const Mishaps& mishaps, Fiber* fiber)
+    : world(world),
+      witness(witness),
+      mishaps(mishaps),
+      fiber_(fiber),
+      context_{*this, cancellation_, *this},
+      startedAt_(world.now) {
+  if (mishaps.customTimeout) context_.deadline = Instant(world.now + *mishaps.customTimeout);
 }
 
 void Process::sleep(Duration duration) {
   if (killed_) {
     afterlife_ += duration;
-  } else {
-    world.advance(duration);
+  } else if (duration > 0s) {
+    pass(duration);
+    suspendIfDue();
     endIfDue();
   }
 }
 
+void Process::pass(Duration duration) {
+  if (fiber_ == nullptr) return world.advance(duration);
+  world.after(duration, [fiber = fiber_] { fiber->resume(); });
+  fiber_->yield();
+}
+
+void Process::suspendSoon(Duration duration, std::function<void()> meanwhile) {
+  suspension_ = {duration, std::move(meanwhile)};
+}
+
+void Process::suspendIfDue() {
+  // Nothing can take back a request that is on its way.
+  if (!suspension_ || writing_) return;
+  const auto [duration, meanwhile] = *std::exchange(suspension_, std::nullopt);
+  world.trace("SUSPENDED");
+  const Duration start = world.now;
+  suspended_ = true;
+  pass(duration);
+  meanwhile();
+  suspended_ = false;
+  slept_ += world.now - start;
+  world.trace("AWAKE");
+}
+
 std::unique_ptr<Ticker> Process::every(Duration period, std::function<void()> task) {
   auto ticker = std::make_unique<Repeating>();
-  ticker->task = std::make_shared<std::function<void()>>(std::move(task));
+  ticker->task = std::make_shared<std::function<void()>>([this, task = std::move(task)] {
+    if (!suspended_) task();
+  });
   repeat(world, period, ticker->task);
   return ticker;
 }
@@ -56,13 +84,15 @@ void Process::status(const std::string& line) {
 }
 
 void Process::info(const std::string& text) {
-  if (!killed_) world.trace("INFO {}", text);
+  if (killed_) return;
+  world.trace("INFO {}", text);
+  world.announce(text);
 }
 
 void Process::endIfDue() {
   const bool hangs = age() > longestRun && !killed_;
   if (hangs) witness.object("the run never ends");
-  const bool due = (mishaps.endAfterWrites && writes_ >= *mishaps.endAfterWrites) ||
+  const bool due = wroteLast_ || (mishaps.endAfterWrites && writes_ >= *mishaps.endAfterWrites) ||
                    (mishaps.endAfter && age() >= *mishaps.endAfter);
   if (!hangs && (!due || mishaps.end == Mishaps::End::none || cancelled())) return;
   killed_ = hangs || mishaps.end == Mishaps::End::kill;
@@ -86,18 +116,35 @@ Result<> Process::read(Duration latency) {
 }
 
 Result<> Process::write(const std::string& what, const std::function<Result<>()>& apply, Duration latency) {
-  SNP_TRY(read(latency));
+  const bool wasWriting = std::exchange(writing_, true);
+  const auto arrived = read(latency);
+  writing_ = wasWriting;
+  SNP_TRY(arrived);
   if (!what.empty()) {
     world.trace("WRITE {}", what);
     ++writes_;
   }
   auto applied = apply();
   if (!applied) world.trace("  refused: {}", applied.error().message);
+  const auto holds = [&](const std::string& text) {
+    return !text.empty() && what.find(text) != std::string::npos;
+  };
+  wroteLast_ |= holds(mishaps.endAtWrite);
+  if (!what.empty()) world.announce(what);
   endIfDue();
   if (killed_) return fail(ErrorKind::cancelled, "the process is dead");
-  if (!failsByChance()) return applied;
+  const bool losesReply = holds(mishaps.loseReplyTo) && !std::exchange(lostReply_, true);
+  unlucky_ |= losesReply;
+  if (!losesReply && !failsByChance()) return applied;
   world.trace("FAULT the reply is lost");
   return fail(ErrorKind::unavailable, "the reply was lost");
+}
+
+Result<> Process::guardedWrite(const std::string& what, const std::function<Result<>()>& apply,
+                               Duration latency) {
+  if (const auto allowed = context_.writeGuard->confirm(); !allowed)
+    return fail(ErrorKind::blocked, "did not write, since {}", allowed.error().message);
+  return write(what, apply, latency);
 }
 
 Result<> Process::change(const std::string& what, const std::function<Result<>()>& apply,
@@ -108,7 +155,7 @@ Result<> Process::change(const std::string& what, const std::function<Result<>()
     witness.afterChange();
     return applied;
   };
-  return write(what, watched, latency.value_or(20ms + mishaps.changeDelay));
+  return guardedWrite(what, watched, latency.value_or(20ms + mishaps.changeDelay));
 }
 
 }  // namespace snp::sim

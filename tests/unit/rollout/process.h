@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/context.h"
+#include "fiber.h"
 #include "witness.h"
 
 namespace snp::sim {
@@ -12,6 +13,8 @@ struct Mishaps {
   // It comes with whichever is first.
   std::optional<int> endAfterWrites;
   std::optional<Duration> endAfter;
+  std::string endAtWrite;   // the first that holds this text
+  std::string loseReplyTo;  // likewise
 
   int failuresPerThousand = 0;  // of calls; half of the writes that fail were applied
   Duration watchLag = 0s;       // at most
@@ -21,16 +24,18 @@ struct Mishaps {
   bool silently = false;
 
   std::optional<Duration> customTimeout;
-  Duration changeDelay = 0s;  // added to each write of a node or a pod
+  Duration changeDelay = 0s;     // added to each write of a node or a pod
+  Duration createTime = 0s;      // added to the creation of a pool
+  bool wrongKubeconfig = false;  // it leads to a cluster whose nodes have the same names and labels
 };
 
 // One run of the provider: its clock, its output, and the fate of its calls. Once it is killed, its code
 // still unwinds, but outside the world's time and to no effect.
 class Process : public Clock, public Reporter {
  public:
-  Process(World& world, Witness& witness, const Mishaps& mishaps);
+  Process(World& world, Witness& witness, const Mishaps& mishaps, Fiber* fiber = nullptr);
 
-  Instant now() override { return Instant(world.now + afterlife_); }
+  Instant now() override { return Instant(world.now + afterlife_ - slept_); }
   WallTime wallNow() override { return world.wallNow() + afterlife_; }
   void sleep(Duration duration) override;
   std::unique_ptr<Ticker> every(Duration period, std::function<void()> task) override;
@@ -39,12 +44,17 @@ class Process : public Clock, public Reporter {
   void info(const std::string& text) override;
   void warn(const std::string& text) override { info(text); }
 
-  Context context();
+  const Context& context() const { return context_; }
+  // Closes the laptop at the next moment at which no request is on its way. The monotonic clock stands still.
+  void suspendSoon(Duration duration, std::function<void()> meanwhile);
 
   // The way of every call to the cluster or the cloud.
   Result<> read(Duration latency = 10ms);
   Result<> write(const std::string& what, const std::function<Result<>()>& apply, Duration latency = 20ms);
-  // A write that needs the Lease. With no latency given, it takes as long as the API server does.
+  // The same behind the WriteGuard, as every write but the Lease's is.
+  Result<> guardedWrite(const std::string& what, const std::function<Result<>()>& apply,
+                        Duration latency = 20ms);
+  // A write to a node, a pod or a pool. With no latency given, it takes as long as the API server does.
   Result<> change(const std::string& what, const std::function<Result<>()>& apply,
                   std::optional<Duration> latency = {});
 
@@ -53,7 +63,7 @@ class Process : public Clock, public Reporter {
   bool unlucky() const { return unlucky_; }
   bool cancelled() const { return cancellation_.requested(); }
   int writes() const { return writes_; }
-  Duration age() const { return world.now - startedAt_; }
+  Duration age() const { return world.now - startedAt_ - slept_; }
 
   World& world;
   Witness& witness;
@@ -61,11 +71,21 @@ class Process : public Clock, public Reporter {
   Labels leases;  // those that it has not released, with the name under which it took each
 
  private:
+  void pass(Duration duration);
+  void suspendIfDue();
   void endIfDue();
   bool failsByChance();
 
   Cancellation cancellation_;
+  Fiber* fiber_;
+  Context context_;
   Duration startedAt_;
+  Duration slept_ = 0s;
+  std::optional<std::pair<Duration, std::function<void()>>> suspension_;
+  bool suspended_ = false;
+  bool writing_ = false;
+  bool wroteLast_ = false;
+  bool lostReply_ = false;
   Duration afterlife_ = 0s;
   int writes_ = 0;
   bool killed_ = false;

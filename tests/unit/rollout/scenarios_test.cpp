@@ -1,46 +1,7 @@
-#include <doctest/doctest.h>
-
-#include <algorithm>
-
-#include "base/text.h"
-#include "control_plane.h"
-#include "simulation.h"
+#include "running.h"
 
 namespace snp::sim {
 namespace {
-
-// Three nodes that run a Deployment and a StatefulSet. The witness judges every test.
-struct Running : Simulation {
-  Running() : Simulation(1) {
-    REQUIRE(up(small));
-    populate({{"web", AppKind::deployment, 3}, {"db", AppKind::statefulSet, 3}});
-  }
-  ~Running() { CHECK(join(witness.complaints(), "\n") == ""); }
-
-  // Runs the task once, as soon as the condition holds.
-  void when(const std::function<bool()>& condition, const std::function<void()>& task) {
-    world.after(100ms, [=, this] { condition() ? task() : when(condition, task); });
-  }
-
-  bool anyDetached() const {
-    return std::ranges::any_of(world.api.pods, [](const auto& entry) {
-      return entry.second.annotations.contains("safenodepool/detached") && !entry.second.terminating();
-    });
-  }
-
-  bool oldNodesAreEmpty() const {
-    return std::ranges::none_of(world.api.pods, [&](const auto& entry) {
-      return entry.second.node.empty() || !entry.second.ready || world.vms.at(entry.second.node).is("small");
-    });
-  }
-
-  const PoolSpec small = poolOf(3, "small");
-  const PoolSpec large = poolOf(3, "large");
-};
-
-bool says(const Result<>& result, std::string_view text) {
-  return !result && result.error().message.find(text) != std::string::npos;
-}
 
 TEST_CASE_FIXTURE(Running, "a run that loses its Lease stops, and keeps both pools") {
   when([&] { return anyDetached(); },
@@ -71,7 +32,7 @@ TEST_CASE_FIXTURE(Running, "an old node that is dead does not hold a rollout up"
   SUBCASE("rolling") {
     settings.strategy = Strategy::rolling;
   }
-  world.vms.at(anyNode()).dead = true;
+  world.vms.at(anyNode()).diedAt = world.now - nodeGracePeriod;
   world.advance(1s);
   witness.takeStock();
   CHECK(up(large));

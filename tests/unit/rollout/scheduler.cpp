@@ -68,7 +68,10 @@ void runScheduler(World& world) {
     }
     if (!best && !pod.problem.empty()) continue;
     pod.node = best ? best->second : "";
-    pod.problem = best ? "" : "Unschedulable: no node is available";
+    pod.problem = best ? ""
+                  : pod.spec->spread.empty()
+                      ? "Unschedulable: no node is available"
+                      : "Unschedulable: node(s) didn't match pod topology spread constraints";
     world.trace("  {} goes to {}", pod.name, best ? pod.node : "no node");
     world.publishPod(key);
   }

@@ -4,11 +4,12 @@
 
 #include "control_plane.h"
 #include "model_cluster.h"
+#include "rollout/undo.h"
 
 namespace snp::sim {
 
-PoolSpec poolOf(int size, const std::string& instanceType) {
-  PoolSpec spec{"workers", "workers", size};
+PoolSpec poolOf(int size, const std::string& instanceType, const std::string& name) {
+  PoolSpec spec{name, name, size};
   spec.machines.fields[typeField] = instanceType;
   return spec;
 }
@@ -29,53 +30,82 @@ Simulation::Simulation(uint64_t seed) : world(seed), witness(world, settings) {
 Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
                           const std::function<Result<>(const Clients&, const Process&)>& body) {
   world.trace("===== {}", name);
-  Process process(world, witness, mishaps);
+  Process process(world, witness, mishaps, std::exchange(startingIn_, nullptr));
   ModelCloud modelCloud(process, cloud);
-  const Clients clients{process.context(), modelCloud, [&]() -> Result<std::unique_ptr<Cluster>> {
-                          return std::make_unique<ModelCluster>(process);
-                        }};
-  auto result = body(clients, process);
+  if (mishaps.wrongKubeconfig) copyNodesToTwin();
+  const auto connect = [&]() -> Result<std::unique_ptr<Cluster>> {
+    return std::make_unique<ModelCluster>(process, mishaps.wrongKubeconfig ? twin_ : world);
+  };
+  witness.inWrongCluster = mishaps.wrongKubeconfig;
+  running_.push_back(&process);
+  auto result = body({process.context(), modelCloud, connect, mishaps.wrongKubeconfig}, process);
+  std::erase(running_, &process);
+  witness.inWrongCluster = false;
   lastWrites_ = process.writes();
   if (process.killed()) return fail(ErrorKind::cancelled, "killed");
   world.trace("===== {}", result ? "done" : result.error().message);
   // A run that has got as far as its Lease, and could reach the cluster, leaves no pod detached.
   const bool heldToTheEnd = process.writes() > 0 && process.leases.empty();
-  if (heldToTheEnd && !process.unlucky()) witness.expectNoneDetached();
+  if (heldToTheEnd && !process.unlucky() && !witness.severalLineages) witness.expectNoneDetached();
   return result;
 }
 
+void Simulation::copyNodesToTwin() {
+  twin_.api = world.api;
+  twin_.api.leases.clear();
+  twin_.apps = world.apps;
+  twin_.vms = world.vms;
+  for (auto& [name, node] : twin_.api.nodes) node.providerId = "model://twin-" + name;
+}
+
+void Simulation::together(const std::function<void()>& first, Duration delay,
+                          const std::function<void()>& second) {
+  Fiber fiber([&] {
+    startingIn_ = &fiber;
+    second();
+    startingIn_ = nullptr;
+  });
+  world.after(delay, [&] { fiber.resume(); });
+  first();
+  while (!fiber.ended()) world.advance(tick);
+}
+
 PoolRequest Simulation::requestFor(const PoolSpec& spec) {
-  if (!state_) return {fmt::format("lineage{}", ++world.lastId), "owner", spec, settings};
-  return {state_->lineage, "owner", spec, settings, state_->spec, state_->poolId};
+  const State* state = lookUp(states_, spec.name);
+  if (state == nullptr) return {fmt::format("lineage{}", ++world.lastId), spec.name, spec, settings};
+  return {state->lineage, spec.name, spec, settings, state->spec, state->poolId};
 }
 
 Result<> Simulation::up(const PoolSpec& spec, const Mishaps& mishaps) {
   const PoolRequest request = requestFor(spec);
-  const std::string name = fmt::format("up: {} of {}", spec.size, valueOf(spec.machines.fields, typeField));
+  const std::string name =
+      fmt::format("up {}: {} of {}", spec.name, spec.size, valueOf(spec.machines.fields, typeField));
   return call(name, mishaps, [&](const Clients& clients, const Process& process) -> Result<> {
-    const PoolOutcome outcome = state_ ? updatePool(clients, request) : createPool(clients, request);
+    const PoolOutcome outcome =
+        request.previous ? updatePool(clients, request) : createPool(clients, request);
     if (outcome.report && !process.killed()) {
-      state_ = State{request.lineage, outcome.error && state_ ? state_->spec : spec, outcome.report->pool.id};
+      states_[spec.name] = {request.lineage, outcome.error ? request.previous.value_or(spec) : spec,
+                            outcome.report->pool.id};
     }
     if (outcome.error) return fail(*outcome.error);
     return {};
   });
 }
 
-Result<> Simulation::destroy(const Mishaps& mishaps) {
-  if (!state_) return {};
-  witness.lastNodesGo = world.vmsOf("").empty();
-  SNP_TRY(call("destroy", mishaps, [&](const Clients& clients, const Process&) {
-    return deletePools(clients, requestFor(state_->spec), {});
-  }));
-  state_.reset();
+Result<> Simulation::destroy(const Mishaps& mishaps, const std::string& name) {
+  if (!states_.contains(name)) return {};
+  if (!witness.severalLineages) witness.lastNodesGo = world.vmsOf("").empty();
+  const PoolRequest request = requestFor(states_.at(name).spec);
+  SNP_TRY(call("destroy " + name, mishaps,
+               [&](const Clients& clients, const Process&) { return deletePools(clients, request, {}); }));
+  states_.erase(name);
   return {};
 }
 
 Result<> Simulation::undo(const Mishaps& mishaps) {
-  return call("undo", mishaps, [&](const Clients& clients, const Process&) {
-    return undoRollout(clients, requestFor(state_->spec));
-  });
+  const PoolRequest request = requestFor(states_.at("workers").spec);
+  return call("undo", mishaps,
+              [&](const Clients& clients, const Process&) { return undoRollout(clients, request); });
 }
 
 void Simulation::populate(const std::vector<App>& apps) {

@@ -10,10 +10,19 @@ class Simulation {
  public:
   explicit Simulation(uint64_t seed);
 
-  // Creates the resource if the state has none, and updates it otherwise.
+  // A resource goes by its spec's name. Creates it if the state has none, and updates it otherwise.
   Result<> up(const PoolSpec& spec, const Mishaps& mishaps = {});
-  Result<> destroy(const Mishaps& mishaps = {});
+  Result<> destroy(const Mishaps& mishaps = {}, const std::string& name = "workers");
   Result<> undo(const Mishaps& mishaps = {});
+
+  // Runs both at once, as an engine does with independent resources. The second starts after `delay`.
+  void together(const std::function<void()>& first, Duration delay, const std::function<void()>& second);
+  // Runs the task once, when a run first says or writes something that holds the text.
+  void onNews(std::string text, std::function<void()> task) {
+    world.onNews.emplace_back(std::move(text), std::move(task));
+  }
+  // Of the run that began last and has not ended.
+  Process& running() { return *running_.back(); }
 
   // Starts the apps, lets them come up, and tells the witness that this is what they are owed.
   void populate(const std::vector<App>& apps);
@@ -42,11 +51,16 @@ class Simulation {
                 const std::function<Result<>(const Clients&, const Process&)>& body);
   PoolRequest requestFor(const PoolSpec& spec);
 
-  std::optional<State> state_;
+  void copyNodesToTwin();
+
+  Table<State> states_;  // by name
+  World twin_{0};        // another cluster
+  Fiber* startingIn_ = nullptr;
+  std::vector<Process*> running_;
   int lastWrites_ = 0;
 };
 
-PoolSpec poolOf(int size, const std::string& instanceType);
+PoolSpec poolOf(int size, const std::string& instanceType, const std::string& name = "workers");
 // A DaemonSet, with the tolerations that its controller adds.
 App daemon(const std::string& name);
 

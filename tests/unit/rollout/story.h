@@ -4,10 +4,68 @@
 #include <string>
 #include <vector>
 
+#include "simulation.h"
+
 namespace snp::sim {
 
-// Makes a cluster, a change and its mishaps from the seed, plays them to the end, and returns the promises
-// that were broken.
-std::vector<std::string> playStory(uint64_t seed, bool tracing);
+// A cluster, a change and its mishaps, all made from one seed.
+class Story {
+ public:
+  Story(uint64_t seed, bool tracing);
+
+  // Plays it to the end, and returns the promises that were broken.
+  std::vector<std::string> play() &&;
+
+ private:
+  // story_setting.cpp: what there is, and what can go wrong with a run.
+  void chooseSetting();
+  bool create();
+  App ordinaryApp(const std::string& name);
+  void constrain(App& app);
+  void populate();
+  PoolSpec changed(const char* type);
+  Mishaps mishaps();
+  // Nothing that gives a run a reason to fail.
+  Mishaps calm();
+
+  // story.cpp: a change that is interrupted and then finished, undone or changed again.
+  void change();
+  void changeToBadMachines();
+  void destroy();
+  void letClusterLive();
+  void finishWith(const PoolSpec& spec);
+  bool followAdviceOnBudgets(const Error& error);
+  bool followAdviceOnDeadMachines(const Error& error);
+  bool firstMachinesRemain() const;
+  bool expect(const Result<>& result, const char* what);
+
+  // story_hazards.cpp: what happens around a run, and could make it remove the wrong machine.
+  void meetHazard();
+  void suspendWhileRemovalWaits();
+  void growWhileRemovalWaits();
+  void useAnotherClustersKubeconfig();
+  void changeTwoPoolsAtOnce();
+  void killNewMachineInSoak();
+  void keepDataOnOldNode();
+  void keepScaling();
+  void wipeLabels();
+  void scaleForEver(App& app, bool redeploys);
+  // Makes the first pool that machines are to be removed from busy, and runs the task.
+  void whenRemovalBegins(Duration busyFor, const std::function<void(Pool&)>& task);
+
+  Simulation sim_;
+  World& world_;
+  Dice& dice_;
+  bool slowApi_;
+  PoolSpec old_;
+  Names firstMachines_;
+  int largest_ = 0;
+  int foreignNodes_ = 0;
+  bool twoLineages_ = false;
+  bool bound_ = false;
+  bool cordons_ = false;
+  bool repels_ = false;
+  bool scaling_ = false;
+};
 
 }  // namespace snp::sim

@@ -12,6 +12,8 @@ constexpr Duration newsDelay = 2s;
 
 // From the last fresh list until the cloud has carried out the call that follows it.
 constexpr Duration removalDelay = 600ms;
+// How late a heartbeat may be before a run must miss it.
+constexpr Duration heartbeatSlack = 8s;
 // Longer than any app takes to start all its pods in turn.
 constexpr Duration longestStart = 2min;
 
@@ -64,11 +66,15 @@ int Witness::owedTo(const App& app) {
   return owed_[app.name] = std::min(owed_[app.name], app.replicas);
 }
 
-int Witness::readyPods(const App& app, const Pod* except, Duration forAtLeast) {
+int Witness::readyPods(const App& app, const Pod* except, Duration forAtLeast, Duration unknownSince) {
   const WallTime now = world_.wallNow();
   return static_cast<int>(std::ranges::count_if(world_.podsOf(app), [&](const Pod* pod) {
     if (pod == except || pod->terminating()) return false;
     if (pod->lastExitAt && now - *pod->lastExitAt <= newsDelay) return true;
+    const Vm* vm = lookUp(world_.vms, pod->node);
+    if (vm != nullptr && vm->diedAt >= unknownSince &&
+        world_.now <= *vm->diedAt + nodeGracePeriod + newsDelay)
+      return true;
     return world_.answers(*pod) && now - *pod->readySince >= forAtLeast;
   }));
 }
@@ -80,6 +86,7 @@ void Witness::beforeChange(const Labels& leases) {
     return lease != nullptr &&
            (lease->holder == taken.second || world_.wallNow() - lease->acquiredAt <= newsDelay);
   });
+  if (inWrongCluster) object("a run wrote with a kubeconfig that leads to another cluster");
   if (!entitled) object("a run wrote without holding the Lease");
 }
 
@@ -91,7 +98,8 @@ void Witness::afterChange() {
   for (const auto& pool : world_.pools) {
     if (pool.size > mostMachines.value_or(pool.size)) object("a pool grew past size + maxSurge");
   }
-  if (world_.pools.size() == 1 && world_.pools.front().marks.stage == Stage::finished) {
+  if (!severalLineages && world_.pools.size() == 1 && !world_.pools.front().marks.lineage.empty() &&
+      world_.pools.front().marks.stage == Stage::finished) {
     if (const auto left = traces(); !left.empty()) object("the pool reads finished, but " + left.front());
   }
 }
@@ -134,7 +142,7 @@ void Witness::beforeStopping(const Pod& pod) {
   // With anti-affinity, whether an extra pod has room depends on the moment.
   const int mayLose = allowsExtraPod(*app) && app->spec.antiAffinity.empty() ? 0 : 1;
   const bool justChanged = app->changedAt && world_.now - *app->changedAt <= newsDelay;
-  const int left = readyPods(*app, &pod, evicting && !app->changedAt ? settings_.settle : 0s);
+  const int left = readyPods(*app, &pod, evicting && !app->changedAt ? settings_.settle : 0s, 0s);
   if (left < owedTo(*app) - mayLose && !justChanged) {
     object(fmt::format("{} lost capacity: without {} it has {} of {} ready pods", app->name, pod.name, left,
                        owedTo(*app)));
@@ -164,8 +172,9 @@ void Witness::beforeCreating(const Pool& pool, int size) {
 
 void Witness::beforeRemoving(const Vm& vm) {
   removedSinceEviction_ = true;
+  checkDataSurvives(vm);
   const Node* node = lookUp(world_.api.nodes, vm.id);
-  if (node == nullptr || !node->ready) return;
+  if (node == nullptr || !node->ready || vm.diedAt) return;
   for (const auto& [key, pod] : world_.api.pods) {
     const App* app = world_.appOf(pod);
     if (pod.node == vm.id && app != nullptr && app->kind != AppKind::daemonSet && !pod.finished() &&
@@ -175,23 +184,46 @@ void Witness::beforeRemoving(const Vm& vm) {
     }
   }
   if (lastNodesGo) return;
+  const Duration* emptied = lookUp(lastEviction_, vm.id);
+  // A death in the soak must be noticed. A later one can follow the node's last heartbeat too closely.
+  const Duration soakEnd = emptied != nullptr ? *emptied + settings_.soak : 0s;
+  const Duration tooRecent = std::max(soakEnd, world_.now - world_.heartbeatInterval - heartbeatSlack);
   for (const auto& name : movedOff_[vm.id]) {
     const App& app = world_.apps.at(name);
     const bool justChanged = app.changedAt && world_.now - *app.changedAt <= newsDelay;
-    if (!justChanged && readyPods(app, nullptr, 0s) < owedTo(app)) {
+    if (!justChanged && readyPods(app, nullptr, 0s, tooRecent) + strandedPods(app) < owedTo(app)) {
       object(fmt::format("machine {} was removed before {} was as ready as it had been", vm.id, name));
     }
   }
   for (const auto& [name, attachment] : world_.api.attachments) {
     if (attachment.node == vm.id) object(fmt::format("machine {} was removed with a volume attached", vm.id));
   }
-  const Duration* emptied = lookUp(lastEviction_, vm.id);
   if (firstMachines_.contains(vm.id) && emptied != nullptr && world_.now - *emptied < settings_.soak) {
     object(fmt::format("machine {} was removed with no soak", vm.id));
   }
   if (world_.balancer && world_.balancer->localTraffic && world_.balancer->healthy.contains(vm.id)) {
     object(fmt::format("machine {} was removed while the balancer sent to it", vm.id));
   }
+}
+
+// A StatefulSet replaces such a pod only once its machine has gone.
+int Witness::strandedPods(const App& app) {
+  return static_cast<int>(std::ranges::count_if(world_.podsOf(app), [&](const Pod* pod) {
+    return app.kind == AppKind::statefulSet && pod->terminating() && world_.vms.at(pod->node).diedAt;
+  }));
+}
+
+void Witness::checkDataSurvives(const Vm& vm) {
+  const bool givenUp = std::ranges::any_of(settings_.overrides, &Override::allowDataLoss);
+  for (const auto& [name, volume] : world_.api.volumes) {
+    if (volume.local && !givenUp &&
+        volume.nodeAffinity.front().labels.matches({{"kubernetes.io/hostname", vm.id}}))
+      object(fmt::format("machine {} was removed with the only copy of {}", vm.id, name));
+  }
+}
+
+bool Witness::anyMachineDied() const {
+  return std::ranges::any_of(world_.vms, [](const auto& entry) { return entry.second.diedAt.has_value(); });
 }
 
 std::vector<std::string> Witness::traces() const {
@@ -228,7 +260,8 @@ void Witness::expectClean() {
 
 void Witness::expectWhole() {
   // A run waits for replacements before it removes a machine. One that removes none need not.
-  const Duration end = world_.now + (removedSinceEviction_ ? 0s : longestStart);
+  // Nor can it, for a StatefulSet's pod that goes only with its dead machine.
+  const Duration end = world_.now + (removedSinceEviction_ && !anyMachineDied() ? 0s : longestStart);
   for (const auto& entry : world_.apps) {
     const auto& [name, app] = entry;
     const auto lacks = [&] { return readyPods(entry.second, nullptr, 0s) < owedTo(entry.second); };

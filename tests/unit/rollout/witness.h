@@ -15,6 +15,8 @@ class Witness {
   // Takes the world as it stands for what the workloads are owed.
   void takeStock();
   void userCordons(const std::string& node);
+  // A workload is owed no more pods than it has wanted since.
+  void userScales(const App& app) { owedTo(app); }
 
   void beforeChange(const Labels& leases);
   void afterChange();
@@ -33,13 +35,20 @@ class Witness {
 
   bool evicting = false;     // the pod that stops now does so at our request
   bool lastNodesGo = false;  // in a destroy that leaves no node, workloads are owed only a graceful stop
+  bool inWrongCluster = false;
+  bool severalLineages = false;
   std::optional<int> mostMachines;  // in any one pool
 
  private:
   void beforeStopping(const Pod& pod);
   void checkBalancerCanSpare(const Pod& pod);
   int owedTo(const App& app);
-  int readyPods(const App& app, const Pod* except, Duration forAtLeast);
+  // A pod on a machine that died after `unknownSince` counts for as long as it reads Ready.
+  int readyPods(const App& app, const Pod* except, Duration forAtLeast,
+                Duration unknownSince = Duration::max());
+  int strandedPods(const App& app);
+  void checkDataSurvives(const Vm& vm);
+  bool anyMachineDied() const;
   std::vector<std::string> traces() const;
 
   World& world_;

@@ -1,5 +1,7 @@
 #include "world.h"
 
+#include <algorithm>
+
 #include "control_plane.h"
 
 namespace snp::sim {
@@ -77,6 +79,15 @@ void World::erasePod(const std::string& key) {
   trace("  {} is gone", key);
   api.pods.erase(key);
   publishPod(key);
+}
+
+void World::announce(const std::string& news) {
+  const auto due = std::ranges::find_if(
+      onNews, [&](const auto& hook) { return news.find(hook.first) != std::string::npos; });
+  if (due == onNews.end()) return;
+  const auto task = std::move(due->second);
+  onNews.erase(due);
+  task();
 }
 
 std::vector<Pod*> World::podsOf(const App& app) {

@@ -30,6 +30,7 @@ struct App {
   Duration runTime = 20s;  // of a Job
   bool broken = false;     // no pod turns ready; of a StatefulSet, the last does not
 
+  std::optional<Duration> crashesAfter;  // on any machine, each time that it has been ready this long
   int revision = 1;
   int64_t generation = 1;
   std::optional<Duration> changedAt;
@@ -56,10 +57,10 @@ struct Vm {
   Version version;
   Duration joinsAt = 0s;
   bool joined = false;
-  bool dead = false;  // it has stopped, but the cloud still lists it
+  std::optional<Duration> diedAt;  // it has stopped, but the cloud still lists it
   std::optional<Duration> removedAt;
 
-  bool running() const { return !dead && !removedAt; }
+  bool running() const { return !diedAt && !removedAt; }
   bool is(std::string_view type) const { return valueOf(madeFrom.fields, typeField) == type; }
 };
 
@@ -105,6 +106,8 @@ struct World {
   const App* appOf(const Pod& pod) const { return lookUp(apps, valueOf(pod.labels, "app")); }
   // Unlike its Ready condition, this knows whether the machine runs.
   bool answers(const Pod& pod) const { return pod.serving() && vms.at(pod.node).running(); }
+  // Tells `onNews` of a write or a lasting line of a run.
+  void announce(const std::string& news);
   std::vector<const Vm*> vmsOf(const std::string& poolId) const;
 
   template <class... Args>
@@ -131,9 +134,18 @@ struct World {
   Version controlPlane{1, 33, 0};
   std::vector<Pool> pools;
   Table<Vm> vms;
+  Table<Duration> busyUntil;  // by pool id: it takes no write before
   std::optional<Balancer> balancer;
+  // A quarter of the Lease's duration. A quick one keeps most stories short.
+  Duration heartbeatInterval = 2s;
+  Duration evictionsRefusedUntil = 0s;
+
+  // Each runs once, at the first news that holds its text.
+  std::vector<std::pair<std::string, std::function<void()>>> onNews;
 };
 
 inline constexpr Duration tick = 500ms;
+// For this long, a dead machine's Node and pods still read Ready.
+inline constexpr Duration nodeGracePeriod = 45s;
 
 }  // namespace snp::sim

@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(Engine, "unfinished work makes a plan with no changed input an
   CHECK(plan(state, config()).planned == state);
 
   SUBCASE("found by the plan") {
-    lifecycle.unfinished = true;
+    lifecycle.unfinished = UnfinishedWork::change;
     CHECK(plan(state, config()).planned != state);
   }
   SUBCASE("found by the refresh") {

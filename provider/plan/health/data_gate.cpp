@@ -1,0 +1,31 @@
+#include "plan/health/data_gate.h"
+
+#include "plan/removal/local_data.h"
+
+namespace snp {
+namespace {
+
+// The claim of a Job that has just ended is often deleted a moment later.
+constexpr Duration patience = 30s;
+
+}  // namespace
+
+DataGate::DataGate(const Snapshot& snapshot, const RolloutSettings& settings)
+    : settings_(settings), claimsGivenUp_(snp::claimsGivenUp(snapshot, settings)) {}
+
+GateAnswer DataGate::check(const GateView& view) {
+  const Findings losses =
+      checkLocalData(view.snapshot, settings_, {view.drain.leaving, claimsGivenUp_, view.drain.goingBack});
+  if (losses.empty()) {
+    foundAt_.reset();
+    return {};
+  }
+  if (!foundAt_) foundAt_ = view.now;
+  const Finding& first = losses.front();
+  if (view.now - *foundAt_ >= patience)
+    return GateAnswer::blocked(fmt::format("{}: {}. {}", first.subject, first.cause, first.wayOn));
+  return GateAnswer::waitFor({fmt::format("the data of {} to leave the old nodes", first.subject),
+                              first.wayOn, view.now - *foundAt_, patience});
+}
+
+}  // namespace snp

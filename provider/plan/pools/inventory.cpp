@@ -1,0 +1,99 @@
+#include "plan/pools/inventory.h"
+
+#include <algorithm>
+#include <iterator>
+#include <tuple>
+
+namespace snp {
+
+Names PoolWithMachines::nodes(const Snapshot& snapshot) const {
+  return nodesOf(snapshot, machines);
+}
+
+Names PoolWithMachines::allNodes(const Snapshot& snapshot) const {
+  Names names = nodes(snapshot);
+  names.merge(nodesOf(snapshot, leavingMachines));
+  return names;
+}
+
+bool PoolWithMachines::isAbsentFrom(const Snapshot& snapshot) const {
+  const bool mayNotHaveJoined = pool.marks.stage == Stage::creating || pool.marks.stage == Stage::incoming;
+  return !mayNotHaveJoined && !isBeingDeleted() && !machines.empty() && allNodes(snapshot).empty();
+}
+
+const PoolWithMachines* Inventory::find(const std::string& poolId) const {
+  const auto found =
+      std::ranges::find(ownPools, poolId, [](const PoolWithMachines& own) { return own.pool.id; });
+  return found == ownPools.end() ? nullptr : &*found;
+}
+
+const Pool& Inventory::inCloud(const std::string& poolId) const {
+  return *std::ranges::find(allPools, poolId, &Pool::id);
+}
+
+bool Inventory::labelsLost() const {
+  return std::ranges::any_of(ownPools, &PoolWithMachines::labelsLost);
+}
+
+bool Inventory::unfinished() const {
+  if (ownPools.empty()) return false;
+  return ownPools.size() > 1 || ownPools.front().pool.marks.stage != Stage::finished || labelsLost();
+}
+
+bool Inventory::sameAs(const Inventory& other) const {
+  return std::ranges::equal(
+      ownPools, other.ownPools, [](const PoolWithMachines& a, const PoolWithMachines& b) {
+        return std::tie(a.pool.id, a.pool.marks, a.pool.size, a.pool.machines) ==
+                   std::tie(b.pool.id, b.pool.marks, b.pool.size, b.pool.machines) &&
+               (a.pool.state == PoolState::deleting) == (b.pool.state == PoolState::deleting);
+      });
+}
+
+Names Inventory::nodesOfAllBut(const std::string& poolId, const Snapshot& snapshot) const {
+  Names nodes;
+  for (const auto& own : ownPools) {
+    if (own.pool.id != poolId) nodes.merge(own.allNodes(snapshot));
+  }
+  return nodes;
+}
+
+const Node* nodeOf(const Snapshot& snapshot, const Machine& machine) {
+  const Node* named = lookUp(snapshot.nodes, machine.nodeName);
+  if (named != nullptr && machine.runs(*named)) return named;
+  const auto found =
+      std::ranges::find_if(snapshot.nodes, [&](const auto& entry) { return machine.runs(entry.second); });
+  return found == snapshot.nodes.end() ? nullptr : &found->second;
+}
+
+Names nodesOf(const Snapshot& snapshot, const std::vector<Machine>& machines) {
+  Names names;
+  for (const auto& machine : machines) {
+    if (const Node* node = nodeOf(snapshot, machine)) names.insert(node->name);
+  }
+  return names;
+}
+
+Names idsOf(const std::vector<Machine>& machines) {
+  Names ids;
+  for (const auto& machine : machines) ids.insert(machine.id);
+  return ids;
+}
+
+std::vector<Machine> onlyWithIds(std::vector<Machine> machines, const Names& ids) {
+  std::erase_if(machines, [&](const Machine& machine) { return !ids.contains(machine.id); });
+  return machines;
+}
+
+std::vector<Machine> withoutIds(std::vector<Machine> machines, const Names& ids) {
+  std::erase_if(machines, [&](const Machine& machine) { return ids.contains(machine.id); });
+  return machines;
+}
+
+std::vector<BalancerTarget> boundTo(const std::vector<BalancerTarget>& targets, const Pool& pool) {
+  std::vector<BalancerTarget> bound;
+  std::ranges::copy_if(targets, std::back_inserter(bound),
+                       [&](const auto& target) { return target.poolId == pool.id; });
+  return bound;
+}
+
+}  // namespace snp

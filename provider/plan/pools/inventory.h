@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/pool.h"
+#include "model/snapshot.h"
+
+namespace snp {
+
+struct PoolWithMachines {
+  Pool pool;
+  std::vector<Machine> machines;
+  std::vector<Machine> leavingMachines;  // the cloud is already removing these
+  // The cloud no longer shows our labels on it. `pool.marks` holds what we know of them from elsewhere.
+  bool labelsLost = false;
+
+  bool isBeingDeleted() const { return pool.state == PoolState::deleting; }
+  Names nodes(const Snapshot& snapshot) const;
+  // Also those of its leaving machines.
+  Names allNodes(const Snapshot& snapshot) const;
+  // Whether it has served, and yet none of its machines is a node of this cluster.
+  bool isAbsentFrom(const Snapshot& snapshot) const;
+};
+
+// What the cloud shows of one lineage.
+struct Inventory {
+  // The one that has been serving comes first, and those that are being deleted last.
+  std::vector<PoolWithMachines> ownPools;
+  std::vector<Pool> allPools;  // the cluster's, as the cloud has them
+
+  const PoolWithMachines* find(const std::string& poolId) const;
+  // Must be one of `allPools`.
+  const Pool& inCloud(const std::string& poolId) const;
+  bool labelsLost() const;
+  bool unfinished() const;
+  // The same pools, stages and sizes.
+  bool sameAs(const Inventory& other) const;
+  Names nodesOfAllBut(const std::string& poolId, const Snapshot& snapshot) const;
+};
+
+// Null if it has not joined.
+const Node* nodeOf(const Snapshot& snapshot, const Machine& machine);
+Names nodesOf(const Snapshot& snapshot, const std::vector<Machine>& machines);
+
+Names idsOf(const std::vector<Machine>& machines);
+std::vector<Machine> onlyWithIds(std::vector<Machine> machines, const Names& ids);
+std::vector<Machine> withoutIds(std::vector<Machine> machines, const Names& ids);
+
+// The balancer ports that are bound to the pool.
+std::vector<BalancerTarget> boundTo(const std::vector<BalancerTarget>& targets, const Pool& pool);
+
+}  // namespace snp

@@ -1,0 +1,66 @@
+#include "plan/removal/last_nodes.h"
+
+#include <algorithm>
+
+#include "plan/node_marks.h"
+#include "plan/pools/node_readiness.h"
+#include "plan/workload.h"
+
+namespace snp {
+namespace {
+
+// A failed pool takes no write, so it cannot say that it is to be deleted.
+bool isGoing(const Pool& pool) {
+  return pool.marks.deleting || pool.state == PoolState::deleting || pool.state == PoolState::failed;
+}
+
+bool isDeletingItsPools(const std::string& lineage, const Snapshot& snapshot, const Inventory& inventory) {
+  if (!isPoolLineage(lineage)) return false;
+  bool hasPools = false;
+  for (const Pool& pool : inventory.allPools) {
+    if (pool.marks.lineage != lineage) continue;
+    if (!isGoing(pool)) return false;
+    hasPools = true;
+  }
+  // With no pool it is either about to create its first, or has just deleted its last.
+  return hasPools || std::ranges::any_of(snapshot.nodes, [&](const auto& entry) {
+           return markedBy(entry.second) == lineage;
+         });
+}
+
+}  // namespace
+
+Names remainingWorkers(const Snapshot& snapshot, const Inventory& inventory, const OtherRollouts& others) {
+  Names going = inventory.nodesOfAllBut("", snapshot);
+  going.insert(others.nodes().begin(), others.nodes().end());
+  return workersAmong(snapshot, going);
+}
+
+std::optional<Wait> whyNodesMayCome(const Snapshot& snapshot, const Inventory& inventory,
+                                    const OtherRollouts& others, const RolloutSettings& settings) {
+  for (const auto& lineage : others.lineages()) {
+    if (isDeletingItsPools(lineage, snapshot, inventory)) continue;
+    return Wait{fmt::format("another pool's rollout ({}) to bring its new nodes", lineage), "", 0s,
+                settings.readyTimeout};
+  }
+  for (const Pool& pool : inventory.allPools) {
+    const bool unfinished =
+        !pool.marks.lineage.empty() && pool.marks.stage != Stage::finished && pool.size > 0;
+    if (!unfinished || isGoing(pool) || inventory.find(pool.id) != nullptr) continue;
+    // Its own delete, or the run that finishes it, may be just about to begin.
+    constexpr Duration patience = 15s;
+    return Wait{fmt::format("pool {}, whose rollout is unfinished, to have a schedulable node", pool.name),
+                "Finish or undo that rollout first, or delete that pool too.", 0s, patience};
+  }
+  return std::nullopt;
+}
+
+bool runWorkloads(const Snapshot& snapshot, const Names& nodes) {
+  return std::ranges::any_of(groupWorkloads(snapshot), [&](const auto& entry) {
+    const Workload& workload = entry.second;
+    return !workload.staysOnNode &&
+           std::ranges::any_of(workload.pods, [&](const Pod* pod) { return nodes.contains(pod->node); });
+  });
+}
+
+}  // namespace snp

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/settings.h"
+#include "plan/other_rollouts.h"
+#include "plan/pools/inventory.h"
+#include "plan/wait.h"
+
+namespace snp {
+
+// The workers that are neither the lineage's nor about to be removed by another rollout.
+Names remainingWorkers(const Snapshot& snapshot, const Inventory& inventory, const OtherRollouts& others);
+
+// With no remaining worker, what else says that the cluster is not coming to its end. None if nothing does.
+std::optional<Wait> whyNodesMayCome(const Snapshot& snapshot, const Inventory& inventory,
+                                    const OtherRollouts& others, const RolloutSettings& settings);
+
+// Whether the nodes run a pod that does not belong to its node, as a DaemonSet's does.
+bool runWorkloads(const Snapshot& snapshot, const Names& nodes);
+
+}  // namespace snp

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "rollout/pool_run.h"
+#include "rollout/proposal.h"
+
+namespace snp {
+
+// Brings the lineage to its spec by the proposal's strategy, and returns one sentence on what it did. After a
+// failure it has rolled back or stopped, and the error says which.
+Result<std::string> converge(PoolRun& pools, const Proposal& proposal);
+// The same, but a failure is the caller's to deal with.
+Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal);
+
+}  // namespace snp

@@ -1,0 +1,96 @@
+#include "rollout/steps/pool_drain.h"
+
+#include <algorithm>
+
+#include "rollout/checks.h"
+
+namespace snp {
+namespace {
+
+constexpr Duration balancerInterval = 1s;
+constexpr Duration bootPatience = 3min;
+
+}  // namespace
+
+PoolDrain::PoolDrain(PoolRun& pools, Retirement retirement)
+    : pools_(pools),
+      retirement_(std::move(retirement)),
+      drainer_(pools.run(),
+               {.mayGrow = !retirement_.keptId.empty() && pools.request().spec.maxSize.has_value(),
+                .lastBatch = retirement_.lastBatch,
+                .goingBack = retirement_.goingBack},
+               [this](Drain& drain, bool afresh) { return update(drain, afresh); }),
+      remover_(pools.run().context(), pools.cloud()),
+      lookTime_(pools.run().listTime()) {
+  for (const auto& own : pools.inventory().ownPools) {
+    for (const Machine& machine : own.machines) machinesSeenAt_[machine.id] = std::nullopt;
+  }
+}
+
+Result<> PoolDrain::cordon() {
+  if (!retirement_.goingBack) pools_.progress.podsBeganToMove = true;
+  return drainer_.cordon();
+}
+
+Result<> PoolDrain::update(Drain& drain, bool afresh) {
+  SNP_TRY(afresh ? pools_.refresh() : pools_.refreshNowAndThen());
+  SNP_TRY(updateBalancers(afresh));
+  noteNewMachines();
+  const Snapshot& snapshot = pools_.snapshot();
+  drain.balancers = portsOf(balancers_, pools_.inventory().ownPools, snapshot);
+  drain.leaving = pools_.inventory().nodesOfAllBut(retirement_.keptId, snapshot);
+  if (retirement_.keptId.empty()) {
+    drain.arrivals = retirement_.remainingNodes();
+    if (drain.arrivals.empty()) return fail(ErrorKind::blocked, "no node will remain.");
+    return {};
+  }
+  SNP_LET(kept, pools_.ownPool(retirement_.keptId));
+  drain.leaving.merge(nodesOf(snapshot, onlyWithIds(kept.machines, retirement_.machineIds)));
+  const Names outdated = drain.goingBack ? Names{} : idsOf(pools_.comparer().outdated(kept, snapshot));
+  drain.arrivals = nodesOf(snapshot, withoutIds(withoutIds(kept.machines, retirement_.machineIds), outdated));
+  return {};
+}
+
+Result<> PoolDrain::updateBalancers(bool afresh) {
+  const Instant now = pools_.run().clock().now();
+  // The health of a bound balancer's members changes as pods move.
+  const bool bound = std::ranges::count(balancers_, retirement_.keptId, &BalancerTarget::poolId) > 0;
+  if (!afresh && balancersListedAt_ && (!bound || now - *balancersListedAt_ < balancerInterval)) return {};
+  SNP_LET(targets, pools_.cloud().balancers());
+  balancers_ = std::move(targets);
+  balancersListedAt_ = now;
+  for (const auto& own : pools_.inventory().ownPools) {
+    if (own.pool.id == retirement_.keptId) continue;
+    if (const Findings locks = checkUnbound(balancers_, own.pool, ""); !locks.empty())
+      return fail(ErrorKind::blocked, "{}: {}.", locks.front().subject, locks.front().cause);
+  }
+  return {};
+}
+
+void PoolDrain::noteNewMachines() {
+  for (const auto& own : pools_.inventory().ownPools) {
+    for (const Machine& machine : own.machines)
+      machinesSeenAt_.try_emplace(machine.id, pools_.run().clock().now());
+  }
+}
+
+Names PoolDrain::bootingMachines() const {
+  const RolloutSettings& settings = pools_.run().settings();
+  const Duration patience = std::min({bootPatience, settings.readyTimeout, settings.timeout / 2});
+  Names booting;
+  for (const auto& [id, seenAt] : machinesSeenAt_) {
+    if (seenAt && pools_.run().clock().now() - *seenAt < patience) booting.insert(id);
+  }
+  return booting;
+}
+
+Result<> retire(PoolRun& pools, Retirement retirement) {
+  SNP_TRY(pools.loadPods());
+  PoolDrain drain(pools, std::move(retirement));
+  SNP_TRY(drain.cordon());
+  SNP_TRY(drain.movePods());
+  SNP_TRY(drain.verify());
+  return drain.removeMachines();
+}
+
+}  // namespace snp

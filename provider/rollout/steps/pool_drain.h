@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rollout/pool_run.h"
+#include "rollout/steps/drainer.h"
+#include "rollout/steps/remover.h"
+
+namespace snp {
+
+// Which of a lineage's machines go: every pool but the kept one, and some machines of that.
+struct Retirement {
+  std::string keptId;  // empty: the pods go to other pools' nodes
+  Names machineIds;
+  bool goingBack = false;  // to the nodes that the pods came from
+  bool lastBatch = true;   // no later batch will move these workloads again
+  // With no kept pool: the nodes that take the pods.
+  std::function<Names()> remainingNodes;
+};
+
+// Empties a pool's machines, and removes them.
+class PoolDrain {
+ public:
+  // The run must have loaded the pods.
+  PoolDrain(PoolRun& pools, Retirement retirement);
+  PoolDrain(const PoolDrain&) = delete;
+  PoolDrain& operator=(const PoolDrain&) = delete;
+
+  Result<> cordon();
+  Result<> movePods() { return drainer_.movePods(); }
+  Result<> verify() { return drainer_.verify(); }
+  // Clears the machines before each attempt, and keeps the drain going while the cloud is busy.
+  Result<> removeMachines();
+
+ private:
+  Result<> update(Drain& drain, bool afresh);
+  Result<> updateBalancers(bool afresh);
+  void noteNewMachines();
+  Names bootingMachines() const;
+
+  std::optional<MachinesToRemove> nextToRemove() const;
+  Result<> tryToRemove(const MachinesToRemove& machines);
+  Result<> markRemoving(const MachinesToRemove& machines, bool removing);
+  bool endsCanary(const Clearance& clearance) const;
+
+  PoolRun& pools_;
+  Retirement retirement_;
+  Drainer drainer_;
+  Remover remover_;
+  std::vector<BalancerTarget> balancers_;
+  std::optional<Instant> balancersListedAt_;
+  Table<std::optional<Instant>> machinesSeenAt_;  // none for those that were there from the start
+  Names removedFrom_;                             // pool ids
+  Names announced_;                               // likewise
+  bool canaryEnded_ = false;
+  Duration lookTime_;  // of the last fresh look at the cloud and the cluster
+};
+
+// All of a PoolDrain's stages in turn.
+Result<> retire(PoolRun& pools, Retirement retirement);
+
+}  // namespace snp

@@ -1,0 +1,95 @@
+// The part of PoolDrain that removes the emptied machines.
+#include <algorithm>
+
+#include "base/text.h"
+#include "rollout/steps/pool_drain.h"
+
+namespace snp {
+
+Result<> PoolDrain::removeMachines() {
+  while (const auto machines = nextToRemove()) {
+    auto tried = drainer_.verify().and_then([&] { return tryToRemove(*machines); });
+    if (tried) continue;
+    if (!pools_.progress.poolsAskedToRemove.contains(machines->poolId))
+      std::ignore = markRemoving(*machines, false);
+    return tried;
+  }
+  if (retirement_.keptId.empty()) return {};
+  SNP_TRY(pools_.releasePods());
+  return pools_.refresh();
+}
+
+std::optional<MachinesToRemove> PoolDrain::nextToRemove() const {
+  std::optional<MachinesToRemove> ofKeptPool;
+  for (const auto& own : pools_.inventory().ownPools) {
+    if (removedFrom_.contains(own.pool.id)) continue;
+    if (own.pool.id != retirement_.keptId) return MachinesToRemove{own.pool.id};
+    const Names ids = idsOf(onlyWithIds(own.machines, retirement_.machineIds));
+    if (!ids.empty()) ofKeptPool = {own.pool.id, ids};
+  }
+  return ofKeptPool;
+}
+
+Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {
+  Run& run = pools_.run();
+  const PoolWithMachines* own = pools_.inventory().find(machines.poolId);
+  if (own == nullptr) return {};
+  // Listing the whole cluster for an attempt that must fail would be a waste.
+  if (own->pool.state == PoolState::busy)
+    return drainer_.waitFor({fmt::format("the cloud to finish its work on pool {}", own->pool.name)}, 500ms);
+  if (announced_.insert(machines.poolId).second) {
+    run.phase(machines.ids ? "Removing " + counted(std::ssize(*machines.ids), "machine")
+                           : "Deleting pool " + own->pool.name);
+  }
+  SNP_TRY(markRemoving(machines, true));
+
+  const Stopwatch sinceListing(run.clock());
+  SNP_LET(report, drainer_.verifyAfresh());
+  const Duration freshFor = freshnessFor(std::exchange(lookTime_, sinceListing.elapsed()));
+  if (!report || pools_.inventory().find(machines.poolId) == nullptr) return {};
+  const FreshView view{.snapshot = run.snapshot(),
+                       .inventory = pools_.inventory(),
+                       .balancers = balancers_,
+                       .settings = run.settings(),
+                       .now = run.clock().wallNow(),
+                       .userKubeconfig = pools_.clients().userKubeconfig,
+                       .drain = &*report,
+                       .bootingMachines = bootingMachines()};
+  const auto clearance = clear(machines, view, Intent::podsMoved);
+  if (!clearance) return drainer_.waitFor(clearance.error(), remover_.nextDelay());
+  if (endsCanary(*clearance)) {
+    // A pod can land during this write, so the machines are cleared once more after it.
+    canaryEnded_ = true;
+    return pools_.setStage(machines.poolId, Stage::rolling);
+  }
+
+  SNP_TRY(run.mayGoOn());
+  const auto obstacle = remover_.attempt(*clearance, sinceListing, freshFor);
+  if (remover_.mayHaveActed()) pools_.progress.poolsAskedToRemove.insert(machines.poolId);
+  if (!obstacle) return fail(obstacle.error());
+  if (*obstacle) return drainer_.waitFor(**obstacle, remover_.nextDelay());
+  removedFrom_.insert(machines.poolId);
+  pools_.progress.poolsAskedToRemove.erase(machines.poolId);
+  if (!retirement_.goingBack) pools_.progress.poolsRemovedFrom.insert(machines.poolId);
+  drainer_.noteProgress();
+  if (clearance->isForWholePool()) pools_.dropPool(machines.poolId);
+  return {};
+}
+
+// Tells an `undo` that cannot ask the cloud which nodes it must leave closed.
+Result<> PoolDrain::markRemoving(const MachinesToRemove& machines, bool removing) {
+  const PoolWithMachines* own = pools_.inventory().find(machines.poolId);
+  if (own == nullptr) return {};
+  const Names nodes =
+      nodesOf(pools_.snapshot(), machines.ids ? onlyWithIds(own->machines, *machines.ids) : own->machines);
+  return pools_.run().mark(nodes, [&](const Node&, NodeMarks& marks) { marks.removing = removing; });
+}
+
+// Once an old machine goes, there is no way back to all of them.
+bool PoolDrain::endsCanary(const Clearance& clearance) const {
+  const PoolWithMachines& own = *pools_.inventory().find(clearance.pool().id);
+  if (canaryEnded_ || clearance.isForWholePool() || own.pool.marks.stage != Stage::canary) return false;
+  return !onlyWithIds(pools_.comparer().outdated(own, pools_.snapshot()), clearance.machineIds()).empty();
+}
+
+}  // namespace snp

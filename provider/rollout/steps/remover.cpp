@@ -1,0 +1,34 @@
+#include "rollout/steps/remover.h"
+
+namespace snp {
+
+Duration freshnessFor(Duration listTime) {
+  return 10s + 2 * listTime;
+}
+
+Result<std::optional<Wait>> Remover::attempt(const Clearance& clearance, const Stopwatch& sinceListing,
+                                             Duration freshFor) {
+  constexpr std::string_view tooOld = "the last look at the cluster is too old.";
+  const WriteGuard::Requirement fresh(*context_.writeGuard, [&]() -> Result<> {
+    if (sinceListing.elapsed() <= freshFor) return {};
+    return fail(ErrorKind::blocked, "{}", tooOld);
+  });
+  const auto answer =
+      clearance.isForWholePool() ? cloud_.deletePool(clearance) : cloud_.removeMachines(clearance);
+
+  const bool withheld = !answer && answer.error().message.ends_with(tooOld);
+  mayHaveActed_ = !withheld && (!answer || answer->kind != RemovalAnswer::Kind::busy);
+  if (withheld) return Wait{"a fresh look at the cluster"};
+  if (!answer) return fail(answer.error());
+  if (answer->kind == RemovalAnswer::Kind::done) return std::nullopt;
+  if (answer->kind == RemovalAnswer::Kind::busy) {
+    unclearSince_.reset();
+  } else if (!unclearSince_) {
+    unclearSince_ = context_.clock.now();
+  } else if (context_.clock.now() - *unclearSince_ > RetryPolicy::of(context_).patience) {
+    return fail(Error{ErrorKind::unavailable, answer->reason});
+  }
+  return Wait{fmt::format("the cloud to take the removal of {} ({})", clearance.text(), answer->reason)};
+}
+
+}  // namespace snp

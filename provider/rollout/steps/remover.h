@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "cloud/cloud.h"
+#include "net/retry.h"
+
+namespace snp {
+
+// Takes clearances to the cloud. Nothing else calls the cloud's removals.
+class Remover {
+ public:
+  Remover(const Context& context, Cloud& cloud) : context_(context), cloud_(cloud) {}
+
+  // One attempt. The request is not sent once `sinceListing` has passed `freshFor`, since the lists behind
+  // the clearance are then too old. Returns what to wait for before the next attempt, or none if the machines
+  // are gone.
+  Result<std::optional<Wait>> attempt(const Clearance& clearance, const Stopwatch& sinceListing,
+                                      Duration freshFor);
+  // How long to wait before that attempt.
+  Duration nextDelay() { return delays_.next(); }
+  // Whether the cloud has taken the last request, or may have.
+  bool mayHaveActed() const { return mayHaveActed_; }
+
+ private:
+  const Context& context_;
+  Cloud& cloud_;
+  Backoff delays_{500ms, 10s};
+  bool mayHaveActed_ = false;
+  std::optional<Instant> unclearSince_;
+};
+
+// How old the lists behind a clearance may be, counted from their start, if they usually take this long.
+Duration freshnessFor(Duration listTime);
+
+}  // namespace snp

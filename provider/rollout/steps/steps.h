@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "rollout/pool_run.h"
+
+namespace snp {
+
+// The steps that blue-green, rolling, create, delete and undo are made of. Each is safe to repeat, and has a
+// file of its own. Those that empty and remove machines are in pool_drain.h.
+
+// mark_old_pools.cpp
+// Labels each pool as unfinished, marks the nodes of all but the kept one as leaving, and reopens its own.
+Result<> markOldPools(PoolRun& pools, const std::string& keptId);
+
+// add_machines.cpp
+// Returns the new pool's id.
+Result<std::string> addPool(PoolRun& pools, int size, Stage stage);
+Result<> growPool(PoolRun& pools, const std::string& poolId, int size);
+
+// wait_for_nodes.cpp
+struct AwaitedNodes {
+  std::string poolId;
+  int count = 0;         // of the pool's machines in all
+  Names exceptMachines;  // which are not waited for
+  bool forPods = true;   // they must be able to take pods, and not only have joined
+};
+Result<> waitForNodes(PoolRun& pools, const AwaitedNodes& awaited);
+// Gives reopened nodes a moment to get their DaemonSets' pods back. Their faults are not new.
+Result<> waitForReopenedNodes(PoolRun& pools, const Names& nodes);
+// Gives machines that have no node a while to join, and returns those that have not.
+Result<std::vector<Machine>> waitForLatecomers(Run& run, std::vector<Machine> machines);
+// Waits for the Nodes of removed machines to go, which the cloud's controller sees to.
+Result<> waitUntilGone(Run& run, const Names& nodes);
+
+// label_nodes.cpp
+// Not every cloud passes a pool's labels on to its nodes, and an adopted pool's nodes have none of ours.
+Result<> labelNodes(PoolRun& pools, const Names& nodes);
+
+// stop_pods.cpp
+// For a cluster's last nodes, whose pods have nowhere to go: cordons them, and gives each pod its grace
+// period.
+Result<> stopPodsOn(Run& run, const Names& nodes);
+
+// finish.cpp
+// Takes all our marks off, and writes the pool as finished: as the spec says, unless the run has rolled back.
+Result<> finish(PoolRun& pools, const std::string& keptId, Ending outcome, const std::string& message);
+
+}  // namespace snp

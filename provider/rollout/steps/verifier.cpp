@@ -1,0 +1,131 @@
+#include "rollout/steps/verifier.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace snp {
+namespace {
+
+void obey(GateAnswer answer, Step& step) {
+  using enum GateAnswer::Verdict;
+  if (answer.verdict == wait) {
+    const Wait& added = step.waits.emplace_back(std::move(answer.wait));
+    if (added.limit) step.lookAgainIn = std::min(step.lookAgainIn, *added.limit - added.elapsed);
+  } else if (answer.verdict != pass) {
+    step.failure = {answer.verdict == unhealthy ? ErrorKind::unhealthy : ErrorKind::blocked,
+                    std::move(answer.reason)};
+  }
+}
+
+void append(Step more, Step& step) {
+  std::ranges::move(more.actions, std::back_inserter(step.actions));
+  std::ranges::move(more.waits, std::back_inserter(step.waits));
+  if (!step.failure) step.failure = std::move(more.failure);
+  step.lookAgainIn = std::min(step.lookAgainIn, more.lookAgainIn);
+}
+
+// A list of 5,000 Leases is several megabytes.
+Duration heartbeatListInterval(const Snapshot& snapshot) {
+  return std::clamp<Duration>(1ms * std::ssize(snapshot.nodes), 500ms, 5s);
+}
+
+}  // namespace
+
+Verifier::Verifier(Run& run)
+    : run_(run),
+      podHealth_(run.settings().readyTimeout),
+      data_(run.snapshot(), run.settings()),
+      deregistration_(run.settings()) {}
+
+void Verifier::checkHealth(const Drain& drain, Step& step) {
+  obey(podHealth_.check({run_.snapshot(), drain, step.workloads, run_.clock().now()}), step);
+}
+
+Result<> Verifier::checkAll(const Drain& drain, Step& step) {
+  checkHealth(drain, step);
+  // Those nodes stay, so nothing has to be proven for them.
+  if (step.failure || drain.onlyPods) return {};
+  if (step.remaining > 0) {
+    const std::string reason = step.nextToLeave + " has to leave an old node";
+    if (soak_.startOver(reason)) sayWhyTheSoakStartsOver(reason);
+  } else if (const auto& hiccup = podHealth_.hiccup(); hiccup && soak_.startOverForHiccup(*hiccup)) {
+    sayWhyTheSoakStartsOver(*hiccup);
+    mayExtendPlan_ = true;
+  }
+  // A workload that scales or deploys lets the soak run on. It must be whole when the soak begins and ends.
+  const bool workloadsAreWhole = step.done();
+  if (!soak_.running() && workloadsAreWhole) SNP_TRY(beginSoak(drain, step));
+  if (!soak_.running()) return {};
+  if (run_.clock().now() >= soak_.end() && !step.workloads.empty()) SNP_TRY(listHeartbeats());
+  if (!workloadsAreWhole) return {};
+
+  const GateView view{run_.snapshot(), drain, step.workloads, run_.clock().now()};
+  Step exclusion = deregistration_.exclude(view.snapshot, drain, view.now);
+  GateAnswer soak = soak_.check(view);
+  const bool soakIsOver = soak.verdict == GateAnswer::Verdict::pass;
+  obey(std::move(soak), step);
+  append(std::move(exclusion), step);
+  if (soakIsOver) obey(liveness_.check(view), step);
+  if (step.done()) obey(data_.check(view), step);
+  if (step.done()) append(deregistration_.detach(view.snapshot, drain, view.now), step);
+  return {};
+}
+
+void Verifier::lostSight() {
+  const std::string reason = "the cluster did not answer";
+  if (soak_.startOver(reason)) sayWhyTheSoakStartsOver(reason);
+}
+
+void Verifier::sayWhyTheSoakStartsOver(const std::string& reason) const {
+  if (soak_.length() > 0s)
+    run_.context().reporter.info(fmt::format("The soak starts over, since {}.", reason));
+}
+
+Result<> Verifier::beginSoak(const Drain& drain, const Step& step) {
+  const RolloutSettings& settings = run_.settings();
+  const bool hasWorkloads = step.anyPodMoved;
+  if (hasWorkloads && !mayListHeartbeats_) {
+    SNP_LET(lacking, run_.cluster().lacking({{"list", "coordination.k8s.io", "leases", nodeLeaseNamespace}}));
+    mayListHeartbeats_ = lacking.empty();
+    if (!lacking.empty() && settings.soak > 0s) {
+      run_.context().reporter.warn(
+          fmt::format("The kubeconfig's user may not list leases in {}, so only {} more of waiting shows "
+                      "that the nodes are "
+                      "alive. docs/permissions.md has the rule.",
+                      nodeLeaseNamespace, formatDuration(nodeMonitorTime)));
+    }
+  }
+  const Instant now = run_.clock().now();
+  // Nodes that were empty at first are owed a soak too, once a pod has had to be moved off them.
+  const bool firstForWorkloads = hasWorkloads && !std::exchange(soakWasForWorkloads_, true);
+  const Duration length = hasWorkloads && !drain.goingBack ? settings.soak : 0s;
+  soak_.begin(length, now);
+  soakHasBegun_ = true;
+  podHealth_.soakBegins(now);
+  if (settings.soak > 0s) liveness_.requireHeartbeatAfter(soak_.end());
+  // Pods that keep landing on the old nodes buy no more time, so rollout.timeout ends that.
+  if (std::exchange(mayExtendPlan_, false) || firstForWorkloads) {
+    const Duration proof = hasWorkloads && settings.soak > 0s ? nodeMonitorTime : 0s;
+    plannedEnd_ = now + std::max(length + proof, settings.deregisterDelay);
+  }
+  if (firstForWorkloads && length > 0s) run_.phase("Soaking for " + formatDuration(length));
+  return {};
+}
+
+Result<> Verifier::listHeartbeats() {
+  const Instant now = run_.clock().now();
+  const bool due =
+      !heartbeatsListedAt_ || now - *heartbeatsListedAt_ >= heartbeatListInterval(run_.snapshot());
+  if (!due || !mayListHeartbeats_.value_or(false)) return {};
+  SNP_LET(leases, run_.cluster().nodeLeases());
+  liveness_.observe(leases, now, run_.clock().wallNow());
+  heartbeatsListedAt_ = now;
+  return {};
+}
+
+DrainReport Verifier::report(const Drain& drain, Step step) const {
+  return {std::move(step.workloads), liveness_.aliveNodes(run_.snapshot(), run_.clock().now()),
+          std::move(step.podsThatStay), data_.claimsGivenUp(), drain.goingBack};
+}
+
+}  // namespace snp

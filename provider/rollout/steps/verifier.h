@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "plan/health/data_gate.h"
+#include "plan/health/node_liveness.h"
+#include "plan/health/pod_health.h"
+#include "plan/health/soak.h"
+#include "plan/removal/clearance.h"
+#include "plan/removal/deregistration.h"
+#include "rollout/run.h"
+
+namespace snp {
+
+// Asks the gates, in their order, and adds what they answer to the mover's step.
+class Verifier {
+ public:
+  explicit Verifier(Run& run);
+
+  // While pods move, only their health is judged.
+  void checkHealth(const Drain& drain, Step& step);
+  // After that, the step is done only once the old machines may go.
+  Result<> checkAll(const Drain& drain, Step& step);
+  // Nobody has watched the pods for a while, so the soak starts over.
+  void lostSight();
+
+  bool soakHasBegun() const { return soakHasBegun_; }
+  // When the waits that were planned, such as the soak, will be over.
+  Instant plannedEnd() const { return plannedEnd_; }
+  // Of a step that checkAll() has left done.
+  DrainReport report(const Drain& drain, Step step) const;
+
+ private:
+  void sayWhyTheSoakStartsOver(const std::string& reason) const;
+  Result<> beginSoak(const Drain& drain, const Step& step);
+  Result<> listHeartbeats();
+
+  Run& run_;
+  PodHealth podHealth_;
+  Soak soak_;
+  NodeLiveness liveness_;
+  DataGate data_;
+  Deregistration deregistration_;
+  bool soakHasBegun_ = false;
+  bool soakWasForWorkloads_ = false;
+  bool mayExtendPlan_ = true;
+  Instant plannedEnd_;
+  std::optional<bool> mayListHeartbeats_;
+  std::optional<Instant> heartbeatsListedAt_;
+};
+
+}  // namespace snp

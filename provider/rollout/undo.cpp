@@ -1,0 +1,185 @@
+#include "rollout/undo.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cloud/backend.h"
+#include "rollout/blue_green.h"
+#include "rollout/checks.h"
+#include "rollout/node_move.h"
+#include "rollout/rolling.h"
+#include "rollout/steps/failure_policy.h"
+#include "rollout/steps/steps.h"
+
+namespace snp {
+namespace {
+
+constexpr const char* undone = "Undone by `safenodepool undo`.";
+
+Result<> goBack(PoolRun& pools) {
+  const PoolRequest& request = pools.request();
+  const PoolWithMachines* old = pools.inventory().find(request.poolId);
+  if (old == nullptr || old->pool.state == PoolState::deleting) {
+    return fail(ErrorKind::blocked,
+                "there is no old pool to go back to. Apply again to finish, or destroy the resource.");
+  }
+  const Pool present = old->pool;
+  SNP_TRY(goBackToPool(pools, present.id));
+  if (present.isRolling()) {
+    SNP_LET(own, pools.ownPool(present.id));
+    SNP_TRY(noteOrigins(pools, present.id));
+    Pool before = pools.comparer().conformed(own.pool);
+    before.size = request.spec.sizeFrom(present.marks.baseSize.value_or(present.size));
+    SNP_TRY(backOutOfRolling(pools, before));
+    SNP_LET(after, pools.ownPool(present.id));
+    if (const auto mixed = pools.comparer().outdated(after, pools.snapshot()); !mixed.empty()) {
+      return fail(ErrorKind::blocked,
+                  "every node is open again, but {} had already replaced old ones. Apply either config to "
+                  "make all alike.",
+                  counted(std::ssize(mixed), "new machine"));
+    }
+  }
+  return finish(pools, present.id, Ending::rolledBack, undone);
+}
+
+Result<std::unique_ptr<Run>> resume(const Context& context, Cluster& cluster, const RolloutSettings& settings,
+                                    const Leftover& leftover) {
+  Record identity = leftover.record.value_or(Record{leftover.lineage});
+  identity.history.clear();
+  SNP_LET(run, Run::begin(context, cluster, settings, identity, "Undoing the unfinished work."));
+  SNP_TRY(cluster.load(Cluster::Scope::everything));
+  SNP_TRY(cluster.follow());
+  return std::move(run);
+}
+
+Result<> undoMove(const Context& context, Cluster& cluster, const RolloutSettings& settings,
+                  const Leftover& leftover, bool keepPods) {
+  SNP_LET(run, resume(context, cluster, settings, leftover));
+  const auto back =
+      keepPods || !leftover.record ? dropMarks(*run) : moveBack(*run, MoveNotes::of(*leftover.record));
+  if (back) {
+    // A guard's record remembers its selectors, and tells the next `up` that there is work again.
+    const bool keepsRecord = leftover.record && leftover.lineage.starts_with(guardPrefix);
+    return keepsRecord ? run->journal().end(Ending::rolledBack, undone) : run->forget();
+  }
+  const auto released = run->releasePods().and_then([&] { return run->reopen(run->markedNodes()); });
+  const std::string message = fmt::format(
+      "Could not move the pods back: {}\n{} Run `safenodepool undo` again to go on, or with --keep-pods "
+      "to leave the pods where they are.",
+      sentenceOf(back.error()),
+      released ? "Every node is open again." : "Nodes may still be closed: " + sentenceOf(released.error()));
+  std::ignore = run->journal().end(Ending::stopped, message);
+  return fail(Error{back.error().kind, message});
+}
+
+// Release 0.1 did not mark the nodes that it was removing, and only its last phase tells.
+bool release01WasRemoving(const Record& record) {
+  for (auto run = record.history.rbegin(); run != record.history.rend(); ++run) {
+    if (run->phases.empty()) continue;
+    const std::string& phase = run->phases.back().name;
+    const bool open = !run->endedAt || run->outcome == "Stopped";
+    return !run->marksRemovals && open && (phase.starts_with("Deleting") || phase.starts_with("Removing"));
+  }
+  return false;
+}
+
+// The cloud has no unfinished work, so all that is left is ours to take off.
+Result<> clearUp(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
+  SNP_LET(run, resume(request.context, cluster, request.settings, leftover));
+  SNP_TRY(dropMarks(*run));
+  return run->journal().end(Ending::rolledBack, undone);
+}
+
+// Reattaches pods and reopens nodes, and keeps the notes that the next run needs. Returns whether every node
+// is open: one whose machine the cloud may be removing stays closed.
+Result<bool> undoClusterPart(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
+  SNP_LET(run, resume(request.context, cluster, request.settings, leftover));
+  SNP_TRY(run->releasePods());
+  const bool allWereGoing = leftover.record && release01WasRemoving(*leftover.record);
+  Names staying = run->markedNodes();
+  const auto going = std::erase_if(staying, [&](const std::string& name) {
+    return allWereGoing || NodeMarks::of(run->snapshot().nodes.at(name)).removing;
+  });
+  SNP_TRY(run->reopen(staying));
+  SNP_TRY(leftover.record
+              ? run->journal().end(Ending::stopped, "`safenodepool undo` undid the cluster's part only.")
+              : run->forget());
+  return going == 0;
+}
+
+Result<std::unique_ptr<Cloud>> connectCloud(const Record& record, const Context& context) {
+  const auto backend = std::ranges::find(backends(), record.backend, &Backend::key);
+  if (backend == backends().end())
+    return fail(ErrorKind::invalid, R"(this release knows no cloud "{}")", record.backend);
+  return (*backend)->connect(Json(record.location), Json::object(), "", context);
+}
+
+PoolRequest requestOf(const Record& record, const RolloutSettings& settings) {
+  return {record.lineage, record.owner,   record.applied.value_or(PoolSpec{}),
+          settings,       record.applied, record.poolId,
+          record.backend, record.location};
+}
+
+// Whether the cloud holds unfinished work. The error says why we must leave the cloud alone.
+Result<bool> askCloud(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
+  const auto& record = leftover.record;
+  if (request.keepPods) return fail(ErrorKind::failed, "--keep-pods was given");
+  if (!record) return fail(ErrorKind::failed, "its record in kube-system is missing or unreadable");
+  Context brief = request.context;
+  brief.impatient = true;
+  const PoolRequest pool = requestOf(*record, request.settings);
+  SNP_LET(cloud, connectCloud(*record, brief));
+  SNP_LET(labelled, takeInventory(*cloud, pool));
+  SNP_LET(found, withLostPools(std::move(labelled), *cloud, cluster, pool));
+  if (!found.unfinished()) return false;
+  if (!record->applied)
+    return fail(ErrorKind::failed, "it was never finished, so there is nothing to go back to");
+  if (isMasked(*record->applied))
+    return fail(ErrorKind::failed, "its spec holds secret values, which its record does not keep");
+  return true;
+}
+
+Result<> undoPool(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
+  const Result<bool> unfinished = askCloud(request, cluster, leftover);
+  if (unfinished && !*unfinished) return clearUp(request, cluster, leftover);
+  if (unfinished) {
+    SNP_LET(cloud, connectCloud(*leftover.record, request.context));
+    return undoRollout({request.context, *cloud, request.connectCluster, true},
+                       requestOf(*leftover.record, request.settings));
+  }
+  SNP_LET(allOpen, undoClusterPart(request, cluster, leftover));
+  return fail(
+      ErrorKind::failed,
+      "Undid {} only in part. The cloud was left alone: {}\n{}\nAny new machines remain, with the pods "
+      "that have moved to them. To remove them, mend the cause and run this again, or apply the old config.",
+      leftover.title(), sentenceOf(unfinished.error()),
+      allOpen ? "Detached pods are reattached, and the old nodes are schedulable."
+              : "Detached pods are reattached. The old nodes stay closed where they were being deleted.");
+}
+
+}  // namespace
+
+Result<> undoLeftover(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
+  if (isPoolLineage(leftover.lineage)) return undoPool(request, cluster, leftover);
+  return undoMove(request.context, cluster, request.settings, leftover, request.keepPods);
+}
+
+Result<> undoRollout(const Clients& clients, const PoolRequest& request) {
+  SNP_LET(labelled, takeInventory(clients.cloud, request));
+  SNP_LET(cluster, connectTo(clients));
+  SNP_LET(seen, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
+  if (!seen.unfinished()) return {};
+  const std::string action = fmt::format(R"(undo the rollout of pool "{}")", request.spec.name);
+  for (const auto& own : seen.ownPools) {
+    SNP_TRY(
+        reportOrFail(checkSameCluster(clients, own, cluster->snapshot()), action, clients.context.reporter));
+  }
+  SNP_LET(pools, PoolRun::begin(clients, *cluster, request, "Undoing the unfinished rollout.",
+                                Cluster::Scope::everything));
+  const auto wentBack = goBack(pools);
+  if (!wentBack) return fail(stop(pools, wentBack.error(), action));
+  return {};
+}
+
+}  // namespace snp

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "rollout/leftovers.h"
+#include "rollout/pool_lifecycle.h"
+
+namespace snp {
+
+struct UndoRequest {
+  Context context;
+  std::function<Result<std::unique_ptr<Cluster>>()> connectCluster;
+  RolloutSettings settings;
+  bool keepPods = false;  // only reopen nodes and reattach pods
+};
+
+// Takes back a move, a guard's work or a pool's rollout, with no engine. Where it cannot ask the pool's
+// cloud, it does the cluster's part and fails with what remains. `cluster` must have loaded its nodes.
+Result<> undoLeftover(const UndoRequest& request, Cluster& cluster, const Leftover& leftover);
+
+// Goes back to the request's spec with the machines that exist. It adds none.
+Result<> undoRollout(const Clients& clients, const PoolRequest& request);
+
+}  // namespace snp

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include <functional>
+#include <memory>
+
+namespace snp::sim {
+
+// Lets a second run take turns with the first on one thread, so that a seed decides their order too.
+class Fiber {
+ public:
+  explicit Fiber(std::function<void()> body);
+  Fiber(const Fiber&) = delete;
+  Fiber& operator=(const Fiber&) = delete;
+
+  // Runs the body until it yields or ends.
+  void resume();
+  // From inside the body.
+  void yield();
+  bool ended() const { return ended_; }
+
+ private:
+  static void start();
+
+  std::function<void()> body_;
+  std::unique_ptr<char[]> stack_;
+  ucontext_t own_{};
+  ucontext_t caller_{};
+  bool ended_ = false;
+};
+
+}  // namespace snp::sim

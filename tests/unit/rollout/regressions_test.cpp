@@ -1,0 +1,117 @@
+// Each of these was once found by a seed. A seed changes its meaning with the code, and a scenario does not.
+#include "running.h"
+
+namespace snp::sim {
+namespace {
+
+TEST_CASE_FIXTURE(Running, "a pod lands on an emptied node while the pool's stage is written") {
+  settings.strategy = Strategy::rolling;
+  onNews("stage=rolling", [&] { landOn(cordonedNode(), AppKind::job); });
+  CHECK(up(large));
+  CHECK(world.apps.at("late").replicas == 0);
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Running, "a killed run's machines join with a version that is too old by now") {
+  CHECK_FALSE(up(large, killedAt("create pool")));
+  PoolSpec upgraded = large;
+  upgraded.version = world.controlPlane = {1, 34, 0};
+  CHECK(up(upgraded));
+  expectConverged(upgraded);
+}
+
+TEST_CASE_FIXTURE(Running, "a killed run's surge machines have not joined when the next preflight runs") {
+  App apart{"apart", AppKind::deployment, 2};
+  apart.spec.antiAffinity = {{Selector::of({{"app", "apart"}}), {}, std::nullopt, "kubernetes.io/hostname"}};
+  populate({apart});
+  settings.strategy = Strategy::rolling;
+  settings.maxUnavailable = {1};
+  CHECK_FALSE(up(large, killedAt("grow to")));
+  CHECK(up(large));
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Running, "the reply to a delete's first mark is lost") {
+  addForeignNodes(2);
+  world.advance(6s);
+  CHECK_FALSE(destroy({.loseReplyTo = "node n", .watchLag = 900ms}));
+  witness.expectClean();
+  CHECK(destroy());
+  expectDestroyed();
+}
+
+TEST_CASE_FIXTURE(Running, "a pod has to be moved off a node that was empty at first") {
+  REQUIRE(up(poolOf(4, "small")));
+  witness.takeStock();
+  onNews("Removing 1 machine", [&] {
+    landOn(cordonedNode(), AppKind::deployment);
+    world.advance(5s);
+  });
+  bool soaked = false;
+  onNews("Soaking", [&] { soaked = true; });
+  CHECK(up(small));
+  CHECK(soaked);
+  expectConverged(small);
+}
+
+TEST_CASE_FIXTURE(Running, "a detached pod's eviction is refused, so its surge is not free yet") {
+  onNews(detach, [&] { world.evictionsRefusedUntil = world.now + 20s; });
+  CHECK(up(large));
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Running, "the old config comes back while a node is barred to its DaemonSet pod") {
+  populate({daemon("ingress")});
+  bindBalancer(true);
+  CHECK_FALSE(up(large, killedAt("evict ingress")));
+  CHECK(up(small));
+  expectConverged(small);
+}
+
+TEST_CASE_FIXTURE(Running, "a detached ingress pod's replacement is on a node that now leaves too") {
+  populate({{"ingress"}});
+  bindBalancer(true);
+  settings.maxSurge = {3};
+  CHECK_FALSE(up(large, killedAt("pod ingress")));
+  world.advance(10s);
+  const PoolSpec medium = poolOf(3, "medium");
+  CHECK(up(medium));
+  expectConverged(medium);
+}
+
+TEST_CASE_FIXTURE(Running, "an undo finds detached pods on the nodes that stay") {
+  CHECK_FALSE(up(large, killedAt(detach)));
+  REQUIRE(anyDetached());
+  CHECK(undo());
+  expectConverged(small);
+}
+
+TEST_CASE_FIXTURE(Running, "a ReplicaSet has not yet dropped the surplus that reattaching made") {
+  // Ctrl-C at each moment from the first surge to its eviction.
+  for (Duration after = 6s; after < 14s; after += 700ms) {
+    CHECK_FALSE(up(large, {.end = Mishaps::End::cancel, .endAfter = after, .watchLag = 900ms}));
+    CHECK(up(small, {.watchLag = 900ms}));
+    expectConverged(small);
+  }
+}
+
+TEST_CASE_FIXTURE(Running,
+                  "a flapping pod's budget is seen to allow an eviction before the pod is seen ready") {
+  populate({{.name = "guarded", .replicas = 2, .maxUnavailable = Amount{1}}});
+  for (int run = 0; run < 20; ++run) {
+    CHECK(says(up(poolOf(3, flaw::podsCrash), {.watchLag = 900ms}), "Rolled back"));
+    expectConverged(small);
+  }
+}
+
+TEST_CASE_FIXTURE(Running, "an undo finds only the new pool, which still has its suffix") {
+  CHECK_FALSE(up(large, killedAt(": delete")));
+  // The state learns of the new pool from a run that stops early.
+  CHECK_FALSE(up(large, {.end = Mishaps::End::cancel, .endAfter = 1s}));
+  std::ignore = undo();
+  CHECK(up(large));
+  expectConverged(large);
+}
+
+}  // namespace
+}  // namespace snp::sim
