@@ -78,6 +78,10 @@ const std::string& markedBy(const Node& node) {
   return valueOf(node.annotations, keys::run);
 }
 
+std::string madeFrom(const Node& node) {
+  return markedBy(node).empty() ? "" : valueOf(node.annotations, keys::madeFrom);
+}
+
 NodeMarks NodeMarks::of(const Node& node) {
   NodeMarks marks;
   if (markedBy(node).empty()) return marks;

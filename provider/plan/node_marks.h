@@ -38,12 +38,16 @@ struct NodeMarks {
   std::string madeFrom;
 
   static NodeMarks of(const Node& node);
+  bool operator==(const NodeMarks&) const = default;
   // What stays on a node that takes pods again. Workloads are still owed the readiness of their baselines.
   NodeMarks reopened() const { return {.shielded = shielded, .baselines = baselines, .madeFrom = madeFrom}; }
 };
 
 // The lineage whose marks the node carries, or empty.
 const std::string& markedBy(const Node& node);
+
+// NodeMarks::madeFrom alone.
+std::string madeFrom(const Node& node);
 
 // The one write that makes the node carry exactly these marks, if it does not yet. What someone else set
 // stays theirs: it is neither noted nor undone.

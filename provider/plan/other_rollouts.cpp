@@ -1,5 +1,7 @@
 #include "plan/other_rollouts.h"
 
+#include <utility>
+
 #include "plan/node_marks.h"
 
 namespace snp {
@@ -8,6 +10,8 @@ namespace {
 constexpr std::string_view prefix = "safenodepool-";
 // Beyond this, no difference between two machines' clocks explains a Lease's age.
 constexpr Duration clockSkew = 5min;
+// The watch of Leases can be this far ahead of the watch that brings a run's last eviction.
+constexpr Duration watchLag = 3s;
 
 }  // namespace
 
@@ -20,7 +24,7 @@ std::string objectNameOf(std::string_view lineage) {
 }
 
 void OtherRollouts::observe(const Snapshot& snapshot, Instant now, WallTime wallNow) {
-  live_.clear();
+  const Names wasLive = std::exchange(live_, {});
   for (const auto& [name, lease] : snapshot.leases) {
     if (!name.starts_with(prefix) || name == objectNameOf(own_)) continue;
     auto [entry, firstSight] = renewals_.try_emplace(name);
@@ -28,8 +32,10 @@ void OtherRollouts::observe(const Snapshot& snapshot, Instant now, WallTime wall
       const bool longDead = firstSight && wallNow - lease.renewedAt > clockSkew;
       entry->second = {lease.resourceVersion, longDead ? now - lease.duration : now};
     }
-    if (!lease.holder.empty() && now - entry->second.seenAt < lease.duration)
-      live_.insert(name.substr(prefix.size()));
+    const std::string lineage = name.substr(prefix.size());
+    const Duration afterRelease = wasLive.contains(lineage) ? watchLag : 0s;
+    const Duration validFor = lease.holder.empty() ? afterRelease : lease.duration;
+    if (now - entry->second.seenAt < validFor) live_.insert(lineage);
   }
 
   nodes_.clear();

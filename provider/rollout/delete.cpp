@@ -7,7 +7,9 @@
 #include "plan/removal/local_data.h"
 #include "rollout/checks.h"
 #include "rollout/steps/failure_policy.h"
+#include "rollout/steps/force_delete.h"
 #include "rollout/steps/pool_drain.h"
+#include "rollout/steps/remove_last_nodes.h"
 #include "rollout/steps/steps.h"
 
 namespace snp {
@@ -26,7 +28,7 @@ class Deletion {
         run_(pools.run()),
         others_(run_.lineage()),
         lastNodes_(lastNodes),
-        remover_(run_.context(), pools.cloud()) {}
+        lastNodesRemoval_(pools) {}
 
   Result<> run() {
     SNP_TRY(pools_.loadPods());
@@ -140,7 +142,6 @@ class Deletion {
                 describe(withSeverity(preflight.findings, Severity::blocker)), forceHint);
   }
 
-  // One attempt, on the first pool.
   Result<> tryToRemoveLastNodes() {
     SNP_TRY(pools_.refresh());
     if (hasWorkloads()) {
@@ -150,52 +151,8 @@ class Deletion {
       if (lastNodes_ == LastNodes::keep || hasSuccessor()) return fail(refusalOfReplacement());
       SNP_TRY(checkData());
     }
-    if (!std::exchange(stopping_, true)) run_.phase("Stopping the pods, since no node will remain");
     untouched_.clear();
-    SNP_TRY(stopPodsOn(run_, ownNodes()));
-    SNP_TRY(
-        run_.mark(ownNodes(), [](const Node&, NodeMarks& marks) { marks.leaving = marks.removing = true; }));
-
-    const Stopwatch sinceListing(run_.clock());
-    const Duration freshFor = freshnessFor(std::max(run_.listTime(), lookTime_));
-    SNP_TRY(pools_.refresh());
-    SNP_LET(balancers, pools_.cloud().balancers());
-    SNP_TRY(run_.loadEverything());
-    lookTime_ = sinceListing.elapsed();
-    if (pools_.inventory().ownPools.empty()) return {};
-    others_.observe(run_.snapshot(), run_.clock().now(), run_.clock().wallNow());
-    const Pool pool = pools_.inventory().ownPools.front().pool;
-    const FreshView view{.snapshot = run_.snapshot(),
-                         .inventory = pools_.inventory(),
-                         .balancers = balancers,
-                         .settings = run_.settings(),
-                         .now = run_.clock().wallNow(),
-                         .userKubeconfig = pools_.clients().userKubeconfig,
-                         .others = &others_};
-    const auto clearance = clear({pool.id}, view, Intent::lastNodes);
-    if (!clearance) return pauseFor(clearance.error());
-
-    if (announced_.insert(pool.id).second) run_.phase("Deleting pool " + pool.name);
-    SNP_TRY(run_.mayGoOn());
-    const auto obstacle = remover_.attempt(*clearance, sinceListing, freshFor);
-    if (remover_.mayHaveActed()) pools_.progress.poolsAskedToRemove.insert(pool.id);
-    if (!obstacle) return fail(obstacle.error());
-    if (*obstacle) return pauseFor(**obstacle);
-    waitingSince_.reset();
-    pools_.dropPool(pool.id);
-    return {};
-  }
-
-  Result<> pauseFor(Wait obstacle) {
-    const Instant now = run_.clock().now();
-    if (!waitingSince_) waitingSince_ = now;
-    obstacle.elapsed = now - *waitingSince_;
-    if (!obstacle.limit) obstacle.limit = run_.settings().timeout;
-    if (obstacle.expired()) return fail(obstacle.error());
-    run_.show("", &obstacle);
-    const Instant end = now + remover_.nextDelay();
-    while (run_.clock().now() < end) SNP_TRY(run_.observe(end - run_.clock().now()));
-    return {};
+    return lastNodesRemoval_.attempt(others_);
   }
 
   static Error refusalOfReplacement() {
@@ -229,43 +186,9 @@ class Deletion {
   Run& run_;
   OtherRollouts others_;
   LastNodes lastNodes_;
-  Remover remover_;
+  LastNodesRemoval lastNodesRemoval_;
   std::vector<std::string> untouched_;  // pools that were finished, while no pod has been moved
-  bool stopping_ = false;
-  Names announced_;  // pool ids
-  Duration lookTime_ = 0s;
-  std::optional<Instant> waitingSince_;
 };
-
-Result<> forceOnePool(const Clients& clients, const PoolRequest& request, const Inventory& found,
-                      const Pool& pool) {
-  constexpr Duration patience = 30min;
-  const Context& context = clients.context;
-  const Stopwatch sinceStart(context.clock);
-  Remover remover(context, clients.cloud);
-  while (true) {
-    const auto clearance = clear({pool.id}, {{}, found, {}, request.settings}, Intent::force);
-    if (!clearance) return fail(clearance.error().error());
-    context.reporter.status(fmt::format("Deleting {}.", clearance->text()));
-    SNP_LET(obstacle, remover.attempt(*clearance, sinceStart, Duration::max()));
-    if (!obstacle) return {};
-    obstacle->elapsed = sinceStart.elapsed();
-    if (obstacle->elapsed >= patience) return fail(obstacle->error());
-    SNP_TRY(pauseWhileWaiting(context, remover.nextDelay(), obstacle->text));
-  }
-}
-
-// The cluster may be what is broken, so nothing here depends on it.
-Result<> deleteByForce(const Clients& clients, const PoolRequest& request, const Inventory& found,
-                       Cluster* cluster) {
-  for (const auto& own : found.ownPools) SNP_TRY(forceOnePool(clients, request, found, own.pool));
-  if (cluster == nullptr) return {};
-  const std::string name = objectNameOf(request.lineage);
-  const auto lease = cluster->readLease(name);
-  if (lease && *lease) std::ignore = cluster->deleteLease(**lease);
-  if (lease) std::ignore = cluster->deleteDocument(name);
-  return {};
-}
 
 }  // namespace
 

@@ -152,24 +152,4 @@ std::optional<PoolReport> reportOf(const Inventory& inventory, const PoolRequest
   return report;
 }
 
-std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
-                                  const std::vector<PoolWithMachines>& ownPools, const Snapshot& snapshot) {
-  std::vector<BalancerPort> ports;
-  for (const auto& target : targets) {
-    BalancerPort& port =
-        ports.emplace_back(BalancerPort{target.name, target.address, target.nodePorts, target.detection});
-    for (const auto& own : ownPools) {
-      if (own.pool.id != target.poolId) continue;
-      for (const auto& machine : own.machines) {
-        const Node* node = nodeOf(snapshot, machine);
-        if (node == nullptr) continue;
-        port.members.insert(node->name);
-        const auto health = target.healthy.find(machine.address);
-        if (health != target.healthy.end() && health->second) port.healthy.insert(node->name);
-      }
-    }
-  }
-  return ports;
-}
-
 }  // namespace snp

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "plan/moving/step.h"
 #include "plan/pools/pool_diff.h"
 #include "rollout/pool_lifecycle.h"
 
@@ -27,8 +26,5 @@ Result<std::unique_ptr<Cluster>> connectTo(const Clients& clients);
 // None if the lineage has no pool.
 std::optional<PoolReport> reportOf(const Inventory& inventory, const PoolRequest& request,
                                    const Snapshot& snapshot);
-
-std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
-                                  const std::vector<PoolWithMachines>& ownPools, const Snapshot& snapshot);
 
 }  // namespace snp

@@ -23,7 +23,7 @@ class PoolRun {
   const PoolRequest& request() const { return request_; }
   const Snapshot& snapshot() const { return run_->snapshot(); }
   const Inventory& inventory() const { return inventory_; }
-  SpecComparer comparer() const { return {request_.spec, request_.previous}; }
+  const SpecComparer& comparer() const { return comparer_; }
 
   // These two end all references into inventory(). A pool that has lost our labels gets them back.
   Result<> refresh();
@@ -58,13 +58,17 @@ class PoolRun {
 
  private:
   PoolRun(const Clients& clients, const PoolRequest& request, std::unique_ptr<Run> run)
-      : clients_(clients), request_(request), run_(std::move(run)) {}
+      : clients_(clients),
+        request_(request),
+        comparer_(request.spec, request.previous),
+        run_(std::move(run)) {}
 
   Result<> accept(Inventory inventory);
   Result<> restoreLabels(PoolWithMachines& own);
 
   const Clients& clients_;
   const PoolRequest& request_;
+  SpecComparer comparer_;
   std::unique_ptr<Run> run_;
   Inventory inventory_;
   Instant listedAt_;

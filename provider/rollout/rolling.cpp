@@ -18,7 +18,7 @@ Result<> removeMachinesThatDoNotJoin(PoolRun& pools, const std::string& poolId) 
 }
 
 Result<> changeTemplate(PoolRun& pools, const std::string& poolId, int size) {
-  const SpecComparer comparer = pools.comparer();
+  const SpecComparer& comparer = pools.comparer();
   SNP_LET(before, pools.ownPool(poolId));
   const bool replaces = !comparer.outdated(before, pools.snapshot()).empty();
   SNP_TRY(noteOrigins(pools, poolId));

@@ -88,7 +88,8 @@ void Run::phase(const std::string& name) {
 }
 
 void Run::show(const std::string& progress, const Wait* wait) {
-  std::string line = progress.empty() ? phase_ + "." : fmt::format("{}: {}.", phase_, progress);
+  const std::string phase = phase_.empty() ? "Preparing" : phase_;
+  std::string line = progress.empty() ? phase + "." : fmt::format("{}: {}.", phase, progress);
   if (wait != nullptr) {
     const std::string elapsed = formatDuration(std::chrono::floor<std::chrono::seconds>(wait->elapsed));
     line += fmt::format(" Waiting for {} ({}{}).", wait->text, elapsed,

@@ -6,8 +6,9 @@
 #include <string>
 
 #include "model/settings.h"
-#include "plan/moving/step.h"
+#include "plan/moving/method.h"
 #include "plan/node_marks.h"
+#include "plan/wait.h"
 #include "rollout/record/journal.h"
 #include "rollout/record/lease.h"
 

@@ -101,7 +101,8 @@ def test_a_killed_runs_pool_is_found_without_its_labels(lab: Lab, sks: SksCluste
         scene.stack.destroy()
         scene.assert_nothing_remains()
     else:
-        with scene.serving():
+        with scene.cluster.witness() as seen:
             scene.stack.up(*(["--refresh"] if "refresh" in then else []))
+        seen.assert_no_failed_request()
         scene.settled("large")
     assert scene.pools_made() == 2

@@ -1,5 +1,7 @@
 """The roles in examples/rbac/ suffice, and a user who lacks them learns so before any write."""
 
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -7,13 +9,13 @@ from lab import workloads
 from lab.cluster import Cluster
 from lab.exoscale.model import SksCluster
 from lab.harness import Lab, assert_settled
-from lab.paths import EXAMPLES
+from lab.paths import EXAMPLES, ROOT
 
 pytestmark = pytest.mark.slow
 
 
-def apply(cluster: Cluster, name: str) -> None:
-    for item in yaml.safe_load_all((EXAMPLES / "rbac" / name).read_text()):
+def apply(cluster: Cluster, name: str, folder: Path = EXAMPLES / "rbac") -> None:
+    for item in yaml.safe_load_all((folder / name).read_text()):
         cluster.kube.create(item)
 
 
@@ -39,6 +41,24 @@ def test_a_pools_whole_life_runs_under_the_example_roles(lab: Lab, sks: SksClust
     assert assert_settled(sks) is not old
     stack.destroy()
     assert not sks.pools
+    assert not forbidden(cluster)
+
+
+def test_the_released_role_sees_no_heartbeat_and_waits_instead(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:
+    apply(cluster, "rollout.yaml", ROOT / "tests" / "fixtures" / "rbac-0.1")
+    assert not forbidden(cluster)
+    stack = lab.stack(sks, exoscale={"kubeconfigGroups": ["safenodepool"]})
+    stack.up()
+    old = assert_settled(sks)
+    cluster.deploy(*workloads.small())
+    stack.edit(triggers={"image": "2"})
+
+    with cluster.witness() as seen:
+        run = stack.up()
+
+    seen.assert_no_failed_request()
+    assert "may not list leases in kube-node-lease" in run.output
+    assert assert_settled(sks) is not old
     assert not forbidden(cluster)
 
 

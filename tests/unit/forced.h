@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/removal/clearance.h"
+#include "plan/removal/clear.h"
 
 namespace snp {
 

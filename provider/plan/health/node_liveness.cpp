@@ -57,7 +57,8 @@ GateAnswer NodeLiveness::check(const GateView& view) {
       const Duration silence =
           view.now - (heartbeat != nullptr ? heartbeat->changedAt : requiredAfter_.value_or(view.now));
       const bool isNew = view.drain.arrivals.contains(pod->node) && !view.drain.goingBack;
-      if (isNew && heartbeat != nullptr && silence >= heartbeat->leaseDuration) {
+      // By then Kubernetes should have marked its pods as unready, which a rollback must know.
+      if (isNew && heartbeat != nullptr && silence >= std::max(heartbeat->leaseDuration, nodeMonitorTime)) {
         return GateAnswer::unhealthy(fmt::format("node {}, which runs {}, has sent no heartbeat for {}.",
                                                  pod->node, pod->key(), formatDuration(silence)));
       }

@@ -143,7 +143,9 @@ GateAnswer PodHealth::checkNode(const GateView& view, const Pod& pod, Watched& w
     return {};
   }
   if (!watched.nodeDownSince) watched.nodeDownSince = view.now;
-  if (view.now - *watched.nodeDownSince < std::min(nodeDownPatience, readyTimeout_)) return {};
+  // Kubernetes gives this reason only after it has waited for the kubelet itself.
+  const bool silent = node->problem.starts_with("NodeStatusUnknown");
+  if (!silent && view.now - *watched.nodeDownSince < std::min(nodeDownPatience, readyTimeout_)) return {};
   return GateAnswer::unhealthy(
       fmt::format("node {} went down under {} ({}).", pod.node, pod.key(), node->problem));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/keys.h"
 #include "plan/health/pod_health.h"
 #include "plan/moving/fences.h"
 #include "plan/moving/spread.h"
@@ -24,12 +25,19 @@ void merge(Baseline& into, const Baseline& other) {
   into.lapsesPerDay = std::max(into.lapsesPerDay, other.lapsesPerDay);
 }
 
+MoverMemory::OfNode& marksOf(const Node& node, MoverMemory& memory) {
+  MoverMemory::OfNode& known = memory.nodes[node.name];
+  if (node.resourceVersion.empty() || known.resourceVersion != node.resourceVersion)
+    known = {node.resourceVersion, NodeMarks::of(node)};
+  return known;
+}
+
 // What the nodes say: ours from an earlier run or batch, and rivals', who may have a pod in flight.
 void recallBaselines(const DrainView& view, MoverMemory& memory, Baselines& ofOtherRollouts) {
   for (const auto& [name, node] : view.snapshot.nodes) {
     const bool ours = markedBy(node) == view.drain.lineage || view.drain.leaving.contains(name);
     if (!ours && !view.otherRollouts.includes(markedBy(node))) continue;
-    for (const auto& [uid, baseline] : NodeMarks::of(node).baselines) {
+    for (const auto& [uid, baseline] : marksOf(node, memory).marks.baselines) {
       merge(ours ? memory.workloads.try_emplace(uid, MoverMemory::OfWorkload{baseline}).first->second.baseline
                  : ofOtherRollouts.try_emplace(uid, baseline).first->second,
             baseline);
@@ -68,8 +76,9 @@ void remember(const DrainView& view, const WorkloadStatus& status, const Baselin
   // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar.
   const int proven =
       known.baseline.broken ? status.steadyOnLeaving : std::max(status.steady, status.steadyOnLeaving);
-  known.baseline.ready = std::min(controller != nullptr ? desired : std::max(known.baseline.ready, proven),
-                                  std::max(known.baseline.ready, proven));
+  const int mostSeen = std::max(known.baseline.ready, proven);
+  // Only a controller that we watch tells us that it wants fewer now.
+  known.baseline.ready = controller != nullptr ? std::min(controller->replicas, mostSeen) : mostSeen;
 }
 
 // A workload whose only pod has just gone is still owed one.
@@ -109,7 +118,7 @@ std::vector<WorkloadStatus> assess(const DrainView& view, const Table<Workload>&
 }
 
 // Cordons, baselines and hidden labels. No pod moves until the nodes carry them.
-void markNodes(const DrainView& view, const std::vector<WorkloadStatus>& statuses, const MoverMemory& memory,
+void markNodes(const DrainView& view, const std::vector<WorkloadStatus>& statuses, MoverMemory& memory,
                const Table<Labels>& toHide, Step& step) {
   Table<Baselines> baselines;
   for (const auto& status : statuses) {
@@ -122,27 +131,40 @@ void markNodes(const DrainView& view, const std::vector<WorkloadStatus>& statuse
   for (const auto& [name, node] : view.snapshot.nodes) {
     const bool leaving = view.drain.leaving.contains(name);
     if (!leaving && markedBy(node) != view.drain.lineage) continue;
-    NodeMarks marks = NodeMarks::of(node);
+    MoverMemory::OfNode& known = marksOf(node, memory);
+    NodeMarks marks = known.marks;
     marks.leaving |= leaving;
-    // A preference is not enough to keep a rival's pods off the nodes of our later batches.
-    marks.cordoned |= leaving || (marks.outdated && !view.otherRollouts.nodes().empty());
+    marks.cordoned |= leaving;
+    // A preference is not enough to keep another rollout's pods off the nodes of our later batches.
+    if (marks.outdated && !marks.leaving) marks.cordoned = !view.otherRollouts.nodes().empty();
     if (leaving) {
       for (const auto& [uid, baseline] : baselines[name]) marks.baselines[uid] = baseline;
     }
     if (const Labels* labels = lookUp(toHide, name))
       marks.hiddenLabels.insert(labels->begin(), labels->end());
-    if (auto patch = patchToward(node, view.drain.lineage, marks))
+    if (marks == known.satisfies) continue;
+    if (auto patch = patchToward(node, view.drain.lineage, marks)) {
       step.actions.emplace_back(std::move(*patch));
+    } else {
+      known.satisfies = std::move(marks);
+    }
   }
 }
 
-std::vector<const Workload*> awaitingReplacements(const std::vector<WorkloadStatus>& statuses,
-                                                  const MoverMemory& memory) {
+// Our cordoned nodes hold back the replacements of another rollout's pods too.
+std::vector<const Workload*> awaitingReplacements(const Table<Workload>& workloads, const MoverMemory& memory,
+                                                  const Baselines& ofOtherRollouts) {
   std::vector<const Workload*> awaiting;
-  for (const auto& status : statuses) {
-    const auto& known = memory.workloads.at(status.workload->uid);
-    if (status.detached > 0 || status.ready < std::max(known.baseline.ready, known.hopedFor))
-      awaiting.push_back(status.workload);
+  for (const auto& [uid, workload] : workloads) {
+    const auto* ours = lookUp(memory.workloads, uid);
+    const Baseline* theirs = lookUp(ofOtherRollouts, uid);
+    if (ours == nullptr && theirs == nullptr) continue;
+    const int owed = std::max(ours != nullptr ? std::max(ours->baseline.ready, ours->hopedFor) : 0,
+                              theirs != nullptr ? theirs->ready : 0);
+    const bool surges = std::ranges::any_of(workload.pods, [](const Pod* pod) {
+      return pod->annotations.contains(keys::detached) && !pod->terminating();
+    });
+    if (surges || std::ranges::count_if(workload.pods, &Pod::serving) < owed) awaiting.push_back(&workload);
   }
   return awaiting;
 }
@@ -238,7 +260,9 @@ Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, Wall
   Step step;
   std::vector<WorkloadStatus> statuses = assess(view, workloads, memory_, ofOtherRollouts, step.podsThatStay);
   markNodes(view, statuses, memory_,
-            labelsToHide(view, workloads, awaitingReplacements(statuses, memory_), memory_.timers), step);
+            labelsToHide(view, workloads, awaitingReplacements(workloads, memory_, ofOtherRollouts),
+                         memory_.timers),
+            step);
   step.anyPodMoved = !memory_.workloads.empty();
   const bool marking = !step.actions.empty();
   for (auto& fence : staleFences(snapshot, drain.lineage, drain.leaving))

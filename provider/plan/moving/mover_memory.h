@@ -44,6 +44,14 @@ struct MoverMemory {
     std::string clearsNode;  // of a node-bound pod
   };
 
+  // A node's marks, which are read again only when the node has changed.
+  struct OfNode {
+    std::string resourceVersion;
+    NodeMarks marks;
+    std::optional<NodeMarks> satisfies;  // wanted marks that are known to need no write
+  };
+
+  Table<OfNode> nodes;                      // by name
   Table<PlannedEviction> plannedEvictions;  // by pod uid, of the last step
   Table<OfWorkload> workloads;              // by uid
   Table<Refusal> refusals;                  // by pod uid

@@ -273,13 +273,8 @@ bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   if (toMove.method.allowGap) return true;
   if (status_.stranded > 0 && status_.ready < std::min(desired(), memory_.baseline.ready)) {
-    // A second member down could cost a quorum, and only a person or the cloud can say that a machine is off.
-    const Pod& stranded = *status_.strandedPod;
-    wait("stranded", fmt::format("{} to be freed from node {}, which is down", stranded.key(), stranded.node),
-         view_.settings.readyTimeout,
-         fmt::format(
-             "Remove that machine in the cloud or, once it is sure to be off, run `kubectl delete node {}`.",
-             stranded.node));
+    // A second member down could cost a quorum.
+    awaitStrandedPod();
     return false;
   }
   const Controller* controller = workload_.controller;

@@ -61,6 +61,7 @@ class WorkloadMover {
   void noteMove();
   void awaitPodToMove(const PodToMove& toMove);
   void awaitReplacement();
+  void awaitStrandedPod();
   void awaitOwner(Duration waited);
   void checkForLoop();
   // What the gates and the clearance need to know of it.

@@ -57,13 +57,12 @@ class StatusCounter {
   void countTerminating(const Pod& pod) {
     const bool leaving = departs(view_.drain, pod);
     const Node* node = lookUp(view_.snapshot.nodes, pod.node);
-    if (node != nullptr && !node->ready &&
-        view_.wallNow > pod.deletedAt.value_or(view_.wallNow) + deadNodeGrace) {
-      // Only a StatefulSet waits for the old pod before it starts the next.
-      if (leaving && workload_.kind == "StatefulSet") {
-        ++status_.stranded;
-        status_.strandedPod = &pod;
-      }
+    const bool nodeIsDown = node != nullptr && !node->ready;
+    // Only a StatefulSet waits for the old pod before it starts the next.
+    const bool strands = nodeIsDown && leaving && workload_.kind == "StatefulSet";
+    if (strands) status_.strandedPod = &pod;
+    if (nodeIsDown && view_.wallNow > pod.deletedAt.value_or(view_.wallNow) + deadNodeGrace) {
+      status_.stranded += strands ? 1 : 0;
       return;
     }
     ++status_.terminating;
@@ -88,13 +87,15 @@ class StatusCounter {
     ++(detachment ? status_.detached : status_.attached);
     const bool crashedOften = crashedRecently(pod, view_.wallNow);
     status_.crashing |= crashedOften;
-    if (pod.ready) ++status_.ready;
-    if (pod.ready && !crashedOften && !detachment) ++status_.steady;
-    if (pod.ready && !crashedOften && leaving) ++status_.steadyOnLeaving;
-
+    // A node that goes down is marked before its pods are.
+    const Node* node = lookUp(view_.snapshot.nodes, pod.node);
+    const bool ready = pod.ready && (node == nullptr || node->ready);
+    if (ready) ++status_.ready;
+    if (ready && !crashedOften && !detachment) ++status_.steady;
+    if (ready && !crashedOften && leaving) ++status_.steadyOnLeaving;
     if (!leaving && !detachment) {
-      countStaying(pod);
-    } else if (pod.ready && readyFor(pod) >= view_.settings.settle) {
+      countStaying(pod, ready);
+    } else if (ready && readyFor(pod) >= view_.settings.settle) {
       // After a change of course, a pod on a leaving node can itself be a fresh replacement.
       ++status_.settled;
       if (!detachment && isReached(pod)) ++reachableLeaving_;
@@ -121,9 +122,9 @@ class StatusCounter {
                                [&](const BalancerPort* port) { return port->healthy.contains(pod.node); });
   }
 
-  void countStaying(const Pod& pod) {
+  void countStaying(const Pod& pod, bool ready) {
     anyStays_ = true;
-    if (!pod.ready) {
+    if (!ready) {
       ++status_.starting;
       if (status_.slowestPod == nullptr || status_.slowestPod->ready || isFailing(pod)) {
         noteSlowPod(pod, pod.problem.empty() ? "to be Ready" : fmt::format("to be Ready ({})", pod.problem));

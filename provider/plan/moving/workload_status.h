@@ -48,8 +48,8 @@ struct WorkloadStatus {
   int steadyOnLeaving = 0;
   int starting = 0;  // unready on a node that stays, or on none
   int terminating = 0;
-  int stranded = 0;  // on a leaving node that is down, where no pod can finish terminating
-  const Pod* strandedPod = nullptr;
+  int stranded = 0;                  // on a leaving node that is down, where no pod can finish terminating
+  const Pod* strandedPod = nullptr;  // one of those, or one that is about to be
   bool crashing = false;
 
   const Pod* slowestPod = nullptr;  // the unsettled pod that most needs attention

@@ -77,6 +77,8 @@ void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
 }
 
 void WorkloadMover::awaitReplacement() {
+  const bool noneStarts = status_.slowestPod == nullptr || isFailing(*status_.slowestPod);
+  if (status_.strandedPod != nullptr && noneStarts) return awaitStrandedPod();
   // The clock starts once there can be a replacement, and anew with each pod that we take out.
   if (status_.slowestPod == nullptr && !status_.stopping.empty() && status_.detached == 0) return;
   // An unready pod that its budget holds is not replaced, and the wait for its eviction names the cure.
@@ -115,6 +117,18 @@ void WorkloadMover::awaitReplacement() {
                      creationProblem(view_.snapshot, workload_)),
          limit, "", kind);
   }
+}
+
+// Only a person or the cloud can say that a machine is off.
+void WorkloadMover::awaitStrandedPod() {
+  // Until its grace period is over, it is waited for as a pod that stops.
+  if (status_.stranded == 0) return;
+  const Pod& stranded = *status_.strandedPod;
+  wait("stranded", fmt::format("{} to be freed from node {}, which is down", stranded.key(), stranded.node),
+       view_.settings.readyTimeout,
+       fmt::format(
+           "Remove that machine in the cloud or, once it is sure to be off, run `kubectl delete node {}`.",
+           stranded.node));
 }
 
 // Only its /scale subresource tells whether an operator still wants the pod that went.

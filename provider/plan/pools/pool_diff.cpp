@@ -50,22 +50,21 @@ MachineTemplate declaredPart(const Pool& pool, const MachineTemplate& spec) {
   return pool.machines;
 }
 
-MachineTemplate formerlyDeclared(const Pool& pool, const PoolSpec& spec,
-                                 const std::optional<PoolSpec>& previous) {
-  const std::string& hash = pool.marks.templateHash;
-  if (hash == spec.machines.hash()) return spec.machines;
-  if (previous && (hash.empty() || hash == previous->machines.hash())) return previous->machines;
-  return hash.empty() ? spec.machines : declaredPart(pool, spec.machines);
-}
-
 }  // namespace
 
 std::string originOf(const PoolSpec& spec) {
   return spec.machines.hash() + spec.triggersHash;
 }
 
+MachineTemplate SpecComparer::formerlyDeclared(const Pool& pool) const {
+  const std::string& hash = pool.marks.templateHash;
+  if (hash == specHash_) return spec_.machines;
+  if (previous_ && (hash.empty() || hash == previous_->machines.hash())) return previous_->machines;
+  return hash.empty() ? spec_.machines : declaredPart(pool, spec_.machines);
+}
+
 Differences SpecComparer::templateGaps(const Pool& pool) const {
-  Differences gaps = compare(spec_.machines, pool.machines, formerlyDeclared(pool, spec_, previous_));
+  Differences gaps = compare(spec_.machines, pool.machines, formerlyDeclared(pool));
   const std::string triggers =
       !pool.marks.lineage.empty() ? pool.marks.triggersHash : previous_.value_or(spec_).triggersHash;
   if (triggers != spec_.triggersHash) gaps.push_back({Part::triggers});
@@ -97,8 +96,8 @@ std::optional<Difference> SpecComparer::flawOf(const PoolWithMachines& own, cons
     const std::string& declared = valueOf(spec_.machines.fields, key);
     if (value != declared) return Difference{Part::field, key, unlessEmpty(declared), unlessEmpty(value)};
   }
-  const std::string origin = node != nullptr ? NodeMarks::of(*node).madeFrom : "";
-  if (origin == snp::originOf(spec_)) return std::nullopt;
+  const std::string origin = node != nullptr ? madeFrom(*node) : "";
+  if (origin == specHash_ + spec_.triggersHash) return std::nullopt;
   if (const Differences gaps = hiddenGaps(own); !gaps.empty()) return gaps.front();
   return origin.empty() ? std::nullopt : std::optional(Difference{Part::origin});
 }
@@ -147,7 +146,7 @@ Pool SpecComparer::conformed(const Pool& pool) const {
        compareLive(spec_.liveFields, pool.liveFields, previous_.value_or(spec_).liveFields)) {
     applyTo(wanted.liveFields, gap);
   }
-  wanted.marks.templateHash = spec_.machines.hash();
+  wanted.marks.templateHash = specHash_;
   wanted.marks.triggersHash = spec_.triggersHash;
   return wanted;
 }

@@ -15,7 +15,7 @@ class SpecComparer {
  public:
   // `previous` is what was last applied, where that is known.
   SpecComparer(const PoolSpec& spec, const std::optional<PoolSpec>& previous)
-      : spec_(spec), previous_(previous) {}
+      : spec_(spec), previous_(previous), specHash_(spec.machines.hash()) {}
 
   // Where the pool's template, or its triggers, miss the spec.
   Differences templateGaps(const Pool& pool) const;
@@ -34,11 +34,13 @@ class SpecComparer {
   Pool conformed(const Pool& pool) const;
 
  private:
+  MachineTemplate formerlyDeclared(const Pool& pool) const;
   // The gaps that no look at a single machine would show.
   Differences hiddenGaps(const PoolWithMachines& own) const;
 
   const PoolSpec& spec_;
   const std::optional<PoolSpec>& previous_;
+  std::string specHash_;
 };
 
 // What a node made from this spec is noted with.

@@ -47,7 +47,7 @@ Json encode(const RunEntry& run) {
             {"startedAt", formatMicroTime(run.startedAt)},
             {"outcome", run.outcome},
             {"message", redact(run.message)},
-            {"phases", phases}};
+            {"phases", std::move(phases)}};
   if (run.marksRemovals) json["marksRemovals"] = true;
   if (run.endedAt) json["endedAt"] = formatMicroTime(*run.endedAt);
   return json;

@@ -4,6 +4,7 @@
 
 #include "cloud/cloud.h"
 #include "net/retry.h"
+#include "plan/wait.h"
 
 namespace snp {
 

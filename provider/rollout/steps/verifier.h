@@ -6,7 +6,7 @@
 #include "plan/health/node_liveness.h"
 #include "plan/health/pod_health.h"
 #include "plan/health/soak.h"
-#include "plan/removal/clearance.h"
+#include "plan/removal/clear.h"
 #include "plan/removal/deregistration.h"
 #include "rollout/run.h"
 

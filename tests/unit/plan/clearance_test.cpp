@@ -1,4 +1,4 @@
-#include "plan/removal/clearance.h"
+#include "plan/removal/clear.h"
 
 #include <doctest/doctest.h>
 

@@ -122,7 +122,7 @@ TEST_CASE_FIXTURE(Soaking, "only a heartbeat after the soak shows that a node is
     CHECK(check(liveness, 20s) == GateAnswer::Verdict::wait);
   }
   SUBCASE("it does not come") {
-    CHECK(check(liveness, 40s) == unhealthy);
+    CHECK(check(liveness, nodeMonitorTime) == unhealthy);
   }
 }
 

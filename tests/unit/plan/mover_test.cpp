@@ -128,5 +128,19 @@ TEST_CASE_FIXTURE(Backlog, "a question to an owner does not queue behind the mov
   CHECK(std::holds_alternative<AskReplicas>(step.actions.front()));
 }
 
+TEST_CASE(
+    "another rollout counts for a moment after its Lease is released, as its last eviction may be unseen") {
+  Snapshot snapshot;
+  Lease& lease =
+      snapshot.leases["safenodepool-other"] = {.resourceVersion = "1", .holder = "someone", .duration = 15s};
+  OtherRollouts others("run");
+  others.observe(snapshot, Instant(1h), {});
+  lease = {.resourceVersion = "2", .duration = 15s};
+  others.observe(snapshot, Instant(1h + 1s), {});
+  CHECK(others.includes("other"));
+  others.observe(snapshot, Instant(1h + 4s), {});
+  CHECK_FALSE(others.includes("other"));
+}
+
 }  // namespace
 }  // namespace snp

@@ -91,6 +91,7 @@ void join(World& world, Vm& vm) {
 void setReady(World& world, Node& node, bool ready) {
   if (node.ready == ready) return;
   node.ready = ready;
+  node.problem = ready ? "" : "NodeStatusUnknown";
   std::erase_if(node.taints, [](const Taint& taint) { return taint.key == notReadyTaint; });
   if (!ready) node.taints.push_back({notReadyTaint, "", "NoSchedule"});
   world.publishNode(node.name);

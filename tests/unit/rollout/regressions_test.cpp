@@ -113,5 +113,27 @@ TEST_CASE_FIXTURE(Running, "an undo finds only the new pool, which still has its
   expectConverged(large);
 }
 
+TEST_CASE_FIXTURE(Running, "rolling with no surge gets its nodes back once another pool's run has ended") {
+  witness.severalLineages = true;
+  REQUIRE(up(poolOf(1, "small", "extra")));
+  settings.strategy = Strategy::rolling;
+  settings.maxSurge = {0};
+  together([&] { CHECK(destroy({}, "extra")); }, 100ms, [&] { CHECK(up(large)); });
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Running, "one pool's cordoned nodes do not hold back the spread pods of another's run") {
+  witness.severalLineages = true;
+  REQUIRE(up(poolOf(3, "small", "extra")));
+  App spread{"spread", AppKind::statefulSet, 3};
+  spread.spec.spread = {{Selector::of({{"app", "spread"}}), {}, "kubernetes.io/hostname"}};
+  populate({spread});
+  addForeignNodes(1);
+  world.advance(6s);
+  settings.soak = 2min;
+  together([&] { CHECK(destroy()); }, 1s, [&] { CHECK(destroy({}, "extra")); });
+  expectDestroyed();
+}
+
 }  // namespace
 }  // namespace snp::sim

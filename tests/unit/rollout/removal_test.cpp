@@ -1,4 +1,7 @@
 // What can happen between the decision to remove a machine and its removal.
+#include "model_cluster.h"
+#include "rollout/run.h"
+#include "rollout/undo.h"
 #include "running.h"
 
 namespace snp::sim {
@@ -68,17 +71,33 @@ TEST_CASE_FIXTURE(Running, "a dropped pool waits for the only other one's slow c
   expectConverged(large);
 }
 
-TEST_CASE_FIXTURE(Running,
-                  "a new machine that dies in the soak keeps the old pool, while its pods still read Ready") {
-  world.heartbeatInterval = 10s;
+struct Dying : Running {
+  // The machine of one of the app's pods dies just before the soak would end.
+  Result<> upWithDeathIn(const std::string& app) {
+    world.heartbeatInterval = 10s;
+    onNews("Soaking", [&] {
+      dead = world.podsOf(world.apps.at(app)).front()->node;
+      world.after(settings.soak - 1s, [&] { world.vms.at(dead).diedAt = world.now; });
+    });
+    return up(large);
+  }
+
   std::string dead;
-  onNews("Soaking", [&] {
-    dead = world.podsOf(world.apps.at("web")).front()->node;
-    world.after(settings.soak - 1s, [&] { world.vms.at(dead).diedAt = world.now; });
-  });
-  const auto result = up(large);
+};
+
+TEST_CASE_FIXTURE(Dying, "a new machine that dies in the soak rolls back, though its pods still read Ready") {
+  App& db = world.apps.at("db");
+  db.replicas = 0;
+  publishChange(world, db);
+  world.advance(10s);
+  const auto result = upWithDeathIn("web");
+  CHECK(says(result, "Rolled back"));
   CHECK(says(result, "node " + dead));
-  // A member of db is stranded there, and a second one down would cost its quorum.
+  expectConverged(small);
+}
+
+TEST_CASE_FIXTURE(Dying, "a rollback takes no second member down while one is stranded on a dead node") {
+  const auto result = upWithDeathIn("db");
   CHECK(says(result, "kubectl delete node " + dead));
   CHECK(world.pools.size() == 2);
   world.vms.at(dead).removedAt = world.now;
@@ -93,6 +112,50 @@ TEST_CASE_FIXTURE(Removing, "a local volume that appears while the delete waits 
   settings.overrides = {{.workload = "data", .allowDataLoss = true}};
   CHECK(up(large));
   expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Running, "an undo with no cloud reopens all nodes but those that are being removed") {
+  const auto closed = [&] {
+    return std::ranges::count_if(world.api.nodes,
+                                 [](const auto& entry) { return entry.second.unschedulable; });
+  };
+  int expected = 0;
+  SUBCASE("killed in the move") {
+    CHECK_FALSE(up(large, killedAt(detach)));
+  }
+  SUBCASE("killed in a delete that came after more phases than the record holds") {
+    onNews("about to remove", [&] { world.busyUntil[world.pools.front().id] = world.now + 1min; });
+    CHECK_FALSE(up(large, {.end = Mishaps::End::kill, .endAfter = 70s}));
+    Document& document = world.documents.begin()->second;
+    Record record = decodeRecord(document).value();
+    record.history.back().phases.assign(200, {"Moving pods"});
+    document.data = encodeRecord(record);
+    expected = 3;
+  }
+  SUBCASE("release 0.1 was killed in a delete, and marked no node") {
+    CHECK_FALSE(up(large, killedAt("evict web")));
+    Document& document = world.documents.begin()->second;
+    Record record = decodeRecord(document).value();
+    record.history.back().marksRemovals = false;
+    record.history.back().phases.push_back({"Deleting pool workers"});
+    document.data = encodeRecord(record);
+    expected = 3;
+  }
+  REQUIRE(closed() == 3);
+  CHECK(says(undoWithNoCloud(), "only in part"));
+  CHECK(closed() == expected);
+  CHECK_FALSE(anyDetached());
+}
+
+TEST_CASE_FIXTURE(Running, "the record of a very long run still ends with its latest phase") {
+  Process process(world, witness, {});
+  ModelCluster cluster(process, world);
+  const auto run = Run::begin(process.context(), cluster, settings, {"long"}, "").value();
+  for (int phase = 1; phase <= 250; ++phase) run->phase(std::to_string(phase));
+  const auto phases = readRecord(cluster, "long").value()->history.back().phases;
+  CHECK(phases.size() == 200);
+  CHECK(phases.front().name == "1");
+  CHECK(phases.back().name == "250");
 }
 
 TEST_CASE_FIXTURE(Running, "a killed run's new pool is found with no labels") {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <cstdlib>
+
 #include "control_plane.h"
 #include "model_cluster.h"
 #include "rollout/undo.h"
@@ -21,6 +23,7 @@ App daemon(const std::string& name) {
 }
 
 Simulation::Simulation(uint64_t seed) : world(seed), witness(world, settings) {
+  world.tracing = std::getenv("SAFENODEPOOL_TRACE") != nullptr;
   settings.timeout = 3min;
   settings.readyTimeout = 40s;
   settings.soak = 8s;
@@ -106,6 +109,16 @@ Result<> Simulation::undo(const Mishaps& mishaps) {
   const PoolRequest request = requestFor(states_.at("workers").spec);
   return call("undo", mishaps,
               [&](const Clients& clients, const Process&) { return undoRollout(clients, request); });
+}
+
+Result<> Simulation::undoWithNoCloud() {
+  return call("undo --keep-pods", {}, [&](const Clients& clients, const Process&) -> Result<> {
+    SNP_LET(cluster, clients.connectCluster());
+    SNP_TRY(cluster->load(Cluster::Scope::everything));
+    SNP_LET(documents, cluster->listDocuments());
+    const Leftover leftover = findLeftovers(cluster->snapshot(), documents).at(0);
+    return undoLeftover({clients.context, clients.connectCluster, settings, true}, *cluster, leftover);
+  });
 }
 
 void Simulation::populate(const std::vector<App>& apps) {

@@ -15,6 +15,7 @@ class Simulation {
   Result<> destroy(const Mishaps& mishaps = {}, const std::string& name = "workers");
   Result<> undo(const Mishaps& mishaps = {});
 
+  Result<> undoWithNoCloud();
   // Runs both at once, as an engine does with independent resources. The second starts after `delay`.
   void together(const std::function<void()>& first, Duration delay, const std::function<void()>& second);
   // Runs the task once, when a run first says or writes something that holds the text.

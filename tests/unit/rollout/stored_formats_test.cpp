@@ -65,6 +65,18 @@ TEST_CASE("a node's marks of format 1 open, and can be taken off") {
   CHECK(patch->labels.at("kubernetes.io/hostname") == "n");
 }
 
+TEST_CASE("the optional parts of format 1 open") {
+  const NodeMarks marks = NodeMarks::of({.annotations = entries("node-1-removing.txt", "annotation")});
+  CHECK(marks.removing);
+  CHECK(marks.baselines ==
+        Baselines{{"uid-db", {2, true, false, true}}, {"uid-web", {3, false, false, false, 48, 7}}});
+  const Record record =
+      decodeRecord({"safenodepool-x", "1", {{"record.json", sample("record-1-pools.json")}}}).value();
+  CHECK(record.history.at(0).marksRemovals);
+  CHECK(record.pools.at("p1") ==
+        PoolMarks{.lineage = record.lineage, .stage = Stage::changing, .deleting = true});
+}
+
 TEST_CASE("a detached pod's note of format 1 opens, and a later one is left alone") {
   Pod pod{.annotations = entries("pod-1.txt", "annotation")};
   const auto note = Detachment::of(pod);

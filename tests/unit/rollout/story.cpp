@@ -8,7 +8,7 @@ namespace snp::sim {
 
 Story::Story(uint64_t seed, bool tracing)
     : sim_(seed), world_(sim_.world), dice_(world_.dice), slowApi_(seed % 10 == 3) {
-  world_.tracing = tracing;
+  world_.tracing |= tracing;
 }
 
 std::vector<std::string> Story::play() && {
@@ -89,8 +89,8 @@ bool Story::firstMachinesRemain() const {
 
 void Story::finishWith(const PoolSpec& spec) {
   auto result = sim_.up(spec, calm());
-  if (!result && followAdviceOnDeadMachines(result.error())) result = sim_.up(spec, calm());
-  if (!result && followAdviceOnBudgets(result.error())) result = sim_.up(spec, calm());
+  while (!result && (followAdviceOnDeadMachines(result.error()) || followAdviceOnBudgets(result.error())))
+    result = sim_.up(spec, calm());
   if (expect(result, "the last run")) sim_.expectConverged(spec);
 }
 
@@ -104,7 +104,8 @@ bool Story::followAdviceOnBudgets(const Error& error) {
   };
   bool held = false;
   for (auto& [key, budget] : world_.api.budgets) {
-    if (budget.alwaysEvictsUnready || budget.desiredHealthy > 0 || budget.disruptionsAllowed > 0 ||
+    const bool neverAllows = budget.desiredHealthy == 0 || sim_.witness.anyMachineDied();
+    if (budget.alwaysEvictsUnready || !neverAllows || budget.disruptionsAllowed > 0 ||
         std::ranges::none_of(world_.podsOf(world_.apps.at(budget.name)), stranded)) {
       continue;
     }
@@ -117,7 +118,8 @@ bool Story::followAdviceOnBudgets(const Error& error) {
 
 bool Story::followAdviceOnDeadMachines(const Error& error) {
   for (auto& [id, vm] : world_.vms) {
-    if (!vm.diedAt || error.message.find("kubectl delete node " + id) == std::string::npos) continue;
+    if (!vm.diedAt || vm.removedAt || error.message.find("kubectl delete node " + id) == std::string::npos)
+      continue;
     world_.trace("USER removes machine {}", id);
     vm.removedAt = world_.now;
     --std::ranges::find(world_.pools, vm.poolId, &Pool::id)->size;

@@ -30,6 +30,7 @@ class Witness {
   void expectClean();
   void expectWhole();
 
+  bool anyMachineDied() const;
   void object(const std::string& complaint);
   const std::vector<std::string>& complaints() const { return complaints_; }
 
@@ -48,7 +49,6 @@ class Witness {
                 Duration unknownSince = Duration::max());
   int strandedPods(const App& app);
   void checkDataSurvives(const Vm& vm);
-  bool anyMachineDied() const;
   std::vector<std::string> traces() const;
 
   World& world_;
@@ -56,8 +56,9 @@ class Witness {
   Table<int> owed_;  // by app
   Names firstMachines_;
   Names userCordons_;
-  Table<Duration> lastEviction_;  // by node
-  Table<Names> movedOff_;         // the apps, by node
+  Table<Duration> lastEviction_;    // by node
+  Table<Duration> lastEvictionOf_;  // by app
+  Table<Names> movedOff_;           // the apps, by node
   bool removedSinceEviction_ = true;
   std::vector<std::string> complaints_;
 };
