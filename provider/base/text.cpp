@@ -1,19 +1,24 @@
 #include "base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <charconv>
 
 namespace snp {
+namespace {
+
+// Debian's Abseil has a string_view of its own.
+absl::string_view forAbseil(std::string_view text) {
+  return {text.data(), text.size()};
+}
+
+}  // namespace
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    parts.emplace_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return parts;
+  if (text.empty()) return {};
+  return absl::StrSplit(forAbseil(text), separator);
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
@@ -32,18 +37,12 @@ std::string counted(int64_t count, std::string_view noun) {
 }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view space = " \t\r\n";
-  const size_t first = text.find_first_not_of(space);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(space) - first + 1);
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(forAbseil(text));
+  return {trimmed.data(), trimmed.size()};
 }
 
 std::string lowerCase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
+  return absl::AsciiStrToLower(forAbseil(text));
 }
 
 std::optional<int64_t> parseInteger(std::string_view text) {

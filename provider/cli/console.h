@@ -18,7 +18,7 @@ struct Stream {
   bool colour = false;
   std::function<int()> columns;  // asked only of a terminal
 
-  // Heeds NO_COLOR and TERM=dumb.
+  // Honours NO_COLOR and TERM=dumb.
   static Stream ofDescriptor(int descriptor);
 };
 

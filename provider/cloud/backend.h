@@ -57,6 +57,13 @@ class Backend {
   // None if the id is not in this cloud's form.
   virtual std::optional<ImportTarget> parseImportId(const std::string& id) const = 0;
 
+  // The keys of the provider's config that a fleet's stage may set for itself.
+  virtual std::vector<std::string> credentialKeys() const { return {}; }
+  // What is wrong with those that a stage gives, if anything.
+  virtual std::optional<std::string> credentialsProblem(const Json& /*stage*/) const { return std::nullopt; }
+  // From then on, no message shows the stage's secrets.
+  virtual void hideSecrets(const Json& /*stage*/) const {}
+
   // The block may hold no more than its location. `account` is what Cloud::account() said when the
   // resource was last written, or empty.
   virtual Result<std::unique_ptr<Cloud>> connect(const Json& block, const Json& providerConfig,

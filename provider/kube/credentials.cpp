@@ -1,5 +1,6 @@
 #include "kube/credentials.h"
 
+#include <absl/strings/escaping.h>
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
@@ -37,13 +38,10 @@ std::optional<WallTime> expiryOfCertificate(const std::string& pem) {
 
 // Where it is a JSON Web Token.
 std::optional<WallTime> expiryOfToken(const Secret& token) {
-  auto parts = split(token.reveal(), '.');
-  if (parts.size() != 3) return std::nullopt;
-  auto& payload = parts[1];
-  std::ranges::replace(payload, '-', '+');
-  std::ranges::replace(payload, '_', '/');
-  payload.append((4 - payload.size() % 4) % 4, '=');
-  const auto claims = parseJson(fromBase64(payload).value_or("")).value_or(Json());
+  const auto parts = split(token.reveal(), '.');
+  std::string payload;
+  if (parts.size() != 3 || !absl::WebSafeBase64Unescape(parts[1], &payload)) return std::nullopt;
+  const auto claims = parseJson(payload).value_or(Json());
   const int seconds = JsonView(claims)["exp"].count();
   return seconds > 0 ? std::optional(WallTime(std::chrono::seconds(seconds))) : std::nullopt;
 }

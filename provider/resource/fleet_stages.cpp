@@ -24,9 +24,11 @@ Json withFields(Json block, const PoolSpec& spec) {
 }
 
 Json configOf(const Json& stage, Json config) {
-  const Secret taught(stringAt(stage, "exoscaleSecret"));
-  for (const char* key : {"exoscaleKey", "exoscaleSecret", "awsProfile", "awsRoleArn"}) {
-    if (stage.contains(key)) config[key] = member(stage, key);
+  for (const Backend* backend : backends()) {
+    backend->hideSecrets(stage);
+    for (const std::string& key : backend->credentialKeys()) {
+      if (stage.contains(key)) config[key] = member(stage, key);
+    }
   }
   return config;
 }
@@ -63,8 +65,9 @@ std::vector<InputProblem> stageProblems(const Json& stages) {
     int ways = stringAt(stage, "kubeconfig").empty() ? 0 : 1;
     for (const Backend* backend : backends()) ways += stage.contains(backend->key()) ? 1 : 0;
     if (ways != 1) problems.push_back({path, "needs exactly one of kubeconfig, exoscale and eks"});
-    if (stage.contains("exoscaleKey") != stage.contains("exoscaleSecret"))
-      problems.push_back({path, "needs both exoscaleKey and exoscaleSecret, or neither"});
+    for (const Backend* backend : backends()) {
+      if (auto problem = backend->credentialsProblem(stage)) problems.push_back({path, std::move(*problem)});
+    }
     const std::string& name = stringAt(stage, "name");
     if (!names.insert(name).second && stringAt(stages[index - 1], "name") != name &&
         !containsUnknown(stages[index - 1])) {

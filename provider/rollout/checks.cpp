@@ -74,7 +74,7 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
   std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
   input.self = findSelf(snapshot);
   input.now = context.clock.wallNow();
-  // A rival's old nodes stay in the sum: its new ones, which may not exist yet, will take their place.
+  // Another rollout's old nodes stay in the sum: its new ones, which may not exist yet, will replace them.
   Preflight preflight = runPreflight(snapshot, settings, input);
 
   SNP_LET(lacking, cluster.lacking(permissionsFor(snapshot, settings, input.leaving)));

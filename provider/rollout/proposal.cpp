@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cloud/cloud_findings.h"
 #include "plan/pools/batches.h"
 #include "plan/pools/names.h"
 #include "plan/pools/node_readiness.h"
@@ -159,9 +160,7 @@ class Proposer {
     }
 
     SNP_LET(found, checkNewMachines(clients_.cloud, spec_, {1, proposal_.size}, preview_));
-    const auto limit = std::ranges::find_if(found, [](const Finding& finding) {
-      return finding.severity == Severity::blocker && finding.code.starts_with("limit-");
-    });
+    const auto limit = std::ranges::find_if(found, exceedsCloudLimit);
     if (mayChoose && limit != found.end()) {
       return roll(
           own, fmt::format(", since a second pool is not to be had ({}: {})", limit->subject, limit->cause));
@@ -247,11 +246,7 @@ class Proposer {
         }
       }
     }
-    // What cannot be made cannot be imagined either.
-    const bool unknownMachines = std::ranges::any_of(findings(), [](const Finding& f) {
-      return f.severity == Severity::blocker && f.input.find("instanceType") != std::string::npos &&
-             !f.code.starts_with("limit-");
-    });
+    const bool unknownMachines = std::ranges::any_of(findings(), rejectsMachineType);
     auto expected = expectedNodes(clients_.cloud, spec_, inventory_.ownPools.front().pool.machines,
                                   proposal_.size - staying);
     if (unknownMachines || (!expected && blocks(findings()))) return {};

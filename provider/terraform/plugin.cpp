@@ -43,10 +43,10 @@ Result<> serve() {
   SNP_TRY(checkCaller());
   const pid_t parent = getppid();
   // The terminal's Ctrl-C reaches us too. Terraform follows it up with StopProvider, and waits for the state.
-  struct sigaction unheeded = {};
-  unheeded.sa_flags = SA_RESTART;
-  unheeded.sa_handler = [](int) {};  // not SIG_IGN, which credential commands would inherit
-  sigaction(SIGINT, &unheeded, nullptr);
+  struct sigaction ignored = {};
+  ignored.sa_flags = SA_RESTART;
+  ignored.sa_handler = [](int) {};  // not SIG_IGN, which credential commands would inherit
+  sigaction(SIGINT, &ignored, nullptr);
   const Cancellation& signalled = stopOnSignals({SIGTERM, SIGHUP});
 
   std::optional<MutualTls> tls;

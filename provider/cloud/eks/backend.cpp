@@ -95,6 +95,7 @@ class EksBackend final : public Backend {
  public:
   std::string key() const override { return "eks"; }
   std::vector<std::string> locationKeys() const override { return {"region", "clusterName"}; }
+  std::vector<std::string> credentialKeys() const override { return {"awsProfile", "awsRoleArn"}; }
   BlockFields fieldsOf(const Json& block) const override { return fieldsOfBlock(block); }
   Fields boundsFields(int size, std::optional<int> maxSize) const override {
     return fieldsOfBounds(size, maxSize.value_or(size));

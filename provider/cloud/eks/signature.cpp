@@ -1,5 +1,7 @@
 #include "cloud/eks/signature.h"
 
+#include <absl/strings/escaping.h>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -86,13 +88,9 @@ std::string Signer::presign(const Url& url, Query query, HttpHeaders headers, Du
 }
 
 Secret clusterToken(const Signer& signer, const Url& sts, const std::string& clusterName) {
-  std::string text =
-      toBase64(signer.presign(sts, {{"Action", "GetCallerIdentity"}, {"Version", "2011-06-15"}},
-                              {{"x-k8s-aws-id", clusterName}}, 60s));
-  std::ranges::replace(text, '+', '-');
-  std::ranges::replace(text, '/', '_');
-  std::erase(text, '=');
-  return Secret("k8s-aws-v1." + text);
+  const std::string url = signer.presign(sts, {{"Action", "GetCallerIdentity"}, {"Version", "2011-06-15"}},
+                                         {{"x-k8s-aws-id", clusterName}}, 60s);
+  return Secret("k8s-aws-v1." + absl::WebSafeBase64Escape(url));
 }
 
 }  // namespace snp::eks

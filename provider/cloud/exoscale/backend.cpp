@@ -101,6 +101,17 @@ class ExoscaleBackend final : public Backend {
   std::vector<std::string> locationKeys() const override { return {"zone", "clusterId"}; }
   BlockFields fieldsOf(const Json& block) const override { return fieldsOfBlock(block); }
 
+  std::vector<std::string> credentialKeys() const override { return {"exoscaleKey", "exoscaleSecret"}; }
+
+  std::optional<std::string> credentialsProblem(const Json& stage) const override {
+    if (stage.contains("exoscaleKey") == stage.contains("exoscaleSecret")) return std::nullopt;
+    return "needs both exoscaleKey and exoscaleSecret, or neither";
+  }
+
+  void hideSecrets(const Json& stage) const override {
+    const Secret known(stringAt(stage, "exoscaleSecret"));
+  }
+
   std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const override {
     Rules rules{{}, block};
     rules.checkBlock();
