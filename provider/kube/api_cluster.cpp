@@ -113,6 +113,7 @@ Result<> ApiCluster::follow() {
 }
 
 Result<std::optional<std::string>> ApiCluster::scalePath(const std::string& ns, const OwnerReference& owner) {
+  const std::lock_guard lock(discoveryMutex_);
   if (!discovered_.contains(owner.apiVersion)) {
     const ApiRequest request{.path = apiPath(owner.apiVersion, "")};
     SNP_LET(response, api_->send(request));

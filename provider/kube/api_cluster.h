@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "kube/announcer.h"
 #include "kube/cache.h"
@@ -26,6 +27,7 @@ class ApiCluster final : public Cluster {
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
+  void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
 
   Result<std::optional<int>> replicasOf(const std::string& ns, const OwnerReference& owner) override;
   Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) override;
@@ -46,6 +48,8 @@ class ApiCluster final : public Cluster {
   // These put the server's answer in the snapshot.
   Result<Json> callOnNode(const std::string& name, const ApiRequest& request);
   Result<bool> stillExists(const PodName& pod);
+  void observe(const Kind& kind, const Json& object);
+  void notePodTerminates(const PodName& pod);
 
   // None if the kind has no scale, or we may not know.
   Result<std::optional<std::string>> scalePath(const std::string& ns, const OwnerReference& owner);
@@ -53,6 +57,10 @@ class ApiCluster final : public Cluster {
   std::unique_ptr<KubeApi> api_;
   Cache cache_;
   Announcer announcer_;
+  // For the tasks of writeSideBySide().
+  std::mutex cacheMutex_;
+  std::mutex fenceMutex_;
+  std::mutex discoveryMutex_;
   Table<std::string> discovered_;  // the server's reply, by apiVersion
 };
 

@@ -5,6 +5,7 @@
 #include "kube/api_cluster.h"
 #include "kube/encode.h"
 #include "kube/reply.h"
+#include "kube/side_by_side.h"
 
 namespace snp {
 namespace {
@@ -78,10 +79,27 @@ bool hasFreePodSlot(const Snapshot& snapshot, const std::string& name) {
 
 }  // namespace
 
+void ApiCluster::writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) {
+  runSideBySide(count, task, mostAtOnce);
+}
+
+void ApiCluster::observe(const Kind& kind, const Json& object) {
+  const std::lock_guard lock(cacheMutex_);
+  cache_.observe(kind, object);
+}
+
+void ApiCluster::notePodTerminates(const PodName& pod) {
+  const std::lock_guard lock(cacheMutex_);
+  cache_.store().podTerminates(pod, api_->context().clock.wallNow());
+}
+
 Result<Json> ApiCluster::callOnNode(const std::string& name, const ApiRequest& request) {
   auto node = named(name, api_->call(request));
-  if (node) cache_.observe(nodeKind(), *node);
-  if (failedWith(node, ErrorKind::notFound)) cache_.store().nodeIsGone(name);
+  if (node) observe(nodeKind(), *node);
+  if (failedWith(node, ErrorKind::notFound)) {
+    const std::lock_guard lock(cacheMutex_);
+    cache_.store().nodeIsGone(name);
+  }
   return node;
 }
 
@@ -109,8 +127,9 @@ Result<> ApiCluster::patchNode(const NodePatch& patch) {
 Result<bool> ApiCluster::stillExists(const PodName& pod) {
   const auto present = named(pod.name, api_->get(pathOf(pod)));
   if (!present && present.error().kind != ErrorKind::notFound) return fail(present.error());
-  if (present) cache_.observe(podKind(), *present);
+  if (present) observe(podKind(), *present);
   if (present && uidOf(*present) == pod.uid) return true;
+  const std::lock_guard lock(cacheMutex_);
   cache_.store().podIsGone(pod);
   return false;
 }
@@ -122,7 +141,7 @@ Result<> ApiCluster::patchPod(const PodPatch& patch) {
                                                          .body = encode::podPatch(patch),
                                                          .contentType = strategicPatch}));
   if (written) {
-    cache_.observe(podKind(), *written);
+    observe(podKind(), *written);
     return {};
   }
   // The server calls another uid a conflict or an invalid change, depending on its version.
@@ -143,6 +162,7 @@ Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& 
   // Either can also be about the budget.
   if (response.status == 404 || response.status == 409) {
     SNP_LET(exists, stillExists(pod));
+    const std::lock_guard lock(cacheMutex_);
     const Pod* present = exists ? lookUp(snapshot().pods, pod.key()) : nullptr;
     // A try whose reply was lost has itself changed the version.
     if (present != nullptr && !atVersion.empty() && present->resourceVersion != atVersion)
@@ -150,14 +170,14 @@ Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& 
     return EvictionAnswer{exists ? later : gone, describeReply(response)};
   }
   SNP_TRY(objectIn(response, request));
-  cache_.store().podTerminates(pod, api_->context().clock.wallNow());
+  notePodTerminates(pod);
   return EvictionAnswer{started};
 }
 
 Result<> ApiCluster::deletePod(const PodName& pod) {
   SNP_TRY(checkIdentified(pod));
   auto deleted = api_->remove(pathOf(pod), pod.uid);
-  if (deleted) cache_.store().podTerminates(pod, api_->context().clock.wallNow());
+  if (deleted) notePodTerminates(pod);
   if (failedWith(deleted, ErrorKind::notFound) || failedWith(deleted, ErrorKind::conflict)) {
     SNP_LET(exists, stillExists(pod));
     if (!exists) return {};
@@ -166,15 +186,20 @@ Result<> ApiCluster::deletePod(const PodName& pod) {
 }
 
 Result<> ApiCluster::createFence(const Fence& fence) {
+  // One at a time, or two fences could count on the same free slot.
+  const std::lock_guard oneFence(fenceMutex_);
   // The scheduler would preempt a fence of lower priority than the pod that it keeps off. But a full node's
   // kubelet kills another pod to admit a critical one.
-  const bool critical = hasFreePodSlot(snapshot(), fence.node);
+  const bool critical = [&] {
+    const std::lock_guard lock(cacheMutex_);
+    return hasFreePodSlot(snapshot(), fence.node);
+  }();
   auto reply = api_->call({.method = "POST",
                            .path = apiPath("v1", "pods", ownNamespace),
                            .body = encode::fence(fence, critical)});
   if (failedWith(reply, ErrorKind::conflict)) reply = api_->get(pathOf({ownNamespace, fence.name}));
   SNP_LET(pod, named(fence.name, std::move(reply)));
-  cache_.observe(podKind(), pod);
+  observe(podKind(), pod);
   return {};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,7 +54,7 @@ struct Event {
 
 // A Kubernetes cluster, as a rollout sees it. Calls retry what is passing, so an error is final.
 // Every write but those of a Lease asks the WriteGuard first. Only the Lease calls may come from a second
-// thread.
+// thread, apart from the tasks of writeSideBySide().
 class Cluster {
  public:
   enum class Scope { nodes, everything };  // both include our Leases
@@ -83,6 +84,10 @@ class Cluster {
   virtual Result<> deletePod(const PodName& pod) = 0;
   // One that exists already is no error.
   virtual Result<> createFence(const Fence& fence) = 0;
+
+  // Runs task(0) to task(count - 1), `mostAtOnce` at a time, and starts no further one after one returns
+  // false. A task may make the writes above and call replicasOf(), but must not read the snapshot.
+  virtual void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) = 0;
 
   // How many pods a controller of an unknown kind wants: 0 if it is gone, none if it does not tell.
   virtual Result<std::optional<int>> replicasOf(const std::string& ns, const OwnerReference& owner) = 0;

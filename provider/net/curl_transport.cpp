@@ -18,7 +18,8 @@ namespace {
 
 using Kind = HttpFailure::Kind;
 
-constexpr size_t mostIdleConnections = 16;
+// Room for all the writes of one step, and for the lists, the Lease and the Events beside them.
+constexpr size_t mostIdleConnections = 48;
 constexpr size_t maxHeaderBytes = size_t{1} << 20U;
 constexpr int stopCheckMilliseconds = 10;
 constexpr long keepAliveSeconds = 15;

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <random>
 
 #include "base/secret.h"
 #include "base/text.h"
@@ -34,6 +35,12 @@ Duration timeoutOfTry(const Context& context, const RetryPolicy& policy) {
 void sleepWithin(const Context& context, Duration delay) {
   if (context.deadline) delay = std::min(delay, *context.deadline - context.clock.now());
   context.clock.sleepUnlessCancelled(delay, context.cancellation);
+}
+
+// Adds up to a quarter, so that calls which failed together do not all try again together.
+Duration withJitter(Duration delay) {
+  thread_local std::minstd_rand random(std::random_device{}());
+  return delay + Duration(std::uniform_int_distribution<Duration::rep>(0, delay.count() / 4)(random));
 }
 
 // Retry-After holds seconds or a date.
@@ -106,7 +113,7 @@ Result<HttpResponse> sendWithRetries(const Context& context, const RetryPolicy& 
                  ? stop(ErrorKind::cancelled, "the run was cancelled")
                  : stop(ErrorKind::unavailable, "the run's time limit has passed");
     }
-    const Duration delay = std::max(asked, backoff.next());
+    const Duration delay = std::max(asked, withJitter(backoff.next()));
     const Duration spent = context.clock.now() - start;
     if (spent + delay > policy.patience) {
       const std::string wish = asked > 0s ? "; the server asks for a wait of " + formatDuration(asked) : "";

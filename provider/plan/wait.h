@@ -21,22 +21,4 @@ struct Wait {
   Error error() const;
 };
 
-// How long conditions have held without a break.
-class Timers {
- public:
-  // Forgets the conditions that were not asked about since the last call.
-  void advance(Instant now);
-  Duration heldFor(const std::string& condition);
-  void restart(const std::string& condition) { timers_.erase(condition); }
-
- private:
-  struct Timer {
-    Instant since;
-    bool asked = true;
-  };
-
-  Instant now_;
-  Table<Timer> timers_;
-};
-
 }  // namespace snp

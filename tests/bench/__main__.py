@@ -4,10 +4,10 @@ import argparse
 import sys
 
 from bench.idle import idle
-from bench.moves import busy, large, reference
+from bench.moves import busy, distant, large, reference
 from bench.preflight import preflight
 
-WORKS = {work.__name__: work for work in (reference, busy, preflight, idle, large)}
+WORKS = {work.__name__: work for work in (reference, busy, distant, preflight, idle, large)}
 
 
 def main() -> int:

@@ -40,11 +40,14 @@ def fresh_lab() -> Iterator[Lab]:
 class Subject:
     """A pool with workloads. `safely` comes first, since the other methods replace the stack's pool."""
 
-    def __init__(self, lab: Lab, nodes: int, workloads: Sequence[Json]) -> None:
+    def __init__(self, lab: Lab, nodes: int, workloads: Sequence[Json], latency: float | None = None) -> None:
+        """With a `latency`, the provider's requests pass a proxy that holds each for so many seconds."""
         lab.cloud.account.instance_quota = -1
         self._lab = lab
         self._sks = lab.add_cluster()
         self.cluster = self._sks.kubernetes
+        if latency is not None:
+            self.cluster.faults.delay(Match(times=None), latency)
         rollout = {"soak": "0s", "settle": "0s", "readyTimeout": "10m", "timeout": "20m"}
         self.stack = lab.stack(
             self._sks, size=nodes, rollout=rollout, exoscale={"instanceType": _INSTANCE_TYPE}

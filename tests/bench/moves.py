@@ -10,6 +10,8 @@ _IN_TURN = "kubectl drain, node by node"
 _AT_ONCE = "kubectl drain, all at once"
 _TENTH = f"{OURS}, a tenth"
 _TENTH_AT_ONCE = f"{_AT_ONCE}, a tenth"
+_DISTANT = f"{OURS}, far from the API server"
+_LATENCY_SECONDS = 0.15
 # One canary's start, then the three pods of `db` in turn.
 _FLOOR_SECONDS = 18.8
 
@@ -38,12 +40,23 @@ def large(_runs: int) -> Figures:
     return _at_scale(100, runs=1)
 
 
+def distant(runs: int) -> Figures:
+    figures = Figures(f"7 nodes, 200 pods, and an API server that is {_LATENCY_SECONDS * 1000:g} ms away")
+    for _ in range(runs):
+        for method, latency in (OURS, 0), (_DISTANT, _LATENCY_SECONDS):
+            with fresh_lab() as lab:
+                figures.add(method, Subject(lab, 7, _deployments(20), latency).safely())
+    figures.hold("time over that with no latency", figures.median(_DISTANT) / figures.median(OURS), 1.2)
+    figures.hold("failed requests in the worst run", figures.worst(_DISTANT, FAILED), 0)
+    return figures
+
+
 def _at_scale(nodes: int, runs: int) -> Figures:
     figures = Figures(f"{nodes} nodes, {nodes * 30:,} pods")
     for _ in range(runs):
         for size, ours, peer in (nodes, OURS, _AT_ONCE), (nodes // 10, _TENTH, _TENTH_AT_ONCE):
             with fresh_lab() as lab:
-                subject = Subject(lab, size, _deployments(size))
+                subject = Subject(lab, size, _deployments(3 * size))
                 figures.add(ours, subject.safely())
                 figures.add(peer, subject.drain_at_once())
     figures.hold("time over the drain's", figures.median(OURS) / figures.median(_AT_ONCE), 0.5)
@@ -54,9 +67,9 @@ def _at_scale(nodes: int, runs: int) -> Figures:
     return figures
 
 
-def _deployments(nodes: int) -> list[Json]:
-    """Three of ten pods for each node, timed like the reference cluster's. Every tenth has a Service."""
-    names = [f"app-{number}" for number in range(nodes * 3)]
+def _deployments(count: int) -> list[Json]:
+    """Of ten pods each, timed like the reference cluster's. Every tenth has a Service."""
+    names = [f"app-{number}" for number in range(count)]
     return [
         *(workloads.deployment(name, 10, ready_after=3, stop_after=2) for name in names),
         *(workloads.budget(name, max_unavailable=1) for name in names),

@@ -44,7 +44,9 @@ def test_a_pools_whole_life_runs_under_the_example_roles(lab: Lab, sks: SksClust
     assert not forbidden(cluster)
 
 
-def test_the_released_role_sees_no_heartbeat_and_waits_instead(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:
+def test_the_released_role_sees_no_heartbeat_and_waits_instead(
+    lab: Lab, sks: SksCluster, cluster: Cluster
+) -> None:
     apply(cluster, "rollout.yaml", ROOT / "tests" / "fixtures" / "rbac-0.1")
     assert not forbidden(cluster)
     stack = lab.stack(sks, exoscale={"kubeconfigGroups": ["safenodepool"]})

@@ -40,9 +40,9 @@ bool toleratesCordon(const Pod& pod) {
 
 std::optional<Fence> missingFence(const Snapshot& snapshot, const Drain& drain, const Workload& workload) {
   const std::string name = fmt::format("{}-{}", objectNameOf(drain.lineage), shortHash(workload.uid));
-  const Pod* standing = lookUp(snapshot.pods, fenceNamespace + name);
-  if (standing != nullptr && !standing->finished() && !standing->terminating() &&
-      drain.leaving.contains(standing->node)) {
+  const Pod* existing = lookUp(snapshot.pods, fenceNamespace + name);
+  if (existing != nullptr && !existing->finished() && !existing->terminating() &&
+      drain.leaving.contains(existing->node)) {
     return std::nullopt;
   }
   const Node* node = emptiestNode(snapshot, drain.leaving);

@@ -5,30 +5,32 @@
 
 #include "model/settings.h"
 #include "plan/moving/mover_memory.h"
+#include "plan/moving/node_marks_cache.h"
 #include "plan/moving/pod_history.h"
 #include "plan/moving/step.h"
 #include "plan/other_rollouts.h"
 
 namespace snp {
 
-// Empties nodes without costing any workload more than it allows. It only decides: the caller carries out
-// each step's actions in order, tells it what came of them, and asks again. The caller may stop after any
-// action, so no clock or allowance may rest on one that was only planned.
+// Empties nodes without costing any workload more than it allows. It writes nothing itself: the caller
+// carries out each step's actions, tells it what came of each, and asks again.
 class Mover {
  public:
   Mover(const RolloutSettings& settings, const std::string& lineage)
-      : settings_(settings), otherRollouts_(lineage) {}
+      : settings_(settings), otherRollouts_(lineage), nodeMarks_(lineage) {}
 
+  // Observes the cluster, then decides. Nothing is remembered of an action for being planned.
   Step next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow);
-
-  void evictionStarted(const PodName& pod);
-  void evictionRefused(const PodName& pod, std::string message, bool byBudget, Instant now);
-  void ownerWants(const OwnerReference& owner, std::optional<int> replicas);
+  void apply(const Action& action, const Outcome& outcome, Instant now);
 
  private:
+  void applyEviction(const Evict& evict, const Outcome& outcome, Instant now);
+  void noteMove(const std::string& workloadUid, int readyBeforeMove, Instant now);
+
   const RolloutSettings& settings_;
   OtherRollouts otherRollouts_;
   PodHistory history_;
+  NodeMarksCache nodeMarks_;
   MoverMemory memory_;
 };
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "plan/moving/move_timers.h"
 #include "plan/moving/step.h"
 #include "plan/node_marks.h"
 
@@ -21,8 +22,9 @@ struct MoverMemory {
     bool surgeRefused = false;
     // Set once its last pod has left and it has been whole: the fewest replicas that it has wanted since.
     std::optional<int> fewestWantedSinceMoved;
-    // The ready pods when the last move began, shaky ones included. Worth a wait, but not a failure.
-    int hopedFor = 0;
+    // The ready pods when the last move began, which can be more than the baseline. The next move waits for
+    // as many until readyTimeout, and then goes on with the baseline.
+    int readyBeforeMove = 0;
     Instant lastMoveAt;
     int moves = 0;
     int mostPods = 0;
@@ -36,29 +38,12 @@ struct MoverMemory {
     Instant at;
   };
 
-  // What is to be remembered of an eviction if it is really asked for.
-  struct PlannedEviction {
-    std::string workload;
-    std::string budget;  // empty if it has none
-    std::string budgetVersion;
-    std::string clearsNode;  // of a node-bound pod
-  };
-
-  // A node's marks, which are read again only when the node has changed.
-  struct OfNode {
-    std::string resourceVersion;
-    NodeMarks marks;
-    std::optional<NodeMarks> satisfies;  // wanted marks that are known to need no write
-  };
-
-  Table<OfNode> nodes;                      // by name
-  Table<PlannedEviction> plannedEvictions;  // by pod uid, of the last step
-  Table<OfWorkload> workloads;              // by uid
-  Table<Refusal> refusals;                  // by pod uid
-  Labels budgetsAsked;                      // each budget's resourceVersion at our last eviction under it
-  Timers timers;
+  Table<OfWorkload> workloads;  // by uid
+  Table<Refusal> refusals;      // by pod uid
+  Labels budgetsAsked;          // each budget's resourceVersion at our last eviction under it
+  MoveTimers timers;
   std::optional<Instant> startedAt;
-  std::optional<bool> byPriority;
+  std::optional<bool> byPriority;  // room is so tight that pods of a higher priority must move first
   bool canaryPassed = false;
 };
 

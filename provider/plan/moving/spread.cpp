@@ -84,7 +84,7 @@ const Pod* podInFullestDomain(const DrainView& view, const Workload& workload, c
 }  // namespace
 
 Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloads,
-                           const std::vector<const Workload*>& awaiting, Timers& timers) {
+                           const std::vector<const Workload*>& awaiting, MoveTimers& timers) {
   Table<Labels> hidden;
   std::optional<Names> occupied;
   for (const Workload* waiting : awaiting) {
@@ -92,7 +92,7 @@ Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloa
     const auto pending = std::ranges::find_if(workload.pods, isHeldBackBySpread);
     if (pending == workload.pods.end()) continue;
     if (!occupied) occupied = occupiedNodes(workloads);
-    const Duration waited = timers.heldFor((*pending)->uid + " unscheduled");
+    const Duration waited = timers.heldFor(MoveCondition::podUnscheduled, (*pending)->uid);
     const Names inUse = waited < deadlockTime       ? *occupied
                         : waited < 2 * deadlockTime ? nodesOfAttached(workload)
                                                     : Names{};

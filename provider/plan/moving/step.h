@@ -2,12 +2,12 @@
 
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "base/result.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
+#include "plan/moving/actions.h"
 #include "plan/moving/method.h"
 #include "plan/node_marks.h"
 #include "plan/wait.h"
@@ -41,31 +41,6 @@ struct Drain {
   std::optional<Names> onlyPods;
 };
 
-struct Detach {
-  PodPatch patch;
-};
-
-struct Reattach {
-  PodPatch patch;
-};
-
-struct Evict {
-  PodName pod;
-  bool pastBudget = false;
-  std::string atVersion;  // of a pod that may go only because it is unready, which can end at any moment
-};
-
-struct RemoveFence {
-  PodName pod;
-};
-
-struct AskReplicas {
-  std::string ns;
-  OwnerReference owner;
-};
-
-using Action = std::variant<NodePatch, Detach, Reattach, Evict, Fence, RemoveFence, AskReplicas>;
-
 // A workload that has had pods on the leaving nodes. It points into the snapshot.
 struct MovedWorkload {
   std::string uid;
@@ -85,6 +60,7 @@ struct Step {
   std::vector<MovedWorkload> workloads;
   Names podsThatStay;  // uids of node-bound pods that came back after their eviction
   std::optional<Error> failure;
+  bool full = false;             // more pods could move, but the step has as many writes as it may
   Duration lookAgainIn = 500ms;  // even if nothing changes
 
   // The nodes are empty, and every workload is as ready as it was.

@@ -1,7 +1,6 @@
 #include "plan/moving/workload_mover.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/text.h"
 #include "model/detachment.h"
@@ -39,12 +38,6 @@ int surplusPods(const WorkloadStatus& status) {
   return std::max(0, status.attached - workload.controller->replicas);
 }
 
-bool refusedByQuota(const Snapshot& snapshot, const Pod& pod) {
-  const auto note = Detachment::of(pod);
-  const Controller* replicaSet = note ? lookUp(snapshot.controllers, note->replicaSetUid) : nullptr;
-  return replicaSet != nullptr && replicaSet->problem.find("exceeded quota") != std::string::npos;
-}
-
 bool quotaWillBeFreed(const Round& round, const std::string& ns) {
   const auto isGoing = [&](const auto& entry) {
     return entry.second.ns == ns && (entry.second.terminating() || Detachment::of(entry.second));
@@ -64,7 +57,9 @@ WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
       view_(round.view),
       status_(status),
       workload_(*status.workload),
-      memory_(round.memory.workloads[workload_.uid]) {
+      memory_(round.memory.workloads.at(workload_.uid)),
+      readyBeforeMove_(memory_.readyBeforeMove),
+      lastMoveAt_(memory_.lastMoveAt) {
   // A guarded pod may be a primary, whose operator lets it go only after the others.
   const auto turn = [&](const PodToMove& toMove) {
     const auto& budgets = toMove.method.budgets;
@@ -72,37 +67,16 @@ WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
     return std::tuple(held, round.memory.refusals.contains(toMove.pod->uid), -ordinalOf(*toMove.pod));
   };
   std::ranges::stable_sort(status_.podsToMove, {}, turn);
-
-  auto& fewestWanted = memory_.fewestWantedSinceMoved;
-  if (!status_.podsToMove.empty() || !status_.stopping.empty()) {
-    fewestWanted.reset();
-  } else if (fewestWanted || status_.settled >= need()) {
-    fewestWanted = std::min(desired(), fewestWanted.value_or(desired()));
-  }
 }
 
-int WorkloadMover::desired() const {
-  if (workload_.controller != nullptr)
-    return workload_.controller->deleting ? 0 : workload_.controller->replicas;
-  return memory_.replicas.value_or(std::numeric_limits<int>::max());
-}
-
-int WorkloadMover::need() const {
-  if (!status_.keepsCount) return 0;
-  // A pod that was stranded beforehand is already missing from the baseline.
-  const int owed = std::min(desired() - status_.stranded, memory_.baseline.ready);
-  if (!memory_.fewestWantedSinceMoved) return owed;
-  // The pods of a later scale-up were never on the old nodes.
-  return status_.ignoreHealth ? 0 : std::min(owed, *memory_.fewestWantedSinceMoved);
-}
-
-int WorkloadMover::threshold() const {
-  const bool hopeful = status_.keepsCount && view_.now - memory_.lastMoveAt < view_.settings.readyTimeout;
-  return std::max(need(), hopeful ? std::min(desired() - status_.stranded, memory_.hopedFor) : 0);
+int WorkloadMover::readyToGoOn() const {
+  const bool movedRecently = status_.keepsCount && view_.now - lastMoveAt_ < view_.settings.readyTimeout;
+  const int asBefore = std::min(desired() - status_.stranded, readyBeforeMove_);
+  return std::max(requiredReady(), movedRecently ? asBefore : 0);
 }
 
 bool WorkloadMover::isMoving() const {
-  return acted_ || status_.detached > 0 || !status_.stopping.empty() || status_.settled < need();
+  return acted_ || status_.detached > 0 || !status_.stopping.empty() || status_.settled < requiredReady();
 }
 
 bool WorkloadMover::hasMovesLeft() const {
@@ -132,19 +106,15 @@ void WorkloadMover::finishMoves() {
       continue;
     }
     const Pod& pod = *toMove.pod;
-    if (pod.ready || !isDue(toMove) || !round_.hold.empty() || !fenceStands(pod)) continue;
+    if (pod.ready || !isDue(toMove) || !round_.hold.empty() || !fenceIsInPlace(pod)) continue;
     if (status_.keepsCount && !hasRoom(pod, round_.room.instead(pod), true)) continue;
-    evict(toMove);
+    evict(evictionOf(toMove));
   }
 }
 
 void WorkloadMover::finishDetached(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   const bool wanted = view_.drain.leaving.contains(pod.node) || memory_.rebalanced.contains(pod.uid);
-  if (refusedByQuota(view_.snapshot, pod) && status_.detached == 1 &&
-      round_.memory.timers.heldFor(pod.uid + " quota") >= 5 * statusLag) {
-    memory_.surgeRefused = true;
-  }
   if (!wanted || memory_.surgeRefused || changedSinceDetached(workload_, pod)) {
     if (auto patch = reattachPatch(view_.snapshot, pod)) {
       round_.step.actions.emplace_back(Reattach{std::move(*patch)});
@@ -153,8 +123,9 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
     }
   }
   const bool replaced =
-      status_.settled - surplusPods(status_) > threshold() && status_.reachable.value_or(1) > 0;
-  if ((pod.ready && !replaced && desired() > 0) || toMove.method.blocker || !evict(toMove)) return;
+      status_.settled - surplusPods(status_) > readyToGoOn() && status_.reachable.value_or(1) > 0;
+  if ((pod.ready && !replaced && desired() > 0) || toMove.method.blocker || !evict(evictionOf(toMove)))
+    return;
   --status_.detached;
   ++releasing_;
   if (pod.ready) --status_.settled;
@@ -164,23 +135,28 @@ bool WorkloadMover::mayStart() {
   if (surplusPods(status_) > 0 || (acted_ && status_.attached > desired())) return false;
   if (!round_.hold.empty() || !status_.otherRollout.empty() || round_.startsLeft <= 0) return false;
   const Controller* controller = workload_.controller;
-  if (controller == nullptr) return true;
-  if (controller->observedGeneration >= controller->generation && (!controller->updating || isUpdateStuck()))
-    return true;
-  wait("update", fmt::format("the update of {} {} to finish", workload_.kind, workload_.key()));
+  if (controller == nullptr || (controller->observedGeneration >= controller->generation &&
+                                (!controller->updating || isUpdateStuck())))
+    return round_.podWritesLeft > 0;
+  waitFor(MoveCondition::updateRuns,
+          {fmt::format("the update of {} {} to finish", workload_.kind, workload_.key())});
   return false;
 }
 
 bool WorkloadMover::isUpdateStuck() {
-  const Duration unchanged = round_.memory.timers.heldFor(fmt::format(
-      "{} updating {} {} {}", workload_.uid, status_.attached, status_.ready, status_.podsToMove.size()));
+  // Between two looks an update can replace a pod and leave every count as it was.
+  const auto newest = std::ranges::max_element(workload_.pods, {}, &Pod::createdAt);
+  const std::string& subject = newest != workload_.pods.end() ? (*newest)->uid : workload_.uid;
+  const Duration unchanged =
+      round_.timers.heldFor(MoveCondition::updateUnchanged, subject,
+                            {status_.attached, status_.ready, static_cast<int>(status_.podsToMove.size())});
   const bool failing = status_.slowestPod != nullptr && isFailing(*status_.slowestPod);
   // Once it has been found stuck, our own moves must not make it look alive again.
   return workload_.controller->stalled || unchanged >= view_.settings.readyTimeout ||
          (failing && (unchanged >= updateStuckAfter || memory_.baseline.broken));
 }
 
-bool WorkloadMover::fenceStands(const Pod& pod) {
+bool WorkloadMover::fenceIsInPlace(const Pod& pod) {
   if (!status_.keepsCount || !toleratesCordon(pod)) return true;
   auto fence = missingFence(view_.snapshot, view_.drain, workload_);
   if (!fence) return true;
@@ -195,13 +171,12 @@ bool WorkloadMover::startSurges() {
     const Pod& pod = *toMove.pod;
     if (reattached_ || !pod.ready || !isDue(toMove) || !surges(toMove)) continue;
     Fit fit;
-    if (!mayStart() || !fenceStands(pod)) break;
+    if (!mayStart() || !fenceIsInPlace(pod)) break;
     const Verdict verdict = judgeSurge(toMove, fit);
     evictsInstead_ = verdict == Verdict::never;
     if (verdict != Verdict::now) break;
     round_.room.reserve(pod, fit);
-    round_.step.actions.emplace_back(Detach{detachPatch(workload_, pod, view_.drain.lineage)});
-    noteMove();
+    detach(pod, false);
     ++status_.detached;
     ++detaching_;
     started = true;
@@ -232,9 +207,10 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const PodToMove& toMove, Fit& f
 // Giving up on a surge costs capacity, so the obstacle must outlast all that could clear it.
 WorkloadMover::Verdict WorkloadMover::fallBack(const std::string& obstacle, bool mayPass) {
   if (acted_ || status_.inFlight()) return Verdict::later;
-  if (!mayPass && round_.memory.timers.heldFor(workload_.uid + " no surge") >= statusLag)
+  if (!mayPass && round_.timers.heldFor(MoveCondition::surgeImpossible, workload_.uid) >= statusLag)
     return Verdict::never;
-  wait("surge", fmt::format("room for an extra pod of {} ({})", workload_.key(), obstacle));
+  waitFor(MoveCondition::surgeAwaitsRoom,
+          {fmt::format("room for an extra pod of {} ({})", workload_.key(), obstacle)});
   return Verdict::later;
 }
 
@@ -243,8 +219,10 @@ bool WorkloadMover::hasRoom(const Pod& pod, const Fit& fit, bool harmless) {
   const bool crowded = fit.obstacle == Fit::Obstacle::resources || fit.obstacle == Fit::Obstacle::hostPort;
   const bool tryAnyway = harmless || (view_.drain.mayGrow && crowded && status_.ready > 1);
   if (tryAnyway && !(crowded && round_.room.wouldPreempt(pod))) return true;
-  wait("room", fmt::format("a node with room for {} ({})", pod.key(), fit.reason),
-       view_.settings.readyTimeout, "Add nodes, or choose a larger instance type.");
+  waitFor(MoveCondition::noNodeHasRoom,
+          {.text = fmt::format("a node with room for {} ({})", pod.key(), fit.reason),
+           .wayOn = "Add nodes, or choose a larger instance type.",
+           .limit = view_.settings.readyTimeout});
   return false;
 }
 
@@ -254,16 +232,20 @@ bool WorkloadMover::startEviction() {
     const Pod& pod = *toMove.pod;
     if (!pod.ready || !isDue(toMove) || (surges(toMove) && !evictsInstead_)) continue;
     if (!status_.keepsCount) {
-      started |= round_.hold.empty() && evict(toMove);
+      started |= round_.hold.empty() && evict(evictionOf(toMove));
       continue;
     }
-    if (acted_ || !mayStart() || status_.inFlight() || status_.settled < threshold() || !fenceStands(pod))
+    if (acted_ || !mayStart() || status_.inFlight() || status_.settled < readyToGoOn() ||
+        !fenceIsInPlace(pod))
       break;
     if (!mayEvictReady(toMove)) continue;
     const Fit fit = round_.room.instead(pod);
-    if (!hasRoom(pod, fit, false) || !evict(toMove)) continue;
+    auto eviction = hasRoom(pod, fit, false) ? evictionOf(toMove) : std::nullopt;
+    if (!eviction) continue;
     round_.room.reserve(pod, fit);
-    noteMove();
+    beginMove();
+    eviction->readyBeforeMove = readyBeforeMove_;
+    evict(std::move(eviction));
     return true;
   }
   return started;
@@ -280,54 +262,68 @@ bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
   const Controller* controller = workload_.controller;
   const bool stuckSurge = evictsInstead_ && controller->updating;
   if (status_.ready <= 1 && (view_.settings.requireZeroDowntime || stuckSurge)) {
-    wait("gap",
-         fmt::format("a second ready pod of {}, since evicting {} would leave none", workload_.key(),
-                     pod.name),
-         view_.settings.readyTimeout, "Add a replica, or set allowGap for it in rollout.overrides.");
+    waitFor(MoveCondition::onlyOneReadyPod,
+            {.text = fmt::format("a second ready pod of {}, since evicting {} would leave none",
+                                 workload_.key(), pod.name),
+             .wayOn = "Add a replica, or set allowGap for it in rollout.overrides.",
+             .limit = view_.settings.readyTimeout});
     return false;
   }
   if (controller == nullptr || !controller->ordered) return true;
   const auto unready = std::ranges::find_if(
       workload_.pods, [&](const Pod* other) { return !other->ready && ordinalOf(*other) < ordinalOf(pod); });
   if (unready == workload_.pods.end()) return true;
-  wait("order",
-       fmt::format("{} to be Ready, since its StatefulSet would not start {} again before that",
-                   (*unready)->key(), pod.name),
-       view_.settings.readyTimeout,
-       "Mend that pod, or set allowGap for the StatefulSet in rollout.overrides.");
+  waitFor(MoveCondition::earlierOrdinalUnready,
+          {.text = fmt::format("{} to be Ready, since its StatefulSet would not start {} again before that",
+                               (*unready)->key(), pod.name),
+           .wayOn = "Mend that pod, or set allowGap for the StatefulSet in rollout.overrides.",
+           .limit = view_.settings.readyTimeout});
   return false;
 }
 
-bool WorkloadMover::evict(const PodToMove& toMove) {
+std::optional<Evict> WorkloadMover::evictionOf(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   const bool pastBudget = toMove.method.move == Move::forceDelete;
   const Budget* budget =
       pastBudget || toMove.method.budgets.empty() ? nullptr : toMove.method.budgets.front();
   const bool budgetAllows = budget != nullptr && budget->statusCurrent && budget->disruptionsAllowed > 0 &&
                             valueOf(round_.memory.budgetsAsked, budget->key()) != budget->resourceVersion;
-  if (budget != nullptr && round_.budgetsUsed.contains(budget->key())) return false;
+  if (budget != nullptr && round_.budgetsUsed.contains(budget->key())) return std::nullopt;
   if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
-    if (view_.now - refusal->at < evictionRetry && !(refusal->byBudget && budgetAllows)) return false;
+    if (view_.now - refusal->at < evictionRetry && !(refusal->byBudget && budgetAllows)) return std::nullopt;
   } else if (budget != nullptr && pod.ready && !budgetAllows &&
-             round_.memory.timers.heldFor(pod.uid + " budget") < statusLag) {
-    return false;
+             round_.timers.heldFor(MoveCondition::budgetAllowsNone, pod.uid) < statusLag) {
+    return std::nullopt;
   }
-  auto& planned = round_.memory.plannedEvictions[pod.uid] = {workload_.uid};
-  if (budget != nullptr) {
-    round_.budgetsUsed.insert(budget->key());
-    planned.budget = budget->key();
-    planned.budgetVersion = budget->resourceVersion;
-  }
-  if (toMove.method.nodeBound) planned.clearsNode = pod.node;
-  round_.step.actions.emplace_back(
-      Evict{PodName::of(pod), pastBudget, status_.keepsCount && !pod.ready ? pod.resourceVersion : ""});
+  if (round_.podWritesLeft == 0) return std::nullopt;
+  return Evict{.pod = PodName::of(pod),
+               .pastBudget = pastBudget,
+               .atVersion = status_.keepsCount && !pod.ready ? pod.resourceVersion : "",
+               .workload = workload_.uid,
+               .budget = budget != nullptr ? budget->key() : "",
+               .budgetVersion = budget != nullptr ? budget->resourceVersion : "",
+               .boundNode = toMove.method.nodeBound ? pod.node : ""};
+}
+
+bool WorkloadMover::evict(std::optional<Evict> eviction) {
+  if (!eviction) return false;
+  if (!eviction->budget.empty()) round_.budgetsUsed.insert(eviction->budget);
+  round_.step.actions.emplace_back(std::move(*eviction));
+  --round_.podWritesLeft;
   acted_ = true;
   return true;
 }
 
-void WorkloadMover::noteMove() {
-  if (status_.detached == 0) memory_.hopedFor = status_.ready;
-  memory_.lastMoveAt = view_.now;
+void WorkloadMover::detach(const Pod& pod, bool rebalances) {
+  beginMove();
+  round_.step.actions.emplace_back(
+      Detach{detachPatch(workload_, pod, view_.drain.lineage), workload_.uid, readyBeforeMove_, rebalances});
+  --round_.podWritesLeft;
+}
+
+void WorkloadMover::beginMove() {
+  if (status_.detached == 0) readyBeforeMove_ = status_.ready;
+  lastMoveAt_ = view_.now;
   --round_.startsLeft;
   acted_ = true;
 }
@@ -346,9 +342,7 @@ bool WorkloadMover::rebalance() {
       round_.room.quotaAgainst(*pod) != nullptr || !round_.room.beside(*pod).fits()) {
     return false;
   }
-  memory_.rebalanced.insert(pod->uid);
-  round_.step.actions.emplace_back(Detach{detachPatch(workload_, *pod, view_.drain.lineage)});
-  noteMove();
+  detach(*pod, true);
   return true;
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "plan/moving/mover_memory.h"
+#include "plan/moving/observe.h"
 #include "plan/moving/room.h"
 #include "plan/moving/workload_status.h"
 
@@ -12,11 +12,13 @@ namespace snp {
 // What the workloads of one step share.
 struct Round {
   const DrainView& view;
-  MoverMemory& memory;
+  const MoverMemory& memory;
+  MoveTimers& timers;
   Room& room;
   Step& step;
-  Names busyNodes;  // those with ordinary pods, which node-bound pods may serve
-  Names budgetsUsed;
+  Names busyNodes;    // those with ordinary pods, which node-bound pods may serve
+  Names budgetsUsed;  // one eviction for each, since the next must see the budget's new status
+  int podWritesLeft = mostWritesAtOnce;
   int startsLeft = 0;
   std::string hold;  // why no new move may start, if so
 };
@@ -44,21 +46,26 @@ class WorkloadMover {
  private:
   enum class Verdict { now, later, never };
 
-  int desired() const;
-  int need() const;
-  int threshold() const;
+  int desired() const { return desiredPods(status_, memory_); }
+  int requiredReady() const { return requiredReadyPods(status_, memory_); }
+  // The ready pods that it must have before another one is taken out.
+  int readyToGoOn() const;
   bool isDue(const PodToMove& toMove) const;
   bool surges(const PodToMove& toMove) const;
   bool mayStart();
   bool isUpdateStuck();
-  bool fenceStands(const Pod& pod);
+  bool fenceIsInPlace(const Pod& pod);
   Verdict judgeSurge(const PodToMove& toMove, Fit& fit);
   Verdict fallBack(const std::string& obstacle, bool mayPass);
   bool hasRoom(const Pod& pod, const Fit& fit, bool harmless);
   bool mayEvictReady(const PodToMove& toMove);
   void finishDetached(const PodToMove& toMove);
-  bool evict(const PodToMove& toMove);
-  void noteMove();
+  // The eviction, unless it is not worth asking for now.
+  std::optional<Evict> evictionOf(const PodToMove& toMove);
+  // These add to the step.
+  bool evict(std::optional<Evict> eviction);
+  void detach(const Pod& pod, bool rebalances);
+  void beginMove();
   void awaitPodToMove(const PodToMove& toMove);
   void awaitReplacement();
   void awaitStrandedPod();
@@ -66,16 +73,21 @@ class WorkloadMover {
   void checkForLoop();
   // What the gates and the clearance need to know of it.
   MovedWorkload summary() const;
-  void wait(const std::string& condition, std::string text, std::optional<Duration> limit = std::nullopt,
-            std::string wayOn = {}, ErrorKind onExpiry = ErrorKind::blocked);
+  // Adds a wait to the step, and fills in how long the condition has held for the pod or the workload.
+  void waitFor(MoveCondition condition, Wait wait, MoveTimers::Counts counts = {});
+  void waitFor(MoveCondition condition, const Pod& pod, Wait wait);
+  void addWait(Wait wait, Duration elapsed);
 
   Round& round_;
   const DrainView& view_;
   WorkloadStatus& status_;
   const Workload& workload_;
-  MoverMemory::OfWorkload& memory_;
-  int releasing_ = 0;  // detached pods whose eviction this step asks for, and may be refused
-  int detaching_ = 0;  // pods that count as detached, though this step only plans it
+  const MoverMemory::OfWorkload& memory_;
+  // The rest is about this step alone, whose later choices must allow for its earlier ones.
+  int readyBeforeMove_;
+  Instant lastMoveAt_;
+  int releasing_ = 0;  // detached pods that it evicts; the eviction may be refused
+  int detaching_ = 0;
   bool acted_ = false;
   bool reattached_ = false;
   bool evictsInstead_ = false;  // it cannot surge now, and will not be able to

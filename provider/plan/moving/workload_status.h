@@ -44,7 +44,7 @@ struct WorkloadStatus {
   int detached = 0;
   int ready = 0;
   int settled = 0;  // ready for long enough that proxies and balancers know
-  int steady = 0;   // ready, attached and not shaky
+  int steady = 0;   // ready, attached, and with no recent crash
   int steadyOnLeaving = 0;
   int starting = 0;  // unready on a node that stays, or on none
   int terminating = 0;

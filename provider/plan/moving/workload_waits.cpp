@@ -26,12 +26,18 @@ bool budgetHoldsUnready(const MoverMemory& memory, const Pod& pod) {
 
 }  // namespace
 
-void WorkloadMover::wait(const std::string& condition, std::string text, std::optional<Duration> limit,
-                         std::string wayOn, ErrorKind onExpiry) {
-  const Duration elapsed = round_.memory.timers.heldFor(fmt::format("{} waits {}", workload_.uid, condition));
+void WorkloadMover::waitFor(MoveCondition condition, Wait wait, MoveTimers::Counts counts) {
+  addWait(std::move(wait), round_.timers.heldFor(condition, workload_.uid, counts));
+}
+
+void WorkloadMover::waitFor(MoveCondition condition, const Pod& pod, Wait wait) {
+  addWait(std::move(wait), round_.timers.heldFor(condition, pod.uid));
+}
+
+void WorkloadMover::addWait(Wait wait, Duration elapsed) {
+  wait.elapsed = elapsed;
   auto& waits = round_.step.waits;
-  if (waits.empty() || waits.back().text != text)
-    waits.push_back({std::move(text), std::move(wayOn), elapsed, limit, onExpiry});
+  if (waits.empty() || waits.back().text != wait.text) waits.push_back(std::move(wait));
 }
 
 void WorkloadMover::judge() {
@@ -40,17 +46,19 @@ void WorkloadMover::judge() {
   if (status_.nextSettles) step.lookAgainIn = std::min(step.lookAgainIn, *status_.nextSettles);
 
   for (const auto& toMove : status_.podsToMove) awaitPodToMove(toMove);
-  for (const Pod* pod : status_.stopping) wait(pod->uid + " stops", fmt::format("{} to stop", pod->key()));
+  for (const Pod* pod : status_.stopping)
+    waitFor(MoveCondition::podStops, *pod, {fmt::format("{} to stop", pod->key())});
   if (!status_.otherRollout.empty() && !status_.podsToMove.empty()) {
-    wait("rival",
-         fmt::format("another pool's rollout ({}) to move {}", status_.otherRollout, workload_.key()));
+    waitFor(MoveCondition::movedByOtherRollout,
+            {fmt::format("another pool's rollout ({}) to move {}", status_.otherRollout, workload_.key())});
   }
+  // A write can be slow, so a replacement's time starts only once its old pod is seen detached.
   const bool surging = status_.detached > detaching_ && !status_.podsToMove.empty() &&
-                       (status_.settled <= threshold() || status_.reachable == 0);
-  const bool hoping = !status_.podsToMove.empty() && status_.settled < threshold();
+                       (status_.settled <= readyToGoOn() || status_.reachable == 0);
+  const bool belowGoal = !status_.podsToMove.empty() && status_.settled < readyToGoOn();
   // Once it has moved, a fresh pod takes the place of no old one, so it need not have settled.
   const int counting = memory_.fewestWantedSinceMoved ? status_.ready : status_.settled;
-  if (surging || hoping || (counting < need() && !status_.allowGap)) awaitReplacement();
+  if (surging || belowGoal || (counting < requiredReady() && !status_.allowGap)) awaitReplacement();
   checkForLoop();
   if (!status_.podsToMove.empty()) step.nextToLeave = status_.podsToMove.front().pod->key();
   if (!status_.stopping.empty()) step.nextToLeave = status_.stopping.front()->key();
@@ -60,19 +68,23 @@ void WorkloadMover::judge() {
 void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   if (const auto& blocker = toMove.method.blocker) {
-    wait(pod.uid + " blocked", fmt::format("{} to be able to move: {}", blocker->subject, blocker->cause),
-         blockerPatience, blocker->wayOn);
+    waitFor(MoveCondition::podBlocked, pod,
+            {.text = fmt::format("{} to be able to move: {}", blocker->subject, blocker->cause),
+             .wayOn = blocker->wayOn,
+             .limit = blockerPatience});
   } else if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
     const bool hopeless = budgetHoldsUnready(round_.memory, pod) && !toMove.method.guarded;
-    wait(pod.uid + " refused",
-         fmt::format("the eviction of {} to be allowed ({})", pod.key(), refusal->message),
-         hopeless ? std::optional(view_.settings.readyTimeout) : std::nullopt,
-         hopeless
-             ? "That pod is not Ready: mend it, or set unhealthyPodEvictionPolicy: AlwaysAllow on its budget."
-             : "Let the budget or webhook allow it, or settle it in rollout.overrides.");
+    waitFor(MoveCondition::evictionRefused, pod,
+            {.text = fmt::format("the eviction of {} to be allowed ({})", pod.key(), refusal->message),
+             .wayOn = hopeless ? "That pod is not Ready: mend it, or set unhealthyPodEvictionPolicy: "
+                                 "AlwaysAllow on its budget."
+                               : "Let the budget or webhook allow it, or settle it in rollout.overrides.",
+             .limit = hopeless ? std::optional(view_.settings.readyTimeout) : std::nullopt});
   } else if (toMove.method.move == Move::wait && !toMove.detached && !isDue(toMove)) {
-    wait(pod.uid + " ends", fmt::format("{} to end", pod.key()), std::nullopt,
-         "Let it finish, raise rollout.timeout, or set evictAfter for it in rollout.overrides.");
+    waitFor(
+        MoveCondition::podRunsToItsEnd, pod,
+        {.text = fmt::format("{} to end", pod.key()),
+         .wayOn = "Let it finish, raise rollout.timeout, or set evictAfter for it in rollout.overrides."});
   }
 }
 
@@ -88,8 +100,15 @@ void WorkloadMover::awaitReplacement() {
   if (status_.slowestPod == nullptr && std::ranges::any_of(status_.podsToMove, isHeld)) return;
   // An ordered StatefulSet starts one pod after the other, and each gets the whole time.
   const bool inTurn = workload_.controller != nullptr && workload_.controller->ordered;
-  const std::string condition =
-      fmt::format("replacement {} {}", memory_.moves, inTurn ? status_.attached : 0);
+  // So does each pod that another rollout moves.
+  const auto leftForOthers = std::ranges::count_if(workload_.pods, [&](const Pod* pod) {
+    return !pod->terminating() && view_.otherRollouts.nodes().contains(pod->node);
+  });
+  const MoveTimers::Counts turn{memory_.moves, inTurn ? status_.attached : 0,
+                                static_cast<int>(leftForOthers)};
+  const auto waitForReplacement = [&](Wait wait) {
+    waitFor(MoveCondition::replacementAwaited, std::move(wait), turn);
+  };
   const Duration limit = view_.settings.readyTimeout + status_.settleTime;
   const Pod* slowestPod = status_.slowestPod;
   const bool elsewhere =
@@ -100,22 +119,27 @@ void WorkloadMover::awaitReplacement() {
 
   if (slowestPod != nullptr) {
     const bool mayWaitForOldPod = status_.detached > 0 && !isFailing(*slowestPod);
-    wait(condition, fmt::format("{} {}", slowestPod->key(), status_.slowestPodLacks), limit,
-         mayWaitForOldPod
-             ? "If it turns ready only once the old pod has gone, as under a leader lock, give it move: "
-               "evict in rollout.overrides."
-             : "",
-         kind);
-  } else if (status_.reachable == 0 && status_.settled > threshold()) {
-    wait(condition, fmt::format("a pod of {} on a node that its balancer reaches", workload_.key()), limit,
-         "Keep its pods on this pool with a node selector on safenodepool/pool.");
+    waitForReplacement(
+        {.text = fmt::format("{} {}", slowestPod->key(), status_.slowestPodLacks),
+         .wayOn =
+             mayWaitForOldPod
+                 ? "If it turns ready only once the old pod has gone, as under a leader lock, give it move: "
+                   "evict in rollout.overrides."
+                 : "",
+         .limit = limit,
+         .onExpiry = kind});
+  } else if (status_.reachable == 0 && status_.settled > readyToGoOn()) {
+    waitForReplacement(
+        {.text = fmt::format("a pod of {} on a node that its balancer reaches", workload_.key()),
+         .wayOn = "Keep its pods on this pool with a node selector on safenodepool/pool.",
+         .limit = limit});
   } else if (memory_.baseline.customOwner) {
-    awaitOwner(round_.memory.timers.heldFor(workload_.uid + " no replacement"));
+    awaitOwner(round_.timers.heldFor(MoveCondition::replacementMissing, workload_.uid));
   } else {
-    wait(condition,
-         fmt::format("{} to start a replacement{}", workload_.key(),
-                     creationProblem(view_.snapshot, workload_)),
-         limit, "", kind);
+    waitForReplacement({.text = fmt::format("{} to start a replacement{}", workload_.key(),
+                                            creationProblem(view_.snapshot, workload_)),
+                        .limit = limit,
+                        .onExpiry = kind});
   }
 }
 
@@ -124,28 +148,28 @@ void WorkloadMover::awaitStrandedPod() {
   // Until its grace period is over, it is waited for as a pod that stops.
   if (status_.stranded == 0) return;
   const Pod& stranded = *status_.strandedPod;
-  wait("stranded", fmt::format("{} to be freed from node {}, which is down", stranded.key(), stranded.node),
-       view_.settings.readyTimeout,
-       fmt::format(
+  waitFor(
+      MoveCondition::podStranded,
+      {.text = fmt::format("{} to be freed from node {}, which is down", stranded.key(), stranded.node),
+       .wayOn = fmt::format(
            "Remove that machine in the cloud or, once it is sure to be off, run `kubectl delete node {}`.",
-           stranded.node));
+           stranded.node),
+       .limit = view_.settings.readyTimeout});
 }
 
 // Only its /scale subresource tells whether an operator still wants the pod that went.
 void WorkloadMover::awaitOwner(Duration waited) {
   if (memory_.owner && waited >= ownerPollInterval &&
       view_.now - memory_.askedAt.value_or(Instant()) >= ownerPollInterval) {
-    // It goes first, since the owner's time is running.
-    auto& actions = round_.step.actions;
-    actions.emplace(actions.begin(), AskReplicas{workload_.ns, *memory_.owner});
-    memory_.askedAt = view_.now;
+    round_.step.actions.emplace_back(AskReplicas{workload_.ns, *memory_.owner});
   }
   if (!memory_.replicas && workload_.pods.empty() &&
       waited >= std::min(ownerPatience, view_.settings.readyTimeout))
     return;
-  wait("owner", fmt::format("the owner of {} to start a replacement", workload_.key()),
-       view_.settings.readyTimeout + ownerPollInterval,
-       "If it never replaces a pod, set allowGap for it in rollout.overrides.");
+  waitFor(MoveCondition::ownerAwaited,
+          {.text = fmt::format("the owner of {} to start a replacement", workload_.key()),
+           .wayOn = "If it never replaces a pod, set allowGap for it in rollout.overrides.",
+           .limit = view_.settings.readyTimeout + ownerPollInterval});
 }
 
 void WorkloadMover::checkForLoop() {
@@ -161,7 +185,7 @@ void WorkloadMover::checkForLoop() {
 
 MovedWorkload WorkloadMover::summary() const {
   // Where it has fewer than it needs and nothing is waited for, the user or its owner has accepted that.
-  const int owed = status_.allowGap ? 0 : std::min(need(), status_.ready);
+  const int owed = status_.allowGap ? 0 : std::min(requiredReady(), status_.ready);
   const bool excused = status_.ignoreHealth || memory_.baseline.wasCrashing() || memory_.edited;
   return {
       workload_.uid, workload_.key(), memory_.baseline, workload_.pods, owed, status_.keepsCount && !excused};

@@ -89,8 +89,8 @@ Step Deregistration::detach(const Snapshot& snapshot, const Drain& drain, Instan
   Step step;
   stopIngress(snapshot, drain, now, step);
   if (const auto volume = whyVolumesRemain(snapshot, drain.leaving)) {
-    step.waits.push_back(
-        {*volume, "Check the volume's CSI driver.", timers_.heldFor(*volume), settings_.readyTimeout});
+    step.waits.push_back({*volume, "Check the volume's CSI driver.",
+                          timers_.heldFor(Awaited::volumeDetach, *volume), settings_.readyTimeout});
   }
   return concluded(std::move(step));
 }
@@ -99,7 +99,8 @@ std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, c
   for (const auto& port : drain.balancers) {
     if (const auto reason = whyBalancerNeedsThem(snapshot, drain, port)) {
       return Wait{*reason, "Check that the balancer's health check can reach the new nodes.",
-                  timers_.heldFor(port.name), settings_.readyTimeout + port.detection, ErrorKind::unhealthy};
+                  timers_.heldFor(Awaited::healthyNewNodes, port.name),
+                  settings_.readyTimeout + port.detection, ErrorKind::unhealthy};
     }
   }
   for (const auto& [key, service] : snapshot.services) {
@@ -109,7 +110,8 @@ std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, c
       return Wait{
           fmt::format("Service {} (externalTrafficPolicy: Local) to have a ready pod on a node that stays",
                       key),
-          "Let its pods run on the new nodes.", timers_.heldFor(key), settings_.readyTimeout};
+          "Let its pods run on the new nodes.", timers_.heldFor(Awaited::localEndpoint, key),
+          settings_.readyTimeout};
     }
   }
   return std::nullopt;
@@ -137,7 +139,8 @@ void Deregistration::stopIngress(const Snapshot& snapshot, const Drain& drain, I
           step.actions.emplace_back(std::move(*fence));
         }
         if (!step.actions.empty()) return;
-        step.waits.push_back({fmt::format("{} to stop", pod->key()), "", timers_.heldFor(pod->uid),
+        step.waits.push_back({fmt::format("{} to stop", pod->key()), "",
+                              timers_.heldFor(Awaited::ingressPodStop, pod->uid),
                               settings_.readyTimeout + pod->spec->gracePeriod});
         const Instant* asked = lookUp(askedToStop_, pod->uid);
         if (pod->terminating() || (asked != nullptr && now - *asked < 5s)) continue;
@@ -148,7 +151,8 @@ void Deregistration::stopIngress(const Snapshot& snapshot, const Drain& drain, I
     }
     if (stoppable && overlaps(port.healthy, drain.leaving)) {
       step.waits.push_back({fmt::format("balancer {} to drop the old nodes", port.name), "",
-                            timers_.heldFor("drop " + port.name), settings_.readyTimeout + port.detection});
+                            timers_.heldFor(Awaited::oldNodesDropped, port.name),
+                            settings_.readyTimeout + port.detection});
     }
   }
 }

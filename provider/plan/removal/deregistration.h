@@ -4,6 +4,7 @@
 
 #include "model/settings.h"
 #include "plan/moving/step.h"
+#include "plan/timers.h"
 
 namespace snp {
 
@@ -19,11 +20,13 @@ class Deregistration {
   Step detach(const Snapshot& snapshot, const Drain& drain, Instant now);
 
  private:
+  enum class Awaited { healthyNewNodes, localEndpoint, ingressPodStop, oldNodesDropped, volumeDetach };
+
   std::optional<Wait> awaitOtherWaysIn(const Snapshot& snapshot, const Drain& drain);
   void stopIngress(const Snapshot& snapshot, const Drain& drain, Instant now, Step& step);
 
   const RolloutSettings& settings_;
-  Timers timers_;
+  Timers<Awaited> timers_;
   std::optional<Instant> excludedAt_;
   Table<Instant> askedToStop_;  // by pod uid
 };

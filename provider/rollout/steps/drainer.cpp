@@ -81,7 +81,7 @@ Result<> Drainer::runUntil(const std::function<bool(const Step&)>& reached) {
     SNP_TRY(judgeProgress(step));
     SNP_TRY(execute(run_, mover_, step.actions));
     if (reached(step)) return {};
-    const Duration rest = std::min(restPerDecision * decisionTime_, longestRest);
+    const Duration rest = step.full ? Duration(0s) : std::min(restPerDecision * decisionTime_, longestRest);
     if (rest > 0s) run_.clock().sleep(rest);
     patience = (step.actions.empty() ? step.lookAgainIn : 10ms) - rest;
   }

@@ -6,50 +6,43 @@
 namespace snp {
 namespace {
 
-// Past this, the rest of a step's actions would rest on an old view of the cluster.
-constexpr Duration longestStep = 1s;
-
-// A write that meets a changed or vanished object is planned again from what is there now.
-Result<> unlessOvertaken(const Result<>& written) {
-  return failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound) ? Result<>()
-                                                                                              : written;
+Result<Outcome> outcomeOf(const Result<>& written) {
+  if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound))
+    return Outcome{Outcome::Kind::overtaken};
+  return written.map([] { return Outcome{}; });
 }
 
-class Executor {
+Outcome outcomeOf(const EvictionAnswer& answer) {
+  using enum EvictionAnswer::Kind;
+  if (answer.kind == started || answer.kind == gone) return {};
+  if (answer.kind == changed) return {Outcome::Kind::overtaken};
+  return {answer.kind == budget ? Outcome::Kind::refusedByBudget : Outcome::Kind::refused, answer.message};
+}
+
+// Sends one action to the cluster. Several run at once, so none may read the snapshot.
+class Sender {
  public:
-  Executor(Run& run, Mover& mover) : run_(run), cluster_(run.cluster()), mover_(mover) {}
+  explicit Sender(Cluster& cluster) : cluster_(cluster) {}
 
-  Result<> operator()(const NodePatch& patch) { return unlessOvertaken(patchAndAnnounce(cluster_, patch)); }
-
-  Result<> operator()(const Detach& detach) {
-    return patchPod(detach.patch, "Surging",
-                    "Detached from its ReplicaSet; it is evicted once its replacement is ready");
+  Result<Outcome> operator()(const NodePatch& patch) const { return outcomeOf(cluster_.patchNode(patch)); }
+  Result<Outcome> operator()(const Detach& detach) const {
+    return outcomeOf(cluster_.patchPod(detach.patch));
   }
 
-  Result<> operator()(const Reattach& reattach) {
-    return patchPod(reattach.patch, "Reattached", "Given back to its ReplicaSet");
+  Result<Outcome> operator()(const Reattach& reattach) const {
+    return outcomeOf(cluster_.patchPod(reattach.patch));
   }
 
-  Result<> operator()(const Evict& evict) {
-    using Kind = EvictionAnswer::Kind;
-    // One Event for each move spares the API server, and a surge has had its own.
-    const Pod* pod = lookUp(run_.snapshot().pods, evict.pod.key());
-    const bool announced = pod != nullptr && Detachment::of(*pod);
+  Result<Outcome> operator()(const Evict& evict) const {
     const auto answer = evict.pastBudget ? cluster_.deletePod(evict.pod).map([] { return EvictionAnswer{}; })
                                          : cluster_.evict(evict.pod, evict.atVersion);
     if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
-    if (answer->kind == Kind::started || answer->kind == Kind::gone) {
-      mover_.evictionStarted(evict.pod);
-      if (!announced) announce(evict.pod, "Evicted", "Evicted, since its node is to be removed");
-    } else if (answer->kind != Kind::changed) {
-      mover_.evictionRefused(evict.pod, answer->message, answer->kind == Kind::budget, run_.clock().now());
-    }
-    return {};
+    return outcomeOf(*answer);
   }
 
-  Result<> operator()(const Fence& fence) {
+  Result<Outcome> operator()(const Fence& fence) const {
     const auto created = cluster_.createFence(fence);
-    if (created) return {};
+    if (created) return Outcome{};
     return fail(
         ErrorKind::blocked,
         "the pods {} in {} tolerate a cordon, and the placeholder pod that keeps them off the old nodes was "
@@ -57,41 +50,75 @@ class Executor {
         fence.pods.text(), fence.podNamespace, created.error().message);
   }
 
-  Result<> operator()(const RemoveFence& fence) { return cluster_.deletePod(fence.pod); }
+  Result<Outcome> operator()(const RemoveFence& fence) const {
+    SNP_TRY(cluster_.deletePod(fence.pod));
+    return Outcome{};
+  }
 
-  Result<> operator()(const AskReplicas& question) {
+  Result<Outcome> operator()(const AskReplicas& question) const {
     SNP_LET(replicas, cluster_.replicasOf(question.ns, question.owner));
-    mover_.ownerWants(question.owner, replicas);
-    return {};
+    return Outcome{.replicas = replicas};
   }
 
  private:
-  Result<> patchPod(const PodPatch& patch, const char* reason, const char* message) {
-    const auto patched = cluster_.patchPod(patch);
-    if (patched) announce(patch.pod, reason, message);
-    return unlessOvertaken(patched);
-  }
-
-  void announce(const PodName& pod, const char* reason, const char* message) {
-    cluster_.announce({"Pod", pod.ns, pod.name, pod.uid, reason, message});
-  }
-
-  Run& run_;
   Cluster& cluster_;
-  Mover& mover_;
+};
+
+Event podEvent(const PodName& pod, const char* reason, const char* message) {
+  return {"Pod", pod.ns, pod.name, pod.uid, reason, message};
+}
+
+// The Event to leave if the action succeeds.
+std::optional<Event> eventFor(const Snapshot& snapshot, const Action& action) {
+  if (const auto* patch = std::get_if<NodePatch>(&action)) return cordonEvent(snapshot, *patch);
+  if (const auto* detach = std::get_if<Detach>(&action)) {
+    return podEvent(detach->patch.pod, "Surging",
+                    "Detached from its ReplicaSet; it is evicted once its replacement is ready");
+  }
+  if (const auto* reattach = std::get_if<Reattach>(&action))
+    return podEvent(reattach->patch.pod, "Reattached", "Given back to its ReplicaSet");
+  const auto* evict = std::get_if<Evict>(&action);
+  if (evict == nullptr) return std::nullopt;
+  // One Event for each move spares the API server, and a surge has had its own.
+  const Pod* pod = lookUp(snapshot.pods, evict->pod.key());
+  if (pod != nullptr && Detachment::of(*pod)) return std::nullopt;
+  return podEvent(evict->pod, "Evicted", "Evicted, since its node is to be removed");
+}
+
+struct Attempt {
+  const Action* action;
+  std::optional<Event> event;
+  std::optional<Result<Outcome>> result;  // none: it never started
+  Instant endedAt;
 };
 
 }  // namespace
 
 Result<> execute(Run& run, Mover& mover, const std::vector<Action>& actions) {
-  Executor executor(run, mover);
-  const Instant start = run.clock().now();
-  for (const auto& action : actions) {
-    SNP_TRY(run.mayGoOn());
-    if (&action != &actions.front() && run.clock().now() - start > longestStep) break;
-    SNP_TRY(std::visit(executor, action));
+  std::vector<Attempt> attempts;
+  attempts.reserve(actions.size());
+  for (const Action& action : actions) attempts.push_back({&action, eventFor(run.snapshot(), action)});
+
+  const Sender sender(run.cluster());
+  run.cluster().writeSideBySide(attempts.size(), mostWritesAtOnce, [&](size_t index) {
+    Attempt& attempt = attempts[index];
+    attempt.result = run.mayGoOn().and_then([&] { return std::visit(sender, *attempt.action); });
+    attempt.endedAt = run.clock().now();
+    return attempt.result->has_value();
+  });
+
+  Result<> overall;
+  for (const Attempt& attempt : attempts) {
+    if (!attempt.result) continue;
+    const Result<Outcome>& outcome = *attempt.result;
+    if (!outcome) {
+      if (overall) overall = fail(outcome.error());
+      continue;
+    }
+    mover.apply(*attempt.action, *outcome, attempt.endedAt);
+    if (attempt.event && outcome->kind == Outcome::Kind::done) run.cluster().announce(*attempt.event);
   }
-  return {};
+  return overall;
 }
 
 }  // namespace snp

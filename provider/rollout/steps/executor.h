@@ -7,7 +7,8 @@
 
 namespace snp {
 
-// Carries out a step's actions in order, and tells the mover what came of them.
+// Carries out a step's actions side by side, and tells the mover what came of each. After an error no further
+// one starts.
 Result<> execute(Run& run, Mover& mover, const std::vector<Action>& actions);
 
 }  // namespace snp

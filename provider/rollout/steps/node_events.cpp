@@ -2,14 +2,21 @@
 
 namespace snp {
 
+std::optional<Event> cordonEvent(const Snapshot& snapshot, const NodePatch& patch) {
+  const Node* node = lookUp(snapshot.nodes, patch.name);
+  if (node == nullptr || !patch.unschedulable) return std::nullopt;
+  const bool closed = *patch.unschedulable;
+  return Event{"Node",
+               "",
+               node->name,
+               node->uid,
+               closed ? "Cordoned" : "Reopened",
+               closed ? "Takes no new pods while a rollout moves them" : "Takes pods again"};
+}
+
 Result<> patchAndAnnounce(Cluster& cluster, const NodePatch& patch) {
   SNP_TRY(cluster.patchNode(patch));
-  if (!patch.unschedulable) return {};
-  if (const Node* node = lookUp(cluster.snapshot().nodes, patch.name)) {
-    const bool closed = *patch.unschedulable;
-    cluster.announce({"Node", "", node->name, node->uid, closed ? "Cordoned" : "Reopened",
-                      closed ? "Takes no new pods while a rollout moves them" : "Takes pods again"});
-  }
+  if (const auto event = cordonEvent(cluster.snapshot(), patch)) cluster.announce(*event);
   return {};
 }
 

@@ -37,19 +37,30 @@ struct Retries {
   Times times;
 };
 
-TEST_CASE_FIXTURE(Retries, "delays double from 100 ms to 10 s, and end within two minutes") {
+TEST_CASE_FIXTURE(Retries, "delays double from 100 ms to 10 s, plus jitter, and end within two minutes") {
   const auto result = run({HttpResponse{503, {}, R"({"message":"down"})"}});
-  CHECK(times == Times{0, 100, 300, 700, 1500, 3100, 6300, 12700, 22700, 32700, 42700, 52700, 62700, 72700,
-                       82700, 92700, 102700, 112700});
+  int64_t least = 100;
+  int64_t jitter = 0;
+  for (size_t index = 1; index < times.size(); ++index) {
+    const int64_t delay = times[index] - times[index - 1];
+    CHECK(delay >= least);
+    CHECK(delay <= least + least / 4);
+    jitter += delay - least;
+    least = std::min<int64_t>(2 * least, 10'000);
+  }
+  CHECK(jitter > 0);
+  CHECK(times.back() > 120'000 - 12'500);
+  CHECK(times.back() <= 120'000);
   REQUIRE(failedWith(result, ErrorKind::unavailable));
-  CHECK(result.error().message == "could not list pods: HTTP 503: down (gave up after 18 attempts in 1m52s)");
-  CHECK(reporter.lastStatus == "Could not list pods: HTTP 503: down. Retrying in 10s.");
+  CHECK(result.error().message.starts_with("could not list pods: HTTP 503: down (gave up after "));
+  CHECK(reporter.lastStatus.starts_with("Could not list pods: HTTP 503: down. Retrying in 1"));
 }
 
 TEST_CASE_FIXTURE(Retries, "a preview gives up within two seconds") {
   context.impatient = true;
   CHECK(!run({broken(false)}));
-  CHECK(times == Times{0, 100, 300, 700, 1500});
+  CHECK(times.size() == 5);
+  CHECK(times.back() < 2000);
 }
 
 TEST_CASE_FIXTURE(Retries, "Retry-After is honoured as seconds and as a date") {
@@ -84,7 +95,8 @@ TEST_CASE_FIXTURE(Retries, "after cancellation a call gets its first try and thr
 TEST_CASE_FIXTURE(Retries, "the deadline cuts a delay short") {
   context.deadline = Instant(500ms);
   CHECK(failedWith(run({broken(true)}), ErrorKind::unavailable));
-  CHECK(times == Times{0, 100, 300, 500, 600, 800, 1200});
+  REQUIRE(times.size() == 7);
+  CHECK(Times(times.begin() + 3, times.end()) == Times{500, 600, 800, 1200});
 }
 
 TEST_CASE("an error reply becomes one line with no secret and no page in it") {

@@ -2,47 +2,12 @@
 
 #include <doctest/doctest.h>
 
-#include <algorithm>
-
-#include "builders.h"
-#include "patching.h"
+#include "moving.h"
 
 namespace snp {
 namespace {
 
-// A caller that marks the nodes and never gets round to the rest of a step, as behind a slow API server.
-struct Backlog {
-  Backlog() {
-    build::node(snapshot, "old");
-    build::node(snapshot, "new");
-    settings.settle = 0s;
-  }
-
-  Step next(Duration later = 100ms) {
-    elapsed += later;
-    for (;;) {
-      Step step = mover.next(snapshot, drain, Instant(1h + elapsed), WallTime(1h + elapsed));
-      if (count<NodePatch>(step) == 0) return step;
-      for (const auto& action : step.actions) {
-        if (const auto* patch = std::get_if<NodePatch>(&action)) edit(snapshot.nodes.at(patch->name), *patch);
-      }
-    }
-  }
-
-  template <class Kind>
-  static std::ptrdiff_t count(const Step& step) {
-    return std::ranges::count_if(step.actions,
-                                 [](const Action& action) { return std::holds_alternative<Kind>(action); });
-  }
-
-  Snapshot snapshot;
-  RolloutSettings settings;
-  Drain drain{.lineage = "run", .leaving = {"old"}, .arrivals = {"new"}};
-  Mover mover{settings, "run"};
-  Duration elapsed = 0s;
-};
-
-TEST_CASE_FIXTURE(Backlog, "readyTimeout runs from when a pod is detached, not from when that is planned") {
+TEST_CASE_FIXTURE(Moving, "readyTimeout runs from when a pod is detached, not from when that is planned") {
   build::deployment(snapshot, "web", {"old"});
   REQUIRE(count<Detach>(next()) == 1);
   CHECK_FALSE(next(2 * settings.readyTimeout).failure);
@@ -53,7 +18,7 @@ TEST_CASE_FIXTURE(Backlog, "readyTimeout runs from when a pod is detached, not f
   CHECK(next(1s).failure);
 }
 
-TEST_CASE_FIXTURE(Backlog, "quota that a planned surge will use and free is no reason to evict") {
+TEST_CASE_FIXTURE(Moving, "quota that a planned surge will use and free is no reason to evict") {
   build::deployment(snapshot, "cart", {"old"});
   build::deployment(snapshot, "web", {"old", "new"});
   snapshot.quotas["shop/few"] = {.ns = "shop", .name = "few", .hard = {{"pods", 4}}, .used = {{"pods", 3}}};
@@ -61,7 +26,7 @@ TEST_CASE_FIXTURE(Backlog, "quota that a planned surge will use and free is no r
   CHECK(count<Evict>(next(1min)) == 0);
 }
 
-TEST_CASE_FIXTURE(Backlog, "only an eviction that was asked for spends its budget's status") {
+TEST_CASE_FIXTURE(Moving, "only an eviction that was asked for spends its budget's status") {
   build::statefulSet(snapshot, "db", {"old", "old"});
   Budget& budget = build::budget(snapshot, "db");
   budget.maxUnavailable = {1};
@@ -70,11 +35,11 @@ TEST_CASE_FIXTURE(Backlog, "only an eviction that was asked for spends its budge
   const Step again = next();
   REQUIRE(count<Evict>(again) == 1);
 
-  mover.evictionStarted(std::get<Evict>(again.actions.front()).pod);
+  apply(again.actions.front());
   CHECK(count<Evict>(next()) == 0);
 }
 
-TEST_CASE_FIXTURE(Backlog, "an unready pod is evicted only at the version that was seen unready") {
+TEST_CASE_FIXTURE(Moving, "an unready pod is evicted only at the version that was seen unready") {
   build::statefulSet(snapshot, "db", {"old"});
   Pod& pod = snapshot.pods.at("shop/db-0");
   pod.resourceVersion = "7";
@@ -83,32 +48,33 @@ TEST_CASE_FIXTURE(Backlog, "an unready pod is evicted only at the version that w
   CHECK(std::get<Evict>(next().actions.at(0)).atVersion == "7");
 }
 
-TEST_CASE_FIXTURE(Backlog, "a budget that holds an unready pod is named, however late it first refuses") {
+TEST_CASE_FIXTURE(Moving, "a budget that holds an unready pod is named, however late it first refuses") {
   build::statefulSet(snapshot, "db", {"old"});
   next();
   Pod& pod = snapshot.pods.at("shop/db-0");
   pod.ready = false;
   next();
   next(1min);
-  mover.evictionRefused(PodName::of(pod), "none allowed", true, Instant(1h + elapsed));
+  apply(Evict{PodName::of(pod)}, {Outcome::Kind::refusedByBudget, "none allowed"});
   next();
   CHECK_FALSE(next(settings.readyTimeout - 1s).failure);
   CHECK(next(1s).failure.value_or(Error{}).message.find("AlwaysAllow") != std::string::npos);
 }
 
-TEST_CASE_FIXTURE(Backlog, "a node-bound pod has to go until one has been evicted from its node") {
+TEST_CASE_FIXTURE(Moving, "a node-bound pod has to go until one has been evicted from its node") {
   next();
   Pod& pod = build::pod(snapshot, "manager", "old", {.nodeSelector = {{keys::hostname, "old"}}});
   pod.controller = {"example.com/v1", "Manager", "manager", "uid-manager"};
   REQUIRE(count<Evict>(next()) == 1);
-  REQUIRE(count<Evict>(next()) == 1);
+  const Step again = next();
+  REQUIRE(count<Evict>(again) == 1);
 
-  mover.evictionStarted(PodName::of(pod));
+  apply(again.actions.front());
   pod.uid = "uid-successor";
   CHECK(next().remaining == 0);
 }
 
-TEST_CASE_FIXTURE(Backlog, "planning to rebalance a pod again uses up no attempt") {
+TEST_CASE_FIXTURE(Moving, "planning to rebalance a pod again uses up no attempt") {
   build::node(snapshot, "other");
   build::deployment(snapshot, "web", {"old", "new", "new"},
                     {.spread = {{build::app("web"), {}, keys::hostname, 1, 1, true, true}}});
@@ -117,15 +83,98 @@ TEST_CASE_FIXTURE(Backlog, "planning to rebalance a pod again uses up no attempt
   for (int step = 0; step < 5; ++step) CHECK(count<Detach>(next()) == 1);
 }
 
-TEST_CASE_FIXTURE(Backlog, "a question to an owner does not queue behind the moves") {
-  build::deployment(snapshot, "web", {"old"});
-  build::podsOf(snapshot, "queue", {"example.com/v1", "Queue", "queue", "uid-queue"}, {"old", "old"}, {});
+TEST_CASE_FIXTURE(Moving, "an owner that no longer wants a pod is not waited for") {
+  build::podsOf(snapshot, "queue", {"example.com/v1", "Queue", "queue", "uid-queue"}, {"old", "new"}, {});
   next();
   snapshot.pods.erase("shop/queue-0");
   next();
   const Step step = next(10s);
-  REQUIRE(count<Detach>(step) == 1);
-  CHECK(std::holds_alternative<AskReplicas>(step.actions.front()));
+  REQUIRE(count<AskReplicas>(step) == 1);
+
+  SUBCASE("it wants fewer") {
+    apply(step.actions.front(), {.replicas = 1});
+    CHECK(next().done());
+  }
+  SUBCASE("it wants as many") {
+    apply(step.actions.front(), {.replicas = 2});
+    const Step later = next();
+    CHECK(later.actions.empty());
+    CHECK(later.waits.size() == 1);
+  }
+}
+
+TEST_CASE_FIXTURE(Moving,
+                  "a refused eviction is asked for again after a pause, and an overtaken one at once") {
+  build::statefulSet(snapshot, "db", {"old", "new"});
+  const Action eviction = next().actions.at(0);
+  apply(eviction, {Outcome::Kind::overtaken});
+  CHECK(count<Evict>(next()) == 1);
+  apply(eviction, {Outcome::Kind::refused, "the webhook says no"});
+  const Step paused = next(4s);
+  CHECK(count<Evict>(paused) == 0);
+  CHECK(paused.waits.at(0).text == "the eviction of shop/db-0 to be allowed (the webhook says no)");
+  CHECK(count<Evict>(next(1s)) == 1);
+}
+
+TEST_CASE_FIXTURE(Moving,
+                  "a step touches no more pods than can be written at once, and the rest wait on no clock") {
+  for (int index = 0; index < 10; ++index) build::node(snapshot, "new-" + std::to_string(index));
+  build::deployment(snapshot, "canary", {"old", "new"});
+  for (int index = 0; index < 2 * mostWritesAtOnce; ++index) {
+    const std::string name = "app-" + std::to_string(index);
+    index % 4 == 0 ? build::deployment(snapshot, name, {"old"}) : build::statefulSet(snapshot, name, {"old"});
+  }
+  next();
+  const Step step = next(2 * settings.readyTimeout);
+  CHECK(count<Detach>(step) > 0);
+  CHECK(count<Detach>(step) + count<Evict>(step) == mostWritesAtOnce);
+  CHECK(step.full);
+  CHECK(step.waits.empty());
+}
+
+TEST_CASE_FIXTURE(Moving, "an update that has replaced a pod between two looks is not stuck") {
+  build::deployment(snapshot, "web", {"old", "new", "new"}).updating = true;
+  Pod& starting = snapshot.pods.at("shop/web-2");
+  starting.ready = false;
+  starting.createdAt = WallTime(1h);
+  next();
+  next(settings.readyTimeout - 1s);
+  starting.uid = "uid-next";
+  CHECK(next(2s).actions.empty());
+  CHECK(count<Detach>(next(settings.readyTimeout)) == 1);
+}
+
+TEST_CASE_FIXTURE(Moving, "each pod that another rollout moves gets the whole readyTimeout") {
+  Node& theirs = build::node(snapshot, "theirs");
+  edit(theirs, patchToward(theirs, "other", {.leaving = true, .cordoned = true}).value());
+  Lease& lease = snapshot.leases["safenodepool-other"] = {.holder = "someone", .duration = 15s};
+  const auto later = [&](Duration duration) {
+    lease.resourceVersion += "1";
+    return next(duration);
+  };
+  build::statefulSet(snapshot, "db", {"old", "theirs", "theirs"});
+  later(0s);
+  const auto replace = [&](const std::string& key) {
+    snapshot.pods.at(key).node = "new";
+    snapshot.pods.at(key).ready = false;
+  };
+  replace("shop/db-2");
+  later(0s);
+  REQUIRE_FALSE(later(settings.readyTimeout - 1s).failure);
+
+  snapshot.pods.at("shop/db-2").ready = true;
+  replace("shop/db-1");
+  CHECK_FALSE(later(2s).failure);
+  CHECK(later(settings.readyTimeout).failure);
+}
+
+TEST_CASE_FIXTURE(Moving, "no move starts until another rollout can have seen which nodes we are emptying") {
+  snapshot.leases["safenodepool-other"] = {.resourceVersion = "1", .holder = "someone", .duration = 15s};
+  snapshot.leases.at("safenodepool-other").renewedAt = WallTime(1h);
+  build::deployment(snapshot, "web", {"old"});
+  CHECK(next().actions.empty());
+  CHECK(next(3s).actions.empty());
+  CHECK(count<Detach>(next(1s)) == 1);
 }
 
 TEST_CASE(

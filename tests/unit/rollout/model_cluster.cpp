@@ -1,6 +1,7 @@
 #include "model_cluster.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "control_plane.h"
 #include "model/keys.h"
@@ -163,6 +164,21 @@ Result<> ModelCluster::createFence(const Fence& fence) {
   }));
   reread(Watch::pods, &Snapshot::pods, pod.key());
   return {};
+}
+
+// Writes that overlap share one delay, and reach the server in any order.
+void ModelCluster::writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) {
+  bool failed = false;
+  for (size_t first = 0; first < count && !failed; first += mostAtOnce) {
+    std::vector<size_t> onTheirWay(std::min(mostAtOnce, count - first));
+    std::iota(onTheirWay.begin(), onTheirWay.end(), first);
+    for (; !onTheirWay.empty(); process_.delayIsShared = true) {
+      const auto next = onTheirWay.begin() + world_.dice.between(0, static_cast<int>(onTheirWay.size()) - 1);
+      failed |= !task(*next);
+      onTheirWay.erase(next);
+    }
+    process_.delayIsShared = false;
+  }
 }
 
 Result<Table<Lease>> ModelCluster::nodeLeases() {

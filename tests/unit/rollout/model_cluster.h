@@ -20,6 +20,7 @@ class ModelCluster : public Cluster {
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
+  void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
 
   Result<std::optional<int>> replicasOf(const std::string&, const OwnerReference&) override {
     return std::nullopt;

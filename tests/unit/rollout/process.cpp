@@ -155,7 +155,8 @@ Result<> Process::change(const std::string& what, const std::function<Result<>()
     witness.afterChange();
     return applied;
   };
-  return guardedWrite(what, watched, latency.value_or(20ms + mishaps.changeDelay));
+  const Duration usual = delayIsShared ? 1ms : 20ms + mishaps.changeDelay;
+  return guardedWrite(what, watched, latency.value_or(usual));
 }
 
 }  // namespace snp::sim

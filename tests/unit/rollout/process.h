@@ -68,7 +68,8 @@ class Process : public Clock, public Reporter {
   World& world;
   Witness& witness;
   const Mishaps mishaps;
-  Labels leases;  // those that it has not released, with the name under which it took each
+  bool delayIsShared = false;  // the next change was sent together with the last one, which took the time
+  Labels leases;               // those that it has not released, with the name under which it took each
 
  private:
   void pass(Duration duration);

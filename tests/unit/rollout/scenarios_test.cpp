@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(Running, "workloads that queue for longer than readyTimeout be
     apps.push_back({fmt::format("app{}", number), AppKind::deployment, 3});
   populate(apps);
   const Duration start = world.now;
-  CHECK(up(large, {.changeDelay = 600ms}));
+  CHECK(up(large, {.changeDelay = 4s}));
   CHECK(world.now - start > 2 * settings.readyTimeout);
   expectConverged(large);
 }

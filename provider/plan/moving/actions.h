@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "model/snapshot.h"
+#include "model/writes.h"
+
+// What a step asks for. An action also carries what the mover is to remember once it has been carried out.
+namespace snp {
+
+// A step detaches or evicts at most this many pods, and the executor sends that many writes at once. So no
+// pod is touched on a decision that has waited in a queue.
+inline constexpr int mostWritesAtOnce = 32;
+
+struct Detach {
+  PodPatch patch;
+  std::string workload;     // uid
+  int readyBeforeMove = 0;  // the workload's ready pods
+  bool rebalances = false;  // the pod is on a node that stays, and moves to even out a spread
+};
+
+struct Reattach {
+  PodPatch patch;
+};
+
+struct Evict {
+  PodName pod;
+  bool pastBudget = false;
+  std::string atVersion;  // of a pod that may go only because it is unready, which can end at any moment
+  std::string workload;   // uid; empty if the pod is not one that the mover moves
+  std::string budget;     // empty if it has none
+  std::string budgetVersion;
+  std::string boundNode;               // the only node that it can run on, if so
+  std::optional<int> readyBeforeMove;  // set if this begins a move, and does not end a surge
+};
+
+struct RemoveFence {
+  PodName pod;
+};
+
+struct AskReplicas {
+  std::string ns;
+  OwnerReference owner;
+};
+
+// No action of a step depends on another, so they may be carried out in any order.
+using Action = std::variant<NodePatch, Detach, Reattach, Evict, Fence, RemoveFence, AskReplicas>;
+
+// What came of an action.
+struct Outcome {
+  enum class Kind {
+    done,
+    overtaken,  // the object had changed or gone, so the next step decides again
+    refusedByBudget,
+    refused,
+  };
+
+  Kind kind = Kind::done;
+  std::string message;          // the server's, with a refusal
+  std::optional<int> replicas;  // the answer to AskReplicas
+};
+
+}  // namespace snp

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "plan/timers.h"
+
+namespace snp {
+
+// What a mover keeps the time of.
+enum class MoveCondition {
+  // Of the whole drain.
+  nodesMarked,
+  heldByOtherRollout,
+  // Of a workload.
+  updateRuns,
+  updateUnchanged,
+  surgeAwaitsRoom,
+  surgeImpossible,
+  noNodeHasRoom,
+  onlyOneReadyPod,
+  earlierOrdinalUnready,
+  movedByOtherRollout,
+  replacementAwaited,
+  replacementMissing,
+  ownerAwaited,
+  podStranded,
+  // Of a pod.
+  podBlocked,
+  podRunsToItsEnd,
+  podStops,
+  podUnscheduled,
+  evictionRefused,
+  budgetAllowsNone,
+  replacementOverQuota,
+};
+
+using MoveTimers = Timers<MoveCondition>;
+
+}  // namespace snp

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <tuple>
+
+#include "base/time.h"
+
+namespace snp {
+
+// How long conditions have held without a break. `Condition` is an enum.
+template <class Condition>
+class Timers {
+ public:
+  // Counts that belong to a condition. When one changes, its timer starts again.
+  using Counts = std::array<int, 3>;
+
+  // Forgets the conditions that were not asked about since the last call.
+  void advance(Instant now) {
+    now_ = now;
+    std::erase_if(timers_, [](const auto& entry) { return !entry.second.asked; });
+    for (auto& [key, timer] : timers_) timer.asked = false;
+  }
+
+  // To be asked only while the condition holds. `subject` is the uid or name of what it holds for.
+  Duration heldFor(Condition condition, const std::string& subject, Counts counts = {}) {
+    Timer& timer = timers_.try_emplace({condition, subject, counts}, Timer{now_}).first->second;
+    timer.asked = true;
+    return now_ - timer.since;
+  }
+
+ private:
+  struct Timer {
+    Instant since;
+    bool asked = true;
+  };
+
+  Instant now_;
+  std::map<std::tuple<Condition, std::string, Counts>, Timer> timers_;
+};
+
+}  // namespace snp
