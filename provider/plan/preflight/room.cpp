@@ -31,20 +31,14 @@ bool isReplaced(const Workload& workload, const PlannedMove& planned) {
   return planned.move != Move::wait || method.evictAfter || workload.controller != nullptr;
 }
 
-// A stopped run can leave a Deployment more pods than it wants. Those on open nodes need no replacing.
+// A stopped run can leave a Deployment more pods than it wants, and so many need no replacing.
 int64_t surplusOf(const Workload& workload, const Names& closed) {
   if (!workload.isDeployment() || workload.controller->updating) return 0;
-  int64_t staying = 0;
-  int64_t going = 0;
-  for (const Pod* pod : workload.pods) {
-    if (pod->node.empty() || pod->terminating()) continue;
-    if (!closed.contains(pod->node)) {
-      ++staying;
-    } else if (!Detachment::of(*pod)) {
-      ++going;
-    }
-  }
-  return std::clamp<int64_t>(staying + going - workload.controller->replicas, 0, staying);
+  const auto scheduled = std::ranges::count_if(workload.pods, [&](const Pod* pod) {
+    const bool isBeingReplaced = closed.contains(pod->node) && Detachment::of(*pod);
+    return !pod->node.empty() && !pod->terminating() && !isBeingReplaced;
+  });
+  return std::max<int64_t>(0, scheduled - workload.controller->replicas);
 }
 
 Replacements replacementsOf(const MovingWorkload& entry, const Names& closed) {

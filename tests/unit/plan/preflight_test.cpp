@@ -39,6 +39,15 @@ struct Replacement {
   }
 };
 
+TEST_CASE_FIXTURE(Replacement, "pods that a ReplicaSet is about to delete need no room") {
+  build::node(s, "o3");
+  input.leaving.insert("o3");
+  Controller& web = build::deployment(s, "web", {"o1", "o2", "o3"}, {.antiAffinity = {build::term("web")}});
+  CHECK(blocks(run().findings));
+  web.replicas = 2;
+  CHECK_FALSE(blocks(run().findings));
+}
+
 TEST_CASE_FIXTURE(Replacement, "a clean preflight says what will move and how") {
   CHECK(run().summary() == "No pod has to move.");
   build::deployment(s, "web", {"o1", "o1", "o2"});
