@@ -197,7 +197,11 @@ Result<> ApiCluster::createFence(const Fence& fence) {
   auto reply = api_->call({.method = "POST",
                            .path = apiPath("v1", "pods", ownNamespace),
                            .body = encode::fence(fence, critical)});
-  if (failedWith(reply, ErrorKind::conflict)) reply = api_->get(pathOf({ownNamespace, fence.name}));
+  if (failedWith(reply, ErrorKind::conflict)) {
+    reply = api_->get(pathOf({ownNamespace, fence.name}));
+    // The same step was removing an old one of that name. The next step asks again.
+    if (failedWith(reply, ErrorKind::notFound)) return {};
+  }
   SNP_LET(pod, named(fence.name, std::move(reply)));
   observe(podKind(), pod);
   return {};

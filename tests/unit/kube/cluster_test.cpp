@@ -153,6 +153,25 @@ TEST_CASE_FIXTURE(Loaded, "an eviction at a version spares a pod that has change
   CHECK(cluster.evict(a, "20").value().kind == Answer::started);
 }
 
+TEST_CASE_FIXTURE(Loaded,
+                  "a fence that collides with an old one as that goes is no error, and is not in place") {
+  server->on("POST /api/v1/namespaces/kube-system/pods", status(409, "AlreadyExists"));
+  server->on("GET /api/v1/namespaces/kube-system/pods/fence", status(404, "NotFound"));
+  CHECK(cluster.createFence({.name = "fence"}));
+  CHECK_FALSE(pods().contains("kube-system/fence"));
+}
+
+TEST_CASE_FIXTURE(Loaded, "each of many writes made side by side shows in the snapshot") {
+  constexpr size_t count = 64;
+  const auto nameOf = [](size_t index) { return fmt::format("p{}", index); };
+  for (size_t index = 0; index < count; ++index)
+    server->on("PATCH /api/v1/namespaces/shop/pods/" + nameOf(index), reply(pod(nameOf(index), 20)));
+  cluster.writeSideBySide(count, 32, [&](size_t index) {
+    return cluster.patchPod({{"shop", nameOf(index), "u1"}}).has_value();
+  });
+  CHECK(pods().size() == count + 1);
+}
+
 TEST_CASE_FIXTURE(Loaded, "a pod that is gone is not revived") {
   server->on(patchPod, status(404, "NotFound"));
   server->on(getPod, status(404, "NotFound"));
