@@ -88,7 +88,7 @@ class Deletion {
     if (hasWorkloads())
       SNP_TRY(run_.awaitAtMost(marksPatience, [] { return Wait{"other pools' runs to show themselves"}; }));
     while (!pools_.inventory().ownPools.empty()) {
-      if (hasWorkloads()) {
+      if (workloadsRelyOn(run_.snapshot(), ownNodes())) {
         SNP_TRY(waitForRemainingNodes());
         if (!remainingNodes().empty()) SNP_TRY(checkMoves());
       }
@@ -144,10 +144,10 @@ class Deletion {
 
   Result<> tryToRemoveLastNodes() {
     SNP_TRY(pools_.refresh());
+    const bool nodesMayCome =
+        whyNodesMayCome(run_.snapshot(), pools_.inventory(), others_, run_.settings()).has_value();
+    if (nodesMayCome && workloadsRelyOn(run_.snapshot(), ownNodes())) return run_.observe(100ms);
     if (hasWorkloads()) {
-      const bool mayCome =
-          whyNodesMayCome(run_.snapshot(), pools_.inventory(), others_, run_.settings()).has_value();
-      if (mayCome) return run_.observe(100ms);
       if (lastNodes_ == LastNodes::keep || hasSuccessor()) return fail(refusalOfReplacement());
       SNP_TRY(checkData());
     }

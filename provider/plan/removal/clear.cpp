@@ -109,7 +109,7 @@ class Conditions {
   }
 
   Obstacle noNodeWillRemain() const {
-    if (!runWorkloads(snapshot_, nodes_)) return std::nullopt;
+    if (!workloadsRelyOn(snapshot_, nodes_)) return std::nullopt;
     const Names remaining = remainingWorkers(snapshot_, view_.inventory, *view_.others);
     if (!remaining.empty())
       return Wait{fmt::format("the pods to move, since node {} can take them", *remaining.begin())};

@@ -63,4 +63,11 @@ bool runWorkloads(const Snapshot& snapshot, const Names& nodes) {
   });
 }
 
+bool workloadsRelyOn(const Snapshot& snapshot, const Names& nodes) {
+  const auto hasHadPodsMoved = [&](const std::string& name) {
+    return !NodeMarks::of(snapshot.nodes.at(name)).baselines.empty();
+  };
+  return runWorkloads(snapshot, nodes) || std::ranges::any_of(nodes, hasHadPodsMoved);
+}
+
 }  // namespace snp

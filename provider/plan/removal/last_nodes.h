@@ -20,4 +20,7 @@ std::optional<Wait> whyNodesMayCome(const Snapshot& snapshot, const Inventory& i
 // Whether the nodes run a pod that does not belong to its node, as a DaemonSet's does.
 bool runWorkloads(const Snapshot& snapshot, const Names& nodes);
 
+// Whether they run one, or a workload that has left them may still need them as its way back.
+bool workloadsRelyOn(const Snapshot& snapshot, const Names& nodes);
+
 }  // namespace snp

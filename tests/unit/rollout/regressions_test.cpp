@@ -12,6 +12,18 @@ TEST_CASE_FIXTURE(Running, "a pod lands on an emptied node while the pool's stag
   expectConverged(large);
 }
 
+TEST_CASE_FIXTURE(Running,
+                  "the only other pool begins to roll while a dropped pool's last pod starts on it") {
+  witness.severalLineages = true;
+  REQUIRE(up(poolOf(1, "small", "extra")));
+  App slow{"slow", AppKind::statefulSet, 1};
+  slow.startTime = 20s;
+  populate({slow});
+  settings.strategy = Strategy::rolling;
+  together([&] { CHECK(destroy({}, "extra")); }, 12s, [&] { CHECK(up(large)); });
+  expectConverged(large);
+}
+
 TEST_CASE_FIXTURE(Running, "a killed run's machines join with a version that is too old by now") {
   CHECK_FALSE(up(large, killedAt("create pool")));
   PoolSpec upgraded = large;
