@@ -94,21 +94,26 @@ void Story::finishWith(const PoolSpec& spec) {
   if (expect(result, "the last run")) sim_.expectConverged(spec);
 }
 
-// A budget that wants no healthy pod never lets an unready one go. A run must stop there and say what to
-// do, and doing that must help. Returns whether a pod on a bad machine was held in this way.
+// A budget lets no unready pod go if it wants no healthy one, or has too few. A run must stop there and say
+// what to do, and doing that must help. Returns whether a pod on a bad machine was held in this way.
 bool Story::followAdviceOnBudgets(const Error& error) {
   if (error.message.find("unhealthyPodEvictionPolicy: AlwaysAllow") == std::string::npos) return false;
   const auto stranded = [&](const Pod* pod) {
     const Vm* vm = lookUp(world_.vms, pod->node);
     return !pod->ready && vm != nullptr && (vm->is(flaw::podsNeverStart) || vm->diedAt);
   };
+  const auto keepsCrashing = [&](const Pod* pod) {
+    const Vm* vm = lookUp(world_.vms, pod->node);
+    return vm != nullptr && vm->is(flaw::podsCrash);
+  };
   bool held = false;
   for (auto& [key, budget] : world_.api.budgets) {
+    const auto pods = world_.podsOf(world_.apps.at(budget.name));
     const bool neverAllows = budget.desiredHealthy == 0 || sim_.witness.anyMachineDied();
-    if (budget.alwaysEvictsUnready || !neverAllows || budget.disruptionsAllowed > 0 ||
-        std::ranges::none_of(world_.podsOf(world_.apps.at(budget.name)), stranded)) {
-      continue;
-    }
+    const bool holdsStranded =
+        neverAllows && budget.disruptionsAllowed == 0 && std::ranges::any_of(pods, stranded);
+    const auto sound = std::ssize(pods) - std::ranges::count_if(pods, keepsCrashing);
+    if (budget.alwaysEvictsUnready || (!holdsStranded && sound >= budget.desiredHealthy)) continue;
     world_.trace("USER lets budget {} evict unready pods", key);
     budget.alwaysEvictsUnready = held = true;
     world_.publishBudget(key);
