@@ -38,6 +38,13 @@ int surplusPods(const WorkloadStatus& status) {
   return std::max(0, status.attached - workload.controller->replicas);
 }
 
+// Its controller has acted on the last edit, and replaces no pod.
+bool isAtRest(const Workload& workload) {
+  const Controller* controller = workload.controller;
+  return controller != nullptr && controller->observedGeneration >= controller->generation &&
+         !controller->updating;
+}
+
 bool quotaWillBeFreed(const Round& round, const std::string& ns) {
   const auto isGoing = [&](const auto& entry) {
     return entry.second.ns == ns && (entry.second.terminating() || Detachment::of(entry.second));
@@ -115,15 +122,17 @@ void WorkloadMover::finishMoves() {
 void WorkloadMover::finishDetached(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   const bool wanted = view_.drain.leaving.contains(pod.node) || memory_.rebalanced.contains(pod.uid);
-  if (!wanted || memory_.surgeRefused || changedSinceDetached(workload_, pod)) {
+  const bool replaced =
+      status_.settled - surplusPods(status_) > readyToGoOn() && status_.reachable.value_or(1) > 0;
+  // Starting over after a scaling that left the surge whole would never end beside a busy autoscaler.
+  const bool survivedChange = replaced && isAtRest(workload_);
+  if (!wanted || memory_.surgeRefused || (changedSinceDetached(workload_, pod) && !survivedChange)) {
     if (auto patch = reattachPatch(view_.snapshot, pod)) {
       round_.step.actions.emplace_back(Reattach{std::move(*patch)});
       acted_ = reattached_ = true;
       return;
     }
   }
-  const bool replaced =
-      status_.settled - surplusPods(status_) > readyToGoOn() && status_.reachable.value_or(1) > 0;
   if ((pod.ready && !replaced && desired() > 0) || toMove.method.blocker || !evict(evictionOf(toMove)))
     return;
   --status_.detached;

@@ -116,9 +116,11 @@ Result<> Drainer::judgeProgress(const Step& step) {
   if (now - std::max(progressAt_, verifier_.plannedEnd()) >= run_.settings().timeout) {
     const auto advised = std::ranges::find_if(step.waits, [](const Wait& w) { return !w.wayOn.empty(); });
     if (advised != step.waits.end()) wait = &*advised;
+    const std::string stuckPod =
+        step.remaining > 0 ? fmt::format(": {} has yet to move.", step.nextToLeave) : ".";
     return fail(ErrorKind::blocked, "no progress for {} (rollout.timeout){}",
                 formatDuration(run_.settings().timeout),
-                wait != nullptr ? ": " + wait->error().message : ".");
+                wait != nullptr ? ": " + wait->error().message : stuckPod);
   }
   const int moved = mostRemaining_ - step.remaining;
   run_.journal().progress(moved, mostRemaining_);

@@ -87,6 +87,21 @@ TEST_CASE("a Deployment surges") {
        },
        "", "shop/web-1"},
       {"the old pod goes once its replacement is ready", [](Moving& m) { midSurge(m); }, "evict web-0"},
+      {"a scaling that leaves the replacement in place does not undo the surge",
+       [](Moving& m) {
+         Controller& web = midSurge(m);
+         web.observedGeneration = ++web.generation;
+         pod(m, "web-0").annotations[keys::detached] =
+             Detachment{"run", "uid-web", "uid-web-h1", "h1", 0, 1}.text();
+       },
+       "evict web-0"},
+      {"an edit that the controller has yet to act on gives the pod back",
+       [](Moving& m) {
+         ++midSurge(m).generation;
+         pod(m, "web-0").annotations[keys::detached] =
+             Detachment{"run", "uid-web", "uid-web-h1", "h1", 0, 1}.text();
+       },
+       "reattach web-0"},
       {"a detached pod on a node that stays is given back",
        [](Moving& m) {
          build::deployment(m.snapshot, "web", {"new", "old"});
