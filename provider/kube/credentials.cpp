@@ -8,7 +8,6 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
-#include "base/crypto.h"
 #include "base/text.h"
 #include "kube/json_view.h"
 #include "net/json.h"

@@ -42,7 +42,7 @@ Result<Pool> Eks::createPool(const PoolSpec& spec, const PoolMarks& marks) {
                 sent.error().message);
   }
   std::optional<Pool> created;
-  // Until the list has it, a inventory would take it for deleted.
+  // Until the list has it, an inventory would take it for deleted.
   SNP_TRY(poll("EKS to list node group " + spec.name, [&]() -> Result<bool> {
     SNP_LET(all, pools());
     const auto found = std::ranges::find(all, spec.name, &Pool::name);

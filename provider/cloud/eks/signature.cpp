@@ -1,7 +1,6 @@
 #include "cloud/eks/signature.h"
 
 #include <absl/strings/escaping.h>
-
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -38,11 +38,14 @@ int surplusPods(const WorkloadStatus& status) {
   return std::max(0, status.attached - workload.controller->replicas);
 }
 
+bool hasSeenLastEdit(const Controller& controller) {
+  return controller.observedGeneration >= controller.generation;
+}
+
 // Its controller has acted on the last edit, and replaces no pod.
 bool isAtRest(const Workload& workload) {
   const Controller* controller = workload.controller;
-  return controller != nullptr && controller->observedGeneration >= controller->generation &&
-         !controller->updating;
+  return controller != nullptr && hasSeenLastEdit(*controller) && !controller->updating;
 }
 
 bool quotaWillBeFreed(const Round& round, const std::string& ns) {
@@ -144,9 +147,9 @@ bool WorkloadMover::mayStart() {
   if (surplusPods(status_) > 0 || (acted_ && status_.attached > desired())) return false;
   if (!round_.hold.empty() || !status_.otherRollout.empty() || round_.startsLeft <= 0) return false;
   const Controller* controller = workload_.controller;
-  if (controller == nullptr || (controller->observedGeneration >= controller->generation &&
-                                (!controller->updating || isUpdateStuck())))
-    return round_.podWritesLeft > 0;
+  const bool noUpdateToWaitFor =
+      controller == nullptr || isAtRest(workload_) || (hasSeenLastEdit(*controller) && isUpdateStuck());
+  if (noUpdateToWaitFor) return round_.podWritesLeft > 0;
   waitFor(MoveCondition::updateRuns,
           {fmt::format("the update of {} {} to finish", workload_.kind, workload_.key())});
   return false;

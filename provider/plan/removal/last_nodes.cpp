@@ -67,7 +67,7 @@ bool workloadsRelyOn(const Snapshot& snapshot, const Names& nodes) {
   const auto hasHadPodsMoved = [&](const std::string& name) {
     return !NodeMarks::of(snapshot.nodes.at(name)).baselines.empty();
   };
-  return runWorkloads(snapshot, nodes) || std::ranges::any_of(nodes, hasHadPodsMoved);
+  return std::ranges::any_of(nodes, hasHadPodsMoved) || runWorkloads(snapshot, nodes);
 }
 
 }  // namespace snp
