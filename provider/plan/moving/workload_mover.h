@@ -75,7 +75,7 @@ class WorkloadMover {
   MovedWorkload summary() const;
   // Adds a wait to the step, and fills in how long the condition has held for the pod or the workload.
   void waitFor(MoveCondition condition, Wait wait, MoveTimers::Counts counts = {});
-  void waitFor(MoveCondition condition, const Pod& pod, Wait wait);
+  void waitFor(MoveCondition condition, const Pod& pod, Wait wait, MoveTimers::Counts counts = {});
   void addWait(Wait wait, Duration elapsed);
 
   Round& round_;

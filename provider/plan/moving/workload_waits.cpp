@@ -30,8 +30,8 @@ void WorkloadMover::waitFor(MoveCondition condition, Wait wait, MoveTimers::Coun
   addWait(std::move(wait), round_.timers.heldFor(condition, workload_.uid, counts));
 }
 
-void WorkloadMover::waitFor(MoveCondition condition, const Pod& pod, Wait wait) {
-  addWait(std::move(wait), round_.timers.heldFor(condition, pod.uid));
+void WorkloadMover::waitFor(MoveCondition condition, const Pod& pod, Wait wait, MoveTimers::Counts counts) {
+  addWait(std::move(wait), round_.timers.heldFor(condition, pod.uid, counts));
 }
 
 void WorkloadMover::addWait(Wait wait, Duration elapsed) {
@@ -79,7 +79,9 @@ void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
              .wayOn = hopeless ? "That pod is not Ready: mend it, or set unhealthyPodEvictionPolicy: "
                                  "AlwaysAllow on its budget."
                                : "Let the budget or webhook allow it, or settle it in rollout.overrides.",
-             .limit = hopeless ? std::optional(view_.settings.readyTimeout) : std::nullopt});
+             .limit = hopeless ? std::optional(view_.settings.readyTimeout) : std::nullopt},
+            // The budget may open once a peer has moved and is ready, so each of those starts the wait anew.
+            {memory_.moves, status_.steady});
   } else if (toMove.method.move == Move::wait && !toMove.detached && !isDue(toMove)) {
     waitFor(
         MoveCondition::podRunsToItsEnd, pod,

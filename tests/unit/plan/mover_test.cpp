@@ -61,6 +61,20 @@ TEST_CASE_FIXTURE(Moving, "a budget that holds an unready pod is named, however 
   CHECK(next(1s).failure.value_or(Error{}).message.find("AlwaysAllow") != std::string::npos);
 }
 
+TEST_CASE_FIXTURE(Moving, "a budget that holds an unready pod gets its time again once a peer is ready") {
+  build::statefulSet(snapshot, "db", {"new", "old"});
+  Pod& peer = snapshot.pods.at("shop/db-0");
+  Pod& held = snapshot.pods.at("shop/db-1");
+  peer.ready = held.ready = false;
+  next();
+  apply(Evict{PodName::of(held)}, {Outcome::Kind::refusedByBudget, "none allowed"});
+  next();
+  REQUIRE_FALSE(next(settings.readyTimeout - 1s).failure);
+  peer.ready = true;
+  CHECK_FALSE(next(2s).failure);
+  CHECK(next(settings.readyTimeout).failure);
+}
+
 TEST_CASE_FIXTURE(Moving, "a node-bound pod has to go until one has been evicted from its node") {
   next();
   Pod& pod = build::pod(snapshot, "manager", "old", {.nodeSelector = {{keys::hostname, "old"}}});

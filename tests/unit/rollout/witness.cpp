@@ -199,7 +199,12 @@ void Witness::beforeRemoving(const Vm& vm) {
     }
   }
   for (const auto& [name, attachment] : world_.api.attachments) {
-    if (attachment.node == vm.id) object(fmt::format("machine {} was removed with a volume attached", vm.id));
+    // Each volume is named after its pod.
+    const Pod* user = lookUp(world_.api.pods, "shop/" + attachment.volume);
+    const bool justLanded =
+        user != nullptr && user->node == vm.id && landedDuringRemoval(*user, world_.wallNow());
+    if (attachment.node == vm.id && !justLanded)
+      object(fmt::format("machine {} was removed with a volume attached", vm.id));
   }
   if (firstMachines_.contains(vm.id) && emptied != nullptr && world_.now - *emptied < settings_.soak) {
     object(fmt::format("machine {} was removed with no soak", vm.id));
