@@ -20,6 +20,8 @@ class ApiCluster final : public Cluster {
   Result<> awaitChange(Duration patience) override { return cache_.awaitChange(patience); }
   bool current() const override { return cache_.current(); }
   const Snapshot& snapshot() const override { return cache_.snapshot(); }
+  const Changes& changes() const override { return cache_.changes(); }
+  Changes takeChanges() override { return cache_.store().takeChanges(); }
 
   // In api_cluster_moves.cpp.
   Result<> patchNode(const NodePatch& patch) override;

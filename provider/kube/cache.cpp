@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "kube/side_by_side.h"
+#include "kube/workloads/workload_kind.h"
 
 namespace snp {
 namespace {
@@ -22,11 +23,11 @@ std::vector<std::string> forbiddenAmong(const std::vector<Attempted>& lists, Kin
 }
 
 // Fails unless each kind was listed, or is forbidden and can be done without.
-Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs, Cluster::Scope scope) {
+Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs,
+                                         const std::function<bool(const Kind&)>& wanted) {
   std::vector<Attempted> lists;
   for (const auto& kind : allKinds()) {
-    if (scope == Cluster::Scope::everything || &kind == &nodeKind() || &kind == &leaseKind())
-      lists.push_back({&kind});
+    if (wanted(kind)) lists.push_back({&kind});
   }
   runSideBySide(lists.size(), [&](size_t index) {
     auto& [kind, listing] = lists[index];
@@ -46,6 +47,22 @@ Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs, Cluster:
   return lists;
 }
 
+std::string warningAboutUnread(const WorkloadKind& kind) {
+  return fmt::format(
+      "The kubeconfig's user may not list {} ({}), so their pods are evicted one at a time, even during a "
+      "canary. docs/permissions.md has the rule.",
+      kind.resource, kind.apiVersion);
+}
+
+bool ownsAnything(const WorkloadKind& kind, const Snapshot& snapshot) {
+  const auto owns = [&](const std::optional<OwnerReference>& owner) {
+    return owner && kind.isKindOf(*owner);
+  };
+  return std::ranges::any_of(snapshot.controllers,
+                             [&](const auto& entry) { return owns(entry.second.owner); }) ||
+         std::ranges::any_of(snapshot.pods, [&](const auto& entry) { return owns(entry.second.controller); });
+}
+
 }  // namespace
 
 Cache::Cache(KubeApi& api, const WatchTiming& timing) : api_(api), timing_(timing) {}
@@ -57,17 +74,33 @@ Cache::~Cache() {
 }
 
 Result<> Cache::load(Cluster::Scope scope) {
-  SNP_LET(lists, listKinds(api_, specs_, scope));
-  const auto skipped = forbiddenAmong(lists, Kind::Need::warnWithout);
-  if (!skipped.empty() && !std::exchange(warned_, true)) {
+  if (scope == Cluster::Scope::nodes)
+    return loadKinds([](const Kind& kind) { return &kind == &nodeKind() || &kind == &leaseKind(); });
+  SNP_TRY(loadKinds([](const Kind& kind) { return kind.custom == nullptr; }));
+  // A refused list would not tell whether the cluster has the kind at all. Its pods' owners do.
+  return loadKinds(
+      [&](const Kind& kind) { return kind.custom != nullptr && ownsAnything(*kind.custom, snapshot()); });
+}
+
+Result<> Cache::loadKinds(const std::function<bool(const Kind&)>& wanted) {
+  SNP_LET(lists, listKinds(api_, specs_, wanted));
+  std::vector<std::string> skipped;
+  for (auto& [kind, listing] : lists) {
+    if (listing) {
+      listedAt_[kind] = listing->resourceVersion;
+      store_.reset(*kind, std::move(*listing));
+    } else if (kind->need == Kind::Need::warnWithout && warnedOf_.insert(kind).second) {
+      if (kind->custom == nullptr) {
+        skipped.push_back(kind->resource);
+      } else {
+        api_.context().reporter.warn(warningAboutUnread(*kind->custom));
+      }
+    }
+  }
+  if (!skipped.empty()) {
     api_.context().reporter.warn(
         fmt::format("The kubeconfig's user may not list {}, so the checks that need them are skipped.",
                     join(skipped, ", ")));
-  }
-  for (auto& [kind, listing] : lists) {
-    if (!listing) continue;
-    listedAt_[kind] = listing->resourceVersion;
-    store_.reset(*kind, std::move(*listing));
   }
   if (following_) startWatches();
   return {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -23,10 +24,12 @@ class Cache {
   bool current() const { return inbox_.complete(); }
 
   const Snapshot& snapshot() const { return store_.snapshot(); }
+  const Changes& changes() const { return store_.changes(); }
   Store& store() { return store_; }
   void observe(const Kind& kind, const Json& object) { store_.observe(kind, JsonView(object), specs_); }
 
  private:
+  Result<> loadKinds(const std::function<bool(const Kind&)>& wanted);
   void startWatches();
   void apply(Inbox::Delivery delivery);
 
@@ -39,7 +42,7 @@ class Cache {
   std::map<const Kind*, std::string> listedAt_;
   std::map<const Kind*, std::thread> watches_;
   bool following_ = false;
-  bool warned_ = false;
+  std::set<const Kind*> warnedOf_;
 };
 
 }  // namespace snp

@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "base/time.h"
+#include "model/changes.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
 
@@ -72,6 +73,10 @@ class Cluster {
   virtual bool current() const = 0;
   // Changed only by load(), awaitChange() and the node and pod writes, each of which ends all references.
   virtual const Snapshot& snapshot() const = 0;
+  // What has changed in the snapshot since the changes were last taken. So only one caller at a time can
+  // follow it.
+  virtual const Changes& changes() const = 0;
+  virtual Changes takeChanges() = 0;
 
   // A write's result is in the snapshot when the call returns, and no older event overwrites it. So is the
   // object's present state after `conflict`, and its absence after `notFound`.

@@ -22,8 +22,6 @@ std::string explanation(JsonView state);
 // `labels` are the pod's own, which its matchLabelKeys refer to.
 PodSpec podSpec(JsonView spec, const Labels& labels);
 Pod pod(JsonView object, SpecPool& specs);
-// The items of a list do not state their kind.
-Controller controller(const std::string& kind, JsonView object, SpecPool& specs);
 
 Node node(JsonView object);
 Budget budget(JsonView object);

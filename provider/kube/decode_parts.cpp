@@ -1,5 +1,6 @@
 #include "kube/decode.h"
 #include "kube/quantity.h"
+#include "kube/workloads/workload_kind.h"
 
 namespace snp::decode {
 namespace {
@@ -60,8 +61,10 @@ Resources resources(JsonView quantities) {
 std::optional<OwnerReference> controllerOf(JsonView metadata) {
   for (const auto owner : metadata["ownerReferences"].items()) {
     if (!owner["controller"].flag()) continue;
-    return OwnerReference{owner["apiVersion"].text(), owner["kind"].text(), owner["name"].text(),
-                          owner["uid"].text()};
+    OwnerReference reference{owner["apiVersion"].text(), owner["kind"].text(), owner["name"].text(),
+                             owner["uid"].text()};
+    reference.traits = traitsOf(reference);
+    return reference;
   }
   return std::nullopt;
 }

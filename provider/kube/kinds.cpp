@@ -1,6 +1,7 @@
 #include "kube/kinds.h"
 
 #include "kube/decode.h"
+#include "kube/workloads/workload_kind.h"
 
 namespace snp {
 namespace {
@@ -28,6 +29,7 @@ Kind stored(Kind kind, const Storage<T>& storage) {
   kind.decode = [storage](JsonView object, SpecPool& specs, Snapshot& into) {
     (into.*storage.table).insert_or_assign(storage.keyOf(object), storage.decode(object, specs));
   };
+  kind.noteChange = [table](const std::string& key, Changes& changes) { changes.note(table, key); };
   kind.moveOne = [table](const std::string& key, Snapshot& from, Snapshot& to) {
     (to.*table).erase(key);
     (to.*table).insert((from.*table).extract(key));
@@ -48,13 +50,17 @@ Storage<T> in(Table<T> Snapshot::*table, T (*decodeOne)(JsonView)) {
   return {table, [decodeOne](JsonView object, SpecPool&) { return decodeOne(object); }};
 }
 
-Kind controllers(const std::string& resource, const std::string& name) {
+Kind controllers(const WorkloadKind& workload) {
+  const bool builtIn = workload.traits.builtIn;
   return stored<Controller>(
-      {"apps/v1", resource},
+      {.apiVersion = workload.apiVersion,
+       .resource = workload.resource,
+       .need = builtIn ? required : warnWithout,
+       .custom = builtIn ? nullptr : &workload},
       {&Snapshot::controllers,
-       [name](JsonView object, SpecPool& specs) { return decode::controller(name, object, specs); },
+       [&workload](JsonView object, SpecPool& specs) { return workload.decode(object, specs); },
        [](JsonView object) { return object["metadata"]["uid"].text(); },
-       [name](const auto& entry) { return entry.second.kind == name; }});
+       [&workload](const auto& entry) { return entry.second.kind == workload.kind; }});
 }
 
 Kind webhooks(const std::string& resource, const std::string& name) {
@@ -70,18 +76,12 @@ Kind leases() {
   return stored({"coordination.k8s.io/v1", "leases", quietWithout, true}, storage);
 }
 
-}  // namespace
-
-const std::vector<Kind>& allKinds() {
+std::vector<Kind> makeKinds() {
   // Pods take longest, so they start first. The functions below rely on the order of the first three.
-  static const std::vector<Kind> kinds{
+  std::vector<Kind> kinds{
       stored<Pod>({"v1", "pods"}, {&Snapshot::pods, decode::pod}),
       stored({"v1", "nodes"}, in(&Snapshot::nodes, decode::node)),
       leases(),
-      controllers("replicasets", "ReplicaSet"),
-      controllers("deployments", "Deployment"),
-      controllers("statefulsets", "StatefulSet"),
-      controllers("daemonsets", "DaemonSet"),
       stored({"policy/v1", "poddisruptionbudgets"}, in(&Snapshot::budgets, decode::budget)),
       stored({"v1", "services"}, in(&Snapshot::services, decode::service)),
       stored({"v1", "persistentvolumeclaims"}, in(&Snapshot::claims, decode::claim)),
@@ -96,6 +96,14 @@ const std::vector<Kind>& allKinds() {
       webhooks("validatingwebhookconfigurations", "ValidatingWebhookConfiguration"),
       webhooks("mutatingwebhookconfigurations", "MutatingWebhookConfiguration"),
   };
+  for (const WorkloadKind& workload : workloadKinds()) kinds.push_back(controllers(workload));
+  return kinds;
+}
+
+}  // namespace
+
+const std::vector<Kind>& allKinds() {
+  static const std::vector<Kind> kinds = makeKinds();
   return kinds;
 }
 

@@ -6,6 +6,7 @@
 
 #include "kube/json_view.h"
 #include "kube/spec_pool.h"
+#include "model/changes.h"
 #include "model/snapshot.h"
 
 namespace snp {
@@ -16,6 +17,8 @@ inline constexpr const char* managedByKey = "app.kubernetes.io/managed-by";
 inline constexpr const char* managedByValue = "safenodepool";
 inline constexpr const char* managedBySelector = "app.kubernetes.io/managed-by=safenodepool";
 
+struct WorkloadKind;
+
 // A kind of API object, and its place in a Snapshot.
 struct Kind {
   // What follows when we may not list it.
@@ -25,9 +28,12 @@ struct Kind {
   std::string resource;
   Need need = Need::required;
   bool ownOnly = false;
+  // Set for a kind that a cluster may lack. It is read only once it owns a pod or a controller.
+  const WorkloadKind* custom = nullptr;
 
   std::function<std::string(JsonView object)> keyOf;
   std::function<void(JsonView object, SpecPool& specs, Snapshot& into)> decode;
+  std::function<void(const std::string& key, Changes& changes)> noteChange;
   // Makes `to` hold what `from` holds under the key, be it nothing. Takes it out of `from`.
   std::function<void(const std::string& key, Snapshot& from, Snapshot& to)> moveOne;
   // Likewise for all of this kind. `from` must hold no other kind.

@@ -20,8 +20,8 @@ HttpRequest toHttp(const ApiRequest& request, const Access& access, Duration tim
   return http;
 }
 
-tl::unexpected<ListError> listFailure(Error error, bool forbidden = false) {
-  return tl::unexpected(ListError{std::move(error), forbidden});
+tl::unexpected<ListError> listFailure(Error error) {
+  return tl::unexpected(ListError{std::move(error)});
 }
 
 bool isList(const Json& page) {
@@ -115,7 +115,8 @@ tl::expected<std::string, ListError> KubeApi::list(const ListRequest& request) {
     }
     if (!response->ok()) {
       const bool forbidden = response->status == 403 && ApiStatus::of(*response).reason == "Forbidden";
-      return listFailure(errorOf(*response, next.describe()), forbidden);
+      return tl::unexpected(
+          ListError{errorOf(*response, next.describe()), forbidden, response->status == 404});
     }
     const auto page = request.slim ? parseSlim(response->body) : parseJson(response->body);
     const auto malformed = [&](std::string_view why) {

@@ -51,6 +51,7 @@ struct ListRequest {
 
 struct ListError : Error {
   bool forbidden = false;
+  bool notServed = false;  // the cluster has no such resource
 };
 
 // A Kubernetes API server, for any resource. Safe to use from any thread. Errors are as errorOf() makes them.

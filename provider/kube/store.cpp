@@ -12,6 +12,7 @@ uint64_t revisionOf(std::string_view resourceVersion) {
 
 void Store::reset(const Kind& kind, Listing listing) {
   kind.moveAll(listing.objects, snapshot_);
+  changes_ = {.everything = true};
   known_[&kind] = {revisionOf(listing.resourceVersion)};
   tombstones_.erase(&kind);
 }
@@ -25,6 +26,7 @@ void Store::applyListing(const Kind& kind, Listing listing) {
   std::erase_if(known.observed, [&](const auto& entry) { return revision == 0 || entry.second <= revision; });
   for (const auto& newer : known.observed) kind.moveOne(newer.first, snapshot_, listing.objects);
   kind.moveAll(listing.objects, snapshot_);
+  changes_ = {.everything = true};
   for (const auto& entry : tombstones_[&kind]) enforceTombstone(kind, entry.second.key);
 }
 
@@ -34,31 +36,36 @@ void Store::applyChange(const Kind& kind, const std::string& key, StoreChange ch
   if (change.revision != 0 && change.revision <= std::max(known.listed, observed != nullptr ? *observed : 0))
     return;
   kind.moveOne(key, change.object, snapshot_);
-  enforceTombstone(kind, key);
+  afterChange(kind, key);
 }
 
 void Store::observe(const Kind& kind, JsonView object, SpecPool& specs) {
   const auto key = kind.keyOf(object);
   kind.decode(object, specs, snapshot_);
   known_[&kind].observed[key] = revisionOf(object["metadata"]["resourceVersion"].text());
-  enforceTombstone(kind, key);
+  afterChange(kind, key);
 }
 
 void Store::podTerminates(const PodName& pod, WallTime now) {
   const Pod* known = lookUp(snapshot_.pods, pod.key());
   const Duration grace = known != nullptr ? known->spec->gracePeriod : PodSpec().gracePeriod;
   tombstones_[&podKind()].try_emplace(pod.uid, Tombstone{pod.key(), now + grace});
-  enforceTombstone(podKind(), pod.key());
+  afterChange(podKind(), pod.key());
 }
 
 void Store::podIsGone(const PodName& pod) {
   tombstones_[&podKind()][pod.uid] = {pod.key()};
-  enforceTombstone(podKind(), pod.key());
+  afterChange(podKind(), pod.key());
 }
 
 void Store::nodeIsGone(const std::string& name) {
   if (const Node* node = lookUp(snapshot_.nodes, name)) tombstones_[&nodeKind()][node->uid] = {name};
-  enforceTombstone(nodeKind(), name);
+  afterChange(nodeKind(), name);
+}
+
+void Store::afterChange(const Kind& kind, const std::string& key) {
+  kind.noteChange(key, changes_);
+  if (&kind == &podKind() || &kind == &nodeKind()) enforceTombstone(kind, key);
 }
 
 void Store::enforceTombstone(const Kind& kind, const std::string& key) {

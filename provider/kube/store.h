@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "kube/kinds.h"
 #include "model/writes.h"
@@ -29,6 +30,8 @@ struct StoreChange {
 class Store {
  public:
   const Snapshot& snapshot() const { return snapshot_; }
+  const Changes& changes() const { return changes_; }
+  Changes takeChanges() { return std::exchange(changes_, {}); }
 
   // A list that began after all that we know.
   void reset(const Kind& kind, Listing listing);
@@ -54,9 +57,11 @@ class Store {
     std::optional<WallTime> terminatesAt;  // none: gone
   };
 
+  void afterChange(const Kind& kind, const std::string& key);
   void enforceTombstone(const Kind& kind, const std::string& key);
 
   Snapshot snapshot_;
+  Changes changes_{.everything = true};
   std::map<const Kind*, Known> known_;
   std::map<const Kind*, Table<Tombstone>> tombstones_;
 };

@@ -31,6 +31,8 @@ tl::expected<Listing, ListError> listKind(KubeApi& api, const Kind& kind, SpecPo
                 .onStart = [&] { listing.objects = {}; },
                 .slim = true,
                 .stop = stop});
+  // Pods can outlive the definition of their owner's kind.
+  if (!version && version.error().notServed && kind.custom != nullptr) return Listing{};
   if (!version) return tl::unexpected(version.error());
   listing.resourceVersion = std::move(*version);
   return listing;
@@ -141,7 +143,8 @@ Result<> Watch::handleEvent(std::string_view line) {
 Error Watch::refusal(const HttpResponse& response) {
   if (response.status == 410 || ApiStatus::of(response).hasCause("ResourceVersionTooLarge"))
     next_ = Next::relist;
-  if (response.status == 403 && kind_.need != Kind::Need::required) next_ = Next::poll;
+  const bool mayNotWatch = response.status == 403 && kind_.need != Kind::Need::required;
+  if (mayNotWatch || (response.status == 404 && kind_.custom != nullptr)) next_ = Next::poll;
   return errorOf(response, "watch " + kind_.resource);
 }
 

@@ -13,7 +13,7 @@ struct WatchTiming {
   Duration grace = 5s;
   Duration firstPause = 100ms;
   Duration longestPause = 3s;
-  // For an optional kind that we may list but not watch.
+  // For an optional kind that we may list but not watch, or that the cluster no longer serves.
   Duration pollPeriod = 5s;
   Duration longestOutage = 5min;
 };

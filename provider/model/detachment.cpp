@@ -1,7 +1,6 @@
 #include "model/detachment.h"
 
 #include "base/text.h"
-#include "model/keys.h"
 
 namespace snp {
 
@@ -13,12 +12,14 @@ std::optional<Detachment> Detachment::of(const Pod& pod) {
                     parts[3],
                     parts[4],
                     parseInteger(parts[5]).value_or(0),
-                    static_cast<int>(parseInteger(parts[6]).value_or(0))};
+                    static_cast<int>(parseInteger(parts[6]).value_or(0)),
+                    parts.size() > 7 ? parts[7] : keys::templateHash};
 }
 
 std::string Detachment::text() const {
-  return fmt::format("v1 {} {} {} {} {} {}", lineage, deploymentUid, replicaSetUid, templateHash, generation,
-                     replicas);
+  const std::string otherLabel = hashLabel == keys::templateHash ? "" : " " + hashLabel;
+  return fmt::format("v1 {} {} {} {} {} {}{}", lineage, workloadUid, replicaSetUid, templateHash, generation,
+                     replicas, otherLabel);
 }
 
 }  // namespace snp

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace snp {
 
 bool NodeTerm::matches(const Node& node) const {
@@ -20,6 +22,10 @@ bool PodSpec::tolerates(const Taint& taint) const {
 
 bool PodSpec::selects(const Node& node) const {
   return std::ranges::includes(node.labels, nodeSelector) && allows(nodeAffinity, node);
+}
+
+int64_t Pod::ordinal() const {
+  return parseInteger(std::string_view(name).substr(name.rfind('-') + 1)).value_or(0);
 }
 
 }  // namespace snp

@@ -8,6 +8,7 @@
 #include "base/time.h"
 #include "model/labels.h"
 #include "model/node.h"
+#include "model/traits.h"
 
 namespace snp {
 
@@ -84,6 +85,7 @@ struct OwnerReference {
   std::string kind;
   std::string name;
   std::string uid;
+  Traits traits;
 };
 
 enum class PodPhase { pending, running, succeeded, failed };
@@ -112,6 +114,8 @@ struct Pod {
   std::string problem;         // why it is not ready: "ImagePullBackOff: ...", "Unschedulable: ..."
 
   std::string key() const { return ns + "/" + name; }
+  // The number that its name ends in, or 0.
+  int64_t ordinal() const;
   bool finished() const { return phase == PodPhase::succeeded || phase == PodPhase::failed; }
   bool terminating() const { return deletedAt.has_value(); }
   bool serving() const { return ready && !terminating() && !finished(); }

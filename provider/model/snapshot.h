@@ -12,34 +12,41 @@
 
 namespace snp {
 
-// A Deployment, ReplicaSet, StatefulSet or DaemonSet.
+// An object that runs pods, such as a Deployment. kube/workloads/ has one file for each kind.
 struct Controller {
   std::string kind;
   std::string ns;
   std::string name;
   std::string uid;
   std::optional<OwnerReference> owner;  // its own controller
+  std::string apiVersion;
+  Traits traits;
   bool deleting = false;
   int64_t generation = 0;
   int64_t observedGeneration = 0;
   int replicas = 0;  // wanted
   Selector selector;
   Duration minReady = 0s;
+  bool ordered = false;  // it starts a pod only once those with lower ordinals are ready
+  std::string problem;   // why it cannot create pods
+
   // Pods of an older template remain, and the controller is to replace them. Not set for a StatefulSet
   // that waits by design (OnDelete, a partition).
   bool updating = false;
-  bool stalled = false;   // Deployment: paused, or past its progress deadline
-  bool recreate = false;  // Deployment
+  bool stalled = false;   // the update will not end by itself: it is paused, or past its deadline
+  bool inCanary = false;  // the update gives each version a share, which moving a pod would disturb
+
+  // These three are for a kind with a `hashLabel`.
+  bool recreate = false;
   Amount maxSurge{25, true};
-  Amount maxUnavailable{25, true};
-  bool ordered = false;  // StatefulSet: OrderedReady
-  std::string problem;   // ReplicaSet: why it cannot create pods
-  // DaemonSet only, with the tolerations that its controller adds to each pod.
+  std::string routesByHash;  // what sends its traffic by the hash label, which a surged pod would lack
+
+  // Of a kind that is `perNode`, with the tolerations that its controller adds to each pod.
   std::shared_ptr<const PodSpec> podSpec;
-  Labels podLabels;  // of a DaemonSet, or of a workload that has claims
+  Labels podLabels;  // of such a kind, or of a workload that has claims
 
   std::vector<std::string> claims;          // that all of its pods mount
-  std::vector<std::string> claimTemplates;  // StatefulSet: a pod's claim is <template>-<name>-<ordinal>
+  std::vector<std::string> claimTemplates;  // a pod's claim is <template>-<name>-<ordinal>
 };
 
 struct Budget {
@@ -152,6 +159,18 @@ template <class T>
 const T* lookUp(const Table<T>& table, std::string_view key) {
   const auto found = table.find(key);
   return found == table.end() ? nullptr : &found->second;
+}
+
+// The entries of a table whose keys are "namespace/name".
+template <class T>
+auto inNamespace(const Table<T>& table, const std::string& ns) {
+  struct Range {
+    typename Table<T>::const_iterator first, last;
+    auto begin() const { return first; }
+    auto end() const { return last; }
+  };
+  // '0' follows '/'.
+  return Range{table.lower_bound(ns + "/"), table.lower_bound(ns + "0")};
 }
 
 }  // namespace snp

@@ -23,7 +23,7 @@ std::string objectNameOf(std::string_view lineage) {
   return fmt::format("{}{}", prefix, lineage);
 }
 
-void OtherRollouts::observe(const Snapshot& snapshot, Instant now, WallTime wallNow) {
+bool OtherRollouts::observe(const Snapshot& snapshot, Instant now, WallTime wallNow, bool nodesChanged) {
   const Names wasLive = std::exchange(live_, {});
   for (const auto& [name, lease] : snapshot.leases) {
     if (!name.starts_with(prefix) || name == objectNameOf(own_)) continue;
@@ -38,11 +38,13 @@ void OtherRollouts::observe(const Snapshot& snapshot, Instant now, WallTime wall
     if (now - entry->second.seenAt < validFor) live_.insert(lineage);
   }
 
-  nodes_.clear();
+  if (live_ == wasLive && (live_.empty() || !nodesChanged)) return false;
+  const Names formerNodes = std::exchange(nodes_, {});
   for (const auto& [name, node] : snapshot.nodes) {
     if (!includes(markedBy(node))) continue;
     if (const NodeMarks marks = NodeMarks::of(node); marks.leaving || marks.outdated) nodes_.insert(name);
   }
+  return live_ != wasLive || nodes_ != formerNodes;
 }
 
 }  // namespace snp

@@ -20,7 +20,8 @@ class OtherRollouts {
  public:
   explicit OtherRollouts(std::string ownLineage) : own_(std::move(ownLineage)) {}
 
-  void observe(const Snapshot& snapshot, Instant now, WallTime wallNow);
+  // Returns whether the rollouts or their nodes are others than at the last call.
+  bool observe(const Snapshot& snapshot, Instant now, WallTime wallNow, bool nodesChanged = true);
 
   bool includes(std::string_view lineage) const { return live_.contains(lineage); }
   const Names& lineages() const { return live_; }

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 
@@ -19,6 +21,7 @@ class Timers {
   // Forgets the conditions that were not asked about since the last call.
   void advance(Instant now) {
     now_ = now;
+    alarm_.reset();
     std::erase_if(timers_, [](const auto& entry) { return !entry.second.asked; });
     for (auto& [key, timer] : timers_) timer.asked = false;
   }
@@ -30,6 +33,20 @@ class Timers {
     return now_ - timer.since;
   }
 
+  // These two set the alarm for the moment at which their answer turns to yes.
+  bool hasHeld(Condition condition, const std::string& subject, Duration length, Counts counts = {}) {
+    return hasPassed(now_ - heldFor(condition, subject, counts) + length);
+  }
+
+  bool hasPassed(Instant moment) {
+    if (moment > now_) setAlarm(moment);
+    return moment <= now_;
+  }
+
+  void setAlarm(Instant moment) { alarm_ = std::min(moment, alarm_.value_or(moment)); }
+  // The earliest that was set since advance().
+  std::optional<Instant> alarm() const { return alarm_; }
+
  private:
   struct Timer {
     Instant since;
@@ -37,6 +54,7 @@ class Timers {
   };
 
   Instant now_;
+  std::optional<Instant> alarm_;
   std::map<std::tuple<Condition, std::string, Counts>, Timer> timers_;
 };
 

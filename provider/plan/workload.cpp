@@ -1,26 +1,19 @@
 #include "plan/workload.h"
 
+#include <algorithm>
+
 #include "model/detachment.h"
 #include "model/keys.h"
 
 namespace snp {
 namespace {
 
-Workload ledBy(const Controller& controller) {
-  return {controller.uid,
-          controller.kind,
-          controller.ns,
-          controller.name,
-          &controller,
-          {},
-          controller.kind == "DaemonSet"};
-}
-
 // A pod that has just been reattached has no owner until its ReplicaSet notices.
 const Controller* adopterOf(const Snapshot& snapshot, const Pod& pod) {
-  if (!pod.labels.contains(keys::templateHash)) return nullptr;
+  const auto isHashLabel = [](const auto& label) { return label.first.ends_with(keys::templateHash); };
+  if (std::ranges::none_of(pod.labels, isHashLabel)) return nullptr;
   for (const auto& [uid, controller] : snapshot.controllers) {
-    if (controller.kind == "ReplicaSet" && controller.ns == pod.ns && !controller.deleting &&
+    if (controller.traits.adoptsPods && controller.ns == pod.ns && !controller.deleting &&
         controller.selector.matches(pod.labels)) {
       return &controller;
     }
@@ -29,35 +22,68 @@ const Controller* adopterOf(const Snapshot& snapshot, const Pod& pod) {
 }
 
 const Controller* controllerOf(const Snapshot& snapshot, const Pod& pod) {
-  if (const auto detachment = Detachment::of(pod))
-    return lookUp(snapshot.controllers, detachment->deploymentUid);
+  if (const auto detachment = Detachment::of(pod)) {
+    const Controller* leader = lookUp(snapshot.controllers, detachment->workloadUid);
+    // This run's role may not see the kind that an earlier run's did.
+    return leader != nullptr ? leader : lookUp(snapshot.controllers, detachment->replicaSetUid);
+  }
   const Controller* direct =
       pod.controller ? lookUp(snapshot.controllers, pod.controller->uid) : adopterOf(snapshot, pod);
-  if (direct == nullptr || direct->kind != "ReplicaSet" || !direct->owner) return direct;
-  const Controller* deployment = lookUp(snapshot.controllers, direct->owner->uid);
-  return deployment != nullptr && deployment->kind == "Deployment" ? deployment : direct;
-}
-
-Workload workloadOf(const Snapshot& snapshot, const Pod& pod) {
-  if (pod.annotations.contains(keys::mirror) || pod.labels.contains(keys::fence)) {
-    return {pod.uid, "Pod", pod.ns, pod.name, nullptr, {}, true};
-  }
-  if (const Controller* controller = controllerOf(snapshot, pod)) return ledBy(*controller);
-  if (!pod.controller) return {pod.uid, "Pod", pod.ns, pod.name};
-  // Other projects have kinds of this name too, which likewise put a pod back on its node.
-  const bool daemon = pod.controller->kind.ends_with("DaemonSet");
-  return {pod.controller->uid, pod.controller->kind, pod.ns, pod.controller->name, nullptr, {}, daemon};
+  return direct != nullptr ? &leaderOf(snapshot, *direct) : nullptr;
 }
 
 }  // namespace
 
+const Controller& leaderOf(const Snapshot& snapshot, const Controller& controller) {
+  const bool mayBeLed = controller.traits.adoptsPods && controller.owner;
+  const Controller* owner = mayBeLed ? lookUp(snapshot.controllers, controller.owner->uid) : nullptr;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): both are in the snapshot
+  return owner != nullptr && !owner->traits.hashLabel.empty() ? *owner : controller;
+}
+
+Workload Workload::ledBy(const Controller& controller) {
+  return {.uid = controller.uid,
+          .kind = controller.kind,
+          .ns = controller.ns,
+          .name = controller.name,
+          .controller = &controller,
+          .staysOnNode = controller.traits.perNode,
+          .traits = controller.traits};
+}
+
+Workload Workload::of(const Snapshot& snapshot, const Pod& pod) {
+  const bool partOfNode = pod.annotations.contains(keys::mirror) || pod.labels.contains(keys::fence);
+  if (const Controller* controller = partOfNode ? nullptr : controllerOf(snapshot, pod))
+    return ledBy(*controller);
+  if (partOfNode || !pod.controller)
+    return {.uid = pod.uid,
+            .kind = "Pod",
+            .ns = pod.ns,
+            .name = pod.name,
+            .staysOnNode = partOfNode,
+            .bare = true};
+  const OwnerReference& owner = *pod.controller;
+  return {.uid = owner.uid,
+          .kind = owner.kind,
+          .ns = pod.ns,
+          .name = owner.name,
+          .staysOnNode = owner.traits.perNode,
+          .traits = owner.traits,
+          .bare = owner.kind == "Pod"};
+}
+
 Table<Workload> groupWorkloads(const Snapshot& snapshot) {
   Table<Workload> workloads;
+  Workload* last = nullptr;
   for (const auto& [key, pod] : snapshot.pods) {
     if (pod.finished()) continue;
-    Workload workload = workloadOf(snapshot, pod);
-    const std::string uid = workload.uid;
-    workloads.try_emplace(uid, std::move(workload)).first->second.pods.push_back(&pod);
+    Workload workload = Workload::of(snapshot, pod);
+    // Replicas follow each other, since their names start alike.
+    if (last == nullptr || last->uid != workload.uid) {
+      const std::string uid = workload.uid;
+      last = &workloads.try_emplace(uid, std::move(workload)).first->second;
+    }
+    last->pods.push_back(&pod);
   }
   return workloads;
 }

@@ -18,10 +18,20 @@ struct Workload {
   const Controller* controller = nullptr;  // null for a kind that we do not watch
   std::vector<const Pod*> pods;            // unfinished, on any node, detached ones included
   bool staysOnNode = false;                // a mirror pod, our fence, or a DaemonSet
+  Traits traits;
+  bool bare = false;  // no controller would start its pod again
+
+  static Workload ledBy(const Controller& controller);
+  // The one that the pod belongs to, as yet with no pods.
+  static Workload of(const Snapshot& snapshot, const Pod& pod);
 
   std::string key() const { return ns + "/" + name; }
-  bool isDeployment() const { return controller != nullptr && kind == "Deployment"; }
+  // Whether its kind can. A pod's Method says whether that pod may.
+  bool canSurge() const { return controller != nullptr && !traits.hashLabel.empty(); }
 };
+
+// The controller that a ReplicaSet runs its pods for, such as its Deployment. Any other leads itself.
+const Controller& leaderOf(const Snapshot& snapshot, const Controller& controller);
 
 // By uid.
 Table<Workload> groupWorkloads(const Snapshot& snapshot);

@@ -1,8 +1,10 @@
 #include "rollout/run.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "model/detachment.h"
+#include "plan/moving/actions.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
 #include "rollout/steps/node_events.h"
@@ -55,6 +57,13 @@ Result<> Run::observe(Duration patience) {
   return mayGoOn();
 }
 
+Duration Run::restAfterWholeCluster() {
+  // A second at Kubernetes' limit of 150,000 pods.
+  const Duration rest = std::min<Duration>(1ms * std::ssize(snapshot().pods) / 150, 1s);
+  if (rest > 0s) clock().sleep(rest);
+  return rest;
+}
+
 Result<> Run::await(const std::function<Result<std::optional<Wait>>()>& obstacle) {
   const Instant start = clock().now();
   for (Duration patience = 0s;; patience = 250ms) {
@@ -68,6 +77,7 @@ Result<> Run::await(const std::function<Result<std::optional<Wait>>()>& obstacle
       return fail(ErrorKind::blocked, "rollout.timeout ran out: {}", wait->error().message);
     }
     show("", &*wait);
+    restAfterWholeCluster();
   }
 }
 
@@ -102,20 +112,50 @@ void Run::show(const std::string& progress, const Wait* wait) {
   if (wait != nullptr) journal_.activity(line);
 }
 
-Result<> Run::mark(const Names& nodes, const std::function<void(const Node&, NodeMarks&)>& change) {
-  for (const auto& name : nodes) {
-    for (int conflicts = 0; const Node* node = lookUp(snapshot().nodes, name); ++conflicts) {
-      NodeMarks marks = NodeMarks::of(*node);
-      change(*node, marks);
-      const auto patch = patchToward(*node, lineage_, marks);
-      if (!patch) break;
-      const auto patched = patchAndAnnounce(cluster_, *patch);
-      if (patched || failedWith(patched, ErrorKind::notFound)) break;
-      if (!failedWith(patched, ErrorKind::conflict) || conflicts == mostConflicts)
-        return fail(patched.error());
+Result<> Run::writeEach(size_t count, const std::function<Result<>(size_t)>& write) {
+  std::vector<Result<>> results(count);
+  cluster_.writeSideBySide(count, mostWritesAtOnce, [&](size_t index) {
+    results[index] = write(index);
+    return results[index].has_value();
+  });
+  for (const auto& result : results) SNP_TRY(result);
+  return {};
+}
+
+Result<> Run::patchNodes(Names nodes, const std::function<std::optional<NodePatch>(const Node&)>& patchFor) {
+  struct Attempt {
+    NodePatch patch;
+    std::optional<Event> event;
+    std::optional<Result<>> result;  // none: it never started
+  };
+
+  for (int conflicts = 0; !nodes.empty(); ++conflicts) {
+    std::vector<Attempt> attempts;
+    for (const auto& name : std::exchange(nodes, {})) {
+      const Node* node = lookUp(snapshot().nodes, name);
+      if (const auto patch = node != nullptr ? patchFor(*node) : std::nullopt)
+        attempts.push_back({*patch, cordonEvent(snapshot(), *patch)});
     }
+    const auto written = writeEach(attempts.size(), [&](size_t index) -> Result<> {
+      const Result<>& patched = attempts[index].result.emplace(cluster_.patchNode(attempts[index].patch));
+      const bool triesAgain = failedWith(patched, ErrorKind::conflict) && conflicts < mostConflicts;
+      return triesAgain || failedWith(patched, ErrorKind::notFound) ? Result<>() : patched;
+    });
+    for (const auto& [patch, event, result] : attempts) {
+      if (result && result->has_value() && event) cluster_.announce(*event);
+      if (result && failedWith(*result, ErrorKind::conflict)) nodes.insert(patch.name);
+    }
+    SNP_TRY(written);
   }
   return {};
+}
+
+Result<> Run::mark(const Names& nodes, const std::function<void(const Node&, NodeMarks&)>& change) {
+  return patchNodes(nodes, [&](const Node& node) {
+    NodeMarks marks = NodeMarks::of(node);
+    change(node, marks);
+    return patchToward(node, lineage_, marks);
+  });
 }
 
 Result<> Run::reopen(const Names& nodes) {
@@ -137,11 +177,11 @@ Result<> Run::releasePods() {
     if (!note || note->lineage != lineage_) continue;
     if (auto patch = reattachPatch(snapshot(), pod)) patches.push_back(std::move(*patch));
   }
-  for (const auto& patch : patches) {
-    if (auto patched = cluster_.patchPod(patch); !patched && !failedWith(patched, ErrorKind::notFound)) {
-      return failWhile("cannot reattach " + patch.pod.key(), patched.error());
-    }
-  }
+  SNP_TRY(writeEach(patches.size(), [&](size_t index) -> Result<> {
+    const auto patched = cluster_.patchPod(patches[index]);
+    if (patched || failedWith(patched, ErrorKind::notFound)) return {};
+    return failWhile("cannot reattach " + patches[index].pod.key(), patched.error());
+  }));
   for (const auto& fence : staleFences(snapshot(), lineage_, {})) SNP_TRY(cluster_.deletePod(fence.pod));
   return {};
 }

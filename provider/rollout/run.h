@@ -42,6 +42,9 @@ class Run {
   Duration listTime() const { return listTime_; }
   // Takes in what has changed, waiting at most `patience`.
   Result<> observe(Duration patience);
+  // For a loop that weighs every pod or node each time. A large cluster changes all the time, so this lets
+  // the changes pile up. Returns how long it has slept.
+  Duration restAfterWholeCluster();
   // Asks until there is nothing to wait for, or the wait's limit has passed.
   Result<> await(const std::function<Result<std::optional<Wait>>()>& obstacle);
 
@@ -52,6 +55,8 @@ class Run {
   // The status line: the phase, how far it is, and what it waits for.
   void show(const std::string& progress, const Wait* wait);
 
+  // Patches the nodes side by side. After a conflict, `patchFor` is asked again about the node as it is then.
+  Result<> patchNodes(Names nodes, const std::function<std::optional<NodePatch>(const Node&)>& patchFor);
   Result<> mark(const Names& nodes, const std::function<void(const Node&, NodeMarks&)>& change);
   // Makes nodes take pods again. Their baselines stay, since workloads are still owed that readiness.
   Result<> reopen(const Names& nodes);
@@ -59,6 +64,10 @@ class Run {
   Names markedNodes() const;
   // Reattaches our detached pods and takes our fences away. It also works after a cancellation.
   Result<> releasePods();
+
+  // Calls write(0) to write(count - 1), several at once, as Cluster::writeSideBySide() does. None starts
+  // after one has failed. Returns the first failure.
+  Result<> writeEach(size_t count, const std::function<Result<>(size_t)>& write);
 
   // Deletes the record and the Lease of a lineage that is gone.
   Result<> forget();

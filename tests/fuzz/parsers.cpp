@@ -10,6 +10,7 @@
 #include "kube/kubeconfig.h"
 #include "kube/quantity.h"
 #include "kube/spec_pool.h"
+#include "kube/workloads/workload_kind.h"
 #include "kube/yaml.h"
 #include "model/detachment.h"
 #include "model/keys.h"
@@ -67,8 +68,7 @@ void kubernetesObject(const std::string& text) {
   const JsonView view(*json);
   SpecPool specs;
   require(decode::pod(view, specs).spec != nullptr);
-  for (const char* kind : {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"})
-    decode::controller(kind, view, specs);
+  for (const WorkloadKind& kind : workloadKinds()) kind.decode(view, specs);
   std::ignore = std::tuple(decode::node(view), decode::budget(view), decode::service(view),
                            decode::networkPolicy(view), decode::claim(view), decode::volume(view),
                            decode::attachment(view), decode::attachLimits(view), decode::quota(view),

@@ -5,6 +5,7 @@
 #include "model/detachment.h"
 #include "model/keys.h"
 #include "model/snapshot.h"
+#include "traits.h"
 
 // Each builder puts an object into a snapshot and returns it, to be changed further. All are in the
 // namespace "shop", and a workload's pods have the label app=<name>.
@@ -65,14 +66,19 @@ inline void podsOf(Snapshot& snapshot, const std::string& name, const OwnerRefer
 }
 
 inline OwnerReference referenceTo(const Controller& controller) {
-  return {"apps/v1", controller.kind, controller.name, controller.uid};
+  return {controller.apiVersion, controller.kind, controller.name, controller.uid, controller.traits};
 }
 
 // With no pods.
 inline Controller& controller(Snapshot& snapshot, const std::string& kind, const std::string& name,
                               size_t replicas) {
   Controller& controller = snapshot.controllers["uid-" + name];
-  controller = {.kind = kind, .ns = "shop", .name = name, .uid = "uid-" + name};
+  controller = {.kind = kind,
+                .ns = "shop",
+                .name = name,
+                .uid = "uid-" + name,
+                .apiVersion = "apps/v1",
+                .traits = traitsOf(kind)};
   controller.replicas = static_cast<int>(replicas);
   controller.selector = app(name);
   return controller;
@@ -86,6 +92,23 @@ inline Controller& deployment(Snapshot& snapshot, const std::string& name,
   replicaSet.selector = Selector::of({{"app", name}, {keys::templateHash, "h1"}});
   podsOf(snapshot, name, referenceTo(replicaSet), nodes, spec);
   return deployment;
+}
+
+// An Argo Rollout at rest.
+inline Controller& rollout(Snapshot& snapshot, const std::string& name,
+                           const std::vector<std::string>& nodes) {
+  constexpr const char* hashLabel = "rollouts-pod-template-hash";
+  Controller& rollout = deployment(snapshot, name, nodes);
+  rollout.kind = "Rollout";
+  rollout.apiVersion = "argoproj.io/v1alpha1";
+  rollout.traits = {.hashLabel = hashLabel};
+  Controller& replicaSet = snapshot.controllers.at(rollout.uid + "-h1");
+  replicaSet.owner = referenceTo(rollout);
+  replicaSet.selector = Selector::of({{"app", name}, {hashLabel, "h1"}});
+  for (size_t index = 0; index < nodes.size(); ++index)
+    snapshot.pods.at("shop/" + name + "-" + std::to_string(index)).labels = {{"app", name},
+                                                                             {hashLabel, "h1"}};
+  return rollout;
 }
 
 inline Controller& statefulSet(Snapshot& snapshot, const std::string& name,

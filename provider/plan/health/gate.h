@@ -11,7 +11,8 @@ namespace snp {
 struct GateView {
   const Snapshot& snapshot;
   const Drain& drain;
-  const std::vector<MovedWorkload>& workloads;
+  const Table<MovedWorkload>& workloads;  // by uid
+  const Names& reconsidered;              // the uids of those that may have changed since the last step
   Instant now;
 };
 

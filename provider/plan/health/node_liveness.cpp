@@ -47,7 +47,7 @@ Names NodeLiveness::aliveNodes(const Snapshot& snapshot, Instant now) const {
 
 GateAnswer NodeLiveness::check(const GateView& view) {
   GateAnswer answer;
-  for (const MovedWorkload& workload : view.workloads) {
+  for (const auto& [uid, workload] : view.workloads) {
     for (const Pod* pod : workload.pods) {
       const Node* node = lookUp(view.snapshot.nodes, pod->node);
       if (!pod->serving() || node == nullptr || view.drain.leaving.contains(pod->node) ||

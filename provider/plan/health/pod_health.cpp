@@ -63,18 +63,23 @@ void noteBehaviour(Baseline& baseline, const std::vector<const Pod*>& pods, Wall
 void PodHealth::soakBegins(Instant now) {
   if (std::exchange(soaking_, true)) return;
   failedPods_.clear();
-  for (auto& [uid, watched] : pods_) {
-    watched.since = now;
-    watched.restarts = watched.lapses = 0;
+  for (auto& [workloadUid, pods] : pods_) {
+    for (auto& [uid, watched] : pods) {
+      watched.since = now;
+      watched.restarts = watched.lapses = 0;
+    }
   }
 }
 
 GateAnswer PodHealth::check(const GateView& view) {
   hiccup_.reset();
   if (view.drain.goingBack) return {};
-  countFailedPods(view.snapshot);
-  for (const MovedWorkload& workload : view.workloads) {
-    GateAnswer answer = checkWorkload(view, workload);
+  Names uids = std::exchange(onNodesThatAreDown_, {});
+  uids.insert(view.reconsidered.begin(), view.reconsidered.end());
+  for (const auto& uid : uids) {
+    const MovedWorkload* workload = lookUp(view.workloads, uid);
+    if (workload == nullptr) continue;
+    GateAnswer answer = checkWorkload(view, *workload);
     if (answer.verdict != GateAnswer::Verdict::pass) return answer;
   }
   return {};
@@ -89,36 +94,40 @@ bool PodHealth::observe(Watched& watched, const Pod& pod) {
 }
 
 // A kubelet that runs short of memory or disk ends a pod for good, which shows as no restart.
-void PodHealth::countFailedPods(const Snapshot& snapshot) {
-  newlyFailed_.clear();
-  std::erase_if(pods_, [&](const auto& entry) {
+std::optional<std::string> PodHealth::countFailedPods(const Snapshot& snapshot,
+                                                      const std::string& workloadUid) {
+  std::optional<std::string> newlyFailed;
+  std::erase_if(pods_[workloadUid], [&](const auto& entry) {
     const auto& [uid, watched] = entry;
     const Pod* pod = lookUp(snapshot.pods, watched.key);
     if (pod == nullptr || pod->uid != uid || pod->terminating()) return true;
     if (pod->phase != PodPhase::failed) return false;
-    newlyFailed_[watched.workload] =
-        fmt::format("{} failed on node {} ({})", pod->key(), pod->node, pod->problem);
-    failedPods_[watched.workload].push_back(newlyFailed_[watched.workload]);
+    newlyFailed = failedPods_[workloadUid].emplace_back(
+        fmt::format("{} failed on node {} ({})", pod->key(), pod->node, pod->problem));
     return true;
   });
+  return newlyFailed;
 }
 
 GateAnswer PodHealth::checkWorkload(const GateView& view, const MovedWorkload& workload) {
+  const auto newlyFailed = countFailedPods(view.snapshot, workload.uid);
+  Table<Watched>& known = pods_[workload.uid];
   const auto* failed = lookUp(failedPods_, workload.uid);
   std::vector<std::string> restarted = failed != nullptr ? *failed : std::vector<std::string>{};
   int watchedPods = 0;
   double tolerated = 0;
   for (const Pod* pod : workload.pods) {
     if (pod->terminating() || !view.drain.arrivals.contains(pod->node)) continue;
-    auto entry = pods_.find(pod->uid);
-    if (entry == pods_.end()) {
+    auto entry = known.find(pod->uid);
+    if (entry == known.end()) {
       // Until a pod has been ready, readyTimeout judges it.
       if (!pod->ready) continue;
-      entry = pods_.emplace(pod->uid, Watched{workload.uid, pod->key(), view.now, pod->restarts}).first;
+      entry = known.emplace(pod->uid, Watched{pod->key(), view.now, pod->restarts}).first;
     }
     Watched& watched = entry->second;
     const bool changed = observe(watched, *pod);
     GateAnswer answer = checkNode(view, *pod, watched);
+    if (watched.nodeDownSince) onNodesThatAreDown_.insert(workload.uid);
     if (answer.verdict == GateAnswer::Verdict::pass && workload.healthCounts)
       answer = checkPod(*pod, watched, workload.baseline, changed, view.now);
     if (answer.verdict != GateAnswer::Verdict::pass) return answer;
@@ -128,7 +137,7 @@ GateAnswer PodHealth::checkWorkload(const GateView& view, const MovedWorkload& w
       restarted.push_back(fmt::format("{} on node {} ({})", pod->key(), pod->node, exitReasonOf(*pod)));
   }
   if (!soaking_ || !workload.healthCounts) return {};
-  if (const std::string* failure = lookUp(newlyFailed_, workload.uid)) hiccup_ = *failure;
+  if (newlyFailed) hiccup_ = newlyFailed;
   const auto unusual = std::ssize(restarted) - std::lround(tolerated);
   if (unusual < fewestPodsForTrend || unusual * trendOneIn < watchedPods) return {};
   return GateAnswer::unhealthy(fmt::format("{} of {} restarted during the soak: {}. {}",

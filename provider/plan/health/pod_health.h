@@ -16,7 +16,7 @@ class PodHealth final : public Gate {
   // While pods move, their peers and dependencies come and go, so only a crash loop counts. From here on,
   // restarts across a workload and lapses of readiness count too.
   void soakBegins(Instant now);
-  // Never answers `wait` or `blocked`.
+  // Must see every step. Never answers `wait` or `blocked`.
   GateAnswer check(const GateView& view) override;
   // What the last check saw that is new for its workload, but too little for a verdict.
   const std::optional<std::string>& hiccup() const { return hiccup_; }
@@ -24,7 +24,6 @@ class PodHealth final : public Gate {
  private:
   // A pod that has been ready on a new node.
   struct Watched {
-    std::string workload;  // uid
     std::string key;
     Instant since;
     int restartCount = 0;  // the pod's own, when it was last seen
@@ -36,7 +35,8 @@ class PodHealth final : public Gate {
 
   // Returns whether it has just restarted or turned unready.
   static bool observe(Watched& watched, const Pod& pod);
-  void countFailedPods(const Snapshot& snapshot);
+  // Returns one that has failed since the last check, if any has.
+  std::optional<std::string> countFailedPods(const Snapshot& snapshot, const std::string& workloadUid);
   GateAnswer checkWorkload(const GateView& view, const MovedWorkload& workload);
   GateAnswer checkNode(const GateView& view, const Pod& pod, Watched& watched) const;
   GateAnswer checkPod(const Pod& pod, const Watched& watched, const Baseline& before, bool changed,
@@ -44,9 +44,9 @@ class PodHealth final : public Gate {
 
   Duration readyTimeout_;
   bool soaking_ = false;
-  std::unordered_map<std::string, Watched> pods_;  // by uid
-  Table<std::vector<std::string>> failedPods_;     // by workload uid
-  Table<std::string> newlyFailed_;                 // one of them, if the last check was the first to see it
+  std::unordered_map<std::string, Table<Watched>> pods_;  // by workload uid, then pod uid
+  Table<std::vector<std::string>> failedPods_;            // by workload uid
+  Names onNodesThatAreDown_;                              // workload uids; time alone can fail these
   std::optional<std::string> hiccup_;
 };
 

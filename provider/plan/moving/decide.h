@@ -1,16 +1,20 @@
 #pragma once
 
+#include "plan/moving/drain_totals.h"
 #include "plan/moving/observe.h"
+#include "plan/moving/room.h"
 
 namespace snp {
 
 struct Decision {
-  Step step;
-  MoveTimers timers;  // as they stand after this step
+  std::vector<Action> actions;
+  std::vector<WorkloadDecision> workloads;  // one for each that was observed
+  MoveTimers timers;                        // the drain's, as they stand after this step
 };
 
-// What to do next, and what is awaited. It changes nothing, so deciding again gives the same answer.
-Decision decide(const DrainView& view, Observation seen, const NodeMarksCache& nodeMarks,
-                const MoverMemory& memory);
+// What the observed workloads do next, and what they await. `others` sums up the rest. It changes nothing, so
+// deciding again gives the same answer: what it reserves in `room`, it releases.
+Decision decide(const DrainView& view, Observation seen, const MoverMemory& memory, const DrainTotals& others,
+                Room& room);
 
 }  // namespace snp

@@ -11,13 +11,18 @@
 namespace snp {
 namespace {
 
-bool asksNotToBeDisrupted(const Pod& pod, WallTime now) {
-  const std::string& karpenter = valueOf(pod.annotations, keys::doNotDisrupt);
-  const auto protectedFor = parseDuration(karpenter);
+// Karpenter's annotation can hold a duration, which counts from the pod's start.
+std::optional<Duration> protectionLeft(const Pod& pod, WallTime now) {
+  const std::string& asked = valueOf(pod.annotations, keys::doNotDisrupt);
+  const auto length = asked.empty() ? std::nullopt : parseDuration(asked);
+  const Duration left = length ? pod.startedAt.value_or(now) + *length - now : 0s;
+  return left > 0s ? std::optional(left) : std::nullopt;
+}
+
+bool asksNotToBeDisrupted(const Pod& pod) {
   const std::string& autoscaler = valueOf(pod.annotations, keys::safeToEvict);
-  return karpenter == "true" || (protectedFor && now < pod.startedAt.value_or(now) + *protectedFor) ||
-         autoscaler == "false" || autoscaler == "on-completion" ||
-         valueOf(pod.labels, keys::clusterApiDrain) == "wait-completed";
+  return valueOf(pod.annotations, keys::doNotDisrupt) == "true" || autoscaler == "false" ||
+         autoscaler == "on-completion" || valueOf(pod.labels, keys::clusterApiDrain) == "wait-completed";
 }
 
 bool pins(const Selector& selector, std::string_view key) {
@@ -29,17 +34,6 @@ bool pins(const Selector& selector, std::string_view key) {
 bool pinsToOneNode(const std::vector<NodeTerm>& terms) {
   return terms.size() == 1 &&
          (pins(terms[0].fields, "metadata.name") || pins(terms[0].labels, keys::hostname));
-}
-
-template <class T>
-auto inNamespace(const Table<T>& table, const std::string& ns) {
-  struct Range {
-    typename Table<T>::const_iterator first, last;
-    auto begin() const { return first; }
-    auto end() const { return last; }
-  };
-  // '0' follows '/'.
-  return Range{table.lower_bound(ns + "/"), table.lower_bound(ns + "0")};
 }
 
 bool forbidsEveryEviction(const Budget& budget) {
@@ -74,7 +68,7 @@ std::optional<Finding> budgetBlocker(const Workload& workload, const Pod& pod, c
       fmt::format("budget {} has {}, which forbids every eviction", budget.key(),
                   budget.maxUnavailable ? "maxUnavailable: 0" : "minAvailable: 100%"),
       fmt::format("Relax the budget, or {}.",
-                  overrideHint(workload, workload.isDeployment() ? "move: surge" : "move: forceDelete")));
+                  overrideHint(workload, workload.canSurge() ? "move: surge" : "move: forceDelete")));
 }
 
 int64_t usageUnder(std::string_view quotaName, const PodSpec& spec) {
@@ -92,64 +86,26 @@ int64_t usageUnder(std::string_view quotaName, const PodSpec& spec) {
 
 MethodChooser::MethodChooser(const Snapshot& snapshot, const RolloutSettings& settings, Self self,
                              WallTime now)
-    : snapshot_(snapshot), settings_(settings), self_(std::move(self)), now_(now) {}
+    : snapshot_(snapshot), settings_(settings), self_(std::move(self)), now_(now), namespaces_(snapshot) {}
 
-const MethodChooser::Neighbours& MethodChooser::neighboursOf(const Pod& pod) const {
-  const auto [entry, isNew] = neighbours_.try_emplace(pod.ns);
-  Neighbours& neighbours = entry->second;
-  if (!isNew) return neighbours;
-  for (const auto& [key, budget] : inNamespace(snapshot_.budgets, pod.ns)) {
-    if (!budget.selector) continue;
-    std::vector<const Budget*>* shortest = nullptr;
-    for (const Requirement& r : budget.selector->requirements) {
-      if (r.op != Requirement::Operator::in || r.values.size() != 1) continue;
-      auto& list = neighbours.budgetsByLabel[r.key][r.values.front()];
-      if (shortest == nullptr || list.size() < shortest->size()) shortest = &list;
-    }
-    (shortest != nullptr ? *shortest : neighbours.otherBudgets).push_back(&budget);
-  }
-  for (const auto& [key, service] : inNamespace(snapshot_.services, pod.ns)) {
-    if (!service.selector.contains(keys::templateHash)) continue;
-    neighbours.onHash.emplace_back("Service " + key, Selector::of(service.selector));
-  }
-  for (const auto& [key, policy] : snapshot_.networkPolicies) {
-    if (policy.ns == pod.ns && policy.pods.mentions(keys::templateHash)) {
-      neighbours.onHash.emplace_back("NetworkPolicy " + key, policy.pods);
-    }
-    for (const Selector& peer : policy.peers) {
-      if (peer.mentions(keys::templateHash)) neighbours.onHash.emplace_back("NetworkPolicy " + key, peer);
-    }
-  }
-  return neighbours;
+Names MethodChooser::update(const Changes& changes, WallTime now) {
+  now_ = now;
+  return namespaces_.update(changes);
 }
 
-std::vector<const Budget*> MethodChooser::budgetsOf(const Pod& pod) const {
-  const Neighbours& neighbours = neighboursOf(pod);
-  std::vector<const Budget*> budgets = neighbours.otherBudgets;
-  for (const auto& [key, value] : pod.labels) {
-    const auto* byValue = lookUp(neighbours.budgetsByLabel, key);
-    if (const auto* list = byValue != nullptr ? lookUp(*byValue, value) : nullptr) {
-      budgets.insert(budgets.end(), list->begin(), list->end());
-    }
-  }
-  std::erase_if(budgets, [&](const Budget* budget) { return !budget->selector->matches(pod.labels); });
-  std::ranges::sort(budgets, {}, &Budget::name);
-  return budgets;
-}
-
-std::string MethodChooser::selectsOnHash(const Pod& pod, const Method& method) const {
-  for (const auto& [name, selector] : neighboursOf(pod).onHash) {
-    if (selector.matches(pod.labels)) return name;
-  }
+std::string MethodChooser::selectsOnHash(const Workload& workload, const Pod& pod,
+                                         const Method& method) const {
+  const std::string_view label = workload.traits.hashLabel;
+  if (std::string name = namespaces_.selectingByLabel(pod, label); !name.empty()) return name;
   for (const Budget* budget : method.budgets) {
-    if (budget->selector->mentions(keys::templateHash)) return "budget " + budget->key();
+    if (budget->selector->mentions(label)) return "budget " + budget->key();
   }
-  return {};
+  return workload.controller->routesByHash;
 }
 
 Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   Method method;
-  method.budgets = budgetsOf(pod);
+  method.budgets = namespaces_.budgetsOf(pod);
   // Helm and other package tools set no owner reference, so one on a budget points to an operator.
   const bool operatorBudget = method.budgets.size() == 1 && method.budgets.front()->operatorOwned;
   method.guarded = operatorBudget || hasEvictionWebhook(pod);
@@ -163,30 +119,32 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   method.ignoreHealth = asked.ignoreHealth;
   method.chosenByUser = asked.move.has_value();
 
+  method.protectedFor = protectionLeft(pod, now_);
   // Waiting makes sense only for a pod that can end by itself, or that a person was asked about.
-  const bool waits = pod.spec->runsToCompletion || asksNotToBeDisrupted(pod, now_);
+  const bool waits = pod.spec->runsToCompletion || method.protectedFor || asksNotToBeDisrupted(pod);
   const bool skipped = valueOf(pod.labels, keys::clusterApiDrain) == "skip";
   // No other node could start its replacement, and we never delete a claim.
   const bool endsWithItsVolume = asked.allowDataLoss && !waits && isPinnedByVolume(snapshot_, pod);
   method.move = asked.move.value_or(skipped || endsWithItsVolume ? Move::leave
                                     : waits                      ? Move::wait
                                                                  : Move::surge);
-  if (workload.isDeployment()) method.whyNoSurge = whyNoSurge(workload, pod, method);
-  if (method.move == Move::surge && (!workload.isDeployment() || !method.whyNoSurge.empty()))
+  if (workload.canSurge()) method.whyNoSurge = whyNoSurge(workload, pod, method);
+  if (method.move == Move::surge && (!workload.canSurge() || !method.whyNoSurge.empty()))
     method.move = Move::evict;
+  const bool inCanary = workload.controller != nullptr && workload.controller->inCanary;
+  const bool goesRegardless = asked.move == Move::evict || asked.move == Move::forceDelete;
+  method.awaitsCanary = inCanary && !goesRegardless && method.move != Move::leave;
   method.blocker = blockerOf(workload, pod, method);
   return method;
 }
 
 std::string MethodChooser::whyNoSurge(const Workload& workload, const Pod& pod, const Method& method) const {
   if (Detachment::of(pod)) return {};
-  if (!pod.labels.contains(keys::templateHash) ||
-      workload.controller->selector.mentions(keys::templateHash)) {
-    return "its pod has no pod-template-hash label to remove";
-  }
-  if (const std::string selector = selectsOnHash(pod, method); !selector.empty()) {
-    return selector + " selects on pod-template-hash";
-  }
+  const std::string_view label = workload.traits.hashLabel;
+  if (!pod.labels.contains(label) || workload.controller->selector.mentions(label))
+    return fmt::format("its pod has no {} label to remove", label);
+  if (const std::string selector = selectsOnHash(workload, pod, method); !selector.empty())
+    return fmt::format("{} selects on {}", selector, label);
   if (method.chosenByUser && method.move == Move::surge) return {};
   if (method.chosenByUser && method.move == Move::evict) return "an override says so";
   if (workload.controller->recreate) return "its strategy is Recreate";
@@ -215,7 +173,7 @@ std::optional<Finding> MethodChooser::blockerOf(const Workload& workload, const 
         workload.ns, workload.name,
         fmt::format("its volume {} exists only on node {}, and would die with it", *claim, pod.node));
   }
-  const bool bare = workload.kind == "Pod" && !Detachment::of(pod);
+  const bool bare = workload.bare && !Detachment::of(pod);
   // `kubectl run` leaves restartPolicy at Always; a bare pod that sets another, such as a CI job's, ends.
   if (bare && !method.chosenByUser && method.move != Move::wait) {
     return blocker(
@@ -235,6 +193,11 @@ bool MethodChooser::hasEvictionWebhook(const Pod& pod) const {
              (namespaceLabels == nullptr || webhook.namespaces.matches(*namespaceLabels));
     });
   });
+}
+
+std::string wayPastCanary(const Workload& workload) {
+  return fmt::format("Promote or abort the canary. To have its pods evicted one at a time meanwhile, {}.",
+                     overrideHint(workload, "move: evict"));
 }
 
 const Quota* exhaustedQuota(const Snapshot& snapshot, const Pod& pod, int extra) {

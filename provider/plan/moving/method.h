@@ -6,6 +6,7 @@
 
 #include "model/finding.h"
 #include "model/settings.h"
+#include "plan/moving/namespace_index.h"
 #include "plan/workload.h"
 
 namespace snp {
@@ -14,13 +15,15 @@ namespace snp {
 struct Method {
   Move move = Move::evict;
   bool chosenByUser = false;
-  std::string whyNoSurge;              // for a Deployment that is evicted: "its strategy is Recreate"
+  std::string whyNoSurge;              // for a kind that can surge: "its strategy is Recreate"
   std::optional<Duration> evictAfter;  // for `wait`
   bool allowGap = false;
   bool allowDataLoss = false;
   bool ignoreHealth = false;
-  bool guarded = false;    // an operator's budget or an eviction webhook decides when it goes
-  bool nodeBound = false;  // it serves its own node's pods, so it goes last and is not replaced elsewhere
+  bool guarded = false;       // an operator's budget or an eviction webhook decides when it goes
+  bool nodeBound = false;     // it serves its own node's pods, so it goes last and is not replaced elsewhere
+  bool awaitsCanary = false;  // while it is ready, it stays until its workload's canary has ended
+  std::optional<Duration> protectedFor;  // what is left of the time that it asked not to be disrupted
   std::vector<const Budget*> budgets;
   std::optional<Finding> blocker;  // it cannot move at all until the user acts
 };
@@ -29,6 +32,8 @@ struct Method {
 struct Self {
   std::string ns;
   std::string name;
+
+  bool operator==(const Self&) const = default;
 };
 
 // Applies the table of moves. It points into the snapshot and the settings.
@@ -38,17 +43,12 @@ class MethodChooser {
 
   Method choose(const Workload& workload, const Pod& pod) const;
 
- private:
-  // What of one namespace bears on a method, so that no choice reads all of it.
-  struct Neighbours {
-    Table<Table<std::vector<const Budget*>>> budgetsByLabel;  // by a key and value that they require
-    std::vector<const Budget*> otherBudgets;
-    std::vector<std::pair<std::string, Selector>> onHash;  // Services and NetworkPolicies, by name
-  };
+  // For a chooser that lasts while the snapshot changes. See NamespaceIndex::update().
+  Names update(const Changes& changes, WallTime now);
+  const NamespaceIndex& namespaces() const { return namespaces_; }
 
-  const Neighbours& neighboursOf(const Pod& pod) const;
-  std::vector<const Budget*> budgetsOf(const Pod& pod) const;
-  std::string selectsOnHash(const Pod& pod, const Method& method) const;
+ private:
+  std::string selectsOnHash(const Workload& workload, const Pod& pod, const Method& method) const;
   std::string whyNoSurge(const Workload& workload, const Pod& pod, const Method& method) const;
   std::optional<Finding> blockerOf(const Workload& workload, const Pod& pod, const Method& method) const;
   bool hasEvictionWebhook(const Pod& pod) const;
@@ -57,8 +57,11 @@ class MethodChooser {
   const RolloutSettings& settings_;
   Self self_;
   WallTime now_;
-  mutable Table<Neighbours> neighbours_;  // by namespace, once asked for
+  NamespaceIndex namespaces_;
 };
+
+// Whole sentences, for a workload whose pods wait for its canary.
+std::string wayPastCanary(const Workload& workload);
 
 // The quota that has no room for `extra` more pods like this one, if any. Scoped quotas are passed over.
 const Quota* exhaustedQuota(const Snapshot& snapshot, const Pod& pod, int extra);

@@ -11,6 +11,7 @@ enum class MoveCondition {
   heldByOtherRollout,
   // Of a workload.
   updateRuns,
+  canaryRuns,
   updateUnchanged,
   surgeAwaitsRoom,
   surgeImpossible,

@@ -1,19 +1,146 @@
 #include "plan/moving/mover.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "plan/moving/decide.h"
 
 namespace snp {
+namespace {
 
-Step Mover::next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow) {
-  otherRollouts_.observe(snapshot, now, wallNow);
-  history_.observe(snapshot, now, wallNow);
-  const MethodChooser chooser(snapshot, settings_, drain.self, wallNow);
-  const DrainView view{snapshot, drain, settings_, chooser, history_, otherRollouts_, now, wallNow};
+// Time for another rollout to see our marks, and for us to see a move that it began just before.
+constexpr Duration watchRoundTrip = 4s;
 
-  Observation seen = observe(view, nodeMarks_, memory_);
-  Decision decision = decide(view, std::move(seen), nodeMarks_, memory_);
+}  // namespace
+
+Mover::Mover(const Snapshot& snapshot, const RolloutSettings& settings, const std::string& lineage)
+    : snapshot_(snapshot),
+      settings_(settings),
+      otherRollouts_(lineage),
+      index_(snapshot),
+      nodeMarks_(snapshot) {}
+
+void Mover::setDrain(const Drain& drain) {
+  if (drain == drain_) return;
+  drain_ = drain;
+  drainChanged_ = true;
+}
+
+Step Mover::next(Changes changes, Instant now, WallTime wallNow) {
+  updateIndexes(changes, now, wallNow);
+  const DrainView view{snapshot_,  drain_,   settings_,      *chooser_, index_,
+                       nodeMarks_, history_, otherRollouts_, now,       wallNow};
+  room_->update(view, changes);
+  memory_.timers.advance(now);
+  Names changedNodes = noteChangedNodes(changes);
+  const bool wasOnHold = !std::exchange(hold_, holdForOtherRollouts()).empty();
+
+  Names due = chooseDue(view, changes.everything || wasOnHold == hold_.empty());
+  Names freedNodes;
+  for (const auto& uid : due) {
+    freedNodes.merge(totals_.remove(uid));
+    agenda_.dropAlarm(uid);
+    room_->forget(uid);
+  }
+  Observation seen = observe(view, due, memory_);
+  seen.nodes = std::move(changedNodes);
+  seen.hold = hold_;
+  for (const auto& status : seen.statuses) room_->expect(status);
+
+  Step step = conclude(decide(view, std::move(seen), memory_, totals_, *room_), freedNodes, now);
+  step.reconsidered = std::move(due);
+  return step;
+}
+
+void Mover::updateIndexes(Changes& changes, Instant now, WallTime wallNow) {
+  // A patch that did not come about has changed nothing, and is still needed.
+  changes.nodes.merge(std::exchange(nodesToPatch_, {}));
+  changes.everything |= otherRollouts_.observe(snapshot_, now, wallNow, changes.includeNodes());
+  changes.everything |= std::exchange(drainChanged_, false);
+  if (changes.everything) {
+    changes = {.everything = true};
+    agenda_ = {};
+    totals_ = {};
+    room_ = std::make_unique<Room>();
+    chooser_ = std::make_unique<MethodChooser>(snapshot_, settings_, drain_.self, wallNow);
+  }
+  history_.observe(snapshot_, changes, now, wallNow);
+  agenda_.touch(index_.update(changes));
+  agenda_.touch(nodeMarks_.update(changes));
+  for (const auto& name : changes.nodes) touchWorkloadsOn(name);
+  for (const auto& ns : chooser_->update(changes, wallNow)) agenda_.touch(index_.workloadsIn(ns));
+  agenda_.notice(changes);
+}
+
+void Mover::touchWorkloadsOn(const std::string& node) {
+  for (const auto& [pod, workload] : index_.podsOn(node)) {
+    if (!workload->staysOnNode) agenda_.touch(workload->uid);
+  }
+}
+
+Names Mover::noteChangedNodes(const Changes& changes) {
+  Names changed = changes.nodes;
+  if (changes.everything) {
+    memory_.markedNodes.clear();
+    for (const auto& [name, node] : snapshot_.nodes) changed.insert(changed.end(), name);
+  }
+  for (const auto& name : changed) {
+    memory_.markedNodes.erase(name);
+    if (nodeMarks_.marksOf(name).leaving && drain_.leaving.contains(name)) memory_.markedNodes.insert(name);
+  }
+  return changed;
+}
+
+std::string Mover::holdForOtherRollouts() {
+  const Duration sinceMarked =
+      memory_.timers.heldFor(MoveCondition::nodesMarked, "", {static_cast<int>(memory_.markedNodes.size())});
+  for (const auto& name : otherRollouts_.nodes()) {
+    if (!snapshot_.nodes.at(name).unschedulable)
+      return fmt::format("another pool's rollout to cordon its node {}", name);
+  }
+  if (otherRollouts_.lineages().empty() || sinceMarked >= watchRoundTrip) return {};
+  return "another pool's rollout to see which nodes we are emptying";
+}
+
+Names Mover::chooseDue(const DrainView& view, bool all) {
+  Names due = agenda_.takeDue(view.now);
+  if (!memory_.newNodesProven) {
+    const auto proves = [&](const std::string& uid) { return provesNewNodes(view, memory_, uid); };
+    memory_.newNodesProven = drain_.goingBack || std::ranges::any_of(due, proves);
+    // Either every eviction may start now, or the first has to be chosen from all of them.
+    all |= memory_.newNodesProven || !totals_.anyMoving(due);
+  }
+  if (all) {
+    for (const auto& [uid, known] : memory_.workloads) due.insert(uid);
+  }
+  return due;
+}
+
+Step Mover::conclude(Decision decision, const Names& freedNodes, Instant now) {
+  Step step{.actions = std::move(decision.actions), .anyPodMoved = !memory_.workloads.empty()};
   memory_.timers = std::move(decision.timers);
-  return std::move(decision.step);
+  for (const Action& action : step.actions) {
+    if (const auto* patch = std::get_if<NodePatch>(&action)) nodesToPatch_.insert(patch->name);
+  }
+  for (WorkloadDecision& decided : decision.workloads) {
+    if (decided.failure) step.failure = decided.failure;
+    agenda_.schedule(decided);
+    memory_.workloads.at(decided.summary.uid).timers = std::move(decided.timers);
+    totals_.add(std::move(decided), now);
+  }
+  // The node-bound pods there may go now.
+  for (const auto& name : freedNodes) {
+    if (!totals_.isBusy(name)) agenda_.nodeEmptied(name);
+  }
+  agenda_.releaseNodes([&](const std::string& node) { return room_->isCongested(node); });
+
+  totals_.describe(step, now);
+  if (!step.failure && !step.waits.empty() && step.waits.front().expired())
+    step.failure = step.waits.front().error();
+  if (step.remaining > 0 && !hold_.empty())
+    step.waits.push_back({hold_, "", memory_.timers.heldFor(MoveCondition::heldByOtherRollout, "")});
+  if (const auto due = agenda_.nextDue(now)) step.lookAgainIn = std::min(step.lookAgainIn, *due - now);
+  return step;
 }
 
 void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
@@ -24,6 +151,7 @@ void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
   } else if (const auto* evict = std::get_if<Evict>(&action)) {
     applyEviction(*evict, outcome, now);
   } else if (const auto* question = std::get_if<AskReplicas>(&action)) {
+    agenda_.touch(question->owner.uid);
     auto& workload = memory_.workloads[question->owner.uid];
     workload.replicas = outcome.replicas;
     workload.askedAt = now;
@@ -31,6 +159,7 @@ void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
 }
 
 void Mover::applyEviction(const Evict& evict, const Outcome& outcome, Instant now) {
+  if (!evict.workload.empty()) agenda_.touch(evict.workload);
   if (!evict.budget.empty()) memory_.budgetsAsked[evict.budget] = evict.budgetVersion;
   if (outcome.kind != Outcome::Kind::done) {
     memory_.refusals[evict.pod.uid] = {outcome.message, outcome.kind == Outcome::Kind::refusedByBudget, now};

@@ -4,34 +4,63 @@
 #include <string>
 
 #include "model/settings.h"
+#include "plan/moving/agenda.h"
+#include "plan/moving/drain_totals.h"
 #include "plan/moving/mover_memory.h"
-#include "plan/moving/node_marks_cache.h"
-#include "plan/moving/pod_history.h"
-#include "plan/moving/step.h"
-#include "plan/other_rollouts.h"
+#include "plan/moving/room.h"
 
 namespace snp {
+
+struct Decision;
 
 // Empties nodes without costing any workload more than it allows. It writes nothing itself: the caller
 // carries out each step's actions, tells it what came of each, and asks again.
 class Mover {
  public:
-  Mover(const RolloutSettings& settings, const std::string& lineage)
-      : settings_(settings), otherRollouts_(lineage), nodeMarks_(lineage) {}
+  Mover(const Snapshot& snapshot, const RolloutSettings& settings, const std::string& lineage);
 
-  // Observes the cluster, then decides. Nothing is remembered of an action for being planned.
-  Step next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow);
+  // Before the first step, and whenever the drain may have changed. If it has, the next step weighs
+  // everything.
+  void setDrain(const Drain& drain);
+  // `changes` are the snapshot's since the last step. It decides again only on the workloads that they touch
+  // or that are due. Nothing is remembered of an action for being planned.
+  Step next(Changes changes, Instant now, WallTime wallNow);
   void apply(const Action& action, const Outcome& outcome, Instant now);
 
+  // By uid, as of the last step. They point into the snapshot.
+  const Table<MovedWorkload>& workloads() const { return totals_.workloads(); }
+
  private:
+  void updateIndexes(Changes& changes, Instant now, WallTime wallNow);
+  void touchWorkloadsOn(const std::string& node);
+  // Returns the nodes whose marks have to be checked.
+  Names noteChangedNodes(const Changes& changes);
+  // Why no move may start yet, if so.
+  std::string holdForOtherRollouts();
+  Names chooseDue(const DrainView& view, bool all);
+  Step conclude(Decision decision, const Names& freedNodes, Instant now);
   void applyEviction(const Evict& evict, const Outcome& outcome, Instant now);
   void noteMove(const std::string& workloadUid, int readyBeforeMove, Instant now);
 
+  const Snapshot& snapshot_;
   const RolloutSettings& settings_;
+  Drain drain_;
+  bool drainChanged_ = true;
+  MoverMemory memory_;
+
+  // These follow the snapshot.
   OtherRollouts otherRollouts_;
   PodHistory history_;
-  NodeMarksCache nodeMarks_;
-  MoverMemory memory_;
+  WorkloadIndex index_;
+  NodeMarksIndex nodeMarks_;
+  std::unique_ptr<MethodChooser> chooser_;
+  std::unique_ptr<Room> room_;
+
+  // These follow from the last decisions.
+  Agenda agenda_;
+  DrainTotals totals_;
+  Names nodesToPatch_;
+  std::string hold_;
 };
 
 }  // namespace snp

@@ -30,6 +30,7 @@ struct MoverMemory {
     int mostPods = 0;
     Names rebalanced;    // pod uids
     Names clearedNodes;  // where its node-bound pod has been evicted
+    MoveTimers timers;
   };
 
   struct Refusal {
@@ -41,10 +42,12 @@ struct MoverMemory {
   Table<OfWorkload> workloads;  // by uid
   Table<Refusal> refusals;      // by pod uid
   Labels budgetsAsked;          // each budget's resourceVersion at our last eviction under it
-  MoveTimers timers;
+  MoveTimers timers;            // of the drain as a whole
+  Names markedNodes;            // the leaving nodes that carry that mark
+  Names heldBySpread;           // the workloads with a pod that topology spread keeps Pending
   std::optional<Instant> startedAt;
   std::optional<bool> byPriority;  // room is so tight that pods of a higher priority must move first
-  bool canaryPassed = false;
+  bool newNodesProven = false;     // a pod has come up on one
 };
 
 }  // namespace snp

@@ -7,39 +7,14 @@
 #include "model/detachment.h"
 #include "plan/health/pod_health.h"
 #include "plan/moving/room.h"
+#include "plan/moving/spread.h"
+#include "plan/moving/stored_baselines.h"
 
 namespace snp {
 namespace {
 
 // A quota's status lags behind its pods, and a ReplicaSet backs off before it tries again.
 constexpr Duration quotaPatience = 15s;
-
-void merge(Baseline& into, const Baseline& other) {
-  const bool wasCrashing = into.wasCrashing() && other.wasCrashing();
-  into.ready = std::max(into.ready, other.ready);
-  into.broken &= other.broken;
-  into.onlyShort = into.broken && !wasCrashing;
-  into.customOwner |= other.customOwner;
-  into.restartsPerDay = std::max(into.restartsPerDay, other.restartsPerDay);
-  into.lapsesPerDay = std::max(into.lapsesPerDay, other.lapsesPerDay);
-}
-
-// Nodes carry the baselines of our earlier runs and batches, and those of other rollouts, which may have a
-// pod on the move. Ours go into `memory`, and theirs are returned.
-Baselines recallBaselines(const DrainView& view, const NodeMarksCache& nodeMarks, MoverMemory& memory) {
-  Baselines ofOtherRollouts;
-  for (const auto& [name, node] : view.snapshot.nodes) {
-    const bool ours = markedBy(node) == view.drain.lineage || view.drain.leaving.contains(name);
-    if (!ours && !view.otherRollouts.includes(markedBy(node))) continue;
-    for (const auto& [uid, baseline] : nodeMarks.marksOf(node).baselines) {
-      Baseline& known =
-          ours ? memory.workloads.try_emplace(uid, MoverMemory::OfWorkload{baseline}).first->second.baseline
-               : ofOtherRollouts.try_emplace(uid, baseline).first->second;
-      merge(known, baseline);
-    }
-  }
-  return ofOtherRollouts;
-}
 
 Baseline baselineOf(const DrainView& view, const WorkloadStatus& status, int desired) {
   Baseline baseline{.ready = status.steady, .customOwner = status.workload->controller == nullptr};
@@ -51,8 +26,7 @@ Baseline baselineOf(const DrainView& view, const WorkloadStatus& status, int des
   return baseline;
 }
 
-void remember(const DrainView& view, const WorkloadStatus& status, const Baselines& ofOtherRollouts,
-              MoverMemory& memory) {
+void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& memory) {
   const Workload& workload = *status.workload;
   const Controller* controller = workload.controller;
   const int desired = controller != nullptr ? controller->replicas : status.attached + status.terminating;
@@ -60,7 +34,7 @@ void remember(const DrainView& view, const WorkloadStatus& status, const Baselin
   auto& known = entry->second;
   if (firstSight) {
     known.baseline = baselineOf(view, status, desired);
-    if (const Baseline* earlier = lookUp(ofOtherRollouts, workload.uid)) merge(known.baseline, *earlier);
+    if (const auto earlier = baselineOfOtherRollouts(view, workload.uid)) merge(known.baseline, *earlier);
   }
   if (workload.pods.empty()) return;
   known.key = workload.key();
@@ -94,75 +68,94 @@ bool refusedByQuota(const Snapshot& snapshot, const Pod& pod) {
 }
 
 // If a quota has no room for even one extra pod, the workload cannot surge.
-void noteRefusedSurge(const DrainView& view, const WorkloadStatus& status, MoverMemory& memory) {
+void noteRefusedSurge(const DrainView& view, const WorkloadStatus& status, MoverMemory::OfWorkload& known) {
   if (status.detached != 1) return;
   for (const PodToMove& toMove : status.podsToMove) {
     if (!toMove.detached || !refusedByQuota(view.snapshot, *toMove.pod)) continue;
-    if (memory.timers.heldFor(MoveCondition::replacementOverQuota, toMove.pod->uid) >= quotaPatience)
-      memory.workloads.at(status.workload->uid).surgeRefused = true;
+    known.surgeRefused |=
+        known.timers.hasHeld(MoveCondition::replacementOverQuota, toMove.pod->uid, quotaPatience);
   }
+}
+
+void recallBaseline(const DrainView& view, const std::string& uid, MoverMemory& memory) {
+  if (const auto stored = ourStoredBaseline(view, uid))
+    merge(memory.workloads.try_emplace(uid, MoverMemory::OfWorkload{*stored}).first->second.baseline,
+          *stored);
 }
 
 // A workload whose only pod has just gone is still owed one.
-void addPodless(const Snapshot& snapshot, const MoverMemory& memory, Table<Workload>& workloads) {
-  for (const auto& [uid, known] : memory.workloads) {
-    if (known.baseline.ready == 0 || workloads.contains(uid)) continue;
-    if (const Controller* controller = lookUp(snapshot.controllers, uid)) {
-      workloads[uid] = {uid, controller->kind, controller->ns, controller->name, controller};
-    } else if (known.baseline.customOwner) {
-      const auto parts = split(known.key.empty() ? "?/" + uid : known.key, '/');
-      workloads[uid] = {uid, known.owner ? known.owner->kind : "", parts.front(), parts.back()};
-    }
+std::optional<Workload> podlessWorkload(const Snapshot& snapshot, const MoverMemory& memory,
+                                        const std::string& uid) {
+  const auto* known = lookUp(memory.workloads, uid);
+  if (known == nullptr || known->baseline.ready == 0) return std::nullopt;
+  if (const Controller* controller = lookUp(snapshot.controllers, uid)) {
+    const bool podsCountForItsOwner = &leaderOf(snapshot, *controller) != controller;
+    return podsCountForItsOwner ? std::nullopt : std::optional(Workload::ledBy(*controller));
   }
+  if (!known->baseline.customOwner) return std::nullopt;
+  const auto parts = split(known->key.empty() ? "?/" + uid : known->key, '/');
+  return Workload{uid, known->owner ? known->owner->kind : "", parts.front(), parts.back()};
 }
 
-std::vector<WorkloadStatus> assess(const DrainView& view, const Table<Workload>& workloads,
-                                   MoverMemory& memory, const Baselines& ofOtherRollouts,
-                                   Names& podsThatStay) {
-  std::vector<WorkloadStatus> statuses;
-  for (const auto& [uid, workload] : workloads) {
-    const auto leaves = [&](const Pod* pod) { return departs(view.drain, *pod); };
-    const auto* known = lookUp(memory.workloads, uid);
-    if (workload.staysOnNode || (known == nullptr && std::ranges::none_of(workload.pods, leaves))) continue;
-    WorkloadStatus status = statusOf(view, workload);
-    // A node-bound pod that its operator starts again is as good as a DaemonSet's.
-    std::erase_if(status.podsToMove, [&](const PodToMove& toMove) {
-      const bool cameBack = known != nullptr && known->clearedNodes.contains(toMove.pod->node) &&
-                            view.history.appearedDuringRun(*toMove.pod) && toMove.method.budgets.empty();
-      if (cameBack) podsThatStay.insert(toMove.pod->uid);
-      return cameBack;
-    });
-    remember(view, status, ofOtherRollouts, memory);
-    noteFewestWanted(status, memory.workloads.at(uid));
-    noteRefusedSurge(view, status, memory);
-    statuses.push_back(std::move(status));
-  }
-  std::ranges::stable_sort(statuses, std::greater<>(), &WorkloadStatus::priority);
-  return statuses;
+bool hasPodToMove(const DrainView& view, const Workload& workload) {
+  return std::ranges::any_of(workload.pods, [&](const Pod* pod) { return departs(view.drain, *pod); });
 }
 
-bool canaryHasPassed(const DrainView& view, const std::vector<WorkloadStatus>& statuses) {
-  return view.drain.goingBack || std::ranges::any_of(statuses, [&](const WorkloadStatus& status) {
-           return std::ranges::any_of(status.workload->pods, [&](const Pod* pod) {
-             return pod->serving() && !view.drain.leaving.contains(pod->node) &&
-                    (view.drain.arrivals.contains(pod->node) || view.history.appearedDuringRun(*pod));
-           });
-         });
+// A node-bound pod that its operator starts again is as good as a DaemonSet's.
+void excuseReturnedPods(const DrainView& view, const MoverMemory::OfWorkload& known, WorkloadStatus& status) {
+  std::erase_if(status.podsToMove, [&](const PodToMove& toMove) {
+    const bool cameBack = known.clearedNodes.contains(toMove.pod->node) &&
+                          view.history.appearedDuringRun(*toMove.pod) && toMove.method.budgets.empty();
+    if (cameBack) status.podsThatStay.insert(toMove.pod->uid);
+    return cameBack;
+  });
+}
+
+WorkloadStatus assess(const DrainView& view, const Workload& workload, MoverMemory& memory) {
+  WorkloadStatus status = statusOf(view, workload);
+  if (const auto* known = lookUp(memory.workloads, workload.uid)) excuseReturnedPods(view, *known, status);
+  remember(view, status, memory);
+  auto& known = memory.workloads.at(workload.uid);
+  known.timers.advance(view.now);
+  if (status.changesIn) known.timers.setAlarm(view.now + *status.changesIn);
+  noteFewestWanted(status, known);
+  noteRefusedSurge(view, status, known);
+  return status;
 }
 
 }  // namespace
 
-Observation observe(const DrainView& view, const NodeMarksCache& nodeMarks, MoverMemory& memory) {
+Observation observe(const DrainView& view, const Names& workloadUids, MoverMemory& memory) {
   if (!memory.startedAt) memory.startedAt = view.now;
-  memory.timers.advance(view.now);
   Observation seen;
-  seen.ofOtherRollouts = recallBaselines(view, nodeMarks, memory);
-  seen.workloads = groupWorkloads(view.snapshot);
-  addPodless(view.snapshot, memory, seen.workloads);
-  seen.statuses = assess(view, seen.workloads, memory, seen.ofOtherRollouts, seen.podsThatStay);
-  if (!memory.byPriority) memory.byPriority = Room(view, seen.statuses).isTight();
-  memory.canaryPassed = memory.canaryPassed || canaryHasPassed(view, seen.statuses);
+  for (const auto& uid : workloadUids) {
+    recallBaseline(view, uid, memory);
+    const Workload* workload = lookUp(view.index.workloads(), uid);
+    if (workload != nullptr && podHeldBackBySpread(*workload) != nullptr) {
+      memory.heldBySpread.insert(uid);
+    } else {
+      memory.heldBySpread.erase(uid);
+    }
+    if (auto podless = workload == nullptr ? podlessWorkload(view.snapshot, memory, uid) : std::nullopt)
+      workload = &seen.podless.emplace_back(std::move(*podless));
+    if (workload == nullptr || workload->staysOnNode) continue;
+    if (memory.workloads.contains(uid) || hasPodToMove(view, *workload))
+      seen.statuses.push_back(assess(view, *workload, memory));
+  }
+  std::ranges::stable_sort(seen.statuses, std::greater<>(), &WorkloadStatus::priority);
+  if (!memory.byPriority) memory.byPriority = roomIsTight(view, seen.statuses);
   return seen;
+}
+
+bool provesNewNodes(const DrainView& view, const MoverMemory& memory, const std::string& workloadUid) {
+  const Workload* workload = lookUp(view.index.workloads(), workloadUid);
+  if (workload == nullptr || workload->staysOnNode) return false;
+  const bool hasComeUp = std::ranges::any_of(workload->pods, [&](const Pod* pod) {
+    return pod->serving() && !view.drain.leaving.contains(pod->node) &&
+           (view.drain.arrivals.contains(pod->node) || view.history.appearedDuringRun(*pod));
+  });
+  return hasComeUp && (memory.workloads.contains(workloadUid) || hasPodToMove(view, *workload) ||
+                       ourStoredBaseline(view, workloadUid));
 }
 
 int desiredPods(const WorkloadStatus& status, const MoverMemory::OfWorkload& known) {

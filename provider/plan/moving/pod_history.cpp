@@ -10,21 +10,34 @@ constexpr Duration clockSkew = 1min;
 
 }  // namespace
 
-void PodHistory::observe(const Snapshot& snapshot, Instant now, WallTime wallNow) {
+void PodHistory::observe(const Snapshot& snapshot, const Changes& changes, Instant now, WallTime wallNow) {
   const bool firstLook = !now_;
   now_ = now;
-  for (const auto& [key, pod] : snapshot.pods) {
-    Entry& entry = entries_.try_emplace(pod.uid, Entry{!firstLook}).first->second;
-    // A restart between two looks is a break too.
-    if (entry.readySince && !pod.terminating() && (!pod.ready || pod.restarts > entry.restarts)) {
-      entry.readySince.reset();
-    }
-    entry.restarts = pod.restarts;
-    if (!pod.ready || entry.readySince) continue;
-    const Duration age = firstLook ? wallNow - pod.readySince.value_or(wallNow) - clockSkew : 0s;
-    entry.readySince = now - std::max<Duration>(age, 0s);
-    if (!entry.firstReadyAt) entry.firstReadyAt = entry.readySince;
+  if (changes.everything) {
+    for (const auto& [key, pod] : snapshot.pods) observe(pod, firstLook, now, wallNow);
+    return;
   }
+  for (const auto& key : changes.pods) {
+    if (const Pod* pod = lookUp(snapshot.pods, key)) observe(*pod, firstLook, now, wallNow);
+  }
+}
+
+void PodHistory::observe(const Pod& pod, bool firstLook, Instant now, WallTime wallNow) {
+  Entry& entry = entries_.try_emplace(pod.uid, Entry{!firstLook, now}).first->second;
+  // A restart between two looks is a break too.
+  if (entry.readySince && !pod.terminating() && (!pod.ready || pod.restarts > entry.restarts)) {
+    entry.readySince.reset();
+  }
+  entry.restarts = pod.restarts;
+  if (!pod.ready || entry.readySince) return;
+  const Duration age = firstLook ? wallNow - pod.readySince.value_or(wallNow) - clockSkew : 0s;
+  entry.readySince = now - std::max<Duration>(age, 0s);
+  if (!entry.firstReadyAt) entry.firstReadyAt = entry.readySince;
+}
+
+std::optional<Duration> PodHistory::startingFor(const Pod& pod) const {
+  const Entry& entry = entries_.at(pod.uid);
+  return now_ && !entry.firstReadyAt ? std::optional(*now_ - entry.firstSeenAt) : std::nullopt;
 }
 
 Duration PodHistory::readyFor(const Pod& pod) const {
@@ -41,9 +54,10 @@ Duration PodHistory::sinceFirstReady(const Pod& pod) const {
   return pod.ready && since && now_ ? *now_ - *since : 0s;
 }
 
-bool crashedRecently(const Pod& pod, WallTime now) {
+std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now) {
   // A crash loop backs off for five minutes at most.
-  return pod.restarts >= 2 && pod.lastExitAt && now - *pod.lastExitAt < 10min;
+  const Duration left = pod.restarts >= 2 && pod.lastExitAt ? *pod.lastExitAt + 10min - now : 0s;
+  return left > 0s ? std::optional(left) : std::nullopt;
 }
 
 bool isFailing(const Pod& pod) {

@@ -4,23 +4,29 @@
 #include <string>
 #include <unordered_map>
 
-#include "model/snapshot.h"
+#include "model/changes.h"
 
 namespace snp {
 
 // What one run has seen of each pod over time, by its own clock.
 class PodHistory {
  public:
-  void observe(const Snapshot& snapshot, Instant now, WallTime wallNow);
+  // Must hear of every change.
+  void observe(const Snapshot& snapshot, const Changes& changes, Instant now, WallTime wallNow);
   // Without a break. Zero if it is not ready.
   Duration readyFor(const Pod& pod) const;
   bool appearedDuringRun(const Pod& pod) const;
   // Since it first turned ready, whatever came after. Zero if it is not ready now.
   Duration sinceFirstReady(const Pod& pod) const;
+  // Since the run first saw it. None once it has been ready.
+  std::optional<Duration> startingFor(const Pod& pod) const;
 
  private:
+  void observe(const Pod& pod, bool firstLook, Instant now, WallTime wallNow);
+
   struct Entry {
     bool appeared = false;
+    Instant firstSeenAt;
     std::optional<Instant> readySince;
     std::optional<Instant> firstReadyAt;
     int restarts = 0;
@@ -30,8 +36,9 @@ class PodHistory {
   std::optional<Instant> now_;
 };
 
-// It has been crashing of late, so being ready at this moment means little.
-bool crashedRecently(const Pod& pod, WallTime now);
+// A pod that has been crashing of late may be ready only between two crashes. For how much longer that is
+// suspected; none if it is not.
+std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now);
 // It is not merely slow to start.
 bool isFailing(const Pod& pod);
 

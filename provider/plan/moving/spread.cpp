@@ -1,6 +1,7 @@
 #include "plan/moving/spread.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "model/keys.h"
 
@@ -13,34 +14,22 @@ constexpr Duration deadlockTime = 15s;
 
 bool isClosed(const DrainView& view, const Node& node) {
   return view.drain.leaving.contains(node.name) ||
-         (markedBy(node) == view.drain.lineage && NodeMarks::of(node).cordoned);
+         (markedBy(node) == view.drain.lineage && view.nodeMarks.marksOf(node.name).cordoned);
 }
 
-// The scheduler names each filter that refused a node.
-bool isHeldBackBySpread(const Pod* pod) {
-  return pod->node.empty() && pod->problem.find("topology spread") != std::string::npos;
+using PodFilter = std::function<bool(const WorkloadIndex::PodOfWorkload&)>;
+
+// The pods whose nodes keep their labels. The longer a replacement has waited, the fewer they are.
+PodFilter podsThatKeepLabels(const Workload& waiting, Duration waited) {
+  return [&waiting, waited](const WorkloadIndex::PodOfWorkload& entry) {
+    if (entry.pod->terminating() || entry.workload->staysOnNode) return false;
+    if (waited < deadlockTime) return true;
+    return waited < 2 * deadlockTime && entry.workload == &waiting &&
+           !entry.pod->annotations.contains(keys::detached);
+  };
 }
 
-Names occupiedNodes(const Table<Workload>& workloads) {
-  Names nodes;
-  for (const auto& [uid, workload] : workloads) {
-    if (workload.staysOnNode) continue;
-    for (const Pod* pod : workload.pods) {
-      if (!pod->terminating()) nodes.insert(pod->node);
-    }
-  }
-  return nodes;
-}
-
-Names nodesOfAttached(const Workload& workload) {
-  Names nodes;
-  for (const Pod* pod : workload.pods) {
-    if (!pod->terminating() && !pod->annotations.contains(keys::detached)) nodes.insert(pod->node);
-  }
-  return nodes;
-}
-
-void hideClosedDomains(const DrainView& view, const std::string& key, const Names& occupied,
+void hideClosedDomains(const DrainView& view, const std::string& key, const PodFilter& keepsLabels,
                        Table<Labels>& hidden) {
   Names openDomains;
   for (const auto& [name, node] : view.snapshot.nodes) {
@@ -49,7 +38,7 @@ void hideClosedDomains(const DrainView& view, const std::string& key, const Name
   for (const auto& [name, node] : view.snapshot.nodes) {
     const std::string& domain = valueOf(node.labels, key);
     if (isClosed(view, node) && !domain.empty() && !openDomains.contains(domain) &&
-        !occupied.contains(name)) {
+        std::ranges::none_of(view.index.podsOn(name), keepsLabels)) {
       hidden[name][key] = domain;
     }
   }
@@ -83,21 +72,24 @@ const Pod* podInFullestDomain(const DrainView& view, const Workload& workload, c
 
 }  // namespace
 
-Table<Labels> labelsToHide(const DrainView& view, const Table<Workload>& workloads,
-                           const std::vector<const Workload*>& awaiting, MoveTimers& timers) {
+const Pod* podHeldBackBySpread(const Workload& workload) {
+  // The scheduler names each filter that refused a node.
+  const auto held = std::ranges::find_if(workload.pods, [](const Pod* pod) {
+    return pod->node.empty() && pod->problem.find("topology spread") != std::string::npos;
+  });
+  return held != workload.pods.end() ? *held : nullptr;
+}
+
+Table<Labels> labelsToHide(const DrainView& view, const std::vector<const Workload*>& awaiting,
+                           MoveTimers& timers) {
   Table<Labels> hidden;
-  std::optional<Names> occupied;
-  for (const Workload* waiting : awaiting) {
-    const Workload& workload = *waiting;
-    const auto pending = std::ranges::find_if(workload.pods, isHeldBackBySpread);
-    if (pending == workload.pods.end()) continue;
-    if (!occupied) occupied = occupiedNodes(workloads);
-    const Duration waited = timers.heldFor(MoveCondition::podUnscheduled, (*pending)->uid);
-    const Names inUse = waited < deadlockTime       ? *occupied
-                        : waited < 2 * deadlockTime ? nodesOfAttached(workload)
-                                                    : Names{};
-    for (const auto& rule : (*pending)->spec->spread) {
-      if (!rule.honoursTaints) hideClosedDomains(view, rule.topologyKey, inUse, hidden);
+  for (const Workload* workload : awaiting) {
+    const Pod* pending = podHeldBackBySpread(*workload);
+    if (pending == nullptr) continue;
+    const PodFilter keepsLabels =
+        podsThatKeepLabels(*workload, timers.heldFor(MoveCondition::podUnscheduled, pending->uid));
+    for (const auto& rule : pending->spec->spread) {
+      if (!rule.honoursTaints) hideClosedDomains(view, rule.topologyKey, keepsLabels, hidden);
     }
   }
   return hidden;

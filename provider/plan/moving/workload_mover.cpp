@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "model/detachment.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
@@ -19,22 +18,17 @@ constexpr Duration updateStuckAfter = 30s;
 // Our watches of pods and of their controllers run apart, so a new pod can be seen before its owner.
 bool ownerNotSeenYet(const Workload& workload) {
   if (const Controller* controller = workload.controller) {
-    return controller->owner && controller->owner->apiVersion == "apps/v1" &&
-           controller->owner->kind == "Deployment";
+    const auto& owner = controller->owner;
+    return controller->traits.adoptsPods && owner && owner->traits.builtIn &&
+           !owner->traits.hashLabel.empty();
   }
-  return std::ranges::any_of(workload.pods, [](const Pod* pod) {
-    return pod->controller && pod->controller->apiVersion == "apps/v1";
-  });
-}
-
-int64_t ordinalOf(const Pod& pod) {
-  return parseInteger(std::string_view(pod.name).substr(pod.name.rfind('-') + 1)).value_or(0);
+  return workload.traits.builtIn;
 }
 
 // A ReplicaSet is about to delete its surplus, past any budget, and may pick ready pods.
 int surplusPods(const WorkloadStatus& status) {
   const Workload& workload = *status.workload;
-  if (!workload.isDeployment() || workload.controller->updating) return 0;
+  if (!workload.canSurge() || workload.controller->updating) return 0;
   return std::max(0, status.attached - workload.controller->replicas);
 }
 
@@ -50,17 +44,36 @@ bool isAtRest(const Workload& workload) {
 
 bool quotaWillBeFreed(const Round& round, const std::string& ns) {
   const auto isGoing = [&](const auto& entry) {
-    return entry.second.ns == ns && (entry.second.terminating() || Detachment::of(entry.second));
+    return entry.second.terminating() || Detachment::of(entry.second);
   };
   const auto willGo = [&](const Action& action) {
     const auto* detach = std::get_if<Detach>(&action);
     return detach != nullptr && detach->patch.pod.ns == ns;
   };
-  return std::ranges::any_of(round.step.actions, willGo) ||
-         std::ranges::any_of(round.view.snapshot.pods, isGoing);
+  const auto pods = inNamespace(round.view.snapshot.pods, ns);
+  return std::ranges::any_of(round.actions, willGo) || std::any_of(pods.begin(), pods.end(), isGoing);
 }
 
 }  // namespace
+
+std::vector<std::string> nodesWithOrdinaryPods(const WorkloadStatus& status) {
+  std::vector<std::string> nodes;
+  for (const auto& toMove : status.podsToMove) {
+    if (!toMove.method.nodeBound) nodes.push_back(toMove.pod->node);
+  }
+  for (const Pod* pod : status.stopping) nodes.push_back(pod->node);
+  return nodes;
+}
+
+bool Round::isBusy(const std::string& node) {
+  if (!busyNodes) {
+    busyNodes.emplace();
+    for (const auto& status : observed) {
+      for (auto& name : nodesWithOrdinaryPods(status)) busyNodes->insert(std::move(name));
+    }
+  }
+  return busyNodes->contains(node) || others.isBusy(node);
+}
 
 WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
     : round_(round),
@@ -68,45 +81,58 @@ WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
       status_(status),
       workload_(*status.workload),
       memory_(round.memory.workloads.at(workload_.uid)),
+      timers_(memory_.timers),
       readyBeforeMove_(memory_.readyBeforeMove),
       lastMoveAt_(memory_.lastMoveAt) {
   // A guarded pod may be a primary, whose operator lets it go only after the others.
   const auto turn = [&](const PodToMove& toMove) {
     const auto& budgets = toMove.method.budgets;
     const bool held = toMove.method.guarded && !budgets.empty() && budgets.front()->disruptionsAllowed == 0;
-    return std::tuple(held, round.memory.refusals.contains(toMove.pod->uid), -ordinalOf(*toMove.pod));
+    return std::tuple(held, round.memory.refusals.contains(toMove.pod->uid), -toMove.pod->ordinal());
   };
   std::ranges::stable_sort(status_.podsToMove, {}, turn);
 }
 
 int WorkloadMover::readyToGoOn() const {
-  const bool movedRecently = status_.keepsCount && view_.now - lastMoveAt_ < view_.settings.readyTimeout;
-  const int asBefore = std::min(desired() - status_.stranded, readyBeforeMove_);
+  const bool movedRecently = status_.keepsCount && readyBeforeMove_ > 0 &&
+                             !timers_.hasPassed(lastMoveAt_ + view_.settings.readyTimeout);
+  // A canary's pods can come on top of the replicas.
+  const bool inCanary = workload_.controller != nullptr && workload_.controller->inCanary;
+  const int asBefore = inCanary ? readyBeforeMove_ : std::min(desired() - status_.stranded, readyBeforeMove_);
   return std::max(requiredReady(), movedRecently ? asBefore : 0);
 }
 
 bool WorkloadMover::isMoving() const {
-  return acted_ || status_.detached > 0 || !status_.stopping.empty() || status_.settled < requiredReady();
+  return status_.keepsCount &&
+         (acted_ || status_.detached > 0 || !status_.stopping.empty() || status_.settled < requiredReady());
 }
 
-bool WorkloadMover::hasMovesLeft() const {
-  return std::ranges::any_of(status_.podsToMove, [&](const PodToMove& toMove) {
-    return isDue(toMove) && !toMove.method.guarded && !round_.memory.refusals.contains(toMove.pod->uid);
+std::optional<int> WorkloadMover::priorityWaiting() const {
+  const bool waits = std::ranges::any_of(status_.podsToMove, [&](const PodToMove& toMove) {
+    const bool isHeld = toMove.method.guarded || toMove.method.awaitsCanary ||
+                        round_.memory.refusals.contains(toMove.pod->uid);
+    return !isHeld && isDue(toMove);
   });
+  return waits ? std::optional(status_.priority()) : std::nullopt;
+}
+
+void WorkloadMover::yieldToHigherPriority() {
+  decision_.dependencies.otherPods |= !status_.podsToMove.empty();
 }
 
 bool WorkloadMover::isDue(const PodToMove& toMove) const {
   const Method& method = toMove.method;
   if (toMove.detached || method.blocker || ownerNotSeenYet(workload_)) return false;
   // Until it is adopted again, a reattached pod does not name the ReplicaSet to give it back to.
-  if (workload_.isDeployment() && !toMove.pod->controller) return false;
-  if (method.nodeBound && round_.busyNodes.contains(toMove.pod->node)) return false;
+  if (workload_.canSurge() && !toMove.pod->controller) return false;
+  if (method.nodeBound && round_.isBusy(toMove.pod->node)) return false;
   return method.move != Move::wait ||
-         (method.evictAfter && view_.now - round_.memory.startedAt.value_or(view_.now) >= *method.evictAfter);
+         (method.evictAfter &&
+          timers_.hasPassed(round_.memory.startedAt.value_or(view_.now) + *method.evictAfter));
 }
 
 bool WorkloadMover::surges(const PodToMove& toMove) const {
-  return workload_.isDeployment() && toMove.method.whyNoSurge.empty() && !memory_.surgeRefused;
+  return workload_.canSurge() && toMove.method.whyNoSurge.empty() && !memory_.surgeRefused;
 }
 
 void WorkloadMover::finishMoves() {
@@ -116,8 +142,8 @@ void WorkloadMover::finishMoves() {
       continue;
     }
     const Pod& pod = *toMove.pod;
-    if (pod.ready || !isDue(toMove) || !round_.hold.empty() || !fenceIsInPlace(pod)) continue;
-    if (status_.keepsCount && !hasRoom(pod, round_.room.instead(pod), true)) continue;
+    if (pod.ready || !isDue(toMove) || round_.onHold || !fenceIsInPlace(pod)) continue;
+    if (status_.keepsCount && !hasRoom(pod, round_.room.instead(view_, pod), true)) continue;
     evict(evictionOf(toMove));
   }
 }
@@ -131,7 +157,7 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
   const bool survivedChange = replaced && isAtRest(workload_);
   if (!wanted || memory_.surgeRefused || (changedSinceDetached(workload_, pod) && !survivedChange)) {
     if (auto patch = reattachPatch(view_.snapshot, pod)) {
-      round_.step.actions.emplace_back(Reattach{std::move(*patch)});
+      round_.actions.emplace_back(Reattach{std::move(*patch)});
       acted_ = reattached_ = true;
       return;
     }
@@ -143,36 +169,54 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
   if (pod.ready) --status_.settled;
 }
 
-bool WorkloadMover::mayStart() {
+bool WorkloadMover::mayStart(const PodToMove& toMove) {
   if (surplusPods(status_) > 0 || (acted_ && status_.attached > desired())) return false;
-  if (!round_.hold.empty() || !status_.otherRollout.empty() || round_.startsLeft <= 0) return false;
+  if (round_.onHold || !status_.otherRollout.empty() || waitsForUpdate(toMove) || !hasFreeWrite())
+    return false;
+  decision_.dependencies.congestedNode = round_.room.congestedNodeFor(view_, *toMove.pod);
+  return decision_.dependencies.congestedNode.empty();
+}
+
+bool WorkloadMover::hasFreeWrite() {
+  decision_.dependencies.freeWrite |= round_.podWritesLeft == 0;
+  return round_.podWritesLeft > 0;
+}
+
+bool WorkloadMover::waitsForUpdate(const PodToMove& toMove) {
   const Controller* controller = workload_.controller;
-  const bool noUpdateToWaitFor =
-      controller == nullptr || isAtRest(workload_) || (hasSeenLastEdit(*controller) && isUpdateStuck());
-  if (noUpdateToWaitFor) return round_.podWritesLeft > 0;
+  if (controller == nullptr || isAtRest(workload_)) return false;
+  if (toMove.method.awaitsCanary) {
+    waitFor(MoveCondition::canaryRuns,
+            {fmt::format("the canary of {} {} to end", workload_.kind, workload_.key()),
+             wayPastCanary(workload_)});
+    return true;
+  }
+  if (hasSeenLastEdit(*controller) && (controller->inCanary || isUpdateStuck())) return false;
   waitFor(MoveCondition::updateRuns,
           {fmt::format("the update of {} {} to finish", workload_.kind, workload_.key())});
-  return false;
+  return true;
 }
 
 bool WorkloadMover::isUpdateStuck() {
   // Between two looks an update can replace a pod and leave every count as it was.
   const auto newest = std::ranges::max_element(workload_.pods, {}, &Pod::createdAt);
   const std::string& subject = newest != workload_.pods.end() ? (*newest)->uid : workload_.uid;
-  const Duration unchanged =
-      round_.timers.heldFor(MoveCondition::updateUnchanged, subject,
-                            {status_.attached, status_.ready, static_cast<int>(status_.podsToMove.size())});
+  const MoveTimers::Counts counts{status_.attached, status_.ready,
+                                  static_cast<int>(status_.podsToMove.size())};
+  const auto unchangedFor = [&](Duration length) {
+    return timers_.hasHeld(MoveCondition::updateUnchanged, subject, length, counts);
+  };
   const bool failing = status_.slowestPod != nullptr && isFailing(*status_.slowestPod);
   // Once it has been found stuck, our own moves must not make it look alive again.
-  return workload_.controller->stalled || unchanged >= view_.settings.readyTimeout ||
-         (failing && (unchanged >= updateStuckAfter || memory_.baseline.broken));
+  return unchangedFor(view_.settings.readyTimeout) || workload_.controller->stalled ||
+         (failing && (unchangedFor(updateStuckAfter) || memory_.baseline.broken));
 }
 
 bool WorkloadMover::fenceIsInPlace(const Pod& pod) {
   if (!status_.keepsCount || !toleratesCordon(pod)) return true;
   auto fence = missingFence(view_.snapshot, view_.drain, workload_);
   if (!fence) return true;
-  if (!acted_) round_.step.actions.emplace_back(std::move(*fence));
+  if (!acted_) round_.actions.emplace_back(std::move(*fence));
   acted_ = true;
   return false;
 }
@@ -183,7 +227,7 @@ bool WorkloadMover::startSurges() {
     const Pod& pod = *toMove.pod;
     if (reattached_ || !pod.ready || !isDue(toMove) || !surges(toMove)) continue;
     Fit fit;
-    if (!mayStart() || !fenceIsInPlace(pod)) break;
+    if (!mayStart(toMove) || !fenceIsInPlace(pod)) break;
     const Verdict verdict = judgeSurge(toMove, fit);
     evictsInstead_ = verdict == Verdict::never;
     if (verdict != Verdict::now) break;
@@ -206,12 +250,14 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const PodToMove& toMove, Fit& f
     return deployment.updating ? fallBack("its stuck update has used up its maxSurge", false)
                                : Verdict::later;
   }
-  if (const Quota* quota = round_.room.quotaAgainst(pod)) {
+  if (const Quota* quota = round_.room.quotaAgainst(view_, pod)) {
+    decision_.dependencies.otherPods = true;
     return fallBack(fmt::format("quota {} is used up", quota->name), quotaWillBeFreed(round_, pod.ns));
   }
-  fit = round_.room.beside(pod);
+  fit = round_.room.beside(view_, pod);
   if (fit.fits()) return Verdict::now;
-  if (round_.room.instead(pod).fits()) return fallBack(fit.reason, false);
+  decision_.dependencies.otherPods = true;
+  if (round_.room.instead(view_, pod).fits()) return fallBack(fit.reason, false);
   // One extra pod that stays Pending does no harm, and is what makes an autoscaler add a node.
   return status_.detached == 0 && hasRoom(pod, fit, true) ? Verdict::now : Verdict::later;
 }
@@ -219,7 +265,7 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const PodToMove& toMove, Fit& f
 // Giving up on a surge costs capacity, so the obstacle must outlast all that could clear it.
 WorkloadMover::Verdict WorkloadMover::fallBack(const std::string& obstacle, bool mayPass) {
   if (acted_ || status_.inFlight()) return Verdict::later;
-  if (!mayPass && round_.timers.heldFor(MoveCondition::surgeImpossible, workload_.uid) >= statusLag)
+  if (!mayPass && timers_.hasHeld(MoveCondition::surgeImpossible, workload_.uid, statusLag))
     return Verdict::never;
   waitFor(MoveCondition::surgeAwaitsRoom,
           {fmt::format("room for an extra pod of {} ({})", workload_.key(), obstacle)});
@@ -228,6 +274,7 @@ WorkloadMover::Verdict WorkloadMover::fallBack(const std::string& obstacle, bool
 
 bool WorkloadMover::hasRoom(const Pod& pod, const Fit& fit, bool harmless) {
   if (fit.fits() || !pod.spec->defaultScheduler) return true;
+  decision_.dependencies.otherPods = true;
   const bool crowded = fit.obstacle == Fit::Obstacle::resources || fit.obstacle == Fit::Obstacle::hostPort;
   const bool tryAnyway = harmless || (view_.drain.mayGrow && crowded && status_.ready > 1);
   if (tryAnyway && !(crowded && round_.room.wouldPreempt(pod))) return true;
@@ -244,14 +291,14 @@ bool WorkloadMover::startEviction() {
     const Pod& pod = *toMove.pod;
     if (!pod.ready || !isDue(toMove) || (surges(toMove) && !evictsInstead_)) continue;
     if (!status_.keepsCount) {
-      started |= round_.hold.empty() && evict(evictionOf(toMove));
+      started |= !round_.onHold && evict(evictionOf(toMove));
       continue;
     }
-    if (acted_ || !mayStart() || status_.inFlight() || status_.settled < readyToGoOn() ||
+    if (acted_ || !mayStart(toMove) || status_.inFlight() || status_.settled < readyToGoOn() ||
         !fenceIsInPlace(pod))
       break;
     if (!mayEvictReady(toMove)) continue;
-    const Fit fit = round_.room.instead(pod);
+    const Fit fit = round_.room.instead(view_, pod);
     auto eviction = hasRoom(pod, fit, false) ? evictionOf(toMove) : std::nullopt;
     if (!eviction) continue;
     round_.room.reserve(pod, fit);
@@ -283,7 +330,7 @@ bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
   }
   if (controller == nullptr || !controller->ordered) return true;
   const auto unready = std::ranges::find_if(
-      workload_.pods, [&](const Pod* other) { return !other->ready && ordinalOf(*other) < ordinalOf(pod); });
+      workload_.pods, [&](const Pod* other) { return !other->ready && other->ordinal() < pod.ordinal(); });
   if (unready == workload_.pods.end()) return true;
   waitFor(MoveCondition::earlierOrdinalUnready,
           {.text = fmt::format("{} to be Ready, since its StatefulSet would not start {} again before that",
@@ -300,14 +347,18 @@ std::optional<Evict> WorkloadMover::evictionOf(const PodToMove& toMove) {
       pastBudget || toMove.method.budgets.empty() ? nullptr : toMove.method.budgets.front();
   const bool budgetAllows = budget != nullptr && budget->statusCurrent && budget->disruptionsAllowed > 0 &&
                             valueOf(round_.memory.budgetsAsked, budget->key()) != budget->resourceVersion;
-  if (budget != nullptr && round_.budgetsUsed.contains(budget->key())) return std::nullopt;
-  if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
-    if (view_.now - refusal->at < evictionRetry && !(refusal->byBudget && budgetAllows)) return std::nullopt;
-  } else if (budget != nullptr && pod.ready && !budgetAllows &&
-             round_.timers.heldFor(MoveCondition::budgetAllowsNone, pod.uid) < statusLag) {
+  if (budget != nullptr && round_.budgetsUsed.contains(budget->key())) {
+    decision_.dependencies.freeWrite = true;
     return std::nullopt;
   }
-  if (round_.podWritesLeft == 0) return std::nullopt;
+  if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
+    if (!timers_.hasPassed(refusal->at + evictionRetry) && !(refusal->byBudget && budgetAllows))
+      return std::nullopt;
+  } else if (budget != nullptr && pod.ready && !budgetAllows &&
+             !timers_.hasHeld(MoveCondition::budgetAllowsNone, pod.uid, statusLag)) {
+    return std::nullopt;
+  }
+  if (!hasFreeWrite()) return std::nullopt;
   return Evict{.pod = PodName::of(pod),
                .pastBudget = pastBudget,
                .atVersion = status_.keepsCount && !pod.ready ? pod.resourceVersion : "",
@@ -320,7 +371,7 @@ std::optional<Evict> WorkloadMover::evictionOf(const PodToMove& toMove) {
 bool WorkloadMover::evict(std::optional<Evict> eviction) {
   if (!eviction) return false;
   if (!eviction->budget.empty()) round_.budgetsUsed.insert(eviction->budget);
-  round_.step.actions.emplace_back(std::move(*eviction));
+  round_.actions.emplace_back(std::move(*eviction));
   --round_.podWritesLeft;
   acted_ = true;
   return true;
@@ -328,7 +379,7 @@ bool WorkloadMover::evict(std::optional<Evict> eviction) {
 
 void WorkloadMover::detach(const Pod& pod, bool rebalances) {
   beginMove();
-  round_.step.actions.emplace_back(
+  round_.actions.emplace_back(
       Detach{detachPatch(workload_, pod, view_.drain.lineage), workload_.uid, readyBeforeMove_, rebalances});
   --round_.podWritesLeft;
 }
@@ -336,22 +387,22 @@ void WorkloadMover::detach(const Pod& pod, bool rebalances) {
 void WorkloadMover::beginMove() {
   if (status_.detached == 0) readyBeforeMove_ = status_.ready;
   lastMoveAt_ = view_.now;
-  --round_.startsLeft;
   acted_ = true;
 }
 
 bool WorkloadMover::rebalance() {
-  if (!workload_.isDeployment() || !status_.podsToMove.empty() || isMoving() ||
-      status_.slowestPod != nullptr || workload_.controller->updating) {
+  if (!workload_.canSurge() || !status_.podsToMove.empty() || isMoving() || status_.slowestPod != nullptr ||
+      workload_.controller->updating) {
     return false;
   }
   const Pod* pod = podToRebalance(view_, workload_);
   if (pod == nullptr) return false;
   const bool spent = std::ssize(memory_.rebalanced) >= desired() && !memory_.rebalanced.contains(pod->uid);
-  if (spent || !mayStart()) return false;
   const PodToMove toMove{pod, view_.chooser.choose(workload_, *pod)};
-  if (!isDue(toMove) || !surges(toMove) || status_.attached > desired() ||
-      round_.room.quotaAgainst(*pod) != nullptr || !round_.room.beside(*pod).fits()) {
+  if (spent || !mayStart(toMove) || !isDue(toMove) || !surges(toMove) || status_.attached > desired())
+    return false;
+  if (round_.room.quotaAgainst(view_, *pod) != nullptr || !round_.room.beside(view_, *pod).fits()) {
+    decision_.dependencies.otherPods = true;
     return false;
   }
   detach(*pod, true);

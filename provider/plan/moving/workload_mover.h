@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "plan/moving/drain_totals.h"
 #include "plan/moving/observe.h"
 #include "plan/moving/room.h"
 #include "plan/moving/workload_status.h"
@@ -13,14 +14,17 @@ namespace snp {
 struct Round {
   const DrainView& view;
   const MoverMemory& memory;
-  MoveTimers& timers;
+  const DrainTotals& others;                    // the workloads that this step does not decide on
+  const std::vector<WorkloadStatus>& observed;  // and those that it does
   Room& room;
-  Step& step;
-  Names busyNodes;    // those with ordinary pods, which node-bound pods may serve
-  Names budgetsUsed;  // one eviction for each, since the next must see the budget's new status
+  std::vector<Action>& actions;
+  bool onHold = false;  // no new move may start
+  Names budgetsUsed;    // one eviction for each, since the next must see the budget's new status
   int podWritesLeft = mostWritesAtOnce;
-  int startsLeft = 0;
-  std::string hold;  // why no new move may start, if so
+  std::optional<Names> busyNodes;  // of `observed`, once a node-bound pod has asked
+
+  // Whether the node has ordinary pods to move, which its node-bound pods may serve.
+  bool isBusy(const std::string& node);
 };
 
 // Decides one step for one workload.
@@ -34,13 +38,16 @@ class WorkloadMover {
   bool startSurges();
   bool startEviction();
   bool rebalance();
+  // In place of those, when it is not its turn.
+  void yieldToHigherPriority();
+  void waitForNodeMarks() { decision_.dependencies.freeWrite = true; }
   // Says what is awaited, and whether the new nodes have failed this workload.
-  void judge();
+  WorkloadDecision judge() &&;
 
-  // Whether it has started a move whose end has not been seen yet.
+  // Whether it keeps a count, and has started a move whose end has not been seen yet.
   bool isMoving() const;
-  // Whether it has pods that only wait for their turn.
-  bool hasMovesLeft() const;
+  // The priority of its pods that only wait for their turn, if it has any.
+  std::optional<int> priorityWaiting() const;
   const WorkloadStatus& status() const { return status_; }
 
  private:
@@ -52,8 +59,10 @@ class WorkloadMover {
   int readyToGoOn() const;
   bool isDue(const PodToMove& toMove) const;
   bool surges(const PodToMove& toMove) const;
-  bool mayStart();
+  bool mayStart(const PodToMove& toMove);
+  bool waitsForUpdate(const PodToMove& toMove);
   bool isUpdateStuck();
+  bool hasFreeWrite();
   bool fenceIsInPlace(const Pod& pod);
   Verdict judgeSurge(const PodToMove& toMove, Fit& fit);
   Verdict fallBack(const std::string& obstacle, bool mayPass);
@@ -69,8 +78,9 @@ class WorkloadMover {
   void awaitPodToMove(const PodToMove& toMove);
   void awaitReplacement();
   void awaitStrandedPod();
-  void awaitOwner(Duration waited);
+  void awaitOwner();
   void checkForLoop();
+  void noteDependencies();
   // What the gates and the clearance need to know of it.
   MovedWorkload summary() const;
   // Adds a wait to the step, and fills in how long the condition has held for the pod or the workload.
@@ -84,6 +94,9 @@ class WorkloadMover {
   const Workload& workload_;
   const MoverMemory::OfWorkload& memory_;
   // The rest is about this step alone, whose later choices must allow for its earlier ones.
+  WorkloadDecision decision_;
+  // Every comparison with the clock goes through them, so that their alarm says when to decide again.
+  mutable MoveTimers timers_;
   int readyBeforeMove_;
   Instant lastMoveAt_;
   int releasing_ = 0;  // detached pods that it evicts; the eviction may be refused
@@ -92,5 +105,8 @@ class WorkloadMover {
   bool reattached_ = false;
   bool evictsInstead_ = false;  // it cannot surge now, and will not be able to
 };
+
+// Where the workload has pods to move that are not node-bound, or pods that stop.
+std::vector<std::string> nodesWithOrdinaryPods(const WorkloadStatus& status);
 
 }  // namespace snp

@@ -14,7 +14,7 @@ class StatusCounter {
  public:
   StatusCounter(const DrainView& view, const Workload& workload) : view_(view), workload_(workload) {
     status_.workload = &workload;
-    status_.keepsCount = workload.controller != nullptr || (workload.kind != "Pod" && workload.kind != "Job");
+    status_.keepsCount = !workload.bare;
     status_.settleTime = view_.settings.settle;
     if (workload.controller != nullptr) {
       status_.settleTime = std::max(status_.settleTime, workload.controller->minReady);
@@ -39,11 +39,9 @@ class StatusCounter {
  private:
   // Under the policy Local, a pod is of use only once the balancer has found its node.
   void findBalancers(const Pod& pod) {
-    const auto& services = view_.snapshot.services;
-    for (auto entry = services.lower_bound(pod.ns + "/"); entry != services.end(); ++entry) {
-      const Service& service = entry->second;
-      if (service.ns != pod.ns) break;
-      if (!service.localTraffic || !selects(service, pod)) continue;
+    for (const Service* local : view_.chooser.namespaces().localTrafficServices(pod.ns)) {
+      const Service& service = *local;
+      if (!selects(service, pod)) continue;
       if (hasUnknownBalancer(service, view_.drain)) {
         status_.settleTime = std::max(status_.settleTime, view_.settings.deregisterDelay);
       }
@@ -58,10 +56,9 @@ class StatusCounter {
     const bool leaving = departs(view_.drain, pod);
     const Node* node = lookUp(view_.snapshot.nodes, pod.node);
     const bool nodeIsDown = node != nullptr && !node->ready;
-    // Only a StatefulSet waits for the old pod before it starts the next.
-    const bool strands = nodeIsDown && leaving && workload_.kind == "StatefulSet";
+    const bool strands = nodeIsDown && leaving && workload_.traits.keepsPodNames;
     if (strands) status_.strandedPod = &pod;
-    if (nodeIsDown && view_.wallNow > pod.deletedAt.value_or(view_.wallNow) + deadNodeGrace) {
+    if (nodeIsDown && isOver(pod.deletedAt.value_or(view_.wallNow) + deadNodeGrace - view_.wallNow)) {
       status_.stranded += strands ? 1 : 0;
       return;
     }
@@ -77,6 +74,7 @@ class StatusCounter {
                             status_.attached + status_.detached == 0
                         ? view_.chooser.choose(workload_, pod)
                         : Method{};
+    if (method.protectedFor) changesIn(*method.protectedFor);
     status_.allowGap |= method.allowGap;
     status_.ignoreHealth |= method.ignoreHealth;
     if (method.nodeBound) status_.keepsCount = false;
@@ -85,7 +83,8 @@ class StatusCounter {
     if (otherRollouts) status_.otherRollout = detachment->lineage;
     if (!leaving) noteRolloutThatGoesFirst(pod, method);
     ++(detachment ? status_.detached : status_.attached);
-    const bool crashedOften = crashedRecently(pod, view_.wallNow);
+    const auto suspectedFor = crashLoopSuspectedFor(pod, view_.wallNow);
+    const bool crashedOften = suspectedFor && !isOver(*suspectedFor);
     status_.crashing |= crashedOften;
     // A node that goes down is marked before its pods are.
     const Node* node = lookUp(view_.snapshot.nodes, pod.node);
@@ -95,7 +94,7 @@ class StatusCounter {
     if (ready && !crashedOften && leaving) ++status_.steadyOnLeaving;
     if (!leaving && !detachment) {
       countStaying(pod, ready);
-    } else if (ready && readyFor(pod) >= view_.settings.settle) {
+    } else if (ready && isOver(view_.settings.settle - readyFor(pod))) {
       // After a change of course, a pod on a leaving node can itself be a fresh replacement.
       ++status_.settled;
       if (!detachment && isReached(pod)) ++reachableLeaving_;
@@ -108,7 +107,7 @@ class StatusCounter {
     const Node* node =
         view_.otherRollouts.nodes().contains(pod.node) ? lookUp(view_.snapshot.nodes, pod.node) : nullptr;
     if (node != nullptr && method.move != Move::leave && view_.otherRollouts.goesFirst(markedBy(*node)) &&
-        NodeMarks::of(*node).leaving) {
+        view_.nodeMarks.marksOf(pod.node).leaving) {
       status_.otherRollout = markedBy(*node);
     }
   }
@@ -125,14 +124,16 @@ class StatusCounter {
   void countStaying(const Pod& pod, bool ready) {
     anyStays_ = true;
     if (!ready) {
-      ++status_.starting;
+      // One that has taken longer than readyTimeout no longer loads its node as a start does.
+      const auto startingFor = isFailing(pod) ? std::nullopt : view_.history.startingFor(pod);
+      if (startingFor && !isOver(view_.settings.readyTimeout - *startingFor))
+        status_.starting.push_back(&pod);
       if (status_.slowestPod == nullptr || status_.slowestPod->ready || isFailing(pod)) {
         noteSlowPod(pod, pod.problem.empty() ? "to be Ready" : fmt::format("to be Ready ({})", pod.problem));
       }
       return;
     }
-    if (const Duration left = status_.settleTime - readyFor(pod); left > 0s) {
-      status_.nextSettles = std::min(left, status_.nextSettles.value_or(left));
+    if (!isOver(status_.settleTime - readyFor(pod))) {
       if (status_.slowestPod == nullptr)
         noteSlowPod(pod, "to stay Ready for " + formatDuration(status_.settleTime));
       return;
@@ -145,6 +146,13 @@ class StatusCounter {
     }
     ++status_.settled;
     if (status_.reachable && isReached(pod)) ++*status_.reachable;
+  }
+
+  void changesIn(Duration left) { status_.changesIn = std::min(left, status_.changesIn.value_or(left)); }
+
+  bool isOver(Duration left) {
+    if (left > 0s) changesIn(left);
+    return left <= 0s;
   }
 
   void noteSlowPod(const Pod& pod, std::string lack) {

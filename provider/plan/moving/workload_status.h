@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "plan/moving/method.h"
+#include "plan/moving/node_marks_index.h"
 #include "plan/moving/pod_history.h"
 #include "plan/moving/step.h"
 #include "plan/node_marks.h"
 #include "plan/other_rollouts.h"
+#include "plan/workload_index.h"
 
 namespace snp {
 
@@ -18,6 +20,8 @@ struct DrainView {
   const Drain& drain;
   const RolloutSettings& settings;
   const MethodChooser& chooser;
+  const WorkloadIndex& index;
+  const NodeMarksIndex& nodeMarks;
   const PodHistory& history;
   const OtherRollouts& otherRollouts;
   Instant now;
@@ -36,6 +40,7 @@ struct WorkloadStatus {
   const Workload* workload = nullptr;
   std::vector<PodToMove> podsToMove;
   std::vector<const Pod*> stopping;  // terminating on a leaving node
+  Names podsThatStay;                // see MovedWorkload
   bool keepsCount = false;           // its owner replaces a pod that goes
   bool allowGap = false;
   bool ignoreHealth = false;
@@ -46,7 +51,6 @@ struct WorkloadStatus {
   int settled = 0;  // ready for long enough that proxies and balancers know
   int steady = 0;   // ready, attached, and with no recent crash
   int steadyOnLeaving = 0;
-  int starting = 0;  // unready on a node that stays, or on none
   int terminating = 0;
   int stranded = 0;                  // on a leaving node that is down, where no pod can finish terminating
   const Pod* strandedPod = nullptr;  // one of those, or one that is about to be
@@ -55,9 +59,10 @@ struct WorkloadStatus {
   const Pod* slowestPod = nullptr;  // the unsettled pod that most needs attention
   std::string slowestPodLacks;      // what it lacks
   Duration settleTime = 0s;
-  std::optional<Duration> nextSettles;
-  std::optional<int> reachable;  // settled pods that a bound balancer reaches, if one leads here
-  std::string otherRollout;      // another rollout that is moving this workload, or goes first
+  std::optional<Duration> changesIn;  // when time alone next makes any of this different
+  std::vector<const Pod*> starting;   // on their way to being ready for the first time, scheduled or not
+  std::optional<int> reachable;       // settled pods that a bound balancer reaches, if one leads here
+  std::string otherRollout;           // another rollout that is moving this workload, or goes first
 
   int priority() const { return podsToMove.empty() ? 0 : podsToMove.front().pod->spec->priority; }
   bool inFlight() const { return detached > 0 || terminating > 0; }

@@ -11,10 +11,13 @@ constexpr Duration blockerPatience = 30s;
 constexpr Duration ownerPatience = 30s;
 constexpr Duration ownerPollInterval = 5s;
 
-std::string creationProblem(const Snapshot& snapshot, const Workload& workload) {
-  for (const auto& [uid, controller] : snapshot.controllers) {
-    const bool own = uid == workload.uid || (controller.owner && controller.owner->uid == workload.uid);
-    if (own && !controller.problem.empty()) return fmt::format(" ({})", controller.problem);
+std::string creationProblem(const DrainView& view, const Workload& workload) {
+  Names uids = view.index.ownedBy(workload.uid);
+  uids.insert(workload.uid);
+  for (const auto& uid : uids) {
+    const Controller* controller = lookUp(view.snapshot.controllers, uid);
+    if (controller != nullptr && !controller->problem.empty())
+      return fmt::format(" ({})", controller->problem);
   }
   return {};
 }
@@ -27,24 +30,21 @@ bool budgetHoldsUnready(const MoverMemory& memory, const Pod& pod) {
 }  // namespace
 
 void WorkloadMover::waitFor(MoveCondition condition, Wait wait, MoveTimers::Counts counts) {
-  addWait(std::move(wait), round_.timers.heldFor(condition, workload_.uid, counts));
+  addWait(std::move(wait), timers_.heldFor(condition, workload_.uid, counts));
 }
 
 void WorkloadMover::waitFor(MoveCondition condition, const Pod& pod, Wait wait, MoveTimers::Counts counts) {
-  addWait(std::move(wait), round_.timers.heldFor(condition, pod.uid, counts));
+  addWait(std::move(wait), timers_.heldFor(condition, pod.uid, counts));
 }
 
 void WorkloadMover::addWait(Wait wait, Duration elapsed) {
   wait.elapsed = elapsed;
-  auto& waits = round_.step.waits;
+  if (wait.limit) timers_.setAlarm(view_.now + std::max<Duration>(*wait.limit - elapsed, 0s));
+  auto& waits = decision_.waits;
   if (waits.empty() || waits.back().text != wait.text) waits.push_back(std::move(wait));
 }
 
-void WorkloadMover::judge() {
-  Step& step = round_.step;
-  step.remaining += static_cast<int>(status_.podsToMove.size() + status_.stopping.size());
-  if (status_.nextSettles) step.lookAgainIn = std::min(step.lookAgainIn, *status_.nextSettles);
-
+WorkloadDecision WorkloadMover::judge() && {
   for (const auto& toMove : status_.podsToMove) awaitPodToMove(toMove);
   for (const Pod* pod : status_.stopping)
     waitFor(MoveCondition::podStops, *pod, {fmt::format("{} to stop", pod->key())});
@@ -60,9 +60,27 @@ void WorkloadMover::judge() {
   const int counting = memory_.fewestWantedSinceMoved ? status_.ready : status_.settled;
   if (surging || belowGoal || (counting < requiredReady() && !status_.allowGap)) awaitReplacement();
   checkForLoop();
-  if (!status_.podsToMove.empty()) step.nextToLeave = status_.podsToMove.front().pod->key();
-  if (!status_.stopping.empty()) step.nextToLeave = status_.stopping.front()->key();
-  step.workloads.push_back(summary());
+  noteDependencies();
+
+  decision_.remaining = static_cast<int>(status_.podsToMove.size() + status_.stopping.size());
+  if (!status_.podsToMove.empty()) decision_.nextToLeave = status_.podsToMove.front().pod->key();
+  if (!status_.stopping.empty()) decision_.nextToLeave = status_.stopping.front()->key();
+  decision_.moving = isMoving();
+  if (round_.memory.byPriority.value_or(false)) decision_.priorityWaiting = priorityWaiting();
+  decision_.busyNodes = nodesWithOrdinaryPods(status_);
+  decision_.summary = summary();
+  decision_.timers = std::move(timers_);
+  return std::move(decision_);
+}
+
+void WorkloadMover::noteDependencies() {
+  Dependencies& dependencies = decision_.dependencies;
+  dependencies.nextStep |= acted_ || decision_.failure.has_value();
+  for (const auto& [pod, method, detached] : status_.podsToMove) {
+    dependencies.storage |= !pod->claims.empty();
+    for (const Budget* budget : method.budgets) dependencies.budgets.insert(budget->key());
+    if (method.nodeBound && round_.isBusy(pod->node)) dependencies.busyNodes.insert(pod->node);
+  }
 }
 
 void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
@@ -136,10 +154,10 @@ void WorkloadMover::awaitReplacement() {
          .wayOn = "Keep its pods on this pool with a node selector on safenodepool/pool.",
          .limit = limit});
   } else if (memory_.baseline.customOwner) {
-    awaitOwner(round_.timers.heldFor(MoveCondition::replacementMissing, workload_.uid));
+    awaitOwner();
   } else {
     waitForReplacement({.text = fmt::format("{} to start a replacement{}", workload_.key(),
-                                            creationProblem(view_.snapshot, workload_)),
+                                            creationProblem(view_, workload_)),
                         .limit = limit,
                         .onExpiry = kind});
   }
@@ -160,13 +178,17 @@ void WorkloadMover::awaitStrandedPod() {
 }
 
 // Only its /scale subresource tells whether an operator still wants the pod that went.
-void WorkloadMover::awaitOwner(Duration waited) {
-  if (memory_.owner && waited >= ownerPollInterval &&
-      view_.now - memory_.askedAt.value_or(Instant()) >= ownerPollInterval) {
-    round_.step.actions.emplace_back(AskReplicas{workload_.ns, *memory_.owner});
+void WorkloadMover::awaitOwner() {
+  const auto missingFor = [&](Duration length) {
+    return timers_.hasHeld(MoveCondition::replacementMissing, workload_.uid, length);
+  };
+  if (missingFor(ownerPollInterval) && memory_.owner &&
+      timers_.hasPassed(memory_.askedAt.value_or(Instant()) + ownerPollInterval)) {
+    round_.actions.emplace_back(AskReplicas{workload_.ns, *memory_.owner});
+    decision_.dependencies.nextStep = true;
   }
   if (!memory_.replicas && workload_.pods.empty() &&
-      waited >= std::min(ownerPatience, view_.settings.readyTimeout))
+      missingFor(std::min(ownerPatience, view_.settings.readyTimeout)))
     return;
   waitFor(MoveCondition::ownerAwaited,
           {.text = fmt::format("the owner of {} to start a replacement", workload_.key()),
@@ -175,9 +197,8 @@ void WorkloadMover::awaitOwner(Duration waited) {
 }
 
 void WorkloadMover::checkForLoop() {
-  Step& step = round_.step;
   if (!status_.podsToMove.empty() && memory_.moves > 3 * memory_.mostPods + 10) {
-    step.failure = Error{
+    decision_.failure = Error{
         ErrorKind::blocked,
         fmt::format("the replacements of {} keep landing on the nodes that are to go. Remove what ties "
                     "its pods to them, such as a nodeName, or give it move: leave in rollout.overrides.",
@@ -189,8 +210,13 @@ MovedWorkload WorkloadMover::summary() const {
   // Where it has fewer than it needs and nothing is waited for, the user or its owner has accepted that.
   const int owed = status_.allowGap ? 0 : std::min(requiredReady(), status_.ready);
   const bool excused = status_.ignoreHealth || memory_.baseline.wasCrashing() || memory_.edited;
-  return {
-      workload_.uid, workload_.key(), memory_.baseline, workload_.pods, owed, status_.keepsCount && !excused};
+  return {workload_.uid,
+          workload_.key(),
+          memory_.baseline,
+          workload_.pods,
+          owed,
+          status_.keepsCount && !excused,
+          status_.podsThatStay};
 }
 
 }  // namespace snp

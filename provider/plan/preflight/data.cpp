@@ -17,7 +17,7 @@ bool hasWord(const std::string& name, std::initializer_list<std::string_view> wo
 bool looksLikeState(const Workload& workload, const Pod& pod, const std::string& folder) {
   if (hasWord(folder, {"tmp", "temp", "cache", "scratch", "config", "certs", "run", "log", "logs", "socket"}))
     return false;
-  const bool hasNoOtherDisk = workload.kind == "StatefulSet" && pod.claims.empty();
+  const bool hasNoOtherDisk = workload.traits.keepsPodNames && pod.claims.empty();
   return hasNoOtherDisk ||
          hasWord(folder, {"data", "datadir", "db", "database", "state", "storage", "store"});
 }

@@ -26,14 +26,14 @@ bool isLackOfRoom(Obstacle obstacle) {
 
 bool isReplaced(const Workload& workload, const PlannedMove& planned) {
   const Method& method = *planned.method;
-  if (workload.kind == "Pod" || planned.move == Move::leave || method.nodeBound) return false;
+  if (workload.bare || planned.move == Move::leave || method.nodeBound) return false;
   if (method.blocker && method.blocker->code == "local-volume") return false;
   return planned.move != Move::wait || method.evictAfter || workload.controller != nullptr;
 }
 
 // A stopped run can leave a Deployment more pods than it wants, and so many need no replacing.
 int64_t surplusOf(const Workload& workload, const Names& closed) {
-  if (!workload.isDeployment() || workload.controller->updating) return 0;
+  if (!workload.canSurge() || workload.controller->updating) return 0;
   const auto scheduled = std::ranges::count_if(workload.pods, [&](const Pod* pod) {
     const bool isBeingReplaced = closed.contains(pod->node) && Detachment::of(*pod);
     return !pod->node.empty() && !pod->terminating() && !isBeingReplaced;
@@ -126,7 +126,7 @@ class RoomCheck {
   static constexpr const char* moreRoom = "Add nodes, choose larger ones, or lower the requests.";
 
   void checkSurge(MovingWorkload& entry) {
-    if (!entry.workload->isDeployment()) return;
+    if (!entry.workload->canSurge()) return;
     const Method* judged = nullptr;
     std::string why;
     for (PlannedMove& planned : entry.moves) {

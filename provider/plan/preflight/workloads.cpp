@@ -16,8 +16,8 @@ std::string gapOf(const MovingWorkload& entry, const PlannedMove& planned) {
     return "its only ready pod is guarded by an operator or a webhook, which may never let it go; if it "
            "does, none serves for a while";
   }
-  return entry.workload->kind == "Pod" ? "it will be evicted, and nothing will start it again"
-                                       : "its only ready pod must stop before its replacement starts";
+  return entry.workload->bare ? "it will be evicted, and nothing will start it again"
+                              : "its only ready pod must stop before its replacement starts";
 }
 
 void checkGap(Analysis& analysis, const MovingWorkload& entry, const PlannedMove& planned) {
@@ -69,20 +69,15 @@ void checkDown(Analysis& analysis, const MovingWorkload& entry) {
                   "Its pods move, and are not waited for.");
 }
 
-int64_t ordinalOf(const Pod& pod) {
-  return parseInteger(std::string_view(pod.name).substr(pod.name.rfind('-') + 1)).value_or(0);
-}
-
 void checkOrder(Analysis& analysis, const MovingWorkload& entry) {
   const Workload& workload = *entry.workload;
-  if (workload.kind != "StatefulSet" || workload.controller == nullptr || !workload.controller->ordered)
-    return;
+  if (workload.controller == nullptr || !workload.controller->ordered) return;
   int64_t highest = -1;
   for (const PlannedMove& planned : entry.moves) {
-    if (planned.stopsFirst()) highest = std::max(highest, ordinalOf(*planned.pod));
+    if (planned.stopsFirst()) highest = std::max(highest, planned.pod->ordinal());
   }
   for (const Pod* pod : workload.pods) {
-    if (pod->ready || analysis.input.leaving.contains(pod->node) || ordinalOf(*pod) >= highest) continue;
+    if (pod->ready || analysis.input.leaving.contains(pod->node) || pod->ordinal() >= highest) continue;
     analysis.report(
         workload, Severity::warning, "ordered-unready",
         fmt::format("its pod {} is not ready, and until it is, the StatefulSet starts no later pod again",
@@ -93,7 +88,7 @@ void checkOrder(Analysis& analysis, const MovingWorkload& entry) {
 
 // With its surge spent, the Deployment scales the old ReplicaSet down rather than refill it.
 void checkUpdate(Analysis& analysis, const MovingWorkload& entry) {
-  if (!entry.workload->isDeployment() || entry.serving != 1) return;
+  if (!entry.workload->canSurge() || entry.workload->controller->inCanary || entry.serving != 1) return;
   const Controller& deployment = *entry.workload->controller;
   const int most = deployment.replicas + deployment.maxSurge.roundedUp(deployment.replicas);
   if (!deployment.updating || !deployment.stalled || entry.attached < most) return;
@@ -110,6 +105,21 @@ void checkUpdate(Analysis& analysis, const MovingWorkload& entry) {
                   "rollout.overrides");
 }
 
+void checkCanary(Analysis& analysis, const MovingWorkload& entry) {
+  const auto isHeld = [](const PlannedMove& planned) {
+    return planned.method->awaitsCanary && planned.pod->ready;
+  };
+  if (std::ranges::none_of(entry.moves, isHeld)) return;
+  const Workload& workload = *entry.workload;
+  const bool stalled = workload.controller->stalled;
+  analysis.report(workload, stalled ? Severity::blocker : Severity::warning, "canary-in-progress",
+                  fmt::format("its pods move only after its canary, {}",
+                              stalled ? "which will not end by itself"
+                                      : fmt::format("and the rollout stops after {} without progress",
+                                                    formatDuration(analysis.settings.timeout))),
+                  wayPastCanary(workload), "rollout.overrides");
+}
+
 }  // namespace
 
 void checkWorkloads(Analysis& analysis) {
@@ -122,6 +132,7 @@ void checkWorkloads(Analysis& analysis) {
     checkDown(analysis, entry);
     checkOrder(analysis, entry);
     checkUpdate(analysis, entry);
+    checkCanary(analysis, entry);
   }
 }
 

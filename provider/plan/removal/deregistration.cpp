@@ -129,7 +129,7 @@ void Deregistration::stopIngress(const Snapshot& snapshot, const Drain& drain, I
         if (!drain.leaving.contains(pod->node) || !selects(*service, *pod)) continue;
         // No pod finishes stopping on a node that is down.
         if (!snapshot.nodes.at(pod->node).ready) continue;
-        if (workload.kind != "DaemonSet") {
+        if (!workload.traits.perNode) {
           stoppable = false;
           continue;
         }

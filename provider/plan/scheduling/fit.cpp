@@ -26,15 +26,11 @@ struct Choice {
 
 class FitModel::State {
  public:
-  State(const Snapshot& snapshot, Names closed, std::vector<Node> added, bool terminatingTakeRoom)
-      : snapshot_(snapshot),
-        closed_(std::move(closed)),
-        added_(std::move(added)),
-        terminatingTakeRoom_(terminatingTakeRoom) {}
+  State(const Snapshot& snapshot, Names closed, std::vector<Node> added, Pods startWith)
+      : snapshot_(snapshot), closed_(std::move(closed)), added_(std::move(added)), startWith_(startWith) {}
 
   fit::Hosts& hosts() {
-    if (!hosts_)
-      hosts_ = std::make_unique<fit::Hosts>(snapshot_, closed_, std::move(added_), terminatingTakeRoom_);
+    if (!hosts_) hosts_ = std::make_unique<fit::Hosts>(snapshot_, closed_, std::move(added_), startWith_);
     return *hosts_;
   }
 
@@ -94,7 +90,7 @@ class FitModel::State {
     if (!detachment && !pod.terminating()) return pod;
     const auto [entry, isNew] = replacements_.try_emplace(&pod, pod);
     entry->second.deletedAt.reset();
-    if (isNew && detachment) entry->second.labels[keys::templateHash] = detachment->templateHash;
+    if (isNew && detachment) entry->second.labels[detachment->hashLabel] = detachment->templateHash;
     return entry->second;
   }
 
@@ -137,7 +133,7 @@ class FitModel::State {
   const Snapshot& snapshot_;
   Names closed_;
   std::vector<Node> added_;
-  bool terminatingTakeRoom_;
+  Pods startWith_;
   std::unique_ptr<fit::Hosts> hosts_;
   std::unique_ptr<fit::Topology> topology_;
   std::map<const Pod*, Pod> replacements_;
@@ -145,9 +141,8 @@ class FitModel::State {
   std::map<std::pair<const fit::Candidates*, decltype(fit::Needs::amounts)>, Fit> tooLarge_;
 };
 
-FitModel::FitModel(const Snapshot& snapshot, const Names& closed, std::vector<Node> added,
-                   bool terminatingTakeRoom)
-    : state_(std::make_unique<State>(snapshot, closed, std::move(added), terminatingTakeRoom)) {}
+FitModel::FitModel(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, Pods startWith)
+    : state_(std::make_unique<State>(snapshot, closed, std::move(added), startWith)) {}
 
 FitModel::~FitModel() = default;
 
@@ -178,6 +173,10 @@ int64_t FitModel::freeFor(const std::vector<const Pod*>& pods, const std::string
   int64_t free = 0;
   for (fit::Host* host : usable) free += std::max<int64_t>(0, hosts.freeOf(resource, *host));
   return free;
+}
+
+bool takesRoom(const Pod& pod) {
+  return !pod.finished() && !pod.terminating() && !pod.labels.contains(keys::fence);
 }
 
 std::string formatQuantity(std::string_view resource, int64_t amount) {

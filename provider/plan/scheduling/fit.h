@@ -36,16 +36,21 @@ inline constexpr const char* attachLimitPrefix = "attachable-volumes-csi-";
 // "250m" of cpu, "7.2Gi" of memory, "3" of a device.
 std::string formatQuantity(std::string_view resource, int64_t amount);
 
+// Not if it has finished or is terminating, or is a fence of ours.
+bool takesRoom(const Pod& pod);
+
 // kube-scheduler's filters, on a cluster that can be changed in thought. It never refuses what the scheduler
 // would place, and never preempts. It points into the snapshot, and to every pod that it is given.
 class FitModel {
  public:
+  enum class Pods { ofSnapshot, none };
+
   // Pods on `closed` nodes still count for affinity, but nothing is placed there, and those nodes are no
   // spread domains. `added` nodes are imagined, and start with the pods of the DaemonSets that select them.
   // One that has the name of a real node stands in for it, and keeps its pods.
-  // Finished pods take no room, nor do terminating ones unless `terminatingTakeRoom`.
+  // Only pods for which takesRoom() holds count.
   FitModel(const Snapshot& snapshot, const Names& closed, std::vector<Node> added = {},
-           bool terminatingTakeRoom = false);
+           Pods startWith = Pods::ofSnapshot);
   ~FitModel();
 
   // Where one more pod like this one would go. Like the scheduler, it compares only a sample of a large

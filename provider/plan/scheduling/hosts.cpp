@@ -106,7 +106,7 @@ std::string nameOf(const Host& host) {
   return host.imagined ? "a new node" : "node " + host.node->name;
 }
 
-Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, bool terminatingTakeRoom)
+Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, FitModel::Pods startWith)
     : snapshot_(snapshot), added_(std::move(added)) {
   const auto enter = [&](const Node& node, bool imagined) {
     if (byName_.contains(node.name)) return;
@@ -116,17 +116,16 @@ Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> ad
   for (const Node& node : added_) enter(node, !snapshot.nodes.contains(node.name));
   for (const auto& [name, node] : snapshot.nodes) enter(node, false);
 
+  if (startWith == FitModel::Pods::none) return;
   for (const auto& [key, pod] : snapshot.pods) {
-    if (pod.finished() || (pod.terminating() && !terminatingTakeRoom) || pod.labels.contains(keys::fence))
-      continue;
-    if (Host* host = find(pod.node)) put(pod, *host);
+    if (Host* host = takesRoom(pod) ? find(pod.node) : nullptr) put(pod, *host);
   }
   if (!added_.empty()) startDaemons();
 }
 
 void Hosts::startDaemons() {
   for (const auto& [uid, controller] : snapshot_.controllers) {
-    if (controller.kind != "DaemonSet" || !controller.podSpec || controller.deleting) continue;
+    if (!controller.podSpec || controller.deleting) continue;
     Pod& pod = daemons_.emplace_back();
     pod.ns = controller.ns;
     pod.name = controller.name;

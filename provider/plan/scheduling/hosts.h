@@ -45,7 +45,7 @@ std::string nameOf(const Host& host);
 
 class Hosts {
  public:
-  Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, bool terminatingTakeRoom);
+  Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, FitModel::Pods startWith);
 
   const std::deque<Host>& all() const { return hosts_; }
   Host* find(std::string_view name);

@@ -8,9 +8,10 @@
 namespace snp {
 namespace {
 
-// Each step weighs the whole cluster, and a big one changes all the time. Resting lets changes pile up.
-constexpr int restPerDecision = 9;
-constexpr Duration longestRest = 1s;
+// The cloud sends no events, so it is asked now and then. The answer grows with the number of nodes.
+Duration drainUpdateInterval(const Snapshot& snapshot) {
+  return std::max<Duration>(500ms, 2ms * std::ssize(snapshot.nodes));
+}
 
 bool patchesNode(const Action& action) {
   return std::holds_alternative<NodePatch>(action);
@@ -22,8 +23,8 @@ Drainer::Drainer(Run& run, Drain drain, DrainUpdate update)
     : run_(run),
       drain_(std::move(drain)),
       update_(std::move(update)),
-      mover_(run.settings(), run.lineage()),
-      verifier_(run),
+      mover_(run.snapshot(), run.settings(), run.lineage()),
+      verifier_(run, mover_.workloads()),
       progressAt_(run.clock().now()) {
   drain_.lineage = run.lineage();
   drain_.self = findSelf(run.snapshot());
@@ -44,10 +45,10 @@ Result<> Drainer::verify() {
 
 Result<std::optional<DrainReport>> Drainer::verifyAfresh() {
   // The cluster is listed last, since a pod lands sooner than a machine boots.
-  SNP_TRY(update_(drain_, true));
+  SNP_TRY(updateDrain(true));
   SNP_TRY(run_.loadEverything());
   SNP_LET(step, decide());
-  if (step.done()) return verifier_.report(drain_, std::move(step));
+  if (step.done()) return verifier_.report(drain_);
   SNP_TRY(judgeProgress(step));
   SNP_TRY(execute(run_, mover_, step.actions));
   return std::nullopt;
@@ -68,6 +69,8 @@ void Drainer::noteProgress() {
 }
 
 Result<> Drainer::runUntil(const std::function<bool(const Step&)>& reached) {
+  // The caller may have changed the pools since the last step.
+  drainUpdatedAt_.reset();
   for (Duration patience = 0s;;) {
     SNP_TRY(run_.observe(patience));
     if (!run_.cluster().current()) {
@@ -81,18 +84,27 @@ Result<> Drainer::runUntil(const std::function<bool(const Step&)>& reached) {
     SNP_TRY(judgeProgress(step));
     SNP_TRY(execute(run_, mover_, step.actions));
     if (reached(step)) return {};
-    const Duration rest = step.full ? Duration(0s) : std::min(restPerDecision * decisionTime_, longestRest);
-    if (rest > 0s) run_.clock().sleep(rest);
+    // Unlike the mover, the gates weigh every node.
+    const Duration rest = verifying_ && step.remaining == 0 ? run_.restAfterWholeCluster() : 0s;
     patience = (step.actions.empty() ? step.lookAgainIn : 10ms) - rest;
   }
 }
 
+Result<> Drainer::updateDrain(bool afresh) {
+  SNP_TRY(update_(drain_, afresh));
+  drainUpdatedAt_ = run_.clock().now();
+  mover_.setDrain(drain_);
+  return {};
+}
+
 Result<Step> Drainer::decide() {
-  SNP_TRY(update_(drain_, false));
-  drain_.soaking = verifier_.soakHasBegun();
-  const Instant now = run_.clock().now();
-  Step step = mover_.next(run_.snapshot(), drain_, now, run_.clock().wallNow());
-  decisionTime_ = run_.clock().now() - now;
+  const bool soakBegins = std::exchange(drain_.soaking, verifier_.soakHasBegun()) != verifier_.soakHasBegun();
+  const bool isDue =
+      !drainUpdatedAt_ || run_.clock().now() - *drainUpdatedAt_ >= drainUpdateInterval(run_.snapshot());
+  const Changes& changes = run_.cluster().changes();
+  if (isDue || soakBegins || changes.includeNodes() || (drain_.onlyPods && !changes.pods.empty()))
+    SNP_TRY(updateDrain(false));
+  Step step = mover_.next(run_.cluster().takeChanges(), run_.clock().now(), run_.clock().wallNow());
   if (verifying_) {
     SNP_TRY(verifier_.checkAll(drain_, step));
   } else {

@@ -35,6 +35,7 @@ class Drainer {
  private:
   Result<> runUntil(const std::function<bool(const Step&)>& reached);
   Result<Step> decide();
+  Result<> updateDrain(bool afresh);
   Result<> judgeProgress(const Step& step);
 
   Run& run_;
@@ -43,7 +44,7 @@ class Drainer {
   Mover mover_;
   Verifier verifier_;
   bool verifying_ = false;
-  Duration decisionTime_ = 0s;
+  std::optional<Instant> drainUpdatedAt_;
   Instant progressAt_;
   int mostRemaining_ = 0;
   std::optional<int> fewestRemaining_;

@@ -14,10 +14,4 @@ std::optional<Event> cordonEvent(const Snapshot& snapshot, const NodePatch& patc
                closed ? "Takes no new pods while a rollout moves them" : "Takes pods again"};
 }
 
-Result<> patchAndAnnounce(Cluster& cluster, const NodePatch& patch) {
-  SNP_TRY(cluster.patchNode(patch));
-  if (const auto event = cordonEvent(cluster.snapshot(), patch)) cluster.announce(*event);
-  return {};
-}
-
 }  // namespace snp

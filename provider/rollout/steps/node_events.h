@@ -7,7 +7,4 @@ namespace snp {
 // The Event that says that the patch cordons or reopens its node, if it does.
 std::optional<Event> cordonEvent(const Snapshot& snapshot, const NodePatch& patch);
 
-// Patches a node, and leaves an Event on it if that cordoned or reopened it.
-Result<> patchAndAnnounce(Cluster& cluster, const NodePatch& patch);
-
 }  // namespace snp

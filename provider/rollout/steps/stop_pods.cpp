@@ -17,18 +17,20 @@ Result<> stopPodsOn(Run& run, const Names& nodes) {
       longestGrace = std::max(longestGrace, pod->spec->gracePeriod);
     }
   }
-  std::vector<PodName> stopping;
-  for (const auto& pod : pods) {
+  std::vector<std::optional<PodName>> stopping(pods.size());
+  SNP_TRY(run.writeEach(pods.size(), [&](size_t index) -> Result<> {
     SNP_TRY(run.mayGoOn());
     // No budget can be met without nodes, and a pod that we may not stop ends with its machine.
-    const auto evicted = run.cluster().evict(pod, "");
-    if ((evicted && evicted->kind == EvictionAnswer::Kind::started) || run.cluster().deletePod(pod))
-      stopping.push_back(pod);
-  }
+    const auto evicted = run.cluster().evict(pods[index], "");
+    if ((evicted && evicted->kind == EvictionAnswer::Kind::started) || run.cluster().deletePod(pods[index]))
+      stopping[index] = pods[index];
+    return {};
+  }));
   return run.awaitAtMost(longestGrace + 10s, [&]() -> std::optional<Wait> {
     for (const auto& name : stopping) {
-      const Pod* pod = lookUp(run.snapshot().pods, name.key());
-      if (pod != nullptr && pod->uid == name.uid) return Wait{name.key() + " to stop"};
+      if (!name) continue;
+      const Pod* pod = lookUp(run.snapshot().pods, name->key());
+      if (pod != nullptr && pod->uid == name->uid) return Wait{name->key() + " to stop"};
     }
     return std::nullopt;
   });

@@ -31,14 +31,15 @@ Duration heartbeatListInterval(const Snapshot& snapshot) {
 
 }  // namespace
 
-Verifier::Verifier(Run& run)
+Verifier::Verifier(Run& run, const Table<MovedWorkload>& workloads)
     : run_(run),
+      workloads_(workloads),
       podHealth_(run.settings().readyTimeout),
       data_(run.snapshot(), run.settings()),
       deregistration_(run.settings()) {}
 
 void Verifier::checkHealth(const Drain& drain, Step& step) {
-  obey(podHealth_.check({run_.snapshot(), drain, step.workloads, run_.clock().now()}), step);
+  obey(podHealth_.check({run_.snapshot(), drain, workloads_, step.reconsidered, run_.clock().now()}), step);
 }
 
 Result<> Verifier::checkAll(const Drain& drain, Step& step) {
@@ -56,10 +57,10 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step) {
   const bool workloadsAreWhole = step.done();
   if (!soak_.running() && workloadsAreWhole) SNP_TRY(beginSoak(drain, step));
   if (!soak_.running()) return {};
-  if (run_.clock().now() >= soak_.end() && !step.workloads.empty()) SNP_TRY(listHeartbeats());
+  if (run_.clock().now() >= soak_.end() && !workloads_.empty()) SNP_TRY(listHeartbeats());
   if (!workloadsAreWhole) return {};
 
-  const GateView view{run_.snapshot(), drain, step.workloads, run_.clock().now()};
+  const GateView view{run_.snapshot(), drain, workloads_, step.reconsidered, run_.clock().now()};
   Step exclusion = deregistration_.exclude(view.snapshot, drain, view.now);
   GateAnswer soak = soak_.check(view);
   const bool soakIsOver = soak.verdict == GateAnswer::Verdict::pass;
@@ -123,9 +124,15 @@ Result<> Verifier::listHeartbeats() {
   return {};
 }
 
-DrainReport Verifier::report(const Drain& drain, Step step) const {
-  return {std::move(step.workloads), liveness_.aliveNodes(run_.snapshot(), run_.clock().now()),
-          std::move(step.podsThatStay), data_.claimsGivenUp(), drain.goingBack};
+DrainReport Verifier::report(const Drain& drain) const {
+  DrainReport report{.aliveNodes = liveness_.aliveNodes(run_.snapshot(), run_.clock().now()),
+                     .claimsGivenUp = data_.claimsGivenUp(),
+                     .goingBack = drain.goingBack};
+  for (const auto& [uid, workload] : workloads_) {
+    report.workloads.push_back(workload);
+    report.podsThatStay.insert(workload.podsThatStay.begin(), workload.podsThatStay.end());
+  }
+  return report;
 }
 
 }  // namespace snp

@@ -15,7 +15,8 @@ namespace snp {
 // Asks the gates, in their order, and adds what they answer to the mover's step.
 class Verifier {
  public:
-  explicit Verifier(Run& run);
+  // `workloads` are the mover's.
+  Verifier(Run& run, const Table<MovedWorkload>& workloads);
 
   // While pods move, only their health is judged.
   void checkHealth(const Drain& drain, Step& step);
@@ -27,8 +28,8 @@ class Verifier {
   bool soakHasBegun() const { return soakHasBegun_; }
   // When the waits that were planned, such as the soak, will be over.
   Instant plannedEnd() const { return plannedEnd_; }
-  // Of a step that checkAll() has left done.
-  DrainReport report(const Drain& drain, Step step) const;
+  // After a step that checkAll() has left done.
+  DrainReport report(const Drain& drain) const;
 
  private:
   void sayWhyTheSoakStartsOver(const std::string& reason) const;
@@ -36,6 +37,7 @@ class Verifier {
   Result<> listHeartbeats();
 
   Run& run_;
+  const Table<MovedWorkload>& workloads_;
   PodHealth podHealth_;
   Soak soak_;
   NodeLiveness liveness_;

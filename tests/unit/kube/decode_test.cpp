@@ -24,11 +24,6 @@ Pod podOf(std::string_view text) {
   return decode::pod(Object(text).view(), specs);
 }
 
-Controller controllerOf(const std::string& kind, std::string_view text) {
-  SpecPool specs;
-  return decode::controller(kind, Object(text).view(), specs);
-}
-
 TEST_CASE("quantities are exact, round up and do not overflow") {
   CHECK(parseQuantity("100m", Unit::thousandths) == 100);
   CHECK(parseQuantity(".5", Unit::thousandths) == 500);
@@ -94,24 +89,6 @@ TEST_CASE("a pod's problem is its most telling one") {
   CHECK(pod.lastExitReason == "OOMKilled");
   CHECK(podOf(R"({"status":{"conditions":[{"type":"PodScheduled","status":"False","message":"0/3"}]}})")
             .problem == "Unschedulable: 0/3");
-}
-
-TEST_CASE("a controller is updating only while older pods remain that it is to replace") {
-  CHECK_FALSE(controllerOf("Deployment", R"({"metadata":{"generation":2},"status":{"observedGeneration":1}})")
-                  .updating);
-  CHECK(controllerOf("Deployment", R"({"status":{"replicas":1}})").updating);
-  CHECK(controllerOf("StatefulSet", R"({"status":{"replicas":1,"updateRevision":"b"}})").updating);
-  CHECK_FALSE(
-      controllerOf(
-          "StatefulSet",
-          R"({"spec":{"updateStrategy":{"type":"OnDelete"}},"status":{"replicas":1,"updateRevision":"b"}})")
-          .updating);
-}
-
-TEST_CASE("a DaemonSet tolerates what its controller adds") {
-  const auto spec = controllerOf("DaemonSet", "{}").podSpec;
-  CHECK(spec->tolerates({"node.kubernetes.io/unschedulable", "", "NoSchedule"}));
-  CHECK_FALSE(spec->tolerates({"node.kubernetes.io/network-unavailable", "", "NoSchedule"}));
 }
 
 TEST_CASE("a budget's empty selector matches all, and its absent one nothing") {

@@ -55,6 +55,12 @@ Controller& midSurge(Moving& moving) {
   return web;
 }
 
+Controller& inCanary(Moving& moving) {
+  Controller& web = build::rollout(moving.snapshot, "web", {"old", "old"});
+  web.updating = web.inCanary = true;
+  return web;
+}
+
 // Its status allows one eviction.
 Budget& budgetOver(Moving& moving, const std::string& name) {
   Budget& budget = build::budget(moving.snapshot, name);
@@ -178,6 +184,50 @@ TEST_CASE("a StatefulSet loses one pod at a time") {
          budgetOver(m, "all").selector = Selector{};
        },
        "evict big-1"},
+  });
+}
+
+TEST_CASE("an Argo Rollout surges only where no traffic goes by its hash") {
+  check({
+      {"at rest it surges", [](Moving& m) { build::rollout(m.snapshot, "web", {"old"}); }, "detach web-0"},
+      {"it is evicted if a Service selects on its hash",
+       [](Moving& m) {
+         build::rollout(m.snapshot, "web", {"old", "old"});
+         build::service(m.snapshot, "web").selector["rollouts-pod-template-hash"] = "h1";
+       },
+       "evict web-1"},
+      {"it is evicted if it routes by its hash, whatever an override says",
+       [](Moving& m) {
+         build::rollout(m.snapshot, "web", {"old", "old"}).routesByHash = "its trafficRouting";
+         m.settings.overrides = {{.workload = "web", .move = Move::surge}};
+       },
+       "evict web-1"},
+      {"it is evicted as a ReplicaSet if the role may not see it",
+       [](Moving& m) {
+         build::rollout(m.snapshot, "web", {"old", "old"});
+         m.snapshot.controllers.erase("uid-web");
+       },
+       "evict web-1"},
+      {"no ready pod moves in a canary, even a stalled one", [](Moving& m) { inCanary(m).stalled = true; },
+       "", "the canary of Rollout shop/web to end"},
+      {"an unready pod goes in a canary",
+       [](Moving& m) {
+         inCanary(m);
+         pod(m, "web-0").ready = false;
+       },
+       "evict web-0", "the canary of Rollout shop/web to end"},
+      {"an override evicts in a canary",
+       [](Moving& m) {
+         inCanary(m);
+         m.settings.overrides = {{.workload = "web", .move = Move::evict}};
+       },
+       "evict web-1"},
+      {"a canary that begins during a surge gets the pod back",
+       [](Moving& m) {
+         inCanary(m);
+         build::detach(pod(m, "web-0"));
+       },
+       "reattach web-0", "shop/web to start a replacement"},
   });
 }
 

@@ -82,13 +82,12 @@ TEST_CASE_FIXTURE(TwoZones, "a node takes no more pods than its limit") {
   CHECK(place(PodSpec{}, {"a1"}).reason == "needs a pod slot; node b1 is at its limit of 1 pod");
 }
 
-TEST_CASE_FIXTURE(TwoZones, "finished pods and fences take no room, and terminating pods only if asked") {
+TEST_CASE_FIXTURE(TwoZones, "finished pods, terminating pods and fences take no room") {
   build::pod(s, "done", "b1", build::requesting(4000)).phase = PodPhase::succeeded;
   build::pod(s, "fence", "b1", {.antiAffinity = {build::term("web")}}).labels[keys::fence] = "run";
   build::pod(s, "going", "b1", build::requesting(4000)).deletedAt = WallTime{};
   const Pod& pod = incoming(build::requesting(1000));
   CHECK(place(pod, {"a1"}).fits());
-  CHECK_FALSE(FitModel(s, {"a1"}, {}, true).place(pod).fits());
 }
 
 TEST_CASE_FIXTURE(TwoZones, "an added pod takes room until it is removed") {

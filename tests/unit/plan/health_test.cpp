@@ -21,16 +21,17 @@ struct Soaking {
     health.soakBegins(now);
   }
 
-  MovedWorkload& web() { return workloads.front(); }
+  MovedWorkload& web() { return workloads.at("uid-web"); }
   Pod& pod(int index) { return snapshot.pods.at(fmt::format("shop/web-{}", index)); }
   GateAnswer::Verdict check(Gate& gate, Duration later = 0s) {
     now += later;
-    return gate.check({snapshot, drain, workloads, now}).verdict;
+    return gate.check({snapshot, drain, workloads, reconsidered, now}).verdict;
   }
 
   Snapshot snapshot;
   Drain drain{.arrivals = {"new"}};
-  std::vector<MovedWorkload> workloads{{"uid-web", "shop/web"}};
+  Table<MovedWorkload> workloads{{"uid-web", {"uid-web", "shop/web"}}};
+  Names reconsidered{"uid-web"};
   Instant now{1h};
   PodHealth health{10min};
 };
@@ -105,6 +106,7 @@ TEST_CASE_FIXTURE(Soaking,
   web().healthCounts = false;
   snapshot.nodes.at("new").ready = false;
   CHECK(check(health) == pass);
+  reconsidered.clear();
   CHECK(check(health, 30s) == unhealthy);
 }
 
@@ -143,7 +145,7 @@ TEST_CASE_FIXTURE(Soaking,
     startsOver += soak.startOverForHiccup("shop/web-0 restarted") ? 1 : 0;
   }
   CHECK(startsOver == 3);
-  CHECK(soak.check({snapshot, drain, workloads, now}).wait.wayOn ==
+  CHECK(soak.check({snapshot, drain, workloads, reconsidered, now}).wait.wayOn ==
         "It last started over since shop/web-0 restarted.");
   CHECK(check(soak, 1min) == pass);
 }

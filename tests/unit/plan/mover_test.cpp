@@ -142,8 +142,37 @@ TEST_CASE_FIXTURE(Moving,
   const Step step = next(2 * settings.readyTimeout);
   CHECK(count<Detach>(step) > 0);
   CHECK(count<Detach>(step) + count<Evict>(step) == mostWritesAtOnce);
-  CHECK(step.full);
+  CHECK(step.lookAgainIn == 0s);
   CHECK(step.waits.empty());
+}
+
+TEST_CASE_FIXTURE(Moving, "a surged Rollout's pod gets its own hash label back") {
+  build::rollout(snapshot, "web", {"old"});
+  Pod& pod = snapshot.pods.at("shop/web-0");
+  const Labels before = pod.labels;
+  const PodPatch detach = std::get<Detach>(next().actions.at(0)).patch;
+  CHECK(detach.addOwner.value_or(OwnerReference{}).apiVersion == "argoproj.io/v1alpha1");
+  edit(pod.labels, detach.labels);
+  edit(pod.annotations, detach.annotations);
+  CHECK(pod.labels == Labels{{"app", "web"}});
+
+  drain.leaving.clear();
+  edit(pod.labels, std::get<Reattach>(next().actions.at(0)).patch.labels);
+  CHECK(pod.labels == before);
+}
+
+TEST_CASE_FIXTURE(Moving,
+                  "a baseline that an earlier release stored for a Rollout's ReplicaSet is the Rollout's") {
+  build::rollout(snapshot, "web", {"old", "new"}).routesByHash = "its Service web";
+  Node& old = snapshot.nodes.at("old");
+  edit(old, patchToward(old, "run", {.leaving = true, .baselines = {{"uid-web-h1", {.ready = 2}}}}).value());
+  snapshot.pods.at("shop/web-1").ready = false;
+  CHECK(next().actions.empty());
+
+  snapshot.pods.at("shop/web-1").ready = true;
+  CHECK(count<Evict>(next()) == 1);
+  snapshot.pods.at("shop/web-0").node = "new";
+  CHECK(next().done());
 }
 
 TEST_CASE_FIXTURE(Moving, "an update that has replaced a pod between two looks is not stuck") {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "builders.h"
 #include "patching.h"
@@ -20,12 +21,20 @@ struct Moving {
   Step next(Duration later = 100ms) {
     elapsed += later;
     for (;;) {
-      Step step = mover.next(snapshot, drain, Instant(1h + elapsed), WallTime(1h + elapsed));
+      mover.setDrain(drain);
+      Step step = mover.next(std::exchange(changes, {.everything = true}), Instant(1h + elapsed),
+                             WallTime(1h + elapsed));
       if (count<NodePatch>(step) == 0) return step;
       for (const auto& action : step.actions) {
         if (const auto* patch = std::get_if<NodePatch>(&action)) edit(snapshot.nodes.at(patch->name), *patch);
       }
     }
+  }
+
+  // Tells the mover of these changes alone.
+  Step nextAfter(Changes only, Duration later = 100ms) {
+    changes = std::move(only);
+    return next(later);
   }
 
   void apply(const Action& action, const Outcome& outcome = {}) {
@@ -41,7 +50,8 @@ struct Moving {
   Snapshot snapshot;
   RolloutSettings settings;
   Drain drain{.lineage = "run", .leaving = {"old"}, .arrivals = {"new"}};
-  Mover mover{settings, "run"};
+  Mover mover{snapshot, settings, "run"};
+  Changes changes{.everything = true};
   Duration elapsed = 0s;
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "control_plane.h"
+#include "traits.h"
 
 namespace snp::sim {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 constexpr const char* hashLabel = "pod-template-hash";
 
 OwnerReference referenceTo(const Controller& controller) {
-  return {"apps/v1", controller.kind, controller.name, controller.uid};
+  return {"apps/v1", controller.kind, controller.name, controller.uid, controller.traits};
 }
 
 std::string hashOf(int revision) {
@@ -70,6 +71,7 @@ void scaleReplicaSet(World& world, const App& app, int revision, int replicas) {
   if (isNew) {
     replicaSet = {"ReplicaSet", "shop", app.name + "-" + hashOf(revision), uid,
                   referenceTo(world.api.controllers.at(app.uid()))};
+    replicaSet.traits = build::traitsOf(replicaSet.kind);
     replicaSet.selector = Selector::of({{"app", app.name}, {hashLabel, hashOf(revision)}});
   } else if (replicaSet.replicas == replicas) {
     return;
@@ -163,6 +165,7 @@ void deploy(World& world, const App& app) {
   if (app.kind == AppKind::job) return;
   const std::array kinds{"Deployment", "StatefulSet", "DaemonSet"};
   Controller controller{kinds.at(static_cast<size_t>(app.kind)), "shop", app.name, app.uid()};
+  controller.traits = build::traitsOf(controller.kind);
   controller.generation = app.generation;
   controller.replicas = app.replicas;
   controller.selector = Selector::of({{"app", app.name}});

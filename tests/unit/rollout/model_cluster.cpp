@@ -38,11 +38,17 @@ ModelCluster::ModelCluster(Process& process, World& world) : process_(process), 
 Result<> ModelCluster::load(Scope scope) {
   SNP_TRY(process_.read(50ms));
   if (scope == Scope::everything) cache_ = world_.api;
+  changes_.everything = true;
   cache_.nodes = world_.api.nodes;
   cache_.leases = world_.api.leases;
   const size_t loaded = scope == Scope::everything ? watchCount : static_cast<size_t>(Watch::pods);
   for (size_t watch = 0; watch < loaded; ++watch) streams_.at(watch).next = world_.events.at(watch).size();
   return {};
+}
+
+Changes ModelCluster::takeChanges() {
+  changes_.everything |= !world_.tellsWhatChanged;
+  return std::exchange(changes_, {});
 }
 
 Result<> ModelCluster::follow() {
@@ -64,7 +70,7 @@ bool ModelCluster::deliver() {
     for (; next && *next < events.size() && events[*next].at + lag <= world_.now; ++*next) {
       const WatchEvent& event = events[*next];
       const int64_t* known = lookUp(readAt, event.key);
-      if (known == nullptr || *known < event.version) event.apply(cache_);
+      if (known == nullptr || *known < event.version) event.apply(cache_, changes_);
       any = true;
     }
   }
@@ -82,6 +88,7 @@ Result<> ModelCluster::awaitChange(Duration patience) {
 
 template <class T>
 void ModelCluster::reread(Watch watch, Table<T> Snapshot::*table, const std::string& key) {
+  changes_.note(table, key);
   (cache_.*table).erase(key);
   if (const T* present = lookUp(world_.api.*table, key)) (cache_.*table)[key] = *present;
   stream(watch).readAt[key] = world_.version;

@@ -14,6 +14,8 @@ class ModelCluster : public Cluster {
   Result<> awaitChange(Duration patience) override;
   bool current() const override { return process_.mishaps.silently || !inOutage(); }
   const Snapshot& snapshot() const override { return cache_; }
+  const Changes& changes() const override { return changes_; }
+  Changes takeChanges() override;
 
   Result<> patchNode(const NodePatch& patch) override;
   Result<> patchPod(const PodPatch& patch) override;
@@ -56,6 +58,7 @@ class ModelCluster : public Cluster {
   Process& process_;
   World& world_;
   Snapshot cache_;
+  Changes changes_;
   std::array<Stream, watchCount> streams_;
   bool following_ = false;
 };

@@ -122,6 +122,7 @@ Result<> Process::write(const std::string& what, const std::function<Result<>()>
   SNP_TRY(arrived);
   if (!what.empty()) {
     world.trace("WRITE {}", what);
+    if (world.writes != nullptr) world.writes->push_back(fmt::format("{}ms {}", world.now.count(), what));
     ++writes_;
   }
   auto applied = apply();

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -26,6 +27,20 @@ TEST_CASE("every seeded story keeps the promises") {
   const int64_t first = variable("SAFENODEPOOL_FIRST_SEED").value_or(1);
   const int64_t count = variable("SAFENODEPOOL_SEEDS").value_or(1000);
   for (int64_t played = 0; played < count; ++played) checkSeed(first + played, false);
+}
+
+TEST_CASE("a run that follows only what changed writes the same as one that weighs everything at each step") {
+  if (variable("SAFENODEPOOL_SEED")) return;
+  const int64_t first = variable("SAFENODEPOOL_FIRST_SEED").value_or(1);
+  const int64_t count = 1 + variable("SAFENODEPOOL_SEEDS").value_or(1000) / 10;
+  for (auto seed = static_cast<uint64_t>(first); seed < static_cast<uint64_t>(first + count); ++seed) {
+    const auto following = Story(seed, false).writes(true);
+    const auto weighing = Story(seed, false).writes(false);
+    const auto [ours, theirs] = std::ranges::mismatch(following, weighing);
+    const std::string write = ours != following.end() ? *ours : "nothing more";
+    const std::string expected = theirs != weighing.end() ? *theirs : "nothing more";
+    CHECK_MESSAGE(write == expected, "SAFENODEPOOL_SEED=", seed);
+  }
 }
 
 }  // namespace

@@ -26,6 +26,14 @@ std::vector<std::string> Story::play() && {
   return sim_.witness.complaints();
 }
 
+std::vector<std::string> Story::writes(bool tellsWhatChanged) && {
+  std::vector<std::string> writes;
+  world_.writes = &writes;
+  world_.tellsWhatChanged = tellsWhatChanged;
+  std::move(*this).play();
+  return writes;
+}
+
 bool Story::expect(const Result<>& result, const char* what) {
   if (!result) sim_.witness.object(fmt::format("{} failed: {}", what, result.error().message));
   return result.has_value();

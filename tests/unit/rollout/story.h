@@ -15,6 +15,8 @@ class Story {
 
   // Plays it to the end, and returns the promises that were broken.
   std::vector<std::string> play() &&;
+  // The same, but returns every write with its time.
+  std::vector<std::string> writes(bool tellsWhatChanged) &&;
 
  private:
   // story_setting.cpp: what there is, and what can go wrong with a run.

@@ -17,7 +17,8 @@ void publish(World& world, Watch watch, Table<T> Snapshot::*table, const std::st
     }
     state = found->second;
   }
-  auto apply = [table, key, state = std::move(state)](Snapshot& cache) {
+  auto apply = [table, key, state = std::move(state)](Snapshot& cache, Changes& changes) {
+    changes.note(table, key);
     if (state) {
       (cache.*table)[key] = *state;
     } else {

@@ -79,7 +79,7 @@ struct WatchEvent {
   Duration at;
   int64_t version;
   std::string key;
-  std::function<void(Snapshot&)> apply;
+  std::function<void(Snapshot&, Changes&)> apply;
 };
 
 // All that is true of the cluster and the cloud, and the time.
@@ -121,6 +121,8 @@ struct World {
   Dice dice;
   Duration now = 0s;
   bool tracing = false;
+  bool tellsWhatChanged = true;                // if not, each step of a run must weigh the whole cluster
+  std::vector<std::string>* writes = nullptr;  // gets each write, with its time
   std::multimap<Duration, std::function<void()>> agenda;
   int64_t lastId = 100;
 

@@ -1,4 +1,4 @@
-#include "plan/moving/step.h"
+#include "plan/moving/drain.h"
 
 #include <algorithm>
 

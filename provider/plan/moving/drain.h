@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/snapshot.h"
+#include "plan/moving/method.h"
+
+namespace snp {
+
+// One port of a balancer that we can ask, in terms of nodes.
+struct BalancerPort {
+  std::string name;
+  std::string address;
+  std::vector<int> nodePorts;
+  Duration detection = 0s;
+  Names members;  // empty if it is bound to another pool
+  Names healthy;
+
+  bool carries(const Service& service) const;
+  bool operator==(const BalancerPort&) const = default;
+};
+
+// Which nodes are to be emptied.
+struct Drain {
+  std::string lineage;
+  Names leaving;
+  Names arrivals;  // the nodes whose fitness is in question
+  std::vector<BalancerPort> balancers;
+  Self self;
+  bool mayGrow = false;    // an autoscaler adds nodes when pods find no room
+  bool lastBatch = true;   // no later batch will move these workloads again
+  bool goingBack = false;  // to the nodes that the pods came from
+  bool soaking = false;    // the pods have moved, so a skew is now someone else's doing
+  // If set, the nodes stay in the cluster, and only the pods of these uids leave them.
+  std::optional<Names> onlyPods;
+
+  bool operator==(const Drain&) const = default;
+};
+
+}  // namespace snp

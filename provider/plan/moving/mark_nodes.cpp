@@ -1,0 +1,84 @@
+#include "plan/moving/mark_nodes.h"
+
+#include <algorithm>
+
+#include "model/keys.h"
+#include "plan/moving/spread.h"
+#include "plan/moving/stored_baselines.h"
+
+namespace snp {
+namespace {
+
+// By leaving node, the baselines of its pods' workloads that it does not carry yet.
+Table<Baselines> baselinesToStore(const DrainView& view, const Observation& seen, const MoverMemory& memory) {
+  Table<Baselines> toStore;
+  for (const auto& status : seen.statuses) {
+    if (!status.keepsCount) continue;
+    const std::string& uid = status.workload->uid;
+    const Baseline& baseline = memory.workloads.at(uid).baseline;
+    const auto storeOn = [&](const std::string& node) {
+      const Baseline* stored = lookUp(view.nodeMarks.marksOf(node).baselines, uid);
+      if ((stored == nullptr || *stored != baseline) && view.drain.leaving.contains(node))
+        toStore[node][uid] = baseline;
+    };
+    for (const auto& toMove : status.podsToMove) storeOn(toMove.pod->node);
+    for (const Pod* pod : status.stopping) storeOn(pod->node);
+  }
+  return toStore;
+}
+
+// Our cordoned nodes hold back the replacements of another rollout's pods too.
+bool awaitsReplacement(const DrainView& view, const MoverMemory& memory, const Workload& workload) {
+  const auto* ours = lookUp(memory.workloads, workload.uid);
+  const auto theirs = baselineOfOtherRollouts(view, workload.uid);
+  if (ours == nullptr && !theirs) return false;
+  const int owedByUs = ours != nullptr ? std::max(ours->baseline.ready, ours->readyBeforeMove) : 0;
+  const int owed = std::max(owedByUs, theirs ? theirs->ready : 0);
+  const bool surges = std::ranges::any_of(workload.pods, [](const Pod* pod) {
+    return pod->annotations.contains(keys::detached) && !pod->terminating();
+  });
+  return surges || std::ranges::count_if(workload.pods, &Pod::serving) < owed;
+}
+
+std::optional<NodePatch> patchFor(const DrainView& view, const Node& node, const Baselines* toStore,
+                                  const Labels* toHide) {
+  const bool leaving = view.drain.leaving.contains(node.name);
+  if (!leaving && markedBy(node) != view.drain.lineage) return std::nullopt;
+  NodeMarks marks = view.nodeMarks.marksOf(node.name);
+  marks.leaving |= leaving;
+  marks.cordoned |= leaving;
+  // A preference is not enough to keep another rollout's pods off the nodes of our later batches.
+  if (marks.outdated && !marks.leaving) marks.cordoned = !view.otherRollouts.nodes().empty();
+  if (toStore != nullptr) {
+    for (const auto& [uid, baseline] : *toStore) marks.baselines[uid] = baseline;
+  }
+  if (toHide != nullptr) marks.hiddenLabels.insert(toHide->begin(), toHide->end());
+  return patchToward(node, view.drain.lineage, marks);
+}
+
+}  // namespace
+
+std::vector<Action> markNodes(const DrainView& view, const Observation& seen, const MoverMemory& memory,
+                              MoveTimers& timers) {
+  std::vector<const Workload*> awaiting;
+  for (const auto& uid : memory.heldBySpread) {
+    const Workload* workload = lookUp(view.index.workloads(), uid);
+    if (workload != nullptr && awaitsReplacement(view, memory, *workload)) awaiting.push_back(workload);
+  }
+  const Table<Labels> toHide = labelsToHide(view, awaiting, timers);
+  const Table<Baselines> toStore = baselinesToStore(view, seen, memory);
+  Names names = seen.nodes;
+  for (const auto& [name, labels] : toHide) names.insert(name);
+  for (const auto& [name, baselines] : toStore) names.insert(name);
+
+  std::vector<Action> patches;
+  for (const auto& name : names) {
+    const Node* node = lookUp(view.snapshot.nodes, name);
+    if (node == nullptr) continue;
+    if (auto patch = patchFor(view, *node, lookUp(toStore, name), lookUp(toHide, name)))
+      patches.emplace_back(std::move(*patch));
+  }
+  return patches;
+}
+
+}  // namespace snp

@@ -1,0 +1,92 @@
+#include "plan/moving/namespace_index.h"
+
+#include <algorithm>
+
+namespace snp {
+
+Names NamespaceIndex::update(const Changes& changes) {
+  Names changed = changes.namespaces;
+  for (const auto& key : changes.budgets) {
+    const std::string ns = key.substr(0, key.find('/'));
+    const Namespace* index = lookUp(namespaces_, ns);
+    if (index == nullptr) continue;
+    const Budget* budget = lookUp(snapshot_.budgets, key);
+    const auto* selector = lookUp(index->budgetSelectors, key);
+    if (budget == nullptr || selector == nullptr || budget->selector != *selector) changed.insert(ns);
+  }
+  for (const auto& ns : changed) namespaces_.erase(ns);
+  return changed;
+}
+
+NamespaceIndex::Namespace& NamespaceIndex::indexOf(const std::string& ns) const {
+  const auto [entry, isNew] = namespaces_.try_emplace(ns);
+  Namespace& index = entry->second;
+  if (!isNew) return index;
+  for (const auto& [key, budget] : inNamespace(snapshot_.budgets, ns)) {
+    index.budgetSelectors[key] = budget.selector;
+    if (!budget.selector) continue;
+    // It is filed under the label that the fewest other budgets require.
+    Keys* shortest = nullptr;
+    for (const Requirement& required : budget.selector->requirements) {
+      if (required.op != Requirement::Operator::in || required.values.size() != 1) continue;
+      Keys& list = index.budgetsByLabel[required.key][required.values.front()];
+      if (shortest == nullptr || list.size() < shortest->size()) shortest = &list;
+    }
+    (shortest != nullptr ? *shortest : index.otherBudgets).push_back(key);
+  }
+  for (const auto& [key, service] : inNamespace(snapshot_.services, ns)) {
+    if (service.localTraffic) index.localTrafficServices.push_back(&service);
+  }
+  return index;
+}
+
+std::vector<const Budget*> NamespaceIndex::budgetsOf(const Pod& pod) const {
+  const Namespace& index = indexOf(pod.ns);
+  std::vector<const Budget*> budgets;
+  const auto consider = [&](const Keys& keys) {
+    for (const auto& key : keys) {
+      const Budget& budget = snapshot_.budgets.at(key);
+      if (budget.selector && budget.selector->matches(pod.labels)) budgets.push_back(&budget);
+    }
+  };
+  consider(index.otherBudgets);
+  for (const auto& [key, value] : pod.labels) {
+    const auto* byValue = lookUp(index.budgetsByLabel, key);
+    if (const Keys* keys = byValue != nullptr ? lookUp(*byValue, value) : nullptr) consider(*keys);
+  }
+  std::ranges::sort(budgets, {}, &Budget::name);
+  return budgets;
+}
+
+NamespaceIndex::NamedSelectors NamespaceIndex::selectorsThatMention(const std::string& ns,
+                                                                    std::string_view label) const {
+  NamedSelectors selectors;
+  for (const auto& [key, service] : inNamespace(snapshot_.services, ns)) {
+    if (service.selector.contains(label))
+      selectors.emplace_back("Service " + key, Selector::of(service.selector));
+  }
+  for (const auto& [key, policy] : snapshot_.networkPolicies) {
+    if (policy.ns == ns && policy.pods.mentions(label))
+      selectors.emplace_back("NetworkPolicy " + key, policy.pods);
+    for (const Selector& peer : policy.peers) {
+      if (peer.mentions(label)) selectors.emplace_back("NetworkPolicy " + key, peer);
+    }
+  }
+  return selectors;
+}
+
+std::string NamespaceIndex::selectingByLabel(const Pod& pod, std::string_view label) const {
+  Table<NamedSelectors>& byLabel = indexOf(pod.ns).selectorsByLabel;
+  auto found = byLabel.find(label);
+  if (found == byLabel.end()) found = byLabel.emplace(label, selectorsThatMention(pod.ns, label)).first;
+  for (const auto& [name, selector] : found->second) {
+    if (selector.matches(pod.labels)) return name;
+  }
+  return {};
+}
+
+const std::vector<const Service*>& NamespaceIndex::localTrafficServices(const std::string& ns) const {
+  return indexOf(ns).localTrafficServices;
+}
+
+}  // namespace snp

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/changes.h"
+
+namespace snp {
+
+// Finds the budgets, Services and network policies that select a pod, without reading all of its namespace's.
+// A namespace is indexed when it is first asked about.
+class NamespaceIndex {
+ public:
+  explicit NamespaceIndex(const Snapshot& snapshot) : snapshot_(snapshot) {}
+
+  // Returns the namespaces for whose pods the answers may now be others. Not for a change of everything.
+  Names update(const Changes& changes);
+
+  // By name.
+  std::vector<const Budget*> budgetsOf(const Pod& pod) const;
+  // A Service or network policy that selects the pod by this label: "Service shop/web". Empty if none does.
+  std::string selectingByLabel(const Pod& pod, std::string_view label) const;
+  // Those with externalTrafficPolicy: Local.
+  const std::vector<const Service*>& localTrafficServices(const std::string& ns) const;
+
+ private:
+  using Keys = std::vector<std::string>;
+  using NamedSelectors = std::vector<std::pair<std::string, Selector>>;
+
+  // Budgets go by their keys, since each change of a budget's status replaces the object.
+  struct Namespace {
+    Table<std::optional<Selector>> budgetSelectors;
+    Table<Table<Keys>> budgetsByLabel;  // by a key and value that they require
+    Keys otherBudgets;
+    Table<NamedSelectors> selectorsByLabel;
+    std::vector<const Service*> localTrafficServices;
+  };
+
+  Namespace& indexOf(const std::string& ns) const;
+  NamedSelectors selectorsThatMention(const std::string& ns, std::string_view label) const;
+
+  const Snapshot& snapshot_;
+  mutable Table<Namespace> namespaces_;
+};
+
+}  // namespace snp

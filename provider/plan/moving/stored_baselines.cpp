@@ -1,0 +1,57 @@
+#include "plan/moving/stored_baselines.h"
+
+#include <algorithm>
+
+namespace snp {
+namespace {
+
+bool isOurs(const DrainView& view, const Node& node) {
+  return markedBy(node) == view.drain.lineage || view.drain.leaving.contains(node.name);
+}
+
+bool isAnotherRollouts(const DrainView& view, const Node& node) {
+  return view.otherRollouts.includes(markedBy(node)) && !isOurs(view, node);
+}
+
+std::optional<Baseline> storedOn(bool (*counts)(const DrainView&, const Node&), const DrainView& view,
+                                 const std::string& workloadUid) {
+  std::optional<Baseline> merged;
+  const auto addStoredUnder = [&](const std::string& uid) {
+    for (const auto& name : view.nodeMarks.nodesWithBaselineOf(uid)) {
+      const Baseline& stored = view.nodeMarks.marksOf(name).baselines.at(uid);
+      if (merged == stored || !counts(view, view.snapshot.nodes.at(name))) continue;
+      if (!merged) merged = stored;
+      merge(*merged, stored);
+    }
+  };
+  addStoredUnder(workloadUid);
+  // A run that did not know the workload's kind has taken each of its ReplicaSets for a workload.
+  const Controller* controller = lookUp(view.snapshot.controllers, workloadUid);
+  if (controller != nullptr && !controller->traits.hashLabel.empty()) {
+    for (const auto& uid : view.index.ownedBy(workloadUid)) addStoredUnder(uid);
+  }
+  return merged;
+}
+
+}  // namespace
+
+std::optional<Baseline> ourStoredBaseline(const DrainView& view, const std::string& workloadUid) {
+  return storedOn(isOurs, view, workloadUid);
+}
+
+std::optional<Baseline> baselineOfOtherRollouts(const DrainView& view, const std::string& workloadUid) {
+  if (view.otherRollouts.lineages().empty()) return std::nullopt;
+  return storedOn(isAnotherRollouts, view, workloadUid);
+}
+
+void merge(Baseline& into, const Baseline& other) {
+  const bool wasCrashing = into.wasCrashing() && other.wasCrashing();
+  into.ready = std::max(into.ready, other.ready);
+  into.broken &= other.broken;
+  into.onlyShort = into.broken && !wasCrashing;
+  into.customOwner |= other.customOwner;
+  into.restartsPerDay = std::max(into.restartsPerDay, other.restartsPerDay);
+  into.lapsesPerDay = std::max(into.lapsesPerDay, other.lapsesPerDay);
+}
+
+}  // namespace snp

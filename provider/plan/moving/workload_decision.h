@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/moving/move_timers.h"
+#include "plan/moving/step.h"
+
+namespace snp {
+
+// What could make the decision on a workload another, besides a change to its own pods, controllers or nodes.
+struct Dependencies {
+  bool nextStep = false;   // it has acted, so there is an outcome to see
+  bool freeWrite = false;  // it would have acted, had the step had a write to spare
+  bool otherPods = false;  // it lacks room or quota, or pods of a higher priority go first
+  bool storage = false;
+  std::string congestedNode;
+  Names busyNodes;  // where its node-bound pods wait for the ordinary ones to leave
+  Names budgets;
+};
+
+// What a step has made of one workload, apart from the actions. It holds until the workload is due again.
+struct WorkloadDecision {
+  MovedWorkload summary;
+  std::vector<Wait> waits;
+  std::optional<Error> failure;
+  int remaining = 0;                   // pods that have yet to leave
+  std::string nextToLeave;             // one of them
+  bool moving = false;                 // it keeps a count, and has started a move whose end has not been seen
+  std::optional<int> priorityWaiting;  // of its pods that only wait for their turn
+  std::vector<std::string> busyNodes;  // where it has ordinary pods to move, which node-bound pods may serve
+  MoveTimers timers;                   // their alarm is when time alone makes it due
+  Dependencies dependencies;
+};
+
+}  // namespace snp
