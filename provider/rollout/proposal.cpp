@@ -201,10 +201,11 @@ class Proposer {
     const auto batch = chooseBatch(outdated, surge + unavailable, snapshot(), request_.settings,
                                    clients_.context.clock.wallNow(), true);
     // What an earlier run added and is still starting is judged as the node that it will be.
+    const NodeFinder finder(snapshot());
     std::vector<Machine> starting = own.machines;
     std::erase_if(starting, [&](const Machine& machine) {
-      const Node* node = nodeOf(snapshot(), machine);
-      return (node != nullptr && node->ready) || comparer_.flawOf(own, machine, snapshot());
+      const Node* node = finder.nodeOf(machine);
+      return (node != nullptr && node->ready) || comparer_.flawOf(own, machine, finder);
     });
     const int toCome = std::max(0, peak - own.pool.size) + static_cast<int>(starting.size());
     SNP_LET(expected, expectedNodes(clients_.cloud, spec_, own.pool.machines, toCome));

@@ -13,9 +13,7 @@ std::vector<Machine> ofUnknownVersion(const Inventory& inventory, const std::str
   const bool newVersion =
       request.spec.version && request.previous && request.previous->version != request.spec.version;
   if (kept == nullptr || !newVersion || !inventory.unfinished()) return {};
-  std::vector<Machine> machines = kept->machines;
-  std::erase_if(machines, [&](const Machine& machine) { return nodeOf(snapshot, machine) != nullptr; });
-  return machines;
+  return notJoined(snapshot, kept->machines);
 }
 
 Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const PoolRequest& request,

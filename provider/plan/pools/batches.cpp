@@ -53,9 +53,10 @@ std::vector<Machine> chooseBatch(std::vector<Machine> candidates, int count, con
                                  const RolloutSettings& settings, WallTime now, bool canary) {
   Table<Cost> costs =
       costsToEmpty(snapshot, nodesOf(snapshot, candidates), MethodChooser(snapshot, settings, {}, now));
+  const NodeFinder finder(snapshot);
   Table<std::tuple<int, Cost, Duration>> ranks;
   for (const auto& machine : candidates) {
-    const Node* node = nodeOf(snapshot, machine);
+    const Node* node = finder.nodeOf(machine);
     const int urgency = node == nullptr ? 1 : NodeMarks::of(*node).leaving ? 0 : !node->ready ? 2 : 3;
     Cost cost = node != nullptr ? costs[node->name] : Cost{};
     if (canary && cost.pods == 0) cost.held = 1;
@@ -70,9 +71,10 @@ std::vector<Machine> chooseSurplus(const PoolWithMachines& own, int size, const 
                                    const RolloutSettings& settings, WallTime now) {
   const int count = std::max(0, static_cast<int>(own.machines.size()) - size);
   if (!own.pool.isRolling()) return chooseBatch(own.machines, count, snapshot, settings, now);
+  const NodeFinder finder(snapshot);
   std::vector<Machine> newest = own.machines;
   std::ranges::stable_sort(newest, std::greater<>(), [&](const Machine& machine) {
-    const Node* node = nodeOf(snapshot, machine);
+    const Node* node = finder.nodeOf(machine);
     return node != nullptr ? node->createdAt : WallTime::max();
   });
   newest.resize(static_cast<size_t>(count));

@@ -57,22 +57,6 @@ Names Inventory::nodesOfAllBut(const std::string& poolId, const Snapshot& snapsh
   return nodes;
 }
 
-const Node* nodeOf(const Snapshot& snapshot, const Machine& machine) {
-  const Node* named = lookUp(snapshot.nodes, machine.nodeName);
-  if (named != nullptr && machine.runs(*named)) return named;
-  const auto found =
-      std::ranges::find_if(snapshot.nodes, [&](const auto& entry) { return machine.runs(entry.second); });
-  return found == snapshot.nodes.end() ? nullptr : &found->second;
-}
-
-Names nodesOf(const Snapshot& snapshot, const std::vector<Machine>& machines) {
-  Names names;
-  for (const auto& machine : machines) {
-    if (const Node* node = nodeOf(snapshot, machine)) names.insert(node->name);
-  }
-  return names;
-}
-
 Names idsOf(const std::vector<Machine>& machines) {
   Names ids;
   for (const auto& machine : machines) ids.insert(machine.id);

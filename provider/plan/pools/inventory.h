@@ -5,6 +5,7 @@
 
 #include "model/pool.h"
 #include "model/snapshot.h"
+#include "plan/pools/node_finder.h"
 
 namespace snp {
 
@@ -38,10 +39,6 @@ struct Inventory {
   bool sameAs(const Inventory& other) const;
   Names nodesOfAllBut(const std::string& poolId, const Snapshot& snapshot) const;
 };
-
-// Null if it has not joined.
-const Node* nodeOf(const Snapshot& snapshot, const Machine& machine);
-Names nodesOf(const Snapshot& snapshot, const std::vector<Machine>& machines);
 
 Names idsOf(const std::vector<Machine>& machines);
 std::vector<Machine> onlyWithIds(std::vector<Machine> machines, const Names& ids);

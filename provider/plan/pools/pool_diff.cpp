@@ -86,8 +86,8 @@ std::string SpecComparer::originOf(const PoolWithMachines& own) const {
 }
 
 std::optional<Difference> SpecComparer::flawOf(const PoolWithMachines& own, const Machine& machine,
-                                               const Snapshot& snapshot) const {
-  const Node* node = nodeOf(snapshot, machine);
+                                               const NodeFinder& finder) const {
+  const Node* node = finder.nodeOf(machine);
   if (node != nullptr && node->kubeletVersion && spec_.version &&
       node->kubeletVersion->olderThan(*spec_.version)) {
     return Difference{Part::version, "", spec_.version->text(), node->kubeletVersion->text()};
@@ -103,16 +103,18 @@ std::optional<Difference> SpecComparer::flawOf(const PoolWithMachines& own, cons
 }
 
 std::vector<Machine> SpecComparer::outdated(const PoolWithMachines& own, const Snapshot& snapshot) const {
+  const NodeFinder finder(snapshot);
   std::vector<Machine> machines;
   std::ranges::copy_if(own.machines, std::back_inserter(machines),
-                       [&](const Machine& machine) { return flawOf(own, machine, snapshot).has_value(); });
+                       [&](const Machine& machine) { return flawOf(own, machine, finder).has_value(); });
   return machines;
 }
 
 Differences SpecComparer::reasonsToReplace(const PoolWithMachines& own, const Snapshot& snapshot) const {
   Differences reasons = own.pool.isRolling() ? Differences{} : hiddenGaps(own);
+  const NodeFinder finder(snapshot);
   for (const auto& machine : own.machines) {
-    if (auto flaw = flawOf(own, machine, snapshot)) addOnce(reasons, std::move(*flaw));
+    if (auto flaw = flawOf(own, machine, finder)) addOnce(reasons, std::move(*flaw));
   }
   if (reasons.empty()) return reasons;
   for (auto& gap : templateGaps(own.pool)) addOnce(reasons, std::move(gap));

@@ -21,7 +21,7 @@ class SpecComparer {
   Differences templateGaps(const Pool& pool) const;
   // Why the machine has to be replaced, if it has.
   std::optional<Difference> flawOf(const PoolWithMachines& own, const Machine& machine,
-                                   const Snapshot& snapshot) const;
+                                   const NodeFinder& finder) const;
   std::vector<Machine> outdated(const PoolWithMachines& own, const Snapshot& snapshot) const;
   // Why any of the pool's machines has to be replaced. Empty if none has.
   Differences reasonsToReplace(const PoolWithMachines& own, const Snapshot& snapshot) const;

@@ -40,8 +40,8 @@ class Conditions {
   // A label proves nothing to be ours, but it is reason enough to doubt that a machine has no node.
   Obstacle eachMachineIsAccountedFor() const {
     if (nodes_.size() == machines_.size()) return std::nullopt;
-    for (const Machine& machine : machines_) {
-      if (view_.bootingMachines.contains(machine.id) && nodeOf(snapshot_, machine) == nullptr)
+    for (const Machine& machine : notJoined(snapshot_, machines_)) {
+      if (view_.bootingMachines.contains(machine.id))
         return Wait{fmt::format("machine {}, which pool {} has just added, to join the cluster", machine.id,
                                 own_.pool.name)};
     }

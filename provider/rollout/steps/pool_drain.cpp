@@ -12,6 +12,7 @@ constexpr Duration bootPatience = 3min;
 
 std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
                                   const std::vector<PoolWithMachines>& ownPools, const Snapshot& snapshot) {
+  const NodeFinder finder(snapshot);
   std::vector<BalancerPort> ports;
   for (const auto& target : targets) {
     BalancerPort& port =
@@ -19,7 +20,7 @@ std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
     for (const auto& own : ownPools) {
       if (own.pool.id != target.poolId) continue;
       for (const auto& machine : own.machines) {
-        const Node* node = nodeOf(snapshot, machine);
+        const Node* node = finder.nodeOf(machine);
         if (node == nullptr) continue;
         port.members.insert(node->name);
         const auto health = target.healthy.find(machine.address);

@@ -18,8 +18,9 @@ std::string problemOf(const Pool& pool) {
 Result<> checkNewMachines(PoolRun& pools, const PoolWithMachines& own, const std::vector<Machine>& machines) {
   if (own.pool.state == PoolState::failed)
     return fail(ErrorKind::unhealthy, "pool {} has failed{}.", own.pool.name, problemOf(own.pool));
+  const NodeFinder finder(pools.snapshot());
   for (const auto& machine : machines) {
-    if (const auto flaw = pools.comparer().flawOf(own, machine, pools.snapshot()))
+    if (const auto flaw = pools.comparer().flawOf(own, machine, finder))
       return fail(ErrorKind::unhealthy, "the new machine {} does not meet the spec ({}).", machine.id,
                   flaw->text());
   }
@@ -96,8 +97,7 @@ Result<> waitForReopenedNodes(PoolRun& pools, const Names& nodes) {
 Result<std::vector<Machine>> waitForLatecomers(Run& run, std::vector<Machine> machines) {
   SNP_TRY(
       run.awaitAtMost(std::min(latecomerPatience, run.settings().readyTimeout), [&]() -> std::optional<Wait> {
-        std::erase_if(machines,
-                      [&](const Machine& machine) { return nodeOf(run.snapshot(), machine) != nullptr; });
+        machines = notJoined(run.snapshot(), machines);
         if (machines.empty()) return std::nullopt;
         return Wait{counted(std::ssize(machines), "machine") + " to join the cluster"};
       }));
