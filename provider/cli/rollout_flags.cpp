@@ -43,7 +43,7 @@ std::vector<Option> withFlags(std::vector<Option> options, Group last) {
       {overrideFlag, "ENTRY", "An entry of rollout.overrides; may be repeated", Option::Use::repeated});
   for (const Flag& flag : flags) {
     if (flag.group > last) continue;
-    const std::string& usual = stringAt(member(rolloutShape().properties(), flag.key), "default");
+    const std::string& usual = JsonView(rolloutShape().properties())[flag.key]["default"].text();
     options.push_back({flag.name, flag.placeholder,
                        usual.empty() ? flag.help : fmt::format("{} (default: {})", flag.help, usual)});
   }

@@ -68,8 +68,8 @@ class Shelf {
   Shelf(KubeApi& api, const char* apiVersion, const char* resource, const RetryPolicy& policy, bool unguarded)
       : api_(api), apiVersion_(apiVersion), resource_(resource), policy_(policy), unguarded_(unguarded) {}
 
-  static const std::string& versionOf(const Json& object) {
-    return stringAt(member(object, "metadata"), "resourceVersion");
+  static const std::string& versionOf(JsonView object) {
+    return object["metadata"]["resourceVersion"].text();
   }
 
   Result<Json> checked(Result<Json> object) const {
@@ -149,10 +149,13 @@ Result<std::optional<int>> ApiCluster::replicasOf(const std::string& ns, const O
 
 Result<std::vector<Permission>> ApiCluster::lacking(const std::vector<Permission>& wanted) {
   std::vector<Result<bool>> answers(wanted.size());
-  runSideBySide(wanted.size(), [&](size_t index) {
-    answers[index] = isAllowed(*api_, wanted[index]);
-    return answers[index].has_value();
-  });
+  runSideBySide(
+      wanted.size(),
+      [&](size_t index) {
+        answers[index] = isAllowed(*api_, wanted[index]);
+        return answers[index].has_value();
+      },
+      wanted.size());
   std::vector<Permission> missing;
   for (size_t index = 0; index < wanted.size(); ++index) {
     SNP_LET(allowed, answers[index]);
@@ -163,14 +166,14 @@ Result<std::vector<Permission>> ApiCluster::lacking(const std::vector<Permission
 
 Result<Version> ApiCluster::version() {
   SNP_LET(reply, api_->get("/version"));
-  if (const auto parsed = Version::parse(stringAt(reply, "gitVersion"))) return *parsed;
+  if (const auto parsed = Version::parse(JsonView(reply)["gitVersion"].text())) return *parsed;
   return fail(ErrorKind::unavailable, "the server's /version names no Kubernetes version");
 }
 
 Result<Table<Lease>> ApiCluster::nodeLeases() {
   Table<Lease> leases;
-  const auto add = [&](const Json& object) {
-    Lease lease = decode::lease(JsonView(object));
+  const auto add = [&](JsonView object) {
+    Lease lease = decode::lease(object);
     leases[lease.name] = lease;
   };
   SNP_TRY(api_->list({.path = apiPath("coordination.k8s.io/v1", "leases", nodeLeaseNamespace),
@@ -182,12 +185,12 @@ Result<Table<Lease>> ApiCluster::nodeLeases() {
 
 Result<std::optional<Lease>> ApiCluster::readLease(const std::string& name) {
   SNP_LET(object, Shelf::ofLeases(*api_).read(name));
-  return object ? std::optional(decode::lease(JsonView(*object))) : std::nullopt;
+  return object ? std::optional(decode::lease(*object)) : std::nullopt;
 }
 
 Result<Lease> ApiCluster::writeLease(const Lease& lease) {
   SNP_LET(object, Shelf::ofLeases(*api_).write(lease.name, lease.resourceVersion, encode::lease(lease)));
-  return decode::lease(JsonView(object));
+  return decode::lease(object);
 }
 
 Result<> ApiCluster::deleteLease(const Lease& lease) {

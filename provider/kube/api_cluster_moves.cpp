@@ -14,14 +14,13 @@ std::string pathOf(const PodName& pod) {
   return apiPath("v1", "pods", pod.ns, pod.name);
 }
 
-const std::string& uidOf(const Json& object) {
-  return stringAt(member(object, "metadata"), "uid");
+const std::string& uidOf(JsonView object) {
+  return object["metadata"]["uid"].text();
 }
 
 // Keeps a reply that is some other JSON out of the snapshot.
 Result<Json> named(const std::string& name, Result<Json> reply) {
-  if (!reply || (stringAt(member(*reply, "metadata"), "name") == name && !uidOf(*reply).empty()))
-    return reply;
+  if (!reply || (JsonView(*reply)["metadata"]["name"].text() == name && !uidOf(*reply).empty())) return reply;
   return fail(ErrorKind::unavailable, "the server's reply about {} is not that object", name);
 }
 
@@ -109,7 +108,7 @@ Result<> ApiCluster::patchNode(const NodePatch& patch) {
   // The snapshot's taints lack timeAdded, and whatever a later Kubernetes adds.
   if (!patch.addTaints.empty() || !patch.removeTaints.empty()) {
     SNP_LET(node, callOnNode(patch.name, read));
-    const auto& version = stringAt(member(node, "metadata"), "resourceVersion");
+    const auto& version = JsonView(node)["metadata"]["resourceVersion"].text();
     if (!patch.resourceVersion.empty() && version != patch.resourceVersion) {
       return fail(ErrorKind::conflict, "node {} has changed meanwhile", patch.name);
     }
@@ -117,7 +116,7 @@ Result<> ApiCluster::patchNode(const NodePatch& patch) {
   }
   const auto written = callOnNode(patch.name, {.method = "PATCH",
                                                .path = read.path,
-                                               .body = encode::nodePatch(patch, JsonView(present)),
+                                               .body = encode::nodePatch(patch, present),
                                                .contentType = mergePatch});
   if (failedWith(written, ErrorKind::conflict)) SNP_TRY(callOnNode(patch.name, read));
   SNP_TRY(written);

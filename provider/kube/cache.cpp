@@ -29,11 +29,14 @@ Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs,
   for (const auto& kind : allKinds()) {
     if (wanted(kind)) lists.push_back({&kind});
   }
-  runSideBySide(lists.size(), [&](size_t index) {
-    auto& [kind, listing] = lists[index];
-    listing = listKind(api, *kind, specs);
-    return listing || listing.error().forbidden;
-  });
+  runSideBySide(
+      lists.size(),
+      [&](size_t index) {
+        auto& [kind, listing] = lists[index];
+        listing = listKind(api, *kind, specs);
+        return listing || listing.error().forbidden;
+      },
+      lists.size());
   for (const auto& [kind, listing] : lists) {
     if (listing || listing.error().forbidden) continue;
     const Error& error = listing.error();

@@ -26,7 +26,7 @@ class Cache {
   const Snapshot& snapshot() const { return store_.snapshot(); }
   const Changes& changes() const { return store_.changes(); }
   Store& store() { return store_; }
-  void observe(const Kind& kind, const Json& object) { store_.observe(kind, JsonView(object), specs_); }
+  void observe(const Kind& kind, JsonView object) { store_.observe(kind, object, specs_); }
 
  private:
   Result<> loadKinds(const std::function<bool(const Kind&)>& wanted);

@@ -9,8 +9,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "kube/json_view.h"
 #include "net/json.h"
+#include "net/json_view.h"
 #include "net/user_file.h"
 
 namespace snp {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "kube/json_view.h"
 #include "kube/spec_pool.h"
 #include "model/snapshot.h"
+#include "net/json_view.h"
 
 // From API objects to the model. Unknown fields are ignored, and absent ones take the API's defaults.
 namespace snp::decode {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kube/cluster.h"
-#include "kube/json_view.h"
+#include "net/json_view.h"
 
 // From the model to request bodies.
 namespace snp::encode {

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "kube/json_view.h"
 #include "kube/spec_pool.h"
 #include "model/changes.h"
 #include "model/snapshot.h"
+#include "net/json_view.h"
 
 namespace snp {
 

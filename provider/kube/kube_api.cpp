@@ -24,11 +24,10 @@ tl::unexpected<ListError> listFailure(Error error) {
   return tl::unexpected(ListError{std::move(error)});
 }
 
-bool isList(const Json& page) {
-  const auto items = page.find("items");
-  return stringAt(page, "kind").ends_with("List") && items != page.end() &&
-         (items->is_array() || items->is_null()) &&
-         !stringAt(member(page, "metadata"), "resourceVersion").empty();
+bool isList(JsonView page) {
+  const bool hasItems = page["items"].isArray() || (page.contains("items") && !page["items"].present());
+  return hasItems && page["kind"].text().ends_with("List") &&
+         !page["metadata"]["resourceVersion"].text().empty();
 }
 
 }  // namespace
@@ -123,13 +122,13 @@ tl::expected<std::string, ListError> KubeApi::list(const ListRequest& request) {
       return listFailure({ErrorKind::unavailable, fmt::format("could not {}: {}", next.describe(), why)});
     };
     if (!page || !isList(*page)) return malformed("the reply is not a Kubernetes list");
-    for (const auto& item : arrayAt(*page, "items")) {
-      if (stringAt(member(item, "metadata"), "name").empty()) return malformed("an item has no name");
+    for (const JsonView item : JsonView(*page)["items"].items()) {
+      if (item["metadata"]["name"].text().empty()) return malformed("an item has no name");
       request.onItem(item);
     }
-    const auto& metadata = member(*page, "metadata");
-    const auto& token = stringAt(metadata, "continue");
-    if (token.empty()) return stringAt(metadata, "resourceVersion");
+    const JsonView metadata = JsonView(*page)["metadata"];
+    const auto& token = metadata["continue"].text();
+    if (token.empty()) return metadata["resourceVersion"].text();
     if (std::exchange(next.query["continue"], token) == token) return malformed("the server repeats a page");
   }
 }
@@ -137,7 +136,7 @@ tl::expected<std::string, ListError> KubeApi::list(const ListRequest& request) {
 Result<std::vector<Json>> KubeApi::listAll(const std::string& collection, const std::string& labelSelector) {
   std::vector<Json> items;
   ListRequest request{.path = collection,
-                      .onItem = [&](const Json& item) { items.push_back(item); },
+                      .onItem = [&](JsonView item) { items.push_back(item.json()); },
                       .onStart = [&] { items.clear(); }};
   if (!labelSelector.empty()) request.query["labelSelector"] = labelSelector;
   SNP_TRY(list(request));

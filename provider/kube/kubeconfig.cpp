@@ -6,8 +6,8 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "kube/json_view.h"
 #include "kube/kubeconfig_files.h"
+#include "net/json_view.h"
 #include "net/url.h"
 #include "net/user_file.h"
 

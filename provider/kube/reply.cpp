@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "kube/json_view.h"
+#include "net/json_view.h"
 #include "net/retry.h"
 
 namespace snp {

@@ -24,13 +24,12 @@ Query queryOf(const Kind& kind) {
 tl::expected<Listing, ListError> listKind(KubeApi& api, const Kind& kind, SpecPool& specs,
                                           const Cancellation* stop) {
   Listing listing;
-  auto version =
-      api.list({.path = pathOf(kind),
-                .query = queryOf(kind),
-                .onItem = [&](const Json& item) { kind.decode(JsonView(item), specs, listing.objects); },
-                .onStart = [&] { listing.objects = {}; },
-                .slim = true,
-                .stop = stop});
+  auto version = api.list({.path = pathOf(kind),
+                           .query = queryOf(kind),
+                           .onItem = [&](JsonView item) { kind.decode(item, specs, listing.objects); },
+                           .onStart = [&] { listing.objects = {}; },
+                           .slim = true,
+                           .stop = stop});
   // Pods can outlive the definition of their owner's kind.
   if (!version && version.error().notServed && kind.custom != nullptr) return Listing{};
   if (!version) return tl::unexpected(version.error());

@@ -1,3 +1,5 @@
 find_package(CURL REQUIRED)
 find_package(nlohmann_json REQUIRED)
 add_layer(net snp_base CURL::libcurl nlohmann_json::nlohmann_json)
+find_path(UTF8_HEADERS utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
+target_include_directories(snp_net SYSTEM PRIVATE ${UTF8_HEADERS})

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <utf8.h>
 
 #include <cstdlib>
 #include <string_view>
@@ -14,35 +15,18 @@ namespace {
 
 constexpr int pipePatienceSeconds = 30;
 
-void appendUtf8(std::string& text, char32_t point) {
-  constexpr std::array<unsigned, 4> leads = {0x00, 0xC0, 0xE0, 0xF0};
-  unsigned more = 0;
-  for (const char32_t bound : {U'\x80', U'\x800', U'\x10000'}) more += point >= bound ? 1 : 0;
-  text += static_cast<char>(leads.at(more) | (point >> (6 * more)));
-  while (more-- > 0) text += static_cast<char>(0x80U | ((point >> (6 * more)) & 0x3FU));
-}
-
-// By hand, since iconv needs modules that small images lack, and <codecvt> is deprecated.
 Result<std::string> fromUtf16(std::string_view bytes, bool bigEndian) {
-  const auto broken = [] { return fail(ErrorKind::invalid, "it is broken UTF-16. Save it as UTF-8"); };
-  if (bytes.size() % 2 != 0) return broken();
-  const auto unitAt = [&](size_t at) -> char32_t {
-    if (at >= bytes.size()) return 0;
-    const char32_t first = static_cast<unsigned char>(bytes[at]);
-    const char32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return bigEndian ? first << 8U | second : second << 8U | first;
-  };
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t point = unitAt(at);
-    if ((point & 0xF800U) == 0xD800U) {
-      at += 2;
-      if (point >= 0xDC00U || (unitAt(at) & 0xFC00U) != 0xDC00U) return broken();
-      point = 0x10000U + ((point & 0x3FFU) << 10U) + (unitAt(at) & 0x3FFU);
-    }
-    appendUtf8(text, point);
+  std::u16string units(bytes.size() / 2, u'\0');
+  for (size_t index = 0; index < units.size(); ++index) {
+    const auto high = static_cast<unsigned char>(bytes[2 * index + (bigEndian ? 0 : 1)]);
+    const auto low = static_cast<unsigned char>(bytes[2 * index + (bigEndian ? 1 : 0)]);
+    units[index] = static_cast<char16_t>(high * 256 + low);
   }
-  return text;
+  try {
+    return utf8::utf16to8(units);
+  } catch (const utf8::exception&) {
+    return fail(ErrorKind::invalid, "it is broken UTF-16. Save it as UTF-8");
+  }
 }
 
 Result<std::string> readBytes(const std::string& path, size_t maxBytes) {
@@ -94,8 +78,9 @@ Result<std::string> decodeText(std::string bytes) {
   if (view.starts_with("\xEF\xBB\xBF")) return bytes.substr(3);
   if (view.starts_with("\xFF\xFE")) return fromUtf16(view.substr(2), false);
   if (view.starts_with("\xFE\xFF")) return fromUtf16(view.substr(2), true);
-  // With no mark, UTF-16 shows by the zero half of its first character.
-  if (view.size() >= 2 && (view[0] == '\0') != (view[1] == '\0')) return fromUtf16(view, view[0] == '\0');
+  if (view.find('\0') != std::string_view::npos)
+    return fail(ErrorKind::invalid,
+                "it holds NUL bytes, as UTF-16 with no byte order mark does. Save it as UTF-8");
   return bytes;
 }
 

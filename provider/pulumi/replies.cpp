@@ -24,7 +24,7 @@ bool omitLargest(Properties& state, const Names& restorable) {
   std::string largest;
   size_t most = leastWorthIt;
   for (const auto& [key, value] : encoded.fields()) {
-    const bool filledList = !arrayAt(state.value, key).empty() && key != omittedKey;
+    const bool filledList = !JsonView(state.value)[key].items().empty() && key != omittedKey;
     if (value.ByteSizeLong() <= most || !(restorable.contains(key) || filledList)) continue;
     most = value.ByteSizeLong();
     largest = key;

@@ -45,19 +45,18 @@ Result<ResourceState> advanced(ResourceState state, const Json& inputs) {
 
 // None if nothing changes that has to pass.
 std::optional<fleet::GatedChange> changeOf(const std::string& gateId, const ResourceState& before,
-                                           const Json& inputs) {
+                                           JsonView inputs) {
   Names changed;
-  for (const auto& change : changesBetween(inputShape(), before.inputs, inputs))
+  for (const auto& change : changesBetween(inputShape(), before.inputs, inputs.json()))
     changed.insert(change.keys.front());
   if (!changed.contains("version") && !changed.contains("triggers")) return std::nullopt;
-  const auto version = Version::parse(stringAt(inputs, "version"));
+  const auto version = Version::parse(inputs["version"].text());
   const std::string id =
-      shortHash(join({gateId, std::to_string(intAt(before.notes, passedNote)),
-                      version.value_or(Version{}).text(), hashOfTriggers(stringMapAt(inputs, "triggers"))},
+      shortHash(join({gateId, std::to_string(JsonView(before.notes)[passedNote].count()),
+                      version.value_or(Version{}).text(), hashOfTriggers(inputs["triggers"].textMap())},
                      "\n"));
-  return fleet::GatedChange{id, stringAt(inputs, "stage"),
-                            changed.contains("version") ? version : std::nullopt,
-                            stringAt(inputs, "onDrift") != "warn"};
+  return fleet::GatedChange{id, inputs["stage"].text(), changed.contains("version") ? version : std::nullopt,
+                            inputs["onDrift"].text() != "warn"};
 }
 
 std::string skipReason() {
@@ -85,12 +84,12 @@ Result<Findings> decide(const EngineCall& call, const fleet::GatedChange& change
 }
 
 // An emergency does not wait for a cluster that cannot take the entry.
-std::string recordSkip(const EngineCall& call, const fleet::GatedChange& change, const Json& inputs,
+std::string recordSkip(const EngineCall& call, const fleet::GatedChange& change, JsonView inputs,
                        const Findings& skipped) {
   Names codes;
   for (const auto& finding : skipped) codes.insert(finding.code);
   const std::string text =
-      redact(fmt::format("stage {} at {} skipped {}: {}", change.stage, stringAt(inputs, "version"),
+      redact(fmt::format("stage {} at {} skipped {}: {}", change.stage, inputs["version"].text(),
                          join({codes.begin(), codes.end()}, ", "), skipReason()));
   for (const auto& cluster : membersOf(member(inputs, "stages"), call.config)) {
     if (cluster.blank.stage != change.stage) continue;
@@ -108,7 +107,7 @@ Result<Json> pass(const EngineCall& call, const Stored& stored, const Json& inpu
   if (const auto change = changeOf(stored.id, before, state.inputs)) {
     SNP_LET(skipped, decide(call, *change, state.inputs));
     if (!skipped.empty()) state.notes[lastSkipNote] = recordSkip(call, *change, state.inputs, skipped);
-    state.notes[passedNote] = int64_t{intAt(before.notes, passedNote)} + 1;
+    state.notes[passedNote] = int64_t{JsonView(before.notes)[passedNote].count()} + 1;
   }
   return state.stored();
 }

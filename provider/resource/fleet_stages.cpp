@@ -33,17 +33,17 @@ Json configOf(const Json& stage, Json config) {
   return config;
 }
 
-fleet::Member memberOf(const Json& stage, const Json& providerConfig) {
-  const std::string& name = stringAt(stage, "name");
+fleet::Member memberOf(JsonView stage, const Json& providerConfig) {
+  const std::string& name = stage["name"].text();
   fleet::Member result{
-      {name, name, parseDuration(stringAt(stage, "wait")).value_or(0s), boolAt(stage, "approval")}};
-  result.kubeconfig.text = stringAt(stage, "kubeconfig");
+      {name, name, parseDuration(stage["wait"].text()).value_or(0s), stage["approval"].flag()}};
+  result.kubeconfig.text = stage["kubeconfig"].text();
   for (const Backend* backend : backends()) {
     const Json& block = member(stage, backend->key());
     if (block.is_null()) continue;
-    result.blank.name = stringAt(block, "cluster");
-    result.connectCloud = [backend, block, config = configOf(stage, providerConfig)](const PoolSpec& spec,
-                                                                                     const Context& context) {
+    result.blank.name = JsonView(block)["cluster"].text();
+    result.connectCloud = [backend, block, config = configOf(stage.json(), providerConfig)](
+                              const PoolSpec& spec, const Context& context) {
       return backend->connect(withFields(block, spec), config, "", context);
     };
   }
@@ -62,14 +62,14 @@ std::vector<InputProblem> stageProblems(const Json& stages) {
     if (containsUnknown(stage)) continue;
     const std::string path = childPath("stages", index);
     // The default kubeconfig may lead to any cluster, so an empty one does not count.
-    int ways = stringAt(stage, "kubeconfig").empty() ? 0 : 1;
+    int ways = JsonView(stage)["kubeconfig"].text().empty() ? 0 : 1;
     for (const Backend* backend : backends()) ways += stage.contains(backend->key()) ? 1 : 0;
     if (ways != 1) problems.push_back({path, "needs exactly one of kubeconfig, exoscale and eks"});
     for (const Backend* backend : backends()) {
       if (auto problem = backend->credentialsProblem(stage)) problems.push_back({path, std::move(*problem)});
     }
-    const std::string& name = stringAt(stage, "name");
-    if (!names.insert(name).second && stringAt(stages[index - 1], "name") != name &&
+    const std::string& name = JsonView(stage)["name"].text();
+    if (!names.insert(name).second && JsonView(stages[index - 1])["name"].text() != name &&
         !containsUnknown(stages[index - 1])) {
       problems.push_back({path, "has the name of an earlier stage. List the clusters of a stage together"});
     }
@@ -83,7 +83,7 @@ std::vector<fleet::Member> membersOf(const Json& stages, const Json& providerCon
     auto& added = members.emplace_back(memberOf(stage, providerConfig));
     // Nothing else tells apart the kubeconfigs of one stage.
     size_t sharing = 0;
-    for (const Json& other : stages) sharing += stringAt(other, "name") == added.blank.stage ? 1 : 0;
+    for (const Json& other : stages) sharing += JsonView(other)["name"].text() == added.blank.stage ? 1 : 0;
     if (sharing > 1 && !added.connectCloud) added.blank.name = childPath("stages", members.size() - 1);
   }
   return members;

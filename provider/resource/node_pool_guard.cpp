@@ -41,7 +41,8 @@ Context impatient(Context context) {
 Result<ResourceState> advanced(ResourceState state, const Json& inputs) {
   Checked checked = checkInputs(inputs);
   if (!checked.problems.empty()) return fail(errorOf(checked.problems));
-  Json selectors = arrayAt(state.notes, selectorsNote);
+  const JsonView earlier = JsonView(state.notes)[selectorsNote];
+  Json selectors = earlier.isArray() ? earlier.json() : Json::array();
   for (const Json& selector : {member(state.inputs, "nodeSelector"), member(checked.value, "nodeSelector")}) {
     if (!selector.empty() && std::find(selectors.begin(), selectors.end(), selector) == selectors.end())
       selectors.push_back(selector);
@@ -53,12 +54,9 @@ Result<ResourceState> advanced(ResourceState state, const Json& inputs) {
 }
 
 // One that is not known yet selects nothing, as its nodes do not exist yet.
-Selector selectorOf(const Json& labels) {
-  Labels known;
-  for (const auto& [key, value] : labels.items()) {
-    if (value.is_string()) known[key] = value.get<std::string>();
-  }
-  const bool whole = !known.empty() && known.size() == labels.size();
+Selector selectorOf(JsonView labels) {
+  const Labels known = labels.textMap();
+  const bool whole = !known.empty() && known.size() == labels.json().size();
   return Selector::of(whole ? known : Labels{{"safenodepool/pool", "(unknown)"}});
 }
 
@@ -71,7 +69,7 @@ MoveRequest requestOf(const EngineCall& call, const std::string& lineage, const 
       .settings = settingsOf(member(state.inputs, "rollout")),
       .freshTargets = true,
       .resumeHint = "The old pool is kept. Apply again to resume, or run `safenodepool undo`."};
-  for (const Json& labels : arrayAt(state.notes, selectorsNote))
+  for (const JsonView labels : JsonView(state.notes)[selectorsNote].items())
     request.route.from.push_back(selectorOf(labels));
   return request;
 }
@@ -104,7 +102,7 @@ Checked NodePoolGuard::check(const EngineCall& /*call*/, const Json& inputs) {
 Result<Diff> NodePoolGuard::diff(const EngineCall& call, const Stored& stored, const Json& inputs) {
   SNP_LET(state, ResourceState::open(inputShape(), stored.state));
   Diff result{changesBetween(inputShape(), state.inputs, checkInputs(inputs).value),
-              boolAt(state.notes, unfinishedNote)};
+              JsonView(state.notes)[unfinishedNote].flag()};
   if (!result.changes.empty() || result.unfinished) return result;
 
   // A killed run, or an undo, leaves work that the state does not show.
@@ -161,7 +159,7 @@ Result<std::optional<Reading>> NodePoolGuard::read(const EngineCall& /*call*/, c
                 "A NodePoolGuard cannot be imported. Declare it: creating one moves no pod");
   SNP_LET(state, ResourceState::open(inputShape(), stored.state));
   Reading reading{stored};
-  if (boolAt(state.notes, unfinishedNote))
+  if (JsonView(state.notes)[unfinishedNote].flag())
     reading.unfinished = "The old nodes are not empty yet. The next update goes on.";
   return reading;
 }
@@ -201,9 +199,9 @@ Result<> NodePoolGuard::remove(const EngineCall& call, const Stored& stored) {
   return {};
 }
 
-Result<std::unique_ptr<Cluster>> NodePoolGuard::connect(const Json& inputs, const Context& context) const {
+Result<std::unique_ptr<Cluster>> NodePoolGuard::connect(JsonView inputs, const Context& context) const {
   // The default kubeconfig may lead to any cluster.
-  const std::string& kubeconfig = stringAt(inputs, "kubeconfig");
+  const std::string& kubeconfig = inputs["kubeconfig"].text();
   if (kubeconfig.empty()) return fail(ErrorKind::invalid, "kubeconfig is empty. Give its contents or a path");
   return connect_({.text = kubeconfig}, context);
 }

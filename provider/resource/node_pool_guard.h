@@ -31,7 +31,7 @@ class NodePoolGuard final : public Resource {
   Result<> remove(const EngineCall& call, const Stored& stored) override;
 
  private:
-  Result<std::unique_ptr<Cluster>> connect(const Json& inputs, const Context& context) const;
+  Result<std::unique_ptr<Cluster>> connect(JsonView inputs, const Context& context) const;
 
   Connect connect_;
 };

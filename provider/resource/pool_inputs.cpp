@@ -28,15 +28,15 @@ std::string slug(const std::string& name, size_t longest) {
   return lossy ? text + "-" + shortHash(name).substr(0, hashLength) : text;
 }
 
-std::optional<int> countAt(const Json& object, std::string_view key) {
-  return integerAt(object, key) ? std::optional(intAt(object, key)) : std::nullopt;
+std::optional<int> countAt(JsonView object, std::string_view key) {
+  return object[key].wholeNumber() ? std::optional(object[key].count()) : std::nullopt;
 }
 
 std::vector<Taint> taintsOf(const Json& list) {
   std::vector<Taint> taints;
-  for (const Json& taint : list) {
-    if (containsUnknown(taint)) continue;
-    taints.push_back({stringAt(taint, "key"), stringAt(taint, "value"), stringAt(taint, "effect")});
+  for (const JsonView taint : list) {
+    if (containsUnknown(taint.json())) continue;
+    taints.push_back({taint["key"].text(), taint["value"].text(), taint["effect"].text()});
   }
   std::ranges::sort(taints);
   taints.erase(std::unique(taints.begin(), taints.end()), taints.end());
@@ -59,11 +59,11 @@ void checkBlockCount(const Backends& backends, const Json& inputs, InputProblems
   }
 }
 
-InputProblems problemsAcrossFields(const Backends& backends, const Json& inputs) {
+InputProblems problemsAcrossFields(const Backends& backends, JsonView inputs) {
   InputProblems problems = rolloutProblems(member(inputs, "rollout"));
-  checkBlockCount(backends, inputs, problems);
-  const auto size = integerAt(inputs, "size");
-  const auto maxSize = integerAt(inputs, "maxSize");
+  checkBlockCount(backends, inputs.json(), problems);
+  const auto size = inputs["size"].wholeNumber();
+  const auto maxSize = inputs["maxSize"].wholeNumber();
   if (size && maxSize && *maxSize < *size) problems.push_back({"maxSize", "must be at least size"});
 
   std::set<std::pair<std::string, std::string>> seen;
@@ -149,23 +149,23 @@ std::optional<Labels> locationOf(const Backend& backend, const Json& inputs) {
   Labels location;
   for (const auto& key : backend.locationKeys()) {
     if (isUnknown(member(block, key))) return std::nullopt;
-    if (block.contains(key)) location[key] = stringAt(block, key);
+    if (block.contains(key)) location[key] = JsonView(block)[key].text();
   }
   return location;
 }
 
-PoolSpec specOf(const Backend& backend, const Json& inputs, const std::string& logicalName) {
+PoolSpec specOf(const Backend& backend, JsonView inputs, const std::string& logicalName) {
   BlockFields block = backend.fieldsOf(withoutUnknowns(member(inputs, backend.key())));
-  block.liveFields.merge(backend.boundsFields(intAt(inputs, "size"), countAt(inputs, "maxSize")));
-  return {.name = stringAt(inputs, "name"),
+  block.liveFields.merge(backend.boundsFields(inputs["size"].count(), countAt(inputs, "maxSize")));
+  return {.name = inputs["name"].text(),
           .logicalName = logicalNameLabel(logicalName),
-          .size = intAt(inputs, "size"),
+          .size = inputs["size"].count(),
           .maxSize = countAt(inputs, "maxSize"),
-          .version = Version::parse(stringAt(inputs, "version")),
-          .machines = {stringMapAt(inputs, "labels"), taintsOf(member(inputs, "taints")),
+          .version = Version::parse(inputs["version"].text()),
+          .machines = {inputs["labels"].textMap(), taintsOf(member(inputs, "taints")),
                        std::move(block.fields), std::move(block.openFields)},
           .liveFields = std::move(block.liveFields),
-          .triggersHash = hashOfTriggers(stringMapAt(inputs, "triggers"))};
+          .triggersHash = hashOfTriggers(inputs["triggers"].textMap())};
 }
 
 InputChanges poolChanges(const Backends& backends, const Json& before, const Json& after) {

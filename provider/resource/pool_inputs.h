@@ -26,7 +26,7 @@ const Backend* backendOf(const Backends& backends, const Json& inputs);
 // None while a part of it is unknown.
 std::optional<Labels> locationOf(const Backend& backend, const Json& inputs);
 // Leaves out what is unknown.
-PoolSpec specOf(const Backend& backend, const Json& inputs, const std::string& logicalName);
+PoolSpec specOf(const Backend& backend, JsonView inputs, const std::string& logicalName);
 InputChanges poolChanges(const Backends& backends, const Json& before, const Json& after);
 
 }  // namespace snp

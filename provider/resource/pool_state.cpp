@@ -93,10 +93,10 @@ Result<PoolRecord> PoolRecord::open(const Backends& backends, const Json& stored
                     state.inputs,
                     shape.check(applied).value,
                     state.outputs,
-                    stringAt(state.notes, accountNote),
-                    stringAt(state.notes, logicalNameNote),
-                    boolAt(state.notes, mustRollNote),
-                    boolAt(state.notes, labelledNote)};
+                    JsonView(state.notes)[accountNote].text(),
+                    JsonView(state.notes)[logicalNameNote].text(),
+                    JsonView(state.notes)[mustRollNote].flag(),
+                    JsonView(state.notes)[labelledNote].flag()};
 }
 
 std::vector<std::string> PoolRecord::sourcesOf(const Backends& backends, const std::string& stateKey) {
@@ -114,7 +114,7 @@ Json PoolRecord::stored() const {
   ResourceState state{inputs, outputs};
   state.notes[accountNote] = account;
   state.notes[logicalNameNote] = logicalName;
-  if (labelled && stringAt(outputs, "lastRollout").empty()) state.notes[labelledNote] = true;
+  if (labelled && JsonView(outputs)["lastRollout"].text().empty()) state.notes[labelledNote] = true;
   if (mustRoll) state.notes[mustRollNote] = true;
   for (const auto& property : Shape::ofInputs(poolToken).properties().items()) {
     const Json& value = member(applied, property.key());
@@ -126,7 +126,7 @@ Json PoolRecord::stored() const {
 
 bool PoolRecord::poolHasHadLabels() const {
   // A create, an adoption and a rollout each leave a sentence there, also in release 0.1.
-  return labelled || !stringAt(outputs, "lastRollout").empty();
+  return labelled || !JsonView(outputs)["lastRollout"].text().empty();
 }
 
 void PoolRecord::takeOutputs(const PoolReport& report, bool complete) {

@@ -41,7 +41,7 @@ Result<> Provider::configure(const Json& config) {
   // Left out, it would fall back to credentials that may be another account's.
   if (containsUnknown(checked.value))
     return fail(ErrorKind::invalid, "The provider's config is not known yet");
-  for (const auto& key : shape.secretKeys()) const Secret taught(stringAt(checked.value, key));
+  for (const auto& key : shape.secretKeys()) const Secret taught(JsonView(checked.value)[key].text());
 
   const std::lock_guard lock(mutex_);
   config_ = checked.value;

@@ -3,15 +3,15 @@
 namespace snp {
 namespace {
 
-Override overrideOf(const Json& given) {
-  Override result{.ns = stringAt(given, "namespace"),
-                  .workload = stringAt(given, "workload"),
-                  .move = parseMove(stringAt(given, "move")),
-                  .evictAfter = parseDuration(stringAt(given, "evictAfter")),
+Override overrideOf(JsonView given) {
+  Override result{.ns = given["namespace"].text(),
+                  .workload = given["workload"].text(),
+                  .move = parseMove(given["move"].text()),
+                  .evictAfter = parseDuration(given["evictAfter"].text()),
                   .allowGap = member(given, "allowGap") == true,
                   .allowDataLoss = member(given, "allowDataLoss") == true,
                   .ignoreHealth = member(given, "ignoreHealth") == true};
-  if (const auto selector = Selector::parse(stringAt(given, "selector"))) result.selector = *selector;
+  if (const auto selector = Selector::parse(given["selector"].text())) result.selector = *selector;
   return result;
 }
 
@@ -28,20 +28,20 @@ std::optional<std::string> overrideProblem(const Json& given) {
 
 }  // namespace
 
-RolloutSettings settingsOf(const Json& rollout) {
+RolloutSettings settingsOf(JsonView rollout) {
   RolloutSettings settings;
   if (member(rollout, "strategy") == "blueGreen") settings.strategy = Strategy::blueGreen;
   if (member(rollout, "strategy") == "rolling") settings.strategy = Strategy::rolling;
   for (const auto& [key, amount] :
        {std::pair{"maxSurge", &settings.maxSurge}, {"maxUnavailable", &settings.maxUnavailable}}) {
-    *amount = Amount::parse(stringAt(rollout, key)).value_or(*amount);
+    *amount = Amount::parse(rollout[key].text()).value_or(*amount);
   }
   for (const auto& [key, duration] : {std::pair{"timeout", &settings.timeout},
                                       {"readyTimeout", &settings.readyTimeout},
                                       {"settle", &settings.settle},
                                       {"soak", &settings.soak},
                                       {"deregisterDelay", &settings.deregisterDelay}}) {
-    *duration = parseDuration(stringAt(rollout, key)).value_or(*duration);
+    *duration = parseDuration(rollout[key].text()).value_or(*duration);
   }
   settings.pauseOnFailure = member(rollout, "onFailure") == "pause";
   settings.requireZeroDowntime = member(rollout, "requireZeroDowntime") == true;

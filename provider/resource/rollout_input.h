@@ -7,7 +7,7 @@
 namespace snp {
 
 // What is absent or unknown has its default.
-RolloutSettings settingsOf(const Json& rollout);
+RolloutSettings settingsOf(JsonView rollout);
 // What the schema cannot say.
 InputProblems rolloutProblems(const Json& rollout);
 

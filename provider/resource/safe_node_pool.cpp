@@ -22,13 +22,14 @@ Result<std::unique_ptr<Cloud>> connect(const EngineCall& call, const PoolRecord&
 // To bring the lineage to what `wanted` has applied.
 PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
                       const std::optional<PoolRecord>& from, const PoolRecord& wanted) {
-  PoolRequest request{.lineage = lineage,
-                      .owner = shortHash(call.address),
-                      .spec = specOf(*wanted.backend, wanted.applied, wanted.logicalName),
-                      .settings = settingsOf(member(wanted.applied, "rollout")),
-                      .poolId = from ? stringAt(from->outputs, "poolId") : stringAt(wanted.applied, "adopt"),
-                      .backend = wanted.backend->key(),
-                      .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
+  PoolRequest request{
+      .lineage = lineage,
+      .owner = shortHash(call.address),
+      .spec = specOf(*wanted.backend, wanted.applied, wanted.logicalName),
+      .settings = settingsOf(member(wanted.applied, "rollout")),
+      .poolId = from ? JsonView(from->outputs)["poolId"].text() : JsonView(wanted.applied)["adopt"].text(),
+      .backend = wanted.backend->key(),
+      .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
   if (from) request.previous = specOf(*from->backend, from->applied, from->logicalName);
   request.labelled = from && from->poolHasHadLabels();
   return request;
@@ -254,7 +255,7 @@ bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord&
   const auto unfinished = connect(brief, record).and_then([&](const std::unique_ptr<Cloud>& cloud) {
     return operations_.findUnfinishedWork(*cloud, requestOf(call, lineage, record, record));
   });
-  const std::string& name = stringAt(record.inputs, "name");
+  const std::string& name = JsonView(record.inputs)["name"].text();
   if (!unfinished) {
     call.context.reporter.warn(fmt::format(R"(Could not ask whether pool "{}" has an unfinished rollout: {})",
                                            name, unfinished.error().message));
@@ -267,7 +268,7 @@ bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord&
 }
 
 Clients SafeNodePool::clientsOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const {
-  KubeconfigSource source{.text = stringAt(record.inputs, "kubeconfig")};
+  KubeconfigSource source{.text = JsonView(record.inputs)["kubeconfig"].text()};
   if (source.text.empty()) source.mint = [&cloud] { return cloud.mintKubeconfig(); };
   return {call.context, cloud,
           [this, source, context = call.context] { return operations_.connectCluster(source, context); },

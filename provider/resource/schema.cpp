@@ -48,7 +48,7 @@ const Json& schemaDocument() {
 
 const Json& typeOf(const Json& property) {
   constexpr std::string_view prefix = "#/types/";
-  const std::string& reference = stringAt(property, "$ref");
+  const std::string& reference = JsonView(property)["$ref"].text();
   return reference.starts_with(prefix) ? entry("types", reference.substr(prefix.size())) : property;
 }
 

@@ -96,7 +96,7 @@ class Validator {
     const Json& type = typeOf(property);
     if (type.contains("properties")) return object(Shape::ofProperty(property), value, path);
     if (type.contains("enum")) return choice(type["enum"], value, path);
-    const std::string& kind = stringAt(type, "type");
+    const std::string& kind = JsonView(type)["type"].text();
     if (kind == "array") return list(type["items"], holder, value, path);
     if (kind == "object") return map(type["additionalProperties"], holder, value, path);
     if (kind == "integer") return integer(holder, value, path);
@@ -143,7 +143,7 @@ class Validator {
     std::vector<std::string> names;
     for (const Json& option : options) {
       if (option["value"] == value) return value;
-      names.push_back(stringAt(option, "value"));
+      names.push_back(JsonView(option)["value"].text());
     }
     const std::string guess = value.is_string() ? nearest(value, names) : "";
     return refuse(path, fmt::format("must be one of {}{}", join(names, ", "),

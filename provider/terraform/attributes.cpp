@@ -41,13 +41,13 @@ bool hasDefaults(const Attribute& attribute) {
 Attribute attributeOf(const std::string& key, const Json& property, bool input) {
   Attribute attribute{.key = key,
                       .name = snakeCase(key),
-                      .description = withTerraformNames(stringAt(property, "description")),
+                      .description = withTerraformNames(JsonView(property)["description"].text()),
                       .input = input,
-                      .sensitive = boolAt(property, "secret"),
+                      .sensitive = JsonView(property)["secret"].flag(),
                       .fallback = input ? defaultOf(property) : Json()};
   if (const Json& format = ruleOf(property, "format"); format.is_string()) attribute.format = format;
   const Json& type = typeOf(property);
-  const std::string& kind = stringAt(type, "type");
+  const std::string& kind = JsonView(type)["type"].text();
   if (type.contains("properties")) {
     attribute.members = membersOf(type["properties"], member(type, "required"), input);
   } else if (kind == "array") {
@@ -66,14 +66,14 @@ Attribute attributeOf(const std::string& key, const Json& property, bool input) 
   return attribute;
 }
 
-Type namedType(const std::string& token, const Json& entry) {
+Type namedType(const std::string& token, JsonView entry) {
   const std::string last = token.substr(token.rfind(':') + 1);
   const auto* naming = std::ranges::find(namings, last, &Naming::inPulumi);
   const bool listed = naming != namings.end();
   return {"safenodepool_" + (listed ? std::string(naming->inTerraform) : snakeCase(last)),
           token,
           listed ? std::string(naming->namedBy) : "",
-          {.description = withTerraformNames(stringAt(entry, "description"))}};
+          {.description = withTerraformNames(entry["description"].text())}};
 }
 
 Type resourceType(const std::string& token, const Json& entry) {
@@ -146,7 +146,7 @@ const Attribute* Attribute::find(const std::string& memberKey) const {
 Types Types::of(const Json& document) {
   const Json& provider = member(document, "provider");
   Types types{
-      {.description = stringAt(provider, "description"),
+      {.description = JsonView(provider)["description"].text(),
        .members = membersOf(member(provider, "inputProperties"), member(provider, "requiredInputs"), true)}};
   for (const auto& [token, entry] : member(document, "resources").items()) {
     types.resources.push_back(resourceType(token, entry));

@@ -184,7 +184,7 @@ Result<> ResourceCall::remove(const State& prior, const std::string& note) {
 // Terraform replaces what a failed create has left. Deleting that first could be refused for ever, since
 // workloads may already run on it; and the next create of that name and place goes on with it anyway.
 bool ResourceCall::successorTakesOver(const State& prior, const Json& successor) {
-  if (!successor.is_object() || stringAt(successor, type_.namedBy) != call_.logicalName) return false;
+  if (!successor.is_object() || JsonView(successor)[type_.namedBy].text() != call_.logicalName) return false;
   const auto difference = diff(prior, successor);
   return difference && std::ranges::none_of(difference->changes, &InputChange::replaces);
 }
@@ -208,9 +208,9 @@ Json ResourceCall::opened(const Json& config) const {
   return planned;
 }
 
-void ResourceCall::identify(const Json& value) {
+void ResourceCall::identify(JsonView value) {
   const Attribute* name = type_.namedBy.empty() ? nullptr : root_.find(type_.namedBy);
-  call_.logicalName = name != nullptr ? stringAt(value, name->name) : type_.name;
+  call_.logicalName = name != nullptr ? value[name->name].text() : type_.name;
   call_.address = call_.logicalName;
 }
 

@@ -43,7 +43,7 @@ class ResourceCall {
   Json fulfilled(const Json& planned, const Stored& stored) const;
   // With the inputs' defaults, and all else unknown.
   Json opened(const Json& config) const;
-  void identify(const Json& value);
+  void identify(JsonView value);
   std::string title() const;
 
   const Type& type_;

@@ -114,7 +114,7 @@ class Service::Exchange {
     SNP_LET(state, call.read(prior));
     send(state, *response.mutable_state());
     const std::lock_guard lock(shared_.mutex);
-    shared_.refreshed.insert(stringAt(state, idName));
+    shared_.refreshed.insert(JsonView(state)[idName].text());
     return {};
   }
 
@@ -190,9 +190,9 @@ class Service::Exchange {
     return checked;
   }
 
-  bool wasRefreshed(const Json& state) {
+  bool wasRefreshed(JsonView state) {
     const std::lock_guard lock(shared_.mutex);
-    return shared_.refreshed.contains(stringAt(state, idName));
+    return shared_.refreshed.contains(state[idName].text());
   }
 
   EngineCall engineCall() {

@@ -36,7 +36,7 @@ Stored State::stored() const {
     Json ours = toOurs(attribute, member(value_, attribute.name));
     if (!attribute.key.empty() && !ours.is_null()) state[attribute.key] = std::move(ours);
   }
-  return {stringAt(value_, idName), state};
+  return {JsonView(value_)[idName].text(), state};
 }
 
 void State::take(const Stored& stored) {
@@ -58,11 +58,11 @@ void State::takeInputs(const Shape& shape, const Json& inputs) {
 }
 
 bool State::unfinished() const {
-  return boolAt(notes(), unfinishedKey);
+  return JsonView(notes())[unfinishedKey].flag();
 }
 
 bool State::halfMade() const {
-  return boolAt(notes(), halfMadeKey);
+  return JsonView(notes())[halfMadeKey].flag();
 }
 
 void State::mark(bool unfinished, bool halfMade) {
@@ -73,7 +73,7 @@ void State::mark(bool unfinished, bool halfMade) {
 }
 
 Json State::notes() const {
-  Json notes = parseJson(stringAt(value_, notesName)).value_or(Json());
+  Json notes = parseJson(JsonView(value_)[notesName].text()).value_or(Json());
   return member(notes, restKey).is_object() ? notes : Json();
 }
 

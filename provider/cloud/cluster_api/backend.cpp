@@ -11,12 +11,12 @@ namespace {
 class ClusterApiBackend final : public management::ManagementBackend {
  public:
   std::string key() const override { return "clusterApi"; }
-  BlockFields fieldsOf(const Json& block) const override { return fieldsOfBlock(block); }
+  BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
  private:
-  std::vector<InputProblem> validateOwn(const Json& block, const PoolSpec& spec) const override {
+  std::vector<InputProblem> validateOwn(JsonView block, const PoolSpec& spec) const override {
     std::vector<InputProblem> problems;
-    const Json& bootstrap = member(block, "bootstrap");
+    const JsonView bootstrap = block["bootstrap"];
     // With neither, one of them may only be unknown so far. The management cluster refuses that later.
     if (bootstrap.contains("configRef") && bootstrap.contains("dataSecretName")) {
       problems.push_back({"clusterApi.bootstrap.dataSecretName", "configRef is set too. Keep one of them"});
@@ -28,7 +28,7 @@ class ClusterApiBackend final : public management::ManagementBackend {
                           "node.cluster.x-k8s.io/, node-restriction.kubernetes.io/ or "
                           "node-role.kubernetes.io/, or have the bootstrap template's kubelet set it"});
     }
-    for (const auto& label : stringMapAt(block, "machineLabels")) {
+    for (const auto& label : block["machineLabels"].textMap()) {
       const std::string path = "clusterApi.machineLabels." + label.first;
       if (reachesNodes(label.first)) problems.push_back({path, "reaches the nodes, so it belongs in labels"});
       if (isStamped(label.first)) problems.push_back({path, "is set by Cluster API"});

@@ -49,11 +49,11 @@ FieldRules makeRules(bool v1beta1) {
   return rules;
 }
 
-bool isV1beta1(const Json& object) {
-  return stringAt(object, "apiVersion").ends_with("/v1beta1");
+bool isV1beta1(JsonView object) {
+  return object["apiVersion"].text().ends_with("/v1beta1");
 }
 
-const FieldRules& rulesFor(const Json& object) {
+const FieldRules& rulesFor(JsonView object) {
   static const FieldRules v1beta1 = makeRules(true);
   static const FieldRules v1beta2 = makeRules(false);
   return isV1beta1(object) ? v1beta1 : v1beta2;
@@ -76,9 +76,9 @@ Json taintsOnce(const std::vector<Taint>& taints) {
 
 }  // namespace
 
-BlockFields fieldsOfBlock(const Json& block) {
+BlockFields fieldsOfBlock(JsonView block) {
   BlockFields found = fieldsInBlock(rulesFor(Json()), block);
-  addEntries(found.openFields, machineLabels, stringMapAt(block, "machineLabels"));
+  addEntries(found.openFields, machineLabels, block["machineLabels"].textMap());
   return found;
 }
 
@@ -106,15 +106,15 @@ Result<Json> MachineDeployments::clusterObject() {
 
 Result<std::string> MachineDeployments::controlPlaneVersionText() {
   SNP_LET(cluster, clusterObject());
-  const Json& reference = valueAt(cluster, "/spec/controlPlaneRef");
-  if (reference.is_object()) {
-    const std::string& group = stringAt(reference, isV1beta1(cluster) ? "apiVersion" : "apiGroup");
-    const auto plane = management().follow(group.substr(0, group.find('/')), stringAt(reference, "kind"),
-                                           place().ns, stringAt(reference, "name"));
+  const JsonView reference = JsonView(cluster).at("/spec/controlPlaneRef");
+  if (reference.isObject()) {
+    const std::string& group = reference[isV1beta1(cluster) ? "apiVersion" : "apiGroup"].text();
+    const auto plane = management().follow(group.substr(0, group.find('/')), reference["kind"].text(),
+                                           place().ns, reference["name"].text());
     if (!plane && !failedWith(plane, ErrorKind::denied)) return fail(plane.error());
     // The status has its oldest machine's version, which an upgrade raises last.
     for (const char* pointer : {"/status/version", "/spec/version"}) {
-      std::string text = plane ? textAt(*plane, pointer) : "";
+      std::string text = plane ? JsonView(*plane).at(pointer).text() : "";
       if (const auto version = Version::parse(text); version && version->patch) return text;
     }
   }
@@ -134,9 +134,9 @@ Result<std::string> MachineDeployments::versionFor(const PoolSpec& spec) {
   if (spec.version && spec.version->patch) {
     Version chosen = *spec.version;
     SNP_LET(all, objects());
-    for (const auto& object : all) {
-      const auto running = Version::parse(textAt(object, inTemplate("/version")));
-      const bool ours = stringAt(valueAt(object, "/metadata/labels"), keys::pool) == spec.logicalName;
+    for (const JsonView object : all) {
+      const auto running = Version::parse(object.at(inTemplate("/version")).text());
+      const bool ours = object.at("/metadata/labels")[keys::pool].text() == spec.logicalName;
       if (ours && running && chosen.olderThan(*running)) chosen = *running;
     }
     if (chosen != Version::parse(text)) text = chosen.text();
@@ -156,17 +156,17 @@ Result<std::vector<Machine>> MachineDeployments::machines(const Pool& pool) {
   return all;
 }
 
-Result<> MachineDeployments::readSpec(const Json& object, Pool& pool) {
+Result<> MachineDeployments::readSpec(JsonView object, Pool& pool) {
   BlockFields found = fieldsInObject(rulesFor(object), object);
   pool.machines.fields = std::move(found.fields);
   pool.liveFields = std::move(found.liveFields);
-  pool.machines.taints = taintsIn(valueAt(object, inTemplate("/taints")));
+  pool.machines.taints = taintsIn(object.at(inTemplate("/taints")));
   Labels onMachinesOnly;
-  for (const auto& [key, value] : stringMapAt(valueAt(object, "/spec/template/metadata"), "labels")) {
+  for (const auto& [key, value] : object.at("/spec/template/metadata")["labels"].textMap()) {
     if (!isStamped(key)) (reachesNodes(key) ? pool.machines.labels : onMachinesOnly)[key] = value;
   }
   addEntries(pool.machines.openFields, machineLabels, onMachinesOnly);
-  pool.problem = boolAt(member(object, "spec"), "paused")
+  pool.problem = object["spec"]["paused"].flag()
                      ? "it is paused"
                      : firstComplaint(object, {"MachinesReady", "MachineSetReady", "Available"});
   return {};
@@ -187,8 +187,8 @@ Result<> MachineDeployments::writeSpec(const PoolSpec& spec, Json& object) {
   writeFields(rulesFor(object), {}, withoutAutoScaling(spec.liveFields), object);
   for (const std::string reference : references) {
     const std::string pointer = inTemplate(reference + "/apiVersion");
-    if (textAt(object, pointer).empty()) continue;
-    SNP_LET(served, management().apiVersionOf(textAt(object, pointer)));
+    if (JsonView(object).at(pointer).text().empty()) continue;
+    SNP_LET(served, management().apiVersionOf(JsonView(object).at(pointer).text()));
     putAt(object, pointer, served);
   }
   return {};
@@ -199,16 +199,16 @@ void MachineDeployments::writeInPlace(const Pool& present, const Pool& wanted, J
   writeFields(rulesFor(object), present.liveFields, wanted.liveFields, object);
 }
 
-Result<Findings> MachineDeployments::checkMachines(const PoolSpec& spec, const Json& cluster) {
+Result<Findings> MachineDeployments::checkMachines(const PoolSpec& spec, JsonView cluster) {
   Findings findings;
-  if (boolAt(member(cluster, "spec"), "paused")) {
+  if (cluster["spec"]["paused"].flag()) {
     findings.push_back(notYet("cluster-paused", "cluster " + place().cluster,
                               "it is paused, so no machine would be made", "Unset its spec.paused.",
                               "clusterName"));
   }
   for (const std::string reference : references) {
     const auto part = [&](const char* name) {
-      return textAt(fieldValue(spec.machines.fields, reference + name), "");
+      return JsonView(fieldValue(spec.machines.fields, reference + name)).text();
     };
     if (part("/name").empty()) continue;
     const auto found = management().follow(part("/apiGroup"), part("/kind"), place().ns, part("/name"));

@@ -4,7 +4,7 @@
 
 namespace snp::cluster_api {
 
-BlockFields fieldsOfBlock(const Json& block);
+BlockFields fieldsOfBlock(JsonView block);
 // Whether Cluster API copies such a label from a Machine to its Node.
 bool reachesNodes(std::string_view labelKey);
 // Whether Cluster API sets such a label on Machines by itself.
@@ -24,10 +24,10 @@ class MachineDeployments final : public management::PoolObjects {
  private:
   Result<std::string> apiVersion() override { return management().clusterApiVersion(); }
   Result<Json> clusterObject() override;
-  Result<> readSpec(const Json& object, Pool& pool) override;
+  Result<> readSpec(JsonView object, Pool& pool) override;
   Result<> writeSpec(const PoolSpec& spec, Json& object) override;
   void writeInPlace(const Pool& present, const Pool& wanted, Json& object) const override;
-  Result<Findings> checkMachines(const PoolSpec& spec, const Json& cluster) override;
+  Result<Findings> checkMachines(const PoolSpec& spec, JsonView cluster) override;
   std::vector<std::string> undeclarable(const Json& object) const override;
 
   // As it spells it, such as v1.34.3+rke2r1.

@@ -35,11 +35,11 @@ struct Rules : InputRules {
   }
 
   void checkLaunchTemplate() {
-    const Json& launch = member(block, "launchTemplate");
-    if (!launch.is_object()) return;
+    const JsonView launch = block["launchTemplate"];
+    if (!launch.isObject()) return;
     require(launch.contains("id") || launch.contains("name"), "eks.launchTemplate.id",
             "is missing. Give the template's id or its name");
-    require(parseInteger(stringAt(launch, "version")).value_or(0) > 0, "eks.launchTemplate.version",
+    require(parseInteger(launch["version"].text()).value_or(0) > 0, "eks.launchTemplate.version",
             "must be a number, since EKS resolves $Latest and $Default only once. Pass the template's "
             "latestVersion");
     for (const char* key : {"diskSize", "remoteAccess"}) {
@@ -49,7 +49,7 @@ struct Rules : InputRules {
   }
 
   void checkTags() {
-    const Labels tags = stringMapAt(block, "tags");
+    const Labels tags = block["tags"].textMap();
     require(tags.size() <= mostUserTags, "eks.tags",
             fmt::format("has {} entries; with our own, EKS has room for {}", tags.size(), mostUserTags));
     for (const auto& tag : tags) {
@@ -60,13 +60,13 @@ struct Rules : InputRules {
   }
 
   void checkBlock() {
-    require(isHostLabel(stringAt(block, "region")), "eks.region",
+    require(isHostLabel(block["region"].text()), "eks.region",
             "must be a region's name, such as eu-central-1");
-    checkName(stringAt(block, "clusterName"), "eks.clusterName", longestClusterName);
-    const std::string& role = stringAt(block, "nodeRoleArn");
+    checkName(block["clusterName"].text(), "eks.clusterName", longestClusterName);
+    const std::string& role = block["nodeRoleArn"].text();
     require(role.starts_with("arn:") && role.find(":role/") != std::string::npos, "eks.nodeRoleArn",
             "must be a role's ARN, such as arn:aws:iam::111122223333:role/nodes");
-    require(!arrayAt(block, "subnetIds").empty(), "eks.subnetIds", "needs at least one subnet");
+    require(!block["subnetIds"].items().empty(), "eks.subnetIds", "needs at least one subnet");
     require(member(block, "updateConfig").size() < 2, "eks.updateConfig",
             "takes maxUnavailable or maxUnavailablePercentage, not both");
     checkLaunchTemplate();
@@ -88,7 +88,7 @@ struct Rules : InputRules {
     }
   }
 
-  const Json& block;
+  JsonView block;
 };
 
 class EksBackend final : public Backend {
@@ -96,12 +96,12 @@ class EksBackend final : public Backend {
   std::string key() const override { return "eks"; }
   std::vector<std::string> locationKeys() const override { return {"region", "clusterName"}; }
   std::vector<std::string> credentialKeys() const override { return {"awsProfile", "awsRoleArn"}; }
-  BlockFields fieldsOf(const Json& block) const override { return fieldsOfBlock(block); }
+  BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
   Fields boundsFields(int size, std::optional<int> maxSize) const override {
     return fieldsOfBounds(size, maxSize.value_or(size));
   }
 
-  std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const override {
+  std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const override {
     Rules rules{{}, block};
     rules.checkBlock();
     rules.checkSpec(spec);
@@ -122,19 +122,19 @@ class EksBackend final : public Backend {
                         {{"clusterName", names[0]}, {"region", halves.size() == 2 ? halves[1] : ""}}};
   }
 
-  Result<std::unique_ptr<Cloud>> connect(const Json& block, const Json& providerConfig,
-                                         const std::string& account, const Context& context) const override {
-    EksOptions options{stringAt(block, "clusterName"), account, Declared::by(block)};
+  Result<std::unique_ptr<Cloud>> connect(JsonView block, JsonView providerConfig, const std::string& account,
+                                         const Context& context) const override {
+    EksOptions options{block["clusterName"].text(), account, Declared::by(block)};
     // A fleet's stage gives `cluster`.
-    if (options.clusterName.empty()) options.clusterName = stringAt(block, "cluster");
+    if (options.clusterName.empty()) options.clusterName = block["cluster"].text();
     if (options.clusterName.empty()) return fail(ErrorKind::invalid, "eks.clusterName is missing");
-    if (stringAt(block, "region").empty()) {
+    if (block["region"].text().empty()) {
       return fail(ErrorKind::invalid,
                   "eks.region is missing. An import id is <cluster>:<node group>@<region>");
     }
-    const Settings settings{stringAt(providerConfig, "awsProfile"), stringAt(providerConfig, "awsRoleArn")};
+    const Settings settings{providerConfig["awsProfile"].text(), providerConfig["awsRoleArn"].text()};
     auto api =
-        std::make_unique<Api>(Wire(makeCurlTransport({}), stringAt(block, "region"), context),
+        std::make_unique<Api>(Wire(makeCurlTransport({}), block["region"].text(), context),
                               [settings](const Wire& wire) { return findCredentials(wire, settings); });
     return std::make_unique<Eks>(std::move(api), std::move(options));
   }

@@ -65,15 +65,15 @@ Result<Json> Eks::cluster() {
 
 Result<Version> Eks::controlPlaneVersion() {
   SNP_LET(found, cluster());
-  if (const auto version = Version::parse(stringAt(found, "version"))) return *version;
+  if (const auto version = Version::parse(JsonView(found)["version"].text())) return *version;
   return fail(ErrorKind::unavailable, "EKS cluster {} gives no readable version", options_.clusterName);
 }
 
 Result<Secret> Eks::mintKubeconfig() {
   SNP_LET(found, cluster());
-  if (stringAt(found, "endpoint").empty()) {
+  if (JsonView(found)["endpoint"].text().empty()) {
     return fail(ErrorKind::unavailable, "EKS cluster {} has no endpoint; its status is {}",
-                options_.clusterName, stringAt(found, "status"));
+                options_.clusterName, JsonView(found)["status"].text());
   }
   const Wire& wire = api_->wire();
   SNP_LET(credentials, api_->credentials());
@@ -85,8 +85,8 @@ Result<Secret> Eks::mintKubeconfig() {
     return Json::array({{{"name", "eks"}, {key, value}}});
   };
   const Json server = {
-      {"server", stringAt(found, "endpoint")},
-      {"certificate-authority-data", stringAt(member(found, "certificateAuthority"), "data")}};
+      {"server", JsonView(found)["endpoint"].text()},
+      {"certificate-authority-data", JsonView(found)["certificateAuthority"]["data"].text()}};
   return Secret(jsonText({{"current-context", "eks"},
                           {"contexts", only("context", {{"cluster", "eks"}, {"user", "eks"}})},
                           {"clusters", only("cluster", server)},
@@ -99,10 +99,10 @@ Result<std::vector<std::string>> Eks::groupNames() {
   for (Names tokens;;) {
     SNP_LET(page, askOfCluster(request));
     if (!member(page, "nodegroups").is_array()) break;
-    for (auto& name : stringsAt(page, "nodegroups")) {
+    for (auto& name : JsonView(page)["nodegroups"].texts()) {
       if (std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
     }
-    const std::string& next = stringAt(page, "nextToken");
+    const std::string& next = JsonView(page)["nextToken"].text();
     if (next.empty()) return names;
     if (!tokens.insert(next).second) break;
     request.query["nextToken"] = next;
@@ -114,8 +114,8 @@ Result<Json> Eks::nodegroup(const std::string& name) {
   const Request request{"read node group " + name, groupsPath() + "/" + urlEscape(name)};
   SNP_LET(reply, api_->ask(request));
   const Json& found = member(reply, "nodegroup");
-  if (stringAt(found, "nodegroupName") != name || stringAt(found, "nodegroupArn").empty() ||
-      !integerAt(member(found, "scalingConfig"), "desiredSize")) {
+  if (JsonView(found)["nodegroupName"].text() != name || JsonView(found)["nodegroupArn"].text().empty() ||
+      !JsonView(found)["scalingConfig"]["desiredSize"].wholeNumber()) {
     return fail(api_->wire().unexpectedReply(request));
   }
   return found;
@@ -124,7 +124,7 @@ Result<Json> Eks::nodegroup(const std::string& name) {
 Result<Json> Eks::sameNodegroup(const Pool& pool) {
   SNP_TRY(caller());
   auto found = nodegroup(pool.name);
-  if (found && stringAt(*found, "nodegroupArn") != valueOf(pool.outputs, arnOutput)) {
+  if (found && JsonView(*found)["nodegroupArn"].text() != valueOf(pool.outputs, arnOutput)) {
     return fail(ErrorKind::notFound, "node group {} is gone, and another has taken its name", pool.name);
   }
   return found;

@@ -56,24 +56,25 @@ Result<Pool> Eks::createPool(const PoolSpec& spec, const PoolMarks& marks) {
 Result<> Eks::awaitUpdate(const Pool& pool, Json update) {
   const Request request{"follow the update of node group " + pool.name,
                         fmt::format("/clusters/{}/updates/{}", urlEscape(options_.clusterName),
-                                    urlEscape(stringAt(update, "id"))),
+                                    urlEscape(JsonView(update)["id"].text())),
                         "GET",
                         "",
                         {{"nodegroupName", pool.name}}};
-  if (stringAt(update, "id").empty()) return fail(api_->wire().unexpectedReply(request));
+  if (JsonView(update)["id"].text().empty()) return fail(api_->wire().unexpectedReply(request));
   SNP_TRY(poll("EKS to update node group " + pool.name, [&]() -> Result<bool> {
     SNP_LET(reply, api_->ask(request));
     update = member(reply, "update");
-    if (stringAt(update, "status").empty()) return fail(api_->wire().unexpectedReply(request));
-    return stringAt(update, "status") != "InProgress";
+    if (JsonView(update)["status"].text().empty()) return fail(api_->wire().unexpectedReply(request));
+    return JsonView(update)["status"].text() != "InProgress";
   }));
-  if (stringAt(update, "status") == "Successful") return {};
+  if (JsonView(update)["status"].text() == "Successful") return {};
   std::vector<std::string> causes;
-  for (const auto& error : arrayAt(update, "errors")) {
-    causes.push_back(stringAt(error, "errorCode") + ": " + stringAt(error, "errorMessage"));
+  for (const JsonView error : JsonView(update)["errors"].items()) {
+    causes.push_back(error["errorCode"].text() + ": " + error["errorMessage"].text());
   }
-  return fail(ErrorKind::failed, "EKS's update {} of node group {} ended as {}{}", stringAt(update, "id"),
-              pool.name, stringAt(update, "status"), causes.empty() ? "" : " (" + listSome(causes) + ")");
+  return fail(ErrorKind::failed, "EKS's update {} of node group {} ended as {}{}",
+              JsonView(update)["id"].text(), pool.name, JsonView(update)["status"].text(),
+              causes.empty() ? "" : " (" + listSome(causes) + ")");
 }
 
 Result<> Eks::changeConfig(const Pool& pool, const std::function<Json(const Json&)>& plan) {
@@ -81,7 +82,7 @@ Result<> Eks::changeConfig(const Pool& pool, const std::function<Json(const Json
     SNP_LET(found, sameNodegroup(pool));
     const Json body = plan(found);
     if (body.empty()) return true;
-    const std::string& status = stringAt(found, "status");
+    const std::string& status = JsonView(found)["status"].text();
     if (status == "CREATING" || status == "UPDATING") return false;
     const auto reply =
         api_->ask({"update node group " + pool.name,
@@ -108,7 +109,7 @@ Result<> Eks::changeTags(const Pool& pool, const Labels& before, const Labels& a
   // The next step reads these marks, and a read may lag behind a write.
   return poll("EKS to show the tags of node group " + pool.name, [&]() -> Result<bool> {
     SNP_LET(found, sameNodegroup(pool));
-    const Labels shown = stringMapAt(found, "tags");
+    const Labels shown = JsonView(found)["tags"].textMap();
     return withChanges(shown, before, after) == shown;
   });
 }
@@ -119,19 +120,19 @@ Result<> Eks::updatePool(const Pool& present, const Pool& wanted) {
     return fail(ErrorKind::invalid, "the name and the machines of node group {} cannot change in place",
                 present.name);
   }
-  SNP_TRY(changeConfig(present, [&](const Json& found) {
-    return configChangeOf(present, wanted, intAt(member(found, "scalingConfig"), "desiredSize"));
+  SNP_TRY(changeConfig(present, [&](JsonView found) {
+    return configChangeOf(present, wanted, found["scalingConfig"]["desiredSize"].count());
   }));
   return changeTags(present, tagsOf(present.liveFields, present.marks),
                     tagsOf(wanted.liveFields, wanted.marks));
 }
 
 Result<> Eks::growPool(const Pool& pool, int size) {
-  return changeConfig(pool, [&](const Json& found) -> Json {
-    const Json& scaling = member(found, "scalingConfig");
-    if (intAt(scaling, "desiredSize") >= size) return {};
+  return changeConfig(pool, [&](JsonView found) -> Json {
+    const JsonView scaling = found["scalingConfig"];
+    if (scaling["desiredSize"].count() >= size) return {};
     return {
-        {"scalingConfig", {{"desiredSize", size}, {"maxSize", std::max(intAt(scaling, "maxSize"), size)}}}};
+        {"scalingConfig", {{"desiredSize", size}, {"maxSize", std::max(scaling["maxSize"].count(), size)}}}};
   });
 }
 
@@ -145,8 +146,8 @@ Result<RemovalAnswer> Eks::deletePool(const Clearance& clearance) {
   const auto group = sameNodegroup(pool);
   if (failedWith(group, ErrorKind::notFound)) return RemovalAnswer{};
   if (!group) return fail(group.error());
-  if (stringAt(*group, "status") != "DELETING") {
-    if (!clearance.coversSize(intAt(member(*group, "scalingConfig"), "desiredSize")))
+  if (JsonView(*group)["status"].text() != "DELETING") {
+    if (!clearance.coversSize(JsonView(*group)["scalingConfig"]["desiredSize"].count()))
       return RemovalAnswer::grown();
     const auto sent = api_->ask({.name = "delete node group " + pool.name,
                                  .path = groupsPath() + "/" + urlEscape(pool.name),
@@ -159,7 +160,7 @@ Result<RemovalAnswer> Eks::deletePool(const Clearance& clearance) {
   SNP_TRY(poll("EKS to delete node group " + pool.name, [&]() -> Result<bool> {
     const auto found = sameNodegroup(pool);
     if (!found) return failedWith(found, ErrorKind::notFound) ? Result<bool>(true) : fail(found.error());
-    if (stringAt(*found, "status") != "DELETE_FAILED") return false;
+    if (JsonView(*found)["status"].text() != "DELETE_FAILED") return false;
     SNP_LET(failed, poolOf(options_.clusterName, *found, {}));
     return fail(ErrorKind::failed, "EKS could not delete node group {} ({})", pool.name, failed.problem);
   }));

@@ -51,7 +51,7 @@ Json objectUnder(const Fields& fields, std::string_view prefix) {
 }
 
 std::vector<std::string> stringsIn(const Fields& fields, const std::string& key) {
-  return stringsAt(Json{{"list", fieldValue(fields, key)}}, "list");
+  return JsonView(fieldValue(fields, key)).texts();
 }
 
 int numberIn(const Fields& fields, const char* key, int fallback) {
@@ -80,11 +80,11 @@ PoolState stateOf(const std::string& status) {
   return status == "CREATE_FAILED" ? PoolState::failed : PoolState::busy;
 }
 
-std::string problemOf(const Json& nodegroup) {
+std::string problemOf(JsonView nodegroup) {
   std::vector<std::string> issues;
-  for (const auto& issue : arrayAt(member(nodegroup, "health"), "issues")) {
-    const auto ids = stringsAt(issue, "resourceIds");
-    issues.push_back(fmt::format("{}: {}{}", stringAt(issue, "code"), stringAt(issue, "message"),
+  for (const JsonView issue : nodegroup["health"]["issues"].items()) {
+    const auto ids = issue["resourceIds"].texts();
+    issues.push_back(fmt::format("{}: {}{}", issue["code"].text(), issue["message"].text(),
                                  ids.empty() ? "" : " [" + listSome(ids) + "]"));
   }
   return listSome(issues);
@@ -102,8 +102,8 @@ Json updateConfigOf(const Fields& before, const Fields& after) {
 
 }  // namespace
 
-Declared Declared::by(const Json& block) {
-  Declared declared{{}, stringsAt(block, "instanceTypes")};
+Declared Declared::by(JsonView block) {
+  Declared declared{{}, block["instanceTypes"].texts()};
   if (!block.contains("nodeRoleArn")) return declared;  // only a location
   const Fields open = fieldsOfBlock(block).openFields;
   for (const char* key : {"/amiType", "/releaseVersion", "/launchTemplate/id", "/launchTemplate/name"}) {
@@ -112,20 +112,20 @@ Declared Declared::by(const Json& block) {
   return declared;
 }
 
-BlockFields fieldsOfBlock(const Json& block) {
+BlockFields fieldsOfBlock(JsonView block) {
   BlockFields all;
   Fields& fields = all.fields;
   setField(fields, "/nodeRoleArn", member(block, "nodeRoleArn"));
-  setField(fields, "/subnetIds", asSet(stringsAt(block, "subnetIds")));
-  setUnlessDefault(fields, "/instanceTypes", asSet(stringsAt(block, "instanceTypes")),
+  setField(fields, "/subnetIds", asSet(block["subnetIds"].texts()));
+  setUnlessDefault(fields, "/instanceTypes", asSet(block["instanceTypes"].texts()),
                    Json::array({defaultType}));
   setUnlessDefault(fields, "/capacityType", member(block, "capacityType"), "ON_DEMAND");
-  setNumber(fields, "/diskSize", intAt(block, "diskSize"),
-            stringAt(block, "amiType").starts_with("WINDOWS") ? 50 : 20);
+  setNumber(fields, "/diskSize", block["diskSize"].count(),
+            block["amiType"].text().starts_with("WINDOWS") ? 50 : 20);
   const Json& access = member(block, "remoteAccess");
   setField(fields, "/remoteAccess/ec2SshKey", member(access, "ec2SshKey"));
   setField(fields, "/remoteAccess/sourceSecurityGroupIds",
-           asSet(stringsAt(access, "sourceSecurityGroupIds")));
+           asSet(JsonView(access)["sourceSecurityGroupIds"].texts()));
   const Json& launch = member(block, "launchTemplate");
   setField(fields, "/launchTemplate/version", member(launch, "version"));
 
@@ -134,16 +134,16 @@ BlockFields fieldsOfBlock(const Json& block) {
   setField(all.openFields, "/amiType", member(block, "amiType"));
   setField(all.openFields, "/releaseVersion", member(block, "releaseVersion"));
 
-  for (const auto& [key, value] : stringMapAt(block, "tags")) {
+  for (const auto& [key, value] : block["tags"].textMap()) {
     if (PoolMarks::ownsLabel(key) || key.starts_with("aws:")) continue;
     all.liveFields[std::string(tagPrefix) + absl::StrReplaceAll(key, {{"~", "~0"}, {"/", "~1"}})] =
         jsonText(value);
   }
-  const Json& update = member(block, "updateConfig");
-  setNumber(all.liveFields, "/updateConfig/maxUnavailable", intAt(update, "maxUnavailable"), 1);
+  const JsonView update = block["updateConfig"];
+  setNumber(all.liveFields, "/updateConfig/maxUnavailable", update["maxUnavailable"].count(), 1);
   setNumber(all.liveFields, "/updateConfig/maxUnavailablePercentage",
-            intAt(update, "maxUnavailablePercentage"), 0);
-  setField(all.liveFields, "/nodeRepairConfig/enabled", boolAt(member(block, "nodeRepairConfig"), "enabled"));
+            update["maxUnavailablePercentage"].count(), 0);
+  setField(all.liveFields, "/nodeRepairConfig/enabled", block["nodeRepairConfig"]["enabled"].flag());
   return all;
 }
 
@@ -161,36 +161,36 @@ std::vector<std::string> subnetsIn(const MachineTemplate& machines) {
   return stringsIn(machines.fields, "/subnetIds");
 }
 
-Result<Pool> poolOf(const std::string& clusterName, const Json& nodegroup, const Declared& declared) {
-  const Json& scaling = member(nodegroup, "scalingConfig");
+Result<Pool> poolOf(const std::string& clusterName, JsonView nodegroup, const Declared& declared) {
+  const JsonView scaling = nodegroup["scalingConfig"];
   Pool pool;
-  pool.name = stringAt(nodegroup, "nodegroupName");
+  pool.name = nodegroup["nodegroupName"].text();
   pool.id = clusterName + ":" + pool.name;
-  pool.state = stateOf(stringAt(nodegroup, "status"));
+  pool.state = stateOf(nodegroup["status"].text());
   pool.problem = problemOf(nodegroup);
-  pool.size = intAt(scaling, "desiredSize");
+  pool.size = scaling["desiredSize"].count();
   pool.nodeLabels = {{nodegroupLabel, pool.name}};
-  const Json& groups = arrayAt(member(nodegroup, "resources"), "autoScalingGroups");
-  pool.outputs = {{arnOutput, stringAt(nodegroup, "nodegroupArn")},
-                  {scalingGroupOutput, groups.empty() ? "" : stringAt(groups.front(), "name")}};
+  const auto groups = nodegroup["resources"]["autoScalingGroups"].items();
+  pool.outputs = {{arnOutput, nodegroup["nodegroupArn"].text()},
+                  {scalingGroupOutput, groups.empty() ? "" : groups.front()["name"].text()}};
 
-  Labels labels = stringMapAt(nodegroup, "labels");
+  Labels labels = nodegroup["labels"].textMap();
   std::erase_if(labels, [](const auto& label) {
     return PoolMarks::ownsLabel(label.first) && label.first != keys::pool;
   });
-  for (const auto& tag : stringMapAt(nodegroup, "tags")) {
+  for (const auto& tag : nodegroup["tags"].textMap()) {
     if (PoolMarks::ownsLabel(tag.first)) labels.insert(tag);
   }
   SNP_TRY(readLabelsInto(pool, std::move(labels)));
-  for (const auto& taint : arrayAt(nodegroup, "taints")) {
+  for (const JsonView taint : nodegroup["taints"].items()) {
     pool.machines.taints.push_back(
-        {stringAt(taint, "key"), stringAt(taint, "value"), fromApiEffect(stringAt(taint, "effect"))});
+        {taint["key"].text(), taint["value"].text(), fromApiEffect(taint["effect"].text())});
   }
   std::ranges::sort(pool.machines.taints);
 
-  BlockFields all = fieldsOfBlock(asBlock(nodegroup));
+  BlockFields all = fieldsOfBlock(asBlock(nodegroup.json()));
   // Only a program can have chosen another image family, so dropping that one is a change.
-  const std::string& image = stringAt(nodegroup, "amiType");
+  const std::string& image = nodegroup["amiType"].text();
   const bool chosenImage = image != "CUSTOM" && image != "AL2023_x86_64_STANDARD" && image != "AL2_x86_64";
   std::erase_if(all.openFields, [&](const auto& field) {
     return declared.hiddenFields.contains(field.first) && !(field.first == "/amiType" && chosenImage);
@@ -198,12 +198,12 @@ Result<Pool> poolOf(const std::string& clusterName, const Json& nodegroup, const
   pool.machines.fields = std::move(all.fields);
   pool.machines.openFields = std::move(all.openFields);
   pool.liveFields = std::move(all.liveFields);
-  pool.liveFields.merge(fieldsOfBounds(intAt(scaling, "minSize"), intAt(scaling, "maxSize")));
+  pool.liveFields.merge(fieldsOfBounds(scaling["minSize"].count(), scaling["maxSize"].count()));
   return pool;
 }
 
 Labels tagsOf(const Fields& liveFields, const PoolMarks& marks) {
-  return labelsInCloud(stringMapAt(Json{{"tags", objectUnder(liveFields, tagPrefix)}}, "tags"), "", marks);
+  return labelsInCloud(JsonView(objectUnder(liveFields, tagPrefix)).textMap(), "", marks);
 }
 
 Json creationOf(const PoolSpec& spec, const PoolMarks& marks, const Declared& declared) {

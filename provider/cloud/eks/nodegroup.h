@@ -19,16 +19,16 @@ struct Declared {
   Names hiddenFields;
   std::vector<std::string> typeOrder;  // EKS prefers the first
 
-  static Declared by(const Json& block);
+  static Declared by(JsonView block);
 };
 
-BlockFields fieldsOfBlock(const Json& block);
+BlockFields fieldsOfBlock(JsonView block);
 Fields fieldsOfBounds(int least, int most);
 // Empty if a launch template may name the type.
 std::vector<std::string> instanceTypesIn(const MachineTemplate& machines);
 std::vector<std::string> subnetsIn(const MachineTemplate& machines);
 
-Result<Pool> poolOf(const std::string& clusterName, const Json& nodegroup, const Declared& declared);
+Result<Pool> poolOf(const std::string& clusterName, JsonView nodegroup, const Declared& declared);
 // The user's tags and our marks.
 Labels tagsOf(const Fields& liveFields, const PoolMarks& marks);
 

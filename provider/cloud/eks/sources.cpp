@@ -23,8 +23,9 @@ Result<Credentials> whole(Credentials credentials) {
 
 Result<Credentials> fromJson(const std::string& text, const char* tokenKey, const std::string& source) {
   const Json reply = parseJson(text).value_or(Json());
-  return whole({stringAt(reply, "AccessKeyId"), Secret(stringAt(reply, "SecretAccessKey")),
-                Secret(stringAt(reply, tokenKey)), parseTime(stringAt(reply, "Expiration")), source});
+  return whole({JsonView(reply)["AccessKeyId"].text(), Secret(JsonView(reply)["SecretAccessKey"].text()),
+                Secret(JsonView(reply)[tokenKey].text()), parseTime(JsonView(reply)["Expiration"].text()),
+                source});
 }
 
 Result<Secret> readToken(const std::string& path) {

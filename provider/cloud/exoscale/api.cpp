@@ -49,15 +49,14 @@ Error neverNotFound(Error error) {
   return error;
 }
 
-WriteOutcome failureOf(const Request& request, const Json& operation) {
-  const std::string& reason = stringAt(operation, "reason");
-  std::vector<std::string> causes = {stringAt(operation, "message"),
-                                     reason.empty() ? "" : "(" + reason + ")"};
+WriteOutcome failureOf(const Request& request, JsonView operation) {
+  const std::string& reason = operation["reason"].text();
+  std::vector<std::string> causes = {operation["message"].text(), reason.empty() ? "" : "(" + reason + ")"};
   std::erase(causes, "");
   const std::string message =
-      fmt::format("could not {}: Exoscale's operation {} {}{}{}", request.name, stringAt(operation, "id"),
-                  stringAt(operation, "state") == "timeout" ? "timed out" : "failed",
-                  causes.empty() ? "" : ": ", join(causes, " "));
+      fmt::format("could not {}: Exoscale's operation {} {}{}{}", request.name, operation["id"].text(),
+                  operation["state"].text() == "timeout" ? "timed out" : "failed", causes.empty() ? "" : ": ",
+                  join(causes, " "));
   return {reason == "busy" ? Kind::busy : Kind::failed, {ErrorKind::failed, message}};
 }
 
@@ -191,12 +190,12 @@ WriteOutcome Api::write(const Request& request) {
 }
 
 WriteOutcome Api::await(const Request& request, Json operation) {
-  const std::string id = stringAt(operation, "id");
+  const std::string id = JsonView(operation)["id"].text();
   if (id.empty()) return {Kind::lost, unexpectedReply(request)};
   const Instant end = context_.clock.now() + longestWait;
   for (Backoff delays = pollingDelays(); context_.clock.now() < end;) {
-    const std::string& state = stringAt(operation, "state");
-    if (state == "success") return {Kind::done, {}, stringAt(member(operation, "reference"), "id")};
+    const std::string& state = JsonView(operation)["state"].text();
+    if (state == "success") return {Kind::done, {}, JsonView(operation)["reference"]["id"].text()};
     if (state == "failure" || state == "timeout") return failureOf(request, operation);
     const auto paused = pauseWhileWaiting(context_, delays.next(), "Exoscale to " + request.name);
     if (!paused) return {Kind::failed, paused.error()};

@@ -22,51 +22,51 @@ struct Rules : InputRules {
             fmt::format("has {} characters; Exoscale allows {}", name.size(), longest));
   }
 
-  void checkId(const Json& id, const std::string& path) {
-    require(!id.is_string() || isUuid(id.get<std::string>()), path, "must be an id (a UUID), not a name");
+  void checkId(JsonView id, const std::string& path) {
+    require(!id.json().is_string() || isUuid(id.text()), path, "must be an id (a UUID), not a name");
   }
 
   void checkIds(const char* key, size_t most) {
-    const Json& ids = arrayAt(block, key);
+    const auto ids = block[key].items();
     const std::string path = std::string("exoscale.") + key;
     require(ids.size() <= most, path, fmt::format("has {} entries; Exoscale allows {}", ids.size(), most));
     for (size_t i = 0; i < ids.size(); ++i) checkId(ids[i], fmt::format("{}[{}]", path, i));
   }
 
   void checkImageGc() {
-    const size_t listed = arrayAt(block, "kubeletImageGcs").size();
+    const size_t listed = block["kubeletImageGcs"].items().size();
     const std::string path = listed > 0 ? "exoscale.kubeletImageGcs[0]" : "exoscale.kubeletImageGc";
     require(listed <= 1, "exoscale.kubeletImageGcs", "takes at most one entry");
     require(listed == 0 || member(block, "kubeletImageGc").empty(), "exoscale.kubeletImageGcs",
             "is another spelling of kubeletImageGc. Give only one of them");
-    const Json& gc = imageGcOf(block);
-    const int high = intAt(gc, "highThreshold", defaultHighThreshold);
-    const int low = intAt(gc, "lowThreshold", defaultLowThreshold);
+    const JsonView gc = imageGcOf(block);
+    const int high = gc["highThreshold"].count(defaultHighThreshold);
+    const int low = gc["lowThreshold"].count(defaultLowThreshold);
     require(high >= 0 && high <= 100, path + ".highThreshold", "must be a percentage, from 0 to 100");
     require(low >= 0 && low < high, path + ".lowThreshold",
             fmt::format("is {}, but must be at least 0 and below highThreshold, which is {}", low, high));
-    const std::string& age = stringAt(gc, "minAge");
+    const std::string& age = gc["minAge"].text();
     require(age.empty() || parseDuration(age), path + ".minAge", "must be a duration, such as 2m or 1h30m");
   }
 
   void checkBlock() {
-    require(!member(block, "zone").is_string() || isHostLabel(stringAt(block, "zone")), "exoscale.zone",
+    require(!member(block, "zone").is_string() || isHostLabel(block["zone"].text()), "exoscale.zone",
             "must be a zone's name in lower case, such as ch-gva-2");
     checkId(member(block, "clusterId"), "exoscale.clusterId");
-    const std::string type = canonicalTypeName(stringAt(block, "instanceType"));
+    const std::string type = canonicalTypeName(block["instanceType"].text());
     require(!type.empty() || !member(block, "instanceType").is_string(), "exoscale.instanceType",
             "must name a type, such as standard.medium");
-    require(type.empty() || stringAt(block, "nvidiaMigProfile").empty() || !migModelOf(type).empty(),
+    require(type.empty() || block["nvidiaMigProfile"].text().empty() || !migModelOf(type).empty(),
             "exoscale.nvidiaMigProfile",
             "is only for the instance families gpua30, gpurtx6000pro and gpub300");
-    const int diskSize = intAt(block, "diskSize", defaultDiskSize);
+    const int diskSize = block["diskSize"].count(defaultDiskSize);
     require(diskSize >= 20 && diskSize <= 51'200, "exoscale.diskSize", "must be from 20 to 51200 (GiB)");
     const auto startsCharacter = [](unsigned char c) { return (c & 0xC0U) != 0x80U; };
-    require(static_cast<size_t>(std::ranges::count_if(stringAt(block, "description"), startsCharacter)) <=
+    require(static_cast<size_t>(std::ranges::count_if(block["description"].text(), startsCharacter)) <=
                 longestText,
             "exoscale.description", "is longer than the 255 characters that Exoscale allows");
-    checkName(stringAt(block, "instancePrefix"), "exoscale.instancePrefix", 30);
-    if (!stringAt(block, "deployTargetId").empty())
+    checkName(block["instancePrefix"].text(), "exoscale.instancePrefix", 30);
+    if (!block["deployTargetId"].text().empty())
       checkId(member(block, "deployTargetId"), "exoscale.deployTargetId");
     checkIds("securityGroupIds", 16);
     checkIds("antiAffinityGroupIds", 8);
@@ -92,27 +92,25 @@ struct Rules : InputRules {
     }
   }
 
-  const Json& block;
+  JsonView block;
 };
 
 class ExoscaleBackend final : public Backend {
  public:
   std::string key() const override { return "exoscale"; }
   std::vector<std::string> locationKeys() const override { return {"zone", "clusterId"}; }
-  BlockFields fieldsOf(const Json& block) const override { return fieldsOfBlock(block); }
+  BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
   std::vector<std::string> credentialKeys() const override { return {"exoscaleKey", "exoscaleSecret"}; }
 
-  std::optional<std::string> credentialsProblem(const Json& stage) const override {
+  std::optional<std::string> credentialsProblem(JsonView stage) const override {
     if (stage.contains("exoscaleKey") == stage.contains("exoscaleSecret")) return std::nullopt;
     return "needs both exoscaleKey and exoscaleSecret, or neither";
   }
 
-  void hideSecrets(const Json& stage) const override {
-    const Secret known(stringAt(stage, "exoscaleSecret"));
-  }
+  void hideSecrets(JsonView stage) const override { const Secret known(stage["exoscaleSecret"].text()); }
 
-  std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const override {
+  std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const override {
     Rules rules{{}, block};
     rules.checkBlock();
     rules.checkSpec(spec);
@@ -127,19 +125,19 @@ class ExoscaleBackend final : public Backend {
     return ImportTarget{ids[1], {{"clusterId", ids[0]}, {"zone", halves[1]}}};
   }
 
-  Result<std::unique_ptr<Cloud>> connect(const Json& block, const Json& providerConfig,
-                                         const std::string& account, const Context& context) const override {
-    SksOptions options{stringAt(block, "zone"), stringAt(block, "clusterId"), account,
+  Result<std::unique_ptr<Cloud>> connect(JsonView block, JsonView providerConfig, const std::string& account,
+                                         const Context& context) const override {
+    SksOptions options{block["zone"].text(), block["clusterId"].text(), account,
                        idsIn(fieldsOfBlock(block).fields, "/securityGroupIds")};
-    if (auto groups = stringsAt(block, "kubeconfigGroups"); !groups.empty())
+    if (auto groups = block["kubeconfigGroups"].texts(); !groups.empty())
       options.kubeconfigGroups = std::move(groups);
     // A fleet's stage gives `cluster`: a name or an id.
-    if (options.clusterId.empty()) options.clusterId = stringAt(block, "cluster");
+    if (options.clusterId.empty()) options.clusterId = block["cluster"].text();
     if (options.clusterId.empty()) return fail(ErrorKind::invalid, "exoscale.clusterId is missing");
 
     const Settings settings{
-        stringAt(providerConfig, "exoscaleKey"), Secret(stringAt(providerConfig, "exoscaleSecret")),
-        stringAt(providerConfig, "exoscaleAccount"), stringAt(providerConfig, "exoscaleEndpoint")};
+        providerConfig["exoscaleKey"].text(), Secret(providerConfig["exoscaleSecret"].text()),
+        providerConfig["exoscaleAccount"].text(), providerConfig["exoscaleEndpoint"].text()};
     SNP_LET(credentials, findCredentials(settings));
     SNP_LET(baseUrl, baseUrlOf(credentials.endpoint, options.zone));
     auto api = std::make_unique<Api>(

@@ -9,15 +9,15 @@
 namespace snp::exoscale {
 namespace {
 
-InstanceType typeOf(const Json& type) {
-  return {stringAt(type, "id"),
-          lowerCase(stringAt(type, "family")),
-          lowerCase(stringAt(type, "size")),
-          intAt(type, "cpus"),
-          integerAt(type, "memory").value_or(0),
-          intAt(type, "gpus"),
-          boolAt(type, "authorized", true),
-          stringsAt(type, "zones")};
+InstanceType typeOf(JsonView type) {
+  return {type["id"].text(),
+          lowerCase(type["family"].text()),
+          lowerCase(type["size"].text()),
+          type["cpus"].count(),
+          type["memory"].wholeNumber().value_or(0),
+          type["gpus"].count(),
+          type["authorized"].flag(true),
+          type["zones"].texts()};
 }
 
 }  // namespace

@@ -21,22 +21,22 @@ constexpr std::array<IdList, 3> idLists = {{{"securityGroupIds", "security-group
                                             {"antiAffinityGroupIds", "anti-affinity-groups"},
                                             {"privateNetworkIds", "private-networks"}}};
 
-Json canonicalImageGc(const Json& settings) {
+Json canonicalImageGc(JsonView settings) {
   Json canonical = Json::object();
-  const int high = intAt(settings, "highThreshold", defaultHighThreshold);
-  const int low = intAt(settings, "lowThreshold", defaultLowThreshold);
+  const int high = settings["highThreshold"].count(defaultHighThreshold);
+  const int low = settings["lowThreshold"].count(defaultLowThreshold);
   if (high != defaultHighThreshold) canonical["highThreshold"] = high;
   if (low != defaultLowThreshold) canonical["lowThreshold"] = low;
-  const std::string& age = stringAt(settings, "minAge");
+  const std::string& age = settings["minAge"].text();
   const auto duration = parseDuration(age);
   if (!age.empty() && duration != defaultMinAge)
     canonical["minAge"] = duration ? formatDuration(*duration) : age;
   return canonical;
 }
 
-std::vector<std::string> idsOf(const Json& nodepool, const char* key) {
+std::vector<std::string> idsOf(JsonView nodepool, const char* key) {
   std::vector<std::string> ids;
-  for (const auto& reference : arrayAt(nodepool, key)) ids.push_back(stringAt(reference, "id"));
+  for (const JsonView reference : nodepool[key].items()) ids.push_back(reference["id"].text());
   return asSet(std::move(ids));
 }
 
@@ -51,15 +51,15 @@ Json referencesTo(const std::vector<std::string>& ids) {
 }
 
 // Observed pools go through the block's form, so that both sides are made canonical by the same code.
-Json blockOf(const Json& nodepool, const std::string& typeName, const std::string& hiddenGroup) {
+Json blockOf(JsonView nodepool, const std::string& typeName, const std::string& hiddenGroup) {
   const Json& gc = member(nodepool, "kubelet-image-gc");
-  const auto addons = stringsAt(nodepool, "addons");
+  const auto addons = nodepool["addons"].texts();
   Json block = {{"instanceType", typeName},
                 {"description", member(nodepool, "description")},
                 {"diskSize", member(nodepool, "disk-size")},
                 {"instancePrefix", member(nodepool, "instance-prefix")},
                 {"deployTargetId", member(member(nodepool, "deploy-target"), "id")},
-                {"ipv6", stringAt(nodepool, "public-ip-assignment") == "dual"},
+                {"ipv6", nodepool["public-ip-assignment"].text() == "dual"},
                 {"storageLvm", std::ranges::count(addons, "storage-lvm") > 0},
                 {"nvidiaMigProfile", member(member(nodepool, "nvidia-mig-profiles"), migModelOf(typeName))}};
   block["kubeletImageGc"] = {{"highThreshold", member(gc, "high-threshold")},
@@ -89,8 +89,8 @@ Json settingsOf(const std::string& name, const MachineTemplate& machines, const 
                {"public-ip-assignment", machines.fields.contains("/ipv6") ? "dual" : "inet4"},
                {"nvidia-mig-profiles", nullptr},
                {"taints", Json::object()}};
-  body["kubelet-image-gc"] = {{"high-threshold", intAt(gc, "highThreshold", defaultHighThreshold)},
-                              {"low-threshold", intAt(gc, "lowThreshold", defaultLowThreshold)},
+  body["kubelet-image-gc"] = {{"high-threshold", JsonView(gc)["highThreshold"].count(defaultHighThreshold)},
+                              {"low-threshold", JsonView(gc)["lowThreshold"].count(defaultLowThreshold)},
                               {"min-age", textOr(member(gc, "minAge"), formatDuration(defaultMinAge))}};
   if (const Json profile = field("/nvidiaMigProfile"); !profile.is_null()) {
     body["nvidia-mig-profiles"][migModelOf(typeNameIn(machines.fields))] = profile;
@@ -103,7 +103,7 @@ Json settingsOf(const std::string& name, const MachineTemplate& machines, const 
 }
 
 // Whether the API keeps a field that an update leaves out is not documented, so all are sent again.
-Json asItIs(const Json& nodepool) {
+Json asItIs(JsonView nodepool) {
   Json body = {{"labels", Json::object()}};
   for (const char* key :
        {"name", "description", "disk-size", "instance-prefix", "public-ip-assignment", "labels", "taints",
@@ -111,8 +111,7 @@ Json asItIs(const Json& nodepool) {
     if (!member(nodepool, key).is_null()) body[key] = member(nodepool, key);
   }
   for (const char* key : {"instance-type", "deploy-target"}) {
-    if (const std::string& id = stringAt(member(nodepool, key), "id"); !id.empty())
-      body[key] = referenceTo(id);
+    if (const std::string& id = nodepool[key]["id"].text(); !id.empty()) body[key] = referenceTo(id);
   }
   for (const auto& list : idLists) body[list.api] = referencesTo(idsOf(nodepool, list.api));
   return body;
@@ -131,30 +130,30 @@ std::string migModelOf(const std::string& typeName) {
   return valueOf(models, typeName.substr(0, typeName.find('.')));
 }
 
-const Json& imageGcOf(const Json& block) {
-  const Json& list = arrayAt(block, "kubeletImageGcs");
-  return list.empty() ? member(block, "kubeletImageGc") : list.front();
+JsonView imageGcOf(JsonView block) {
+  const auto list = block["kubeletImageGcs"].items();
+  return list.empty() ? block["kubeletImageGc"] : list.front();
 }
 
-BlockFields fieldsOfBlock(const Json& block) {
+BlockFields fieldsOfBlock(JsonView block) {
   BlockFields result;
   Fields& fields = result.fields;
-  setField(result.liveFields, "/description", stringAt(block, "description"));
-  setField(fields, "/instanceType", canonicalTypeName(stringAt(block, "instanceType")));
-  if (const int size = intAt(block, "diskSize", defaultDiskSize); size != defaultDiskSize)
+  setField(result.liveFields, "/description", block["description"].text());
+  setField(fields, "/instanceType", canonicalTypeName(block["instanceType"].text()));
+  if (const int size = block["diskSize"].count(defaultDiskSize); size != defaultDiskSize)
     setField(fields, "/diskSize", size);
-  if (const auto& prefix = stringAt(block, "instancePrefix"); prefix != defaultPrefix)
+  if (const auto& prefix = block["instancePrefix"].text(); prefix != defaultPrefix)
     setField(fields, "/instancePrefix", prefix);
   for (const auto& list : idLists) {
-    auto ids = stringsAt(block, list.input);
+    auto ids = block[list.input].texts();
     for (auto& id : ids) id = lowerCase(id);
     setField(fields, std::string("/") + list.input, asSet(std::move(ids)));
   }
-  setField(fields, "/deployTargetId", lowerCase(stringAt(block, "deployTargetId")));
-  setField(fields, "/ipv6", boolAt(block, "ipv6"));
-  setField(fields, "/storageLvm", boolAt(block, "storageLvm"));
+  setField(fields, "/deployTargetId", lowerCase(block["deployTargetId"].text()));
+  setField(fields, "/ipv6", block["ipv6"].flag());
+  setField(fields, "/storageLvm", block["storageLvm"].flag());
   setField(fields, "/kubeletImageGc", canonicalImageGc(imageGcOf(block)));
-  setField(fields, "/nvidiaMigProfile", stringAt(block, "nvidiaMigProfile"));
+  setField(fields, "/nvidiaMigProfile", block["nvidiaMigProfile"].text());
   return result;
 }
 
@@ -175,35 +174,36 @@ std::vector<std::string> idsIn(const Fields& fields, const std::string& key) {
   return ids;
 }
 
-PoolState stateOf(const Json& nodepool) {
-  const std::string& state = stringAt(nodepool, "state");
+PoolState stateOf(JsonView nodepool) {
+  const std::string& state = nodepool["state"].text();
   // A degraded pool will not come free by waiting, and may be the very one to replace.
   if (state == "running" || state == "degraded") return PoolState::running;
   if (state == "deleting") return PoolState::deleting;
   return state == "error" ? PoolState::failed : PoolState::busy;
 }
 
-Result<Pool> poolOf(const Json& nodepool, const std::string& typeName, const std::string& hiddenGroup) {
+Result<Pool> poolOf(JsonView nodepool, const std::string& typeName, const std::string& hiddenGroup) {
   Pool pool;
-  pool.id = stringAt(nodepool, "id");
-  pool.name = stringAt(nodepool, "name");
+  pool.id = nodepool["id"].text();
+  pool.name = nodepool["name"].text();
   pool.state = stateOf(nodepool);
-  if (const auto& state = stringAt(nodepool, "state"); state == "error" || state == "degraded") {
+  if (const auto& state = nodepool["state"].text(); state == "error" || state == "degraded") {
     pool.problem = fmt::format("Exoscale gives its state as \"{}\"", state);
   }
-  pool.size = intAt(nodepool, "size");
-  SNP_TRY(readLabelsInto(pool, stringMapAt(nodepool, "labels")));
+  pool.size = nodepool["size"].count();
+  SNP_TRY(readLabelsInto(pool, nodepool["labels"].textMap()));
   if (const Json& taints = member(nodepool, "taints"); taints.is_object()) {
     for (const auto& [key, taint] : taints.get_ref<const Json::object_t&>()) {
-      pool.machines.taints.push_back({key, stringAt(taint, "value"), stringAt(taint, "effect")});
+      pool.machines.taints.push_back(
+          {key, JsonView(taint)["value"].text(), JsonView(taint)["effect"].text()});
     }
   }
   BlockFields fields = fieldsOfBlock(blockOf(nodepool, typeName, hiddenGroup));
   pool.machines.fields = std::move(fields.fields);
   pool.liveFields = std::move(fields.liveFields);
   pool.nodeLabels = {{nodepoolLabel, pool.id}};
-  pool.outputs = {{"instancePoolId", stringAt(member(nodepool, "instance-pool"), "id")},
-                  {"templateId", stringAt(member(nodepool, "template"), "id")}};
+  pool.outputs = {{"instancePoolId", nodepool["instance-pool"]["id"].text()},
+                  {"templateId", nodepool["template"]["id"].text()}};
   return pool;
 }
 
@@ -219,8 +219,8 @@ std::string creationBody(const PoolSpec& spec, const PoolMarks& marks, const std
   return jsonText(body);
 }
 
-std::string updateBody(const Json& nodepool, const Pool& present, const Pool& wanted,
-                       const std::string& typeId, const std::string& defaultGroup) {
+std::string updateBody(JsonView nodepool, const Pool& present, const Pool& wanted, const std::string& typeId,
+                       const std::string& defaultGroup) {
   const Json actual = asItIs(nodepool);
   const Json before = settingsOf(present.name, present.machines, present.liveFields);
   const Json after = settingsOf(wanted.name, wanted.machines, wanted.liveFields);
@@ -234,7 +234,7 @@ std::string updateBody(const Json& nodepool, const Pool& present, const Pool& wa
     groups.push_back(defaultGroup);
     body["security-groups"] = referencesTo(asSet(std::move(groups)));
   }
-  body["labels"] = withChanges(stringMapAt(nodepool, "labels"),
+  body["labels"] = withChanges(nodepool["labels"].textMap(),
                                labelsInCloud(present.machines.labels, present.logicalName, present.marks),
                                labelsInCloud(wanted.machines.labels, wanted.logicalName, wanted.marks));
   return body == actual ? "" : jsonText(body);

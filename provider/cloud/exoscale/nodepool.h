@@ -18,22 +18,22 @@ std::string canonicalTypeName(const std::string& name);
 // The API's key for a type's MIG profile. Empty if the type has none.
 std::string migModelOf(const std::string& typeName);
 // Under either of its spellings. Null if there is none.
-const Json& imageGcOf(const Json& block);
+JsonView imageGcOf(JsonView block);
 
-BlockFields fieldsOfBlock(const Json& block);
+BlockFields fieldsOfBlock(JsonView block);
 // The template fields that one machine shows.
 Fields fieldsOfMachine(const std::string& typeName, std::optional<int64_t> diskSize);
 std::string typeNameIn(const Fields& fields);
 std::vector<std::string> idsIn(const Fields& fields, const std::string& key);
 
-PoolState stateOf(const Json& nodepool);
+PoolState stateOf(JsonView nodepool);
 // `hiddenGroup` is a security group that the cloud adds by itself.
-Result<Pool> poolOf(const Json& nodepool, const std::string& typeName, const std::string& hiddenGroup);
+Result<Pool> poolOf(JsonView nodepool, const std::string& typeName, const std::string& hiddenGroup);
 
 std::string creationBody(const PoolSpec& spec, const PoolMarks& marks, const std::string& typeId);
 // The nodepool as it is, with what changed from `present` to `wanted`. Empty if it already has all that.
 // `typeId` is needed only if the type changes.
-std::string updateBody(const Json& nodepool, const Pool& present, const Pool& wanted,
-                       const std::string& typeId, const std::string& defaultGroup);
+std::string updateBody(JsonView nodepool, const Pool& present, const Pool& wanted, const std::string& typeId,
+                       const std::string& defaultGroup);
 
 }  // namespace snp::exoscale

@@ -62,8 +62,8 @@ class Sks final : public Cloud {
   Result<Json> cluster();
   Error explainMissingCluster();
   Result<Caller> caller();
-  Result<std::optional<int64_t>> diskSizeOf(const Json& instance);
-  Result<Pool> poolIn(const Json& cluster, const Json& nodepool);
+  Result<std::optional<int64_t>> diskSizeOf(JsonView instance);
+  Result<Pool> poolIn(JsonView cluster, JsonView nodepool);
   std::string pathOf(const Pool& pool) const;
 
   // Returns the id that the operation refers to, if it saw one succeed.
@@ -90,7 +90,7 @@ class Sks final : public Cloud {
 };
 
 // Null if the cluster has no such pool.
-const Json& nodepoolIn(const Json& cluster, const std::string& id);
+const Json& nodepoolIn(JsonView cluster, const std::string& id);
 // The id of the only cluster with this name.
 Result<std::string> findCluster(Api& api, const std::string& zone, const std::string& name);
 

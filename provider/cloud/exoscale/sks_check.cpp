@@ -81,12 +81,12 @@ struct Checks {
   Result<> checkQuotas() {
     SNP_LET(reply, askIfAble(api, {"read the quotas", "/quota"}));
     const std::string type = typeNameIn(spec.machines.fields);
-    for (const auto& quota : arrayAt(reply, "quotas")) {
-      const std::string& resource = stringAt(quota, "resource");
+    for (const JsonView quota : JsonView(reply)["quotas"].items()) {
+      const std::string& resource = quota["resource"].text();
       const bool applies =
           resource == "instance" || (resource.starts_with("gpu") && type.starts_with(resource + "."));
-      const int64_t limit = intAt(quota, "limit", -1);
-      const int64_t usage = intAt(quota, "usage");
+      const int64_t limit = quota["limit"].count(-1);
+      const int64_t usage = quota["usage"].count();
       if (!applies || limit < 0 || usage + extra.extraMachines <= limit) continue;
       block("limit-quota",
             fmt::format("it needs {}, but the organization already uses {} of its {} quota of {}",
@@ -100,12 +100,13 @@ struct Checks {
     for (const auto& id : idsIn(spec.machines.fields, "/antiAffinityGroupIds")) {
       SNP_LET(group,
               askIfAble(api, {"read anti-affinity group " + id, "/anti-affinity-group/" + urlEscape(id)}));
-      const size_t members = arrayAt(group, "instances").size();
+      const size_t members = JsonView(group)["instances"].items().size();
       if (static_cast<int64_t>(members) + extra.extraMachines <= mostInAntiAffinityGroup) continue;
       block("limit-anti-affinity",
             fmt::format("it needs {} in anti-affinity group {}, which holds {} of at most {}",
                         counted(extra.extraMachines, "more machine"),
-                        group.is_null() ? id : stringAt(group, "name"), members, mostInAntiAffinityGroup),
+                        group.is_null() ? id : JsonView(group)["name"].text(), members,
+                        mostInAntiAffinityGroup),
             fmt::format("Give the new machines a group of their own, {}", smallerSurge),
             "exoscale.antiAffinityGroupIds");
     }

@@ -16,41 +16,41 @@ Result<Json> listClusters(Api& api) {
   return api.list({"list the SKS clusters", "/sks-cluster"}, "sks-clusters");
 }
 
-bool whole(const Json& cluster, const std::string& id) {
-  const auto wholePool = [](const Json& nodepool) {
-    return !stringAt(nodepool, "id").empty() && integerAt(nodepool, "size") &&
-           !stringAt(member(nodepool, "instance-type"), "id").empty();
+bool whole(JsonView cluster, const std::string& id) {
+  const auto wholePool = [](JsonView nodepool) {
+    return !nodepool["id"].text().empty() && nodepool["size"].wholeNumber() &&
+           !nodepool["instance-type"]["id"].text().empty();
   };
   const Json& nodepools = member(cluster, "nodepools");
-  return stringAt(cluster, "id") == id && nodepools.is_array() &&
+  return cluster["id"].text() == id && nodepools.is_array() &&
          std::all_of(nodepools.begin(), nodepools.end(), wholePool);
 }
 
-const std::string& instancePoolOf(const Json& object) {
-  return stringAt(member(object, "instance-pool"), "id");
+const std::string& instancePoolOf(JsonView object) {
+  return object["instance-pool"]["id"].text();
 }
 
-BalancerTarget targetOf(const Json& balancer, const Json& service, const std::string& poolId) {
-  const Json& check = member(service, "healthcheck");
-  BalancerTarget target{stringAt(balancer, "name") + "/" + stringAt(service, "name"),
-                        stringAt(balancer, "ip"), poolId};
-  for (const int port : {intAt(service, "target-port"), intAt(check, "port")}) {
+BalancerTarget targetOf(JsonView balancer, JsonView service, const std::string& poolId) {
+  const JsonView check = service["healthcheck"];
+  BalancerTarget target{balancer["name"].text() + "/" + service["name"].text(), balancer["ip"].text(),
+                        poolId};
+  for (const int port : {service["target-port"].count(), check["port"].count()}) {
     if (port > 0 && std::ranges::count(target.nodePorts, port) == 0) target.nodePorts.push_back(port);
   }
-  const int probes = std::clamp(intAt(check, "retries", 1), 0, 100) + 1;
-  target.detection = 1s * intAt(check, "interval", 10) * probes + 1s * intAt(check, "timeout", 2);
-  for (const auto& status : arrayAt(service, "healthcheck-status")) {
-    target.healthy[stringAt(status, "public-ip")] = stringAt(status, "status") == "success";
+  const int probes = std::clamp(check["retries"].count(1), 0, 100) + 1;
+  target.detection = 1s * check["interval"].count(10) * probes + 1s * check["timeout"].count(2);
+  for (const JsonView status : service["healthcheck-status"].items()) {
+    target.healthy[status["public-ip"].text()] = status["status"].text() == "success";
   }
   return target;
 }
 
 }  // namespace
 
-const Json& nodepoolIn(const Json& cluster, const std::string& id) {
+const Json& nodepoolIn(JsonView cluster, const std::string& id) {
   static const Json none;
-  for (const auto& nodepool : arrayAt(cluster, "nodepools")) {
-    if (stringAt(nodepool, "id") == id) return nodepool;
+  for (const JsonView nodepool : cluster["nodepools"].items()) {
+    if (nodepool["id"].text() == id) return nodepool.json();
   }
   return none;
 }
@@ -59,9 +59,9 @@ Result<std::string> findCluster(Api& api, const std::string& zone, const std::st
   SNP_LET(clusters, listClusters(api));
   std::vector<std::string> names;
   std::vector<std::string> ids;
-  for (const auto& cluster : clusters) {
-    names.push_back(stringAt(cluster, "name"));
-    if (names.back() == name) ids.push_back(stringAt(cluster, "id"));
+  for (const JsonView cluster : clusters) {
+    names.push_back(cluster["name"].text());
+    if (names.back() == name) ids.push_back(cluster["id"].text());
   }
   if (ids.size() == 1) return ids.front();
   if (!ids.empty()) {
@@ -84,8 +84,8 @@ Result<Caller> Sks::caller() {
   }
   const Credentials credentials = api_->credentials();
   const std::lock_guard lock(mutex_);
-  caller_ =
-      Caller{organization ? stringAt(*organization, "id") : "", credentials.key, credentials.configured};
+  caller_ = Caller{organization ? JsonView(*organization)["id"].text() : "", credentials.key,
+                   credentials.configured};
   return *caller_;
 }
 
@@ -99,7 +99,7 @@ Error Sks::explainMissingCluster() {
   const auto clusters = listClusters(*api_);
   if (!clusters && !failedWith(clusters, ErrorKind::denied)) return clusters.error();
   for (const auto& listed : clusters.value_or(Json::array())) {
-    if (stringAt(listed, "id") != options_.clusterId) continue;
+    if (JsonView(listed)["id"].text() != options_.clusterId) continue;
     return {
         ErrorKind::unavailable,
         fmt::format("Exoscale lists SKS cluster {}, but answers 404 for it. Try again", options_.clusterId)};
@@ -137,7 +137,7 @@ Result<Json> Sks::cluster() {
 
 Result<Version> Sks::controlPlaneVersion() {
   SNP_LET(found, cluster());
-  if (const auto version = Version::parse(stringAt(found, "version"))) return *version;
+  if (const auto version = Version::parse(JsonView(found)["version"].text())) return *version;
   return fail(ErrorKind::unavailable, "SKS cluster {} gives no readable version", options_.clusterId);
 }
 
@@ -152,14 +152,14 @@ Result<Secret> Sks::mintKubeconfig() {
     return fail(ErrorKind::unavailable, "{}", reply.error().message);
   }
   if (!reply) return fail(reply.error());
-  auto text = fromBase64(stringAt(*reply, "kubeconfig"));
+  auto text = fromBase64(JsonView(*reply)["kubeconfig"].text());
   if (!text || text->empty()) return fail(api_->unexpectedReply(request));
   return Secret(std::move(*text));
 }
 
-Result<Pool> Sks::poolIn(const Json& cluster, const Json& nodepool) {
-  SNP_LET(typeName, types_.nameOf(stringAt(member(nodepool, "instance-type"), "id")));
-  const std::string& group = stringAt(cluster, "default-security-group-id");
+Result<Pool> Sks::poolIn(JsonView cluster, JsonView nodepool) {
+  SNP_LET(typeName, types_.nameOf(nodepool["instance-type"]["id"].text()));
+  const std::string& group = cluster["default-security-group-id"].text();
   return poolOf(nodepool, typeName,
                 std::ranges::count(options_.listedSecurityGroups, group) > 0 ? "" : group);
 }
@@ -167,7 +167,7 @@ Result<Pool> Sks::poolIn(const Json& cluster, const Json& nodepool) {
 Result<std::vector<Pool>> Sks::pools() {
   SNP_LET(found, cluster());
   std::vector<Pool> pools;
-  for (const auto& nodepool : arrayAt(found, "nodepools")) {
+  for (const JsonView nodepool : JsonView(found)["nodepools"].items()) {
     SNP_LET(pool, poolIn(found, nodepool));
     pools.push_back(std::move(pool));
   }
@@ -175,9 +175,9 @@ Result<std::vector<Pool>> Sks::pools() {
 }
 
 // The list of instances leaves the disk out, so each is asked for once.
-Result<std::optional<int64_t>> Sks::diskSizeOf(const Json& instance) {
-  if (const auto listed = integerAt(instance, "disk-size")) return listed;
-  const std::string& id = stringAt(instance, "id");
+Result<std::optional<int64_t>> Sks::diskSizeOf(JsonView instance) {
+  if (const auto listed = instance["disk-size"].wholeNumber()) return listed;
+  const std::string& id = instance["id"].text();
   {
     const std::lock_guard lock(mutex_);
     if (const auto known = diskSizes_.find(id); known != diskSizes_.end()) return known->second;
@@ -185,7 +185,7 @@ Result<std::optional<int64_t>> Sks::diskSizeOf(const Json& instance) {
   const auto reply = api_->ask({"read instance " + id, "/instance/" + urlEscape(id)});
   if (failedWith(reply, ErrorKind::notFound)) return std::nullopt;
   if (!reply) return fail(reply.error());
-  const auto size = integerAt(*reply, "disk-size");
+  const auto size = JsonView(*reply)["disk-size"].wholeNumber();
   const std::lock_guard lock(mutex_);
   if (size) diskSizes_[id] = *size;
   return size;
@@ -205,18 +205,18 @@ Result<std::vector<Machine>> Sks::machines(const Pool& pool) {
   }
   request.query = {{"manager-id", instancePool}, {"manager-type", "instance-pool"}};
   SNP_LET(instances, api_->list(request, "instances"));
-  for (const auto& instance : instances) {
-    const std::string& manager = stringAt(member(instance, "manager"), "id");
-    if (stringAt(instance, "id").empty() || (!manager.empty() && manager != instancePool)) {
+  for (const JsonView instance : instances) {
+    const std::string& manager = instance["manager"]["id"].text();
+    if (instance["id"].text().empty() || (!manager.empty() && manager != instancePool)) {
       return fail(api_->unexpectedReply(request));
     }
-    SNP_LET(typeName, types_.nameOf(stringAt(member(instance, "instance-type"), "id")));
+    SNP_LET(typeName, types_.nameOf(instance["instance-type"]["id"].text()));
     SNP_LET(diskSize, diskSizeOf(instance));
-    const std::string& state = stringAt(instance, "state");
-    machines.push_back({stringAt(instance, "id"), lowerCase(stringAt(instance, "name")),
-                        stringAt(instance, "public-ip"),
+    const std::string& state = instance["state"].text();
+    machines.push_back({instance["id"].text(), lowerCase(instance["name"].text()),
+                        instance["public-ip"].text(),
                         state == "destroying" || state == "destroyed" || state == "expunging",
-                        fieldsOfMachine(typeName, diskSize), "exoscale://" + stringAt(instance, "id")});
+                        fieldsOfMachine(typeName, diskSize), "exoscale://" + instance["id"].text()});
   }
   return machines;
 }
@@ -224,14 +224,14 @@ Result<std::vector<Machine>> Sks::machines(const Pool& pool) {
 Result<std::vector<BalancerTarget>> Sks::balancers() {
   SNP_LET(found, cluster());
   Labels poolIds;  // by instance pool
-  for (const auto& nodepool : arrayAt(found, "nodepools"))
-    poolIds[instancePoolOf(nodepool)] = stringAt(nodepool, "id");
+  for (const JsonView nodepool : JsonView(found)["nodepools"].items())
+    poolIds[instancePoolOf(nodepool)] = nodepool["id"].text();
   poolIds.erase("");
 
   SNP_LET(all, api_->list({"list the load balancers", "/load-balancer"}, "load-balancers"));
   std::vector<BalancerTarget> targets;
   for (const auto& balancer : all) {
-    for (const auto& service : arrayAt(balancer, "services")) {
+    for (const JsonView service : JsonView(balancer)["services"].items()) {
       const std::string& poolId = valueOf(poolIds, instancePoolOf(service));
       if (!poolId.empty()) targets.push_back(targetOf(balancer, service, poolId));
     }

@@ -12,8 +12,8 @@ namespace {
 // How long an eviction with a lost reply gets to show. A second one would not be harmless.
 constexpr Duration lateEviction = 10s;
 
-RemovalAnswer busyAnswer(const Json& nodepool) {
-  return RemovalAnswer::busy(fmt::format(R"(Exoscale gives its state as "{}")", stringAt(nodepool, "state")));
+RemovalAnswer busyAnswer(JsonView nodepool) {
+  return RemovalAnswer::busy(fmt::format(R"(Exoscale gives its state as "{}")", nodepool["state"].text()));
 }
 
 }  // namespace
@@ -72,9 +72,9 @@ Result<RemovalAnswer> Sks::removeMachines(const Clearance& clearance) {
       .singleTry = true};
   bool replyWasLost = false;
   // A lower size says that the request was taken, though the machines may not show it yet.
-  const auto hasShrunk = [&](const Json& now) {
+  const auto hasShrunk = [&](JsonView now) {
     replyWasLost = true;
-    return intAt(now, "size") < intAt(nodepool, "size");
+    return now["size"].count() < JsonView(nodepool)["size"].count();
   };
   SNP_LET(answer, sendRemoval(pool, request, lateEviction, hasShrunk));
   if (answer.kind != RemovalAnswer::Kind::done || !replyWasLost) return answer;
@@ -93,20 +93,20 @@ Result<RemovalAnswer> Sks::removeMachines(const Clearance& clearance) {
 Result<RemovalAnswer> Sks::deletePool(const Clearance& clearance) {
   const Pool& pool = clearance.pool();
   const std::string action = fmt::format(R"(delete pool "{}")", pool.name);
-  const auto isDeleting = [](const Json& nodepool) { return stateOf(nodepool) == PoolState::deleting; };
+  const auto isDeleting = [](JsonView nodepool) { return stateOf(nodepool) == PoolState::deleting; };
   const auto attempt = [&]() -> Result<RemovalAnswer> {
     SNP_LET(found, cluster());
     const Json& nodepool = nodepoolIn(found, pool.id);
     if (nodepool.is_null()) return RemovalAnswer{};
     if (!isDeleting(nodepool)) {
       if (stateOf(nodepool) == PoolState::busy) return busyAnswer(nodepool);
-      if (!clearance.coversSize(intAt(nodepool, "size"))) return RemovalAnswer::grown();
+      if (!clearance.coversSize(JsonView(nodepool)["size"].count())) return RemovalAnswer::grown();
       const Request request{.name = action, .path = pathOf(pool), .method = "DELETE", .singleTry = true};
       SNP_LET(answer, sendRemoval(pool, request, 0s, isDeleting));
       if (answer.kind != RemovalAnswer::Kind::done) return answer;
     }
     SNP_TRY(awaitCluster("Exoscale to " + action, longestWait,
-                         [&](const Json& now) { return nodepoolIn(now, pool.id).is_null(); }));
+                         [&](JsonView now) { return nodepoolIn(now, pool.id).is_null(); }));
     return RemovalAnswer{};
   };
   auto answer = attempt();

@@ -17,10 +17,11 @@ std::string about(std::string_view verb, const std::string& poolName) {
 }
 
 // The pool with these marks that `before` did not have. Null if there is none.
-const Json& newPoolIn(const Json& cluster, const Json& before, const PoolMarks& marks) {
-  for (const auto& nodepool : arrayAt(cluster, "nodepools")) {
-    const auto found = PoolMarks::fromLabels(stringMapAt(nodepool, "labels"));
-    if (found && *found == marks && nodepoolIn(before, stringAt(nodepool, "id")).is_null()) return nodepool;
+const Json& newPoolIn(JsonView cluster, JsonView before, const PoolMarks& marks) {
+  for (const JsonView nodepool : cluster["nodepools"].items()) {
+    const auto found = PoolMarks::fromLabels(nodepool["labels"].textMap());
+    if (found && *found == marks && nodepoolIn(before, nodepool["id"].text()).is_null())
+      return nodepool.json();
   }
   return nodepoolIn(cluster, "");
 }
@@ -113,7 +114,7 @@ Result<Pool> Sks::createPool(const PoolSpec& spec, const PoolMarks& marks) {
   };
   SNP_LET(id, apply({spec.name, plan, lateCreation}));
 
-  const auto made = [&](const Json& cluster) -> const Json& {
+  const auto made = [&](JsonView cluster) -> const Json& {
     const Json& referred = nodepoolIn(cluster, id);
     return referred.is_null() ? newPoolIn(cluster, before.value_or(Json()), marks) : referred;
   };
@@ -134,9 +135,9 @@ Result<> Sks::updatePool(const Pool& present, const Pool& wanted) {
     SNP_LET(type, types_.require(name));
     typeId = type.id;
   }
-  const auto plan = [&](const Json& cluster, const Json& nodepool, bool /*inDoubt*/) -> Result<Step> {
+  const auto plan = [&](JsonView cluster, JsonView nodepool, bool /*inDoubt*/) -> Result<Step> {
     std::string body =
-        updateBody(nodepool, present, wanted, typeId, stringAt(cluster, "default-security-group-id"));
+        updateBody(nodepool, present, wanted, typeId, cluster["default-security-group-id"].text());
     if (body.empty()) return Step{};
     return Step{Step::Kind::send, {about("update", present.name), pathOf(present), "PUT", std::move(body)}};
   };
@@ -145,8 +146,8 @@ Result<> Sks::updatePool(const Pool& present, const Pool& wanted) {
 }
 
 Result<> Sks::growPool(const Pool& pool, int size) {
-  const auto plan = [&](const Json& /*cluster*/, const Json& nodepool, bool /*inDoubt*/) -> Result<Step> {
-    if (intAt(nodepool, "size") >= size) return Step{};
+  const auto plan = [&](const Json& /*cluster*/, JsonView nodepool, bool /*inDoubt*/) -> Result<Step> {
+    if (nodepool["size"].count() >= size) return Step{};
     return Step{Step::Kind::send,
                 {about("grow", pool.name), pathOf(pool) + ":scale", "PUT", jsonText({{"size", size}})}};
   };

@@ -15,13 +15,13 @@ constexpr const char* carrierPrefix = "managed.hypershift.openshift.io.";
 class HypershiftBackend final : public management::ManagementBackend {
  public:
   std::string key() const override { return "hypershift"; }
-  BlockFields fieldsOf(const Json& block) const override { return fieldsOfBlock(block); }
+  BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
  private:
-  std::vector<InputProblem> validateOwn(const Json& block, const PoolSpec& spec) const override {
+  std::vector<InputProblem> validateOwn(JsonView block, const PoolSpec& spec) const override {
     std::vector<InputProblem> problems;
-    const Json& platform = member(block, "platform");
-    const std::string& type = stringAt(platform, "type");
+    const JsonView platform = block["platform"];
+    const std::string& type = platform["type"].text();
     for (const std::string part : {"aws", "kubevirt", "agent"}) {
       if (type.empty() || !platform.contains(part) || part == lowerCase(type)) continue;
       problems.push_back({"hypershift.platform." + part, "does not go with the type " + type});

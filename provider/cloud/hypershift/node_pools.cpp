@@ -69,14 +69,14 @@ void writeDefaults(bool kubevirt, Json& object) {
 }
 
 std::string textOf(const PoolSpec& spec, const std::string& field) {
-  return textAt(fieldValue(spec.machines.fields, field), "");
+  return JsonView(fieldValue(spec.machines.fields, field)).text();
 }
 
 }  // namespace
 
-BlockFields fieldsOfBlock(const Json& block) {
+BlockFields fieldsOfBlock(JsonView block) {
   BlockFields found = fieldsInBlock(rules(), block);
-  addTags(found.openFields, stringMapAt(valueAt(block, "/platform/aws"), "resourceTags"));
+  addTags(found.openFields, block.at("/platform/aws")["resourceTags"].textMap());
   return found;
 }
 
@@ -105,13 +105,13 @@ Result<Json> NodePools::clusterObject() {
 
 Result<Version> NodePools::controlPlaneVersion() {
   SNP_LET(cluster, clusterObject());
-  const auto version = kubernetesOf(textAt(cluster, "/status/version/desired/version"));
+  const auto version = kubernetesOf(JsonView(cluster).at("/status/version/desired/version").text());
   return version ? *version : workloadVersion();
 }
 
 Result<Secret> NodePools::mintKubeconfig() {
   SNP_LET(cluster, clusterObject());
-  const std::string name = textAt(cluster, "/status/kubeconfig/name");
+  const std::string name = JsonView(cluster).at("/status/kubeconfig/name").text();
   return management().kubeconfigIn(place().ns, name.empty() ? place().cluster + "-admin-kubeconfig" : name,
                                    "kubeconfig");
 }
@@ -123,7 +123,7 @@ Result<std::vector<Machine>> NodePools::machines(const Pool& pool) {
   const std::string owner = place().ns + "/" + pool.id;
   std::vector<Machine> all;
   for (const auto& object : found) {
-    if (stringAt(valueAt(object, "/metadata/annotations"), nodePoolLabel) != owner) continue;
+    if (JsonView(object).at("/metadata/annotations")[nodePoolLabel].text() != owner) continue;
     all.push_back(machineOf(object));
   }
   return all;
@@ -139,16 +139,15 @@ Result<NodeForecast> NodePools::forecast(const PoolSpec& spec) {
   return forecast;
 }
 
-Result<> NodePools::readSpec(const Json& object, Pool& pool) {
-  const Json& spec = member(object, "spec");
+Result<> NodePools::readSpec(JsonView object, Pool& pool) {
+  const JsonView spec = object["spec"];
   BlockFields found = fieldsInObject(rules(), object);
-  pool.machines = {stringMapAt(spec, "nodeLabels"), taintsIn(member(spec, "taints")),
-                   std::move(found.fields)};
+  pool.machines = {spec["nodeLabels"].textMap(), taintsIn(spec["taints"]), std::move(found.fields)};
   pool.machines.labels.erase(keys::pool);
   pool.liveFields = std::move(found.liveFields);
   Labels tags;
-  for (const auto& tag : arrayAt(valueAt(spec, "/platform/aws"), "resourceTags")) {
-    tags[stringAt(tag, "key")] = stringAt(tag, "value");
+  for (const JsonView tag : spec.at("/platform/aws")["resourceTags"].items()) {
+    tags[tag["key"].text()] = tag["value"].text();
   }
   addTags(pool.machines.openFields, std::move(tags));
   pool.nodeLabels = {{nodePoolLabel, pool.name}};
@@ -159,7 +158,7 @@ Result<> NodePools::readSpec(const Json& object, Pool& pool) {
   // It then has no replicas, and its status counts only the machines that are ready.
   SNP_LET(members, machines(pool));
   const auto staying = std::ranges::count(members, false, &Machine::leaving);
-  pool.size = std::max(static_cast<int>(staying), intAt(member(spec, "autoScaling"), "min"));
+  pool.size = std::max(static_cast<int>(staying), spec["autoScaling"]["min"].count());
   return {};
 }
 
@@ -180,27 +179,27 @@ Result<> NodePools::writeSpec(const PoolSpec& spec, Json& object) {
 void NodePools::writeInPlace(const Pool& present, const Pool& wanted, Json& object) const {
   writeFields(rules(), present.liveFields, wanted.liveFields, object);
   // A NodePool has either replicas or autoScaling, and with neither it has no machine.
-  if (!valueAt(object, "/spec/autoScaling").is_null()) {
+  if (JsonView(object).at("/spec/autoScaling").present()) {
     putAt(object, "/spec/replicas", nullptr);
-  } else if (valueAt(object, "/spec/replicas").is_null()) {
+  } else if (!JsonView(object).at("/spec/replicas").present()) {
     putAt(object, "/spec/replicas", present.size);
   }
   // An edit of nodeLabels replaces no machine.
-  if (!textAt(object, poolLabelOfNodes).empty() && !wanted.logicalName.empty()) {
+  if (!JsonView(object).at(poolLabelOfNodes).text().empty() && !wanted.logicalName.empty()) {
     putAt(object, poolLabelOfNodes, wanted.logicalName);
   }
 }
 
 void NodePools::writeSize(int size, Json& object) const {
-  const Json& bounds = valueAt(object, "/spec/autoScaling");
-  if (bounds.is_null()) {
+  const JsonView bounds = JsonView(object).at("/spec/autoScaling");
+  if (!bounds.present()) {
     PoolObjects::writeSize(size, object);
   } else {
-    putAt(object, "/spec/autoScaling", {{"min", size}, {"max", std::max(size, intAt(bounds, "max"))}});
+    putAt(object, "/spec/autoScaling", {{"min", size}, {"max", std::max(size, bounds["max"].count())}});
   }
 }
 
-Result<Findings> NodePools::checkMachines(const PoolSpec& spec, const Json& /*cluster*/) {
+Result<Findings> NodePools::checkMachines(const PoolSpec& spec, JsonView /*cluster*/) {
   const std::string image = textOf(spec, "/release/image");
   const auto runs = kubernetesOf(image.substr(image.rfind(':') + 1));
   if (!runs || !spec.version || !runs->olderThan({spec.version->majorNumber, spec.version->minorNumber})) {
@@ -221,7 +220,7 @@ std::vector<std::string> NodePools::undeclarable(const Json& object) const {
                          {"/rootVolume/type", "Persistent"}};
   for (const auto& [field, value] : defaults.items()) {
     const std::string pointer = "/spec/platform/kubevirt" + field;
-    if (valueAt(object, pointer) == value) known.push_back({.inObject = pointer});
+    if (JsonView(object).at(pointer).json() == value) known.push_back({.inObject = pointer});
   }
   return uncovered(known, object, "/spec/platform");
 }

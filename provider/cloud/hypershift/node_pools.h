@@ -6,7 +6,7 @@ namespace snp::hypershift {
 
 inline constexpr const char* nodePoolLabel = "hypershift.openshift.io/nodePool";
 
-BlockFields fieldsOfBlock(const Json& block);
+BlockFields fieldsOfBlock(JsonView block);
 // The Kubernetes minor version of an OpenShift 4 release, such as "4.21.2-multi".
 std::optional<Version> kubernetesOf(std::string_view release);
 
@@ -23,11 +23,11 @@ class NodePools final : public management::PoolObjects {
  private:
   Result<std::string> apiVersion() override;
   Result<Json> clusterObject() override;
-  Result<> readSpec(const Json& object, Pool& pool) override;
+  Result<> readSpec(JsonView object, Pool& pool) override;
   Result<> writeSpec(const PoolSpec& spec, Json& object) override;
   void writeInPlace(const Pool& present, const Pool& wanted, Json& object) const override;
   void writeSize(int size, Json& object) const override;
-  Result<Findings> checkMachines(const PoolSpec& spec, const Json& cluster) override;
+  Result<Findings> checkMachines(const PoolSpec& spec, JsonView cluster) override;
   std::vector<std::string> undeclarable(const Json& object) const override;
 };
 

@@ -24,11 +24,11 @@ Fields ManagementBackend::boundsFields(int size, std::optional<int> maxSize) con
           {"/autoScaling/max", std::to_string(maxSize.value_or(0))}};
 }
 
-std::vector<InputProblem> ManagementBackend::validate(const Json& block, const PoolSpec& spec) const {
+std::vector<InputProblem> ManagementBackend::validate(JsonView block, const PoolSpec& spec) const {
   InputRules rules{validateOwn(block, spec)};
   const std::string nameRule = "must be a Kubernetes name: lower-case letters, digits and inner dashes";
-  rules.require(isHostLabel(stringAt(block, "namespace")), key() + ".namespace", nameRule);
-  rules.require(isObjectName(stringAt(block, "clusterName")), key() + ".clusterName", nameRule);
+  rules.require(isHostLabel(block["namespace"].text()), key() + ".namespace", nameRule);
+  rules.require(isObjectName(block["clusterName"].text()), key() + ".clusterName", nameRule);
   rules.require(isObjectName(spec.name) && spec.name.size() <= longestPoolName, "name",
                 fmt::format("{}, at most {} in all", nameRule, longestPoolName));
   return std::move(rules.problems);
@@ -42,10 +42,10 @@ std::optional<ImportTarget> ManagementBackend::parseImportId(const std::string& 
   return ImportTarget{names[2], {{"namespace", names[0]}, {"clusterName", names[1]}}};
 }
 
-Result<std::unique_ptr<Cloud>> ManagementBackend::connect(const Json& block, const Json& /*providerConfig*/,
+Result<std::unique_ptr<Cloud>> ManagementBackend::connect(JsonView block, JsonView /*providerConfig*/,
                                                           const std::string& account,
                                                           const Context& context) const {
-  Place place{stringAt(block, "namespace"), stringAt(block, "clusterName"), account};
+  Place place{block["namespace"].text(), block["clusterName"].text(), account};
   // With no namespace, a request would reach into all of them.
   if (place.ns.empty() || place.cluster.empty()) {
     return fail(ErrorKind::invalid, "{} needs a namespace and a clusterName", key());

@@ -13,14 +13,14 @@ class ManagementBackend : public Backend {
  public:
   std::vector<std::string> locationKeys() const override { return {"namespace", "clusterName"}; }
   Fields boundsFields(int size, std::optional<int> maxSize) const override;
-  std::vector<InputProblem> validate(const Json& block, const PoolSpec& spec) const override;
+  std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const override;
   // "<namespace>/<cluster>/<pool>@<key>".
   std::optional<ImportTarget> parseImportId(const std::string& id) const override;
-  Result<std::unique_ptr<Cloud>> connect(const Json& block, const Json& providerConfig,
-                                         const std::string& account, const Context& context) const override;
+  Result<std::unique_ptr<Cloud>> connect(JsonView block, JsonView providerConfig, const std::string& account,
+                                         const Context& context) const override;
 
  protected:
-  virtual std::vector<InputProblem> validateOwn(const Json& block, const PoolSpec& spec) const = 0;
+  virtual std::vector<InputProblem> validateOwn(JsonView block, const PoolSpec& spec) const = 0;
   virtual std::unique_ptr<Cloud> open(ManagementCluster management, Place place) const = 0;
 };
 

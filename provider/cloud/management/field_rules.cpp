@@ -1,7 +1,5 @@
 #include "cloud/management/field_rules.h"
 
-#include <absl/strings/str_replace.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -13,20 +11,7 @@ namespace snp::management {
 namespace {
 
 using Form = FieldRule::Form;
-
-std::string escaped(std::string_view key) {
-  return absl::StrReplaceAll(std::string(key), {{"~", "~0"}, {"/", "~1"}});
-}
-
-std::string unescaped(std::string_view token) {
-  return absl::StrReplaceAll(std::string(token), {{"~1", "/"}, {"~0", "~"}});
-}
-
-// The first key of a pointer, and the pointer that remains.
-std::pair<std::string, std::string_view> firstStep(std::string_view pointer) {
-  const size_t end = std::min(pointer.find('/', 1), pointer.size());
-  return {unescaped(pointer.substr(1, end - 1)), pointer.substr(end)};
-}
+using Pointer = Json::json_pointer;
 
 Json canonicalQuantity(const Json& value) {
   auto bytes = parseQuantity(value.is_string() ? value.get<std::string>() : jsonText(value), Unit::whole);
@@ -78,15 +63,15 @@ void store(BlockFields& found, const FieldRule& rule, const Json& given) {
 
 }  // namespace
 
-BlockFields fieldsInBlock(const FieldRules& rules, const Json& block) {
+BlockFields fieldsInBlock(const FieldRules& rules, JsonView block) {
   BlockFields found;
-  for (const auto& rule : rules) store(found, rule, valueAt(block, rule.inBlock));
+  for (const auto& rule : rules) store(found, rule, block.at(rule.inBlock).json());
   return found;
 }
 
-BlockFields fieldsInObject(const FieldRules& rules, const Json& object) {
+BlockFields fieldsInObject(const FieldRules& rules, JsonView object) {
   BlockFields found;
-  for (const auto& rule : rules) store(found, rule, asInBlock(rule.form, valueAt(object, rule.inObject)));
+  for (const auto& rule : rules) store(found, rule, asInBlock(rule.form, object.at(rule.inObject).json()));
   return found;
 }
 
@@ -98,50 +83,43 @@ void writeFields(const FieldRules& rules, const Fields& before, const Fields& af
 }
 
 std::vector<std::string> uncovered(const FieldRules& rules, const Json& object, const std::string& root) {
-  const Json& value = valueAt(object, root);
+  const Json& value = JsonView(object).at(root).json();
   if (value.empty() || std::ranges::find(rules, root, &FieldRule::inObject) != rules.end()) return {};
   if (!value.is_object()) return {root};
   std::vector<std::string> pointers;
   for (const auto& item : value.items()) {
-    std::ranges::move(uncovered(rules, object, root + "/" + escaped(item.key())),
+    std::ranges::move(uncovered(rules, object, (Pointer(root) / item.key()).to_string()),
                       std::back_inserter(pointers));
   }
   return pointers;
 }
 
 void addEntries(Fields& fields, const std::string& map, const Labels& entries) {
-  for (const auto& [key, value] : entries) fields[map + "/" + escaped(key)] = jsonText(value);
+  for (const auto& [key, value] : entries) fields[(Pointer(map) / key).to_string()] = jsonText(value);
 }
 
 Labels entriesOf(const Fields& fields, const std::string& map) {
   Labels entries;
   for (const auto& field : fields) {
     if (!field.first.starts_with(map + "/")) continue;
-    entries[unescaped(field.first.substr(map.size() + 1))] = textAt(fieldValue(fields, field.first), "");
+    entries[Pointer(field.first).back()] = JsonView(fieldValue(fields, field.first)).text();
   }
   return entries;
 }
 
-const Json& valueAt(const Json& object, std::string_view pointer) {
-  if (pointer.empty()) return object;  // NOLINT(bugprone-return-const-ref-from-parameter): like member()
-  const auto [key, rest] = firstStep(pointer);
-  return valueAt(member(object, key), rest);
-}
-
-std::string textAt(const Json& object, std::string_view pointer) {
-  const Json& value = valueAt(object, pointer);
-  return value.is_string() ? value.get<std::string>() : "";
-}
-
-void putAt(Json& object, std::string_view pointer, const Json& value) {
+void putAt(Json& object, const std::string& pointer, const Json& value) {
   if (pointer.empty()) {
     object = value;
     return;
   }
-  const auto [key, rest] = firstStep(pointer);
-  if (!object.is_object()) object = Json::object();
-  putAt(object[key], rest, value);
-  if (value.is_null() && object[key].empty()) object.erase(key);
+  const Pointer path(pointer);
+  const std::string parentPointer = path.parent_pointer().to_string();
+  const JsonView present = JsonView(object).at(parentPointer);
+  Json parent = present.isObject() ? present.json() : Json::object();
+  parent[path.back()] = value;
+  if (value.is_null()) parent.erase(path.back());
+  const bool removesParent = parent.empty() && !parentPointer.empty();
+  putAt(object, parentPointer, removesParent ? Json() : parent);
 }
 
 }  // namespace snp::management

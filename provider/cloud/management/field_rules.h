@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cloud/backend.h"
+#include "net/json_view.h"
 
 namespace snp::management {
 
@@ -30,8 +31,8 @@ struct FieldRule {
 
 using FieldRules = std::vector<FieldRule>;
 
-BlockFields fieldsInBlock(const FieldRules& rules, const Json& block);
-BlockFields fieldsInObject(const FieldRules& rules, const Json& object);
+BlockFields fieldsInBlock(const FieldRules& rules, JsonView block);
+BlockFields fieldsInObject(const FieldRules& rules, JsonView object);
 // Writes the values that differ, and removes those that `after` lacks.
 void writeFields(const FieldRules& rules, const Fields& before, const Fields& after, Json& object);
 // The pointers of the values under `root` that no rule covers.
@@ -41,10 +42,7 @@ std::vector<std::string> uncovered(const FieldRules& rules, const Json& object, 
 void addEntries(Fields& fields, const std::string& map, const Labels& entries);
 Labels entriesOf(const Fields& fields, const std::string& map);
 
-// Null if it is absent.
-const Json& valueAt(const Json& object, std::string_view pointer);
-std::string textAt(const Json& object, std::string_view pointer);
 // Null removes the value, and the objects that this empties: the API refuses empty ones.
-void putAt(Json& object, std::string_view pointer, const Json& value);
+void putAt(Json& object, const std::string& pointer, const Json& value);
 
 }  // namespace snp::management

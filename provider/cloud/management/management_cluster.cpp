@@ -8,8 +8,8 @@
 
 namespace snp::management {
 
-Result<ManagementCluster> ManagementCluster::connect(const Json& block, const Context& context) {
-  const KubeconfigSource source{.text = stringAt(block, "kubeconfig"), .context = stringAt(block, "context")};
+Result<ManagementCluster> ManagementCluster::connect(JsonView block, const Context& context) {
+  const KubeconfigSource source{.text = block["kubeconfig"].text(), .context = block["context"].text()};
   const auto config = loadKubeconfig(source.text, source.context);
   if (!config) return failWhile("the management cluster's kubeconfig", config.error());
   SNP_LET(kube, KubeApi::connect(source, context));
@@ -25,7 +25,7 @@ Result<std::vector<std::string>> ManagementCluster::identities() {
   const auto system = kube_->get(apiPath("v1", "namespaces", "", "kube-system"));
   // A tenant may see no more than its own namespace.
   if (!system && !failedWith(system, ErrorKind::denied)) return fail(system.error());
-  if (const std::string uid = system ? textAt(*system, "/metadata/uid") : ""; !uid.empty()) {
+  if (const std::string uid = system ? JsonView(*system).at("/metadata/uid").text() : ""; !uid.empty()) {
     identities_.push_back("cluster:" + uid);
   }
   identities_.push_back("server:" + shortHash(server_));
@@ -45,9 +45,9 @@ Result<std::string> ManagementCluster::apiVersionOf(const std::string& group,
   }
   SNP_LET(found, objectIn(response, request));
   Names served;
-  for (const auto& entry : arrayAt(found, "versions")) served.insert(stringAt(entry, "version"));
+  for (const JsonView entry : JsonView(found)["versions"].items()) served.insert(entry["version"].text());
   for (const auto& version :
-       known.empty() ? std::vector{textAt(found, "/preferredVersion/version")} : known) {
+       known.empty() ? std::vector{JsonView(found).at("/preferredVersion/version").text()} : known) {
     if (served.contains(version)) return apiVersions_[group] = fmt::format("{}/{}", group, version);
   }
   return fail(ErrorKind::invalid, "the management cluster serves {} as {}, and this release knows {}", group,
@@ -62,9 +62,9 @@ Result<Json> ManagementCluster::follow(const std::string& group, const std::stri
                                        const std::string& ns, const std::string& name) {
   SNP_LET(apiVersion, apiVersionOf(group));
   SNP_LET(served, kube_->get(apiPath(apiVersion, "")));
-  for (const auto& resource : arrayAt(served, "resources")) {
-    const std::string& plural = stringAt(resource, "name");
-    if (stringAt(resource, "kind") != kind || plural.find('/') != std::string::npos) continue;
+  for (const JsonView resource : JsonView(served)["resources"].items()) {
+    const std::string& plural = resource["name"].text();
+    if (resource["kind"].text() != kind || plural.find('/') != std::string::npos) continue;
     return kube_->get(apiPath(apiVersion, plural, ns, name));
   }
   return fail(ErrorKind::invalid, "{} has no kind {}", apiVersion, kind);
@@ -73,7 +73,7 @@ Result<Json> ManagementCluster::follow(const std::string& group, const std::stri
 Result<Secret> ManagementCluster::kubeconfigIn(const std::string& ns, const std::string& secret,
                                                const std::string& key) {
   const auto found = kube_->get(apiPath("v1", "secrets", ns, secret));
-  const auto text = found ? fromBase64(stringAt(member(*found, "data"), key)) : std::nullopt;
+  const auto text = found ? fromBase64(JsonView(*found)["data"][key].text()) : std::nullopt;
   if (text && !text->empty()) return Secret(*text);
   const Error cause = found ? Error{ErrorKind::invalid, "it has no key " + key} : found.error();
   return fail(cause.kind == ErrorKind::notFound ? ErrorKind::unavailable : cause.kind,
@@ -88,15 +88,15 @@ Result<std::vector<Json>> ManagementCluster::machineObjects(const std::string& n
   return kube_->listAll(apiPath(apiVersion, "machines", ns), selector);
 }
 
-Machine machineOf(const Json& object) {
-  return {.id = textAt(object, "/metadata/name"),
-          .nodeName = textAt(object, "/status/nodeRef/name"),
+Machine machineOf(JsonView object) {
+  return {.id = object.at("/metadata/name").text(),
+          .nodeName = object.at("/status/nodeRef/name").text(),
           .leaving = isBeingDeleted(object),
-          .providerId = textAt(object, "/spec/providerID")};
+          .providerId = object.at("/spec/providerID").text()};
 }
 
-bool isBeingDeleted(const Json& object) {
-  return !valueAt(object, "/metadata/deletionTimestamp").is_null();
+bool isBeingDeleted(JsonView object) {
+  return object.at("/metadata/deletionTimestamp").present();
 }
 
 }  // namespace snp::management

@@ -15,7 +15,7 @@ inline constexpr const char* clusterApiGroup = "cluster.x-k8s.io";
 class ManagementCluster {
  public:
   // By the block's `kubeconfig` and `context`. Sends no request.
-  static Result<ManagementCluster> connect(const Json& block, const Context& context);
+  static Result<ManagementCluster> connect(JsonView block, const Context& context);
   ManagementCluster(std::unique_ptr<KubeApi> kube, std::string server);
 
   KubeApi& kube() { return *kube_; }
@@ -40,7 +40,7 @@ class ManagementCluster {
   Labels apiVersions_;  // by group
 };
 
-Machine machineOf(const Json& object);
-bool isBeingDeleted(const Json& object);
+Machine machineOf(JsonView object);
+bool isBeingDeleted(JsonView object);
 
 }  // namespace snp::management

@@ -48,13 +48,13 @@ class PoolObjects : public Cloud {
   // The Cluster or HostedCluster.
   virtual Result<Json> clusterObject() = 0;
   // Fills in the size, template, live fields and problem.
-  virtual Result<> readSpec(const Json& object, Pool& pool) = 0;
+  virtual Result<> readSpec(JsonView object, Pool& pool) = 0;
   // Writes a new object's spec. Its metadata is there.
   virtual Result<> writeSpec(const PoolSpec& spec, Json& object) = 0;
   virtual void writeInPlace(const Pool& present, const Pool& wanted, Json& object) const = 0;
   virtual void writeSize(int size, Json& object) const;
   // What would keep new machines from coming.
-  virtual Result<Findings> checkMachines(const PoolSpec& spec, const Json& cluster) = 0;
+  virtual Result<Findings> checkMachines(const PoolSpec& spec, JsonView cluster) = 0;
   // The pointers of an object's settings that no block can declare.
   virtual std::vector<std::string> undeclarable(const Json& object) const = 0;
 
@@ -69,7 +69,7 @@ class PoolObjects : public Cloud {
 
  private:
   Result<std::string> pathOf(const std::string& name);
-  Result<Pool> poolOf(const Json& object);
+  Result<Pool> poolOf(JsonView object);
   Result<> confirmManagementCluster(const std::vector<Json>& found);
   Result<> noteManagementCluster(Json& object);
   Result<Json> draft(const PoolSpec& spec, const PoolMarks& marks);
@@ -89,8 +89,8 @@ class PoolObjects : public Cloud {
 // For a new pool, which gets them last: an autoscaler would take its nodes while they are still empty.
 Fields withoutAutoScaling(Fields liveFields);
 // "Type: message" of the first of these conditions that is False and says why.
-std::string firstComplaint(const Json& object, const std::vector<std::string>& types);
-std::vector<Taint> taintsIn(const Json& list);
+std::string firstComplaint(JsonView object, const std::vector<std::string>& types);
+std::vector<Taint> taintsIn(JsonView list);
 Json listOf(const std::vector<Taint>& taints);
 
 }  // namespace snp::management

@@ -37,8 +37,7 @@ Result<std::vector<Json>> PoolObjects::objects() {
   if (failedWith(found, ErrorKind::notFound))
     return fail(ErrorKind::unavailable, "{}", found.error().message);
   if (!found) return found;
-  std::erase_if(*found,
-                [&](const Json& item) { return textAt(item, "/spec/clusterName") != place_.cluster; });
+  std::erase_if(*found, [&](JsonView item) { return item.at("/spec/clusterName").text() != place_.cluster; });
   SNP_TRY(confirmManagementCluster(*found));
   return found;
 }
@@ -47,7 +46,7 @@ Result<> PoolObjects::confirmManagementCluster(const std::vector<Json>& found) {
   if (place_.recordedAccount.empty()) return {};
   SNP_LET(homes, management_.identities());
   for (const auto& object : found) {
-    std::ranges::move(split(textAt(object, homesAnnotation), ','), std::back_inserter(homes));
+    std::ranges::move(split(JsonView(object).at(homesAnnotation).text(), ','), std::back_inserter(homes));
   }
   if (std::ranges::find(homes, place_.recordedAccount) != homes.end()) return {};
   return fail(ErrorKind::denied,
@@ -59,7 +58,7 @@ Result<> PoolObjects::confirmManagementCluster(const std::vector<Json>& found) {
 
 Result<> PoolObjects::noteManagementCluster(Json& object) {
   SNP_LET(present, account());
-  const auto earlier = split(textAt(object, homesAnnotation), ',');
+  const auto earlier = split(JsonView(object).at(homesAnnotation).text(), ',');
   Names homes(earlier.begin(), earlier.end());
   homes.insert(present);
   // The state keeps the recorded one until a run has ended.
@@ -68,16 +67,16 @@ Result<> PoolObjects::noteManagementCluster(Json& object) {
   return {};
 }
 
-Result<Pool> PoolObjects::poolOf(const Json& object) {
-  const std::string name = textAt(object, "/metadata/name");
-  const Labels labels = stringMapAt(member(object, "metadata"), "labels");
+Result<Pool> PoolObjects::poolOf(JsonView object) {
+  const std::string name = object.at("/metadata/name").text();
+  const Labels labels = object["metadata"]["labels"].textMap();
   const auto marks = PoolMarks::fromLabels(labels);
   if (!marks) return failWhile(fmt::format("{} {}/{}", kind_.name, place_.ns, name), marks.error());
   Pool pool{.id = name,
             .name = name,
             .logicalName = valueOf(labels, keys::pool),
             .state = isBeingDeleted(object) ? PoolState::deleting : PoolState::running,
-            .size = intAt(member(object, "spec"), "replicas"),
+            .size = object["spec"]["replicas"].count(),
             .marks = *marks};
   SNP_TRY(readSpec(object, pool));
   return pool;
@@ -97,7 +96,7 @@ Result<Version> PoolObjects::workloadVersion() {
   SNP_LET(workload,
           KubeApi::connect({.mint = [this] { return mintKubeconfig(); }}, management_.kube().context()));
   SNP_LET(reply, workload->get("/version"));
-  if (const auto version = Version::parse(stringAt(reply, "gitVersion"))) return *version;
+  if (const auto version = Version::parse(JsonView(reply)["gitVersion"].text())) return *version;
   return fail(ErrorKind::unavailable, "cluster {} does not tell its version", place_.cluster);
 }
 
@@ -160,12 +159,12 @@ Result<Findings> PoolObjects::rehearseCreation(const PoolSpec& spec) {
 Result<Findings> PoolObjects::checkWhatIsLost(const PoolSpec& spec) {
   SNP_LET(found, objects());
   Findings findings;
-  for (const auto& object : found) {
-    const std::string name = textAt(object, "/metadata/name");
-    const Labels labels = stringMapAt(member(object, "metadata"), "labels");
+  for (const JsonView object : found) {
+    const std::string name = object.at("/metadata/name").text();
+    const Labels labels = object["metadata"]["labels"].textMap();
     if (labels.contains(keys::pool) ? valueOf(labels, keys::pool) != spec.logicalName : name != spec.name)
       continue;
-    std::vector<std::string> lost = undeclarable(object);
+    std::vector<std::string> lost = undeclarable(object.json());
     for (auto& pointer : lost) pointer = join(split(pointer.substr(1), '/'), ".");
     if (lost.empty()) continue;
     findings.push_back({Severity::warning, "settings-not-carried", fmt::format("{} {}", kind_.name, name),
@@ -176,12 +175,12 @@ Result<Findings> PoolObjects::checkWhatIsLost(const PoolSpec& spec) {
   return findings;
 }
 
-std::string firstComplaint(const Json& object, const std::vector<std::string>& types) {
+std::string firstComplaint(JsonView object, const std::vector<std::string>& types) {
   constexpr size_t longest = 300;
   for (const auto& type : types) {
-    for (const auto& condition : arrayAt(member(object, "status"), "conditions")) {
-      std::string message = stringAt(condition, "message").substr(0, longest);
-      if (stringAt(condition, "type") != type || stringAt(condition, "status") != "False" || message.empty())
+    for (const JsonView condition : object["status"]["conditions"].items()) {
+      std::string message = condition["message"].text().substr(0, longest);
+      if (condition["type"].text() != type || condition["status"].text() != "False" || message.empty())
         continue;
       std::ranges::replace(message, '\n', ' ');
       return fmt::format("{} is False: {}", type, errorMessageIn(message));
@@ -190,11 +189,10 @@ std::string firstComplaint(const Json& object, const std::vector<std::string>& t
   return "";
 }
 
-std::vector<Taint> taintsIn(const Json& list) {
+std::vector<Taint> taintsIn(JsonView list) {
   std::vector<Taint> taints;
-  if (!list.is_array()) return taints;
-  for (const auto& taint : list) {
-    taints.push_back({stringAt(taint, "key"), stringAt(taint, "value"), stringAt(taint, "effect")});
+  for (const JsonView taint : list.items()) {
+    taints.push_back({taint["key"].text(), taint["value"].text(), taint["effect"].text()});
   }
   std::ranges::sort(taints);
   return taints;

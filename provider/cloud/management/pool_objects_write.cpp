@@ -12,8 +12,8 @@ constexpr int mostConflicts = 20;
 constexpr Duration deletionPatience = 30min;
 constexpr const char* topologyLabel = "topology.cluster.x-k8s.io/owned";
 
-Labels labelsOf(const Json& object) {
-  return stringMapAt(member(object, "metadata"), "labels");
+Labels labelsOf(JsonView object) {
+  return object["metadata"]["labels"].textMap();
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Result<Json> PoolObjects::createOnce(const Json& object) {
                                           .query = {{"fieldValidation", "Strict"}},
                                           .body = jsonText(object)});
   if (!failedWith(created, ErrorKind::conflict)) return created;
-  SNP_LET(path, pathOf(textAt(object, "/metadata/name")));
+  SNP_LET(path, pathOf(JsonView(object).at("/metadata/name").text()));
   SNP_LET(holder, management_.kube().get(path));
   SNP_LET(marks, PoolMarks::fromLabels(labelsOf(holder)));
   const bool replyWasLost = marks == PoolMarks::fromLabels(labelsOf(object)) && !isBeingDeleted(holder);
@@ -73,7 +73,8 @@ Result<Json> PoolObjects::fetchForWrite(const Pool& pool) {
                 kind_.name, pool.name);
   }
   SNP_LET(marks, PoolMarks::fromLabels(labels));
-  if (textAt(object, "/spec/clusterName") != place_.cluster || marks.lineage != pool.marks.lineage) {
+  if (JsonView(object).at("/spec/clusterName").text() != place_.cluster ||
+      marks.lineage != pool.marks.lineage) {
     return fail(ErrorKind::conflict, "{} {} has changed hands meanwhile. Try again", kind_.name, pool.name);
   }
   return std::move(object);
@@ -93,7 +94,8 @@ Result<> PoolObjects::edit(const Pool& pool, const std::function<Result<>(Json& 
     // A retry after a lost reply meets our own write.
     SNP_LET(now, management_.kube().get(path));
     if (labelsOf(now) == labelsOf(object) && member(now, "spec") == member(object, "spec") &&
-        valueAt(now, "/metadata/annotations") == valueAt(object, "/metadata/annotations")) {
+        JsonView(now).at("/metadata/annotations").json() ==
+            JsonView(object).at("/metadata/annotations").json()) {
       return {};
     }
   }
@@ -134,7 +136,7 @@ Result<RemovalAnswer> PoolObjects::deletePool(const Clearance& clearance) {
   SNP_LET(path, pathOf(pool.id));
   const auto object = fetchForWrite(pool);
   if (!object && !failedWith(object, ErrorKind::notFound)) return fail(object.error());
-  const std::string uid = object ? textAt(*object, "/metadata/uid") : "";
+  const std::string uid = object ? JsonView(*object).at("/metadata/uid").text() : "";
   if (object && !isBeingDeleted(*object)) {
     SNP_LET(present, poolOf(*object));
     if (!clearance.coversSize(present.size)) return RemovalAnswer::grown();
@@ -154,7 +156,7 @@ Result<> PoolObjects::awaitGone(const Pool& pool, const std::string& uid) {
   for (Backoff backoff(200ms, 5s);;) {
     const auto object = management_.kube().get(path);
     if (!object && !failedWith(object, ErrorKind::notFound)) return fail(object.error());
-    if (object && textAt(*object, "/metadata/uid") != uid) return {};
+    if (object && JsonView(*object).at("/metadata/uid").text() != uid) return {};
     SNP_LET(left, machines(pool));
     if (!object && left.empty()) return {};
     const std::string what = fmt::format("{} {}/{} to go, with {} left", kind_.name, place_.ns, pool.name,

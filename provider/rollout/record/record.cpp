@@ -9,8 +9,6 @@
 namespace snp {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int format = 1;
 constexpr const char* dataKey = "record.json";
 
@@ -72,26 +70,26 @@ Json encode(const Timeline& timeline) {
           {"thinned", timeline.thinned}};
 }
 
-std::vector<Track> tracksAt(const Json& json, const char* key) {
+std::vector<Track> tracksAt(JsonView json, const char* key) {
   std::vector<Track> tracks;
-  for (const auto& track : arrayAt(json, key)) {
+  for (const JsonView track : json[key].items()) {
     tracks.push_back(
-        {stringAt(track, "name"), pointsIn(stringAt(track, "points")), Duration(intAt(track, "movingMs"))});
+        {track["name"].text(), pointsIn(track["points"].text()), Duration(track["movingMs"].count())});
   }
   return tracks;
 }
 
 // A damaged timeline is no reason to lose the rest of the record.
-std::optional<Timeline> decodeTimeline(const Json& json) {
-  const auto startedAt = parseTime(stringAt(json, "startedAt"));
+std::optional<Timeline> decodeTimeline(JsonView json) {
+  const auto startedAt = parseTime(json["startedAt"].text());
   if (!startedAt) return std::nullopt;
   return Timeline{*startedAt,
-                  Duration(intAt(json, "lengthMs")),
+                  Duration(json["lengthMs"].count()),
                   tracksAt(json, "nodes"),
                   tracksAt(json, "workloads"),
-                  intAt(json, "nodesLeftOut"),
-                  intAt(json, "workloadsLeftOut"),
-                  boolAt(json, "thinned")};
+                  json["nodesLeftOut"].count(),
+                  json["workloadsLeftOut"].count(),
+                  json["thinned"].flag()};
 }
 
 WallTime timeAt(const Json& json, const char* key) {
@@ -122,7 +120,7 @@ RunEntry decodeRun(const Json& json) {
   for (const auto& phase : json.value("phases", Json::array())) {
     run.phases.push_back({phase.value("name", ""), timeAt(phase, "at")});
   }
-  run.marksRemovals = boolAt(json, "marksRemovals");
+  run.marksRemovals = JsonView(json)["marksRemovals"].flag();
   return run;
 }
 
@@ -139,8 +137,8 @@ Record decode(const Json& json) {
   for (const auto& [id, labels] : member(json, "pools").items()) {
     if (auto marks = PoolMarks::fromLabels(labels.get<Labels>())) record.pools[id] = std::move(*marks);
   }
-  record.podsMoved = intAt(json, "podsMoved");
-  record.podsToMove = intAt(json, "podsToMove");
+  record.podsMoved = JsonView(json)["podsMoved"].count();
+  record.podsToMove = JsonView(json)["podsToMove"].count();
   record.timeline = decodeTimeline(member(json, "timeline"));
   return record;
 }

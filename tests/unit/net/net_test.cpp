@@ -138,7 +138,7 @@ TEST_CASE("text is read as Windows editors save it") {
   CHECK(decodeText("\xEF\xBB\xBFx").value() == "x");
   CHECK(decodeText("\xFF\xFEx\0\xE9\0\x3D\xD8\x00\xDE"s).value() == "x\xC3\xA9\xF0\x9F\x98\x80");
   CHECK(decodeText("\xFE\xFF\0x\x20\xAC"s).value() == "x\xE2\x82\xAC");
-  CHECK(decodeText("x\0y\0"s).value() == "xy");
+  CHECK(decodeText("x\0y\0"s).error().message.ends_with("Save it as UTF-8"));
   CHECK(!decodeText("\xFF\xFE\x3D\xD8"s));
 }
 

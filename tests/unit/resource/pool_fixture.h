@@ -47,16 +47,16 @@ struct AccountOnlyCloud final : Cloud {
 struct OfflineBackend final : Backend {
   std::string key() const override { return real->key(); }
   std::vector<std::string> locationKeys() const override { return real->locationKeys(); }
-  BlockFields fieldsOf(const Json& block) const override { return real->fieldsOf(block); }
-  InputProblems validate(const Json& block, const PoolSpec& spec) const override {
+  BlockFields fieldsOf(JsonView block) const override { return real->fieldsOf(block); }
+  InputProblems validate(JsonView block, const PoolSpec& spec) const override {
     return real->validate(block, spec);
   }
   std::optional<ImportTarget> parseImportId(const std::string& id) const override {
     return real->parseImportId(id);
   }
-  Result<std::unique_ptr<Cloud>> connect(const Json&, const Json& config, const std::string& account,
+  Result<std::unique_ptr<Cloud>> connect(JsonView, JsonView config, const std::string& account,
                                          const Context& context) const override {
-    lastConfig = config;
+    lastConfig = config.json();
     lastAccount = account;
     lastDeadline = context.deadline;
     return std::make_unique<AccountOnlyCloud>();
