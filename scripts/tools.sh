@@ -2,7 +2,7 @@
 # Installs what the build, the tests and the demo need, and links it into .tools/.
 # Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (the default: all of these)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
-#        tools.sh [clang] [oldest_pulumi] [releases]     (for `make test-all`)
+#        tools.sh [clang] [oldest_pulumi] [releases] [argo_rollouts]     (for `make test-all`)
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -20,6 +20,7 @@ pulumi_yaml_version=1.38.3
 oldest_pulumi_version=3.125.0
 oldest_pulumi_yaml_version=1.11.1
 actionlint_version=1.7.12
+argo_rollouts_version=1.9.2
 # Each release's commit. tests/lab/releases.py lists the same versions.
 releases=(0.1=4e7ee68)
 
@@ -183,6 +184,24 @@ setup_oldest_pulumi() {
   local dir=$cache/pulumi-$oldest_pulumi_version-yaml-$oldest_pulumi_yaml_version
   cached "$dir" fill_oldest_pulumi
   link "$dir/bin" "$root/.tools/oldest-pulumi"
+}
+
+# Its go.mod has replace lines too, so it is built in its own module's folder.
+fill_argo_rollouts() {
+  need go "build the Argo Rollouts controller"
+  say "building Argo Rollouts $argo_rollouts_version (once; takes several minutes)"
+  local module=github.com/argoproj/argo-rollouts@v$argo_rollouts_version
+  export CGO_ENABLED=0 GOWORK=off GOGC=400
+  go mod download "$module"
+  cd "$(go env GOMODCACHE)/$module"
+  go build -o "$1/" -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' ./cmd/rollouts-controller \
+    2> >(grep -v '^go: downloading' >&2)
+  install -D -m 644 -t "$1/crds" manifests/crds/*-crd.yaml
+}
+
+setup_argo_rollouts() {
+  cached "$cache/argo-rollouts-$argo_rollouts_version" fill_argo_rollouts
+  link "$cache/argo-rollouts-$argo_rollouts_version" "$root/.tools/argo-rollouts"
 }
 
 # Builds the commit that the folder is named after.

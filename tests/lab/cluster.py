@@ -6,7 +6,7 @@ from functools import cached_property
 
 from lab.api_proxy import ApiProxy
 from lab.control_plane import ControlPlane
-from lab.kube import Client, Informer, Kube, is_ready
+from lab.kube import Client, Informer, Kube, has_template_hash, is_ready
 from lab.loop import Json, Tasks, on_loop, run, wait_until
 from lab.nodes import Nodes
 from lab.paths import tool
@@ -173,7 +173,7 @@ class Cluster:
             if "deletionTimestamp" in meta or not self._is_live(pod["spec"].get("nodeName", "")):
                 continue
             found += [f"pod {meta['name']} has the mark {key}" for key in _marks(pod)]
-            if meta.get("generateName") in replica_sets and "pod-template-hash" not in meta.get("labels", {}):
+            if meta.get("generateName") in replica_sets and not has_template_hash(pod):
                 found.append(f"pod {meta['name']} is detached")
         return found
 

@@ -26,6 +26,7 @@ _GROUPS = {
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
     "admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration ValidatingWebhookConfiguration",
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",
+    "argoproj.io/v1alpha1": "Rollout",
 }
 _API_VERSIONS = {kind: version for version, kinds in _GROUPS.items() for kind in kinds.split()}
 _CLUSTER_SCOPED = {
@@ -49,6 +50,11 @@ def path_of(kind: str, name: str = "", namespace: str | None = "default", api_ve
     plural = plural[:-2] + "ies" if plural.endswith("cys") else plural
     scope = f"/namespaces/{namespace}" if namespace and kind not in _CLUSTER_SCOPED else ""
     return f"/{'api' if version == 'v1' else 'apis'}/{version}{scope}/{plural}/{name}".rstrip("/")
+
+
+def has_template_hash(pod: Json) -> bool:
+    """A Deployment's or an Argo Rollout's."""
+    return any(key.endswith("pod-template-hash") for key in pod["metadata"].get("labels", {}))
 
 
 def is_ready(pod_or_node: Json) -> bool:

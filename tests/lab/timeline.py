@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lab.cluster import Cluster
-from lab.kube import Informer, is_ready
+from lab.kube import Informer, has_template_hash, is_ready
 from lab.loop import Json, on_loop
 from lab.pods import workload_of
 
@@ -93,7 +93,7 @@ class Timeline:
         now, meta, workload = time.monotonic(), pod["metadata"], workload_of(pod)
         lives = self._lives.setdefault(workload, {})
         life = lives.setdefault(meta["uid"], PodLife(pod, original, now))
-        had_hash, has_hash = ("pod-template-hash" in p["metadata"].get("labels", {}) for p in (life.pod, pod))
+        had_hash, has_hash = has_template_hash(life.pod), has_template_hash(pod)
         life.pod = pod
         if had_hash and not has_hash:
             life.detached = min(life.detached, now)

@@ -162,7 +162,7 @@ TEST_CASE_FIXTURE(Management, "a pool is not gone while one of its machines rema
   server->objects[machineObjects + "/m"] = json(R"({"metadata":{"name":"m"}})");
   const Pool seen = pool();
   CHECK(failedWith(connect().deletePool(forced(seen)), ErrorKind::blocked));
-  CHECK(textAt(server->writes.at(0), "/preconditions/uid") == "u1");
+  CHECK(JsonView(server->writes.at(0)).at("/preconditions/uid").text() == "u1");
   server->objects.erase(machineObjects + "/m");
   CHECK(connect().deletePool(forced(seen)));
 }
@@ -171,7 +171,7 @@ TEST_CASE_FIXTURE(Management, "a floor becomes a full version, never below the r
   const auto versionFor = [&](const char* floor) {
     spec.version = Version::parse(floor);
     REQUIRE(connect().createPool(spec, {"a"}));
-    return textAt(server->writes.back(), "/spec/template/spec/version");
+    return JsonView(server->writes.back()).at("/spec/template/spec/version").text();
   };
   CHECK(versionFor("") == "v1.34.6+rke2r1");
   CHECK(versionFor("1.33") == "v1.34.6+rke2r1");

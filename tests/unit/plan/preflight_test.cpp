@@ -369,6 +369,16 @@ TEST_CASE_FIXTURE(Replacement, "a stuck update that has spent its surge and has 
   CHECK(found() == "");
 }
 
+TEST_CASE_FIXTURE(Replacement, "a canary is a warning, and blocks if it will not end by itself") {
+  Controller& web = build::deployment(s, "web", {"o1", "o2"});
+  web.updating = web.inCanary = true;
+  CHECK(found() == "warning canary-in-progress");
+  web.stalled = true;
+  CHECK(found() == "blocker canary-in-progress");
+  settings.overrides = {{.ns = "shop", .workload = "web", .move = Move::evict}};
+  CHECK(found() == "");
+}
+
 TEST_CASE_FIXTURE(Replacement, "an ingress that stops faster than its balancer notices is a warning") {
   build::daemonSet(s, "ingress", {"o1", "o2"}, {.gracePeriod = 10s});
   Service& service = build::service(s, "ingress");
