@@ -16,3 +16,4 @@ foreach(layer base model plan net kube cloud rollout fleet resource plugin pulum
 endforeach()
 add_subdirectory(provider)
 add_subdirectory(tests/fuzz)
+add_subdirectory(tests/bench/scale)

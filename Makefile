@@ -45,7 +45,7 @@ test: tools build unit
 	$(PYTEST) -m "not slow"
 
 test-all: tools build unit sanitize fuzz sdks
-	scripts/tools.sh oldest_pulumi releases
+	scripts/tools.sh oldest_pulumi releases argo_rollouts
 	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)
 
@@ -74,6 +74,7 @@ demo: tools build
 	$(LAB) $(VENV)/python -m lab.demo
 
 bench: tools build
+	$(NINJA) bench_scale
 	$(LAB) $(VENV)/python -m bench $(BENCH)
 
 reference:

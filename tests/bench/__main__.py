@@ -4,10 +4,11 @@ import argparse
 import sys
 
 from bench.idle import idle
-from bench.moves import busy, distant, large, reference
+from bench.model import rollout, step
+from bench.moves import busy, distant, large, reference, slow
 from bench.preflight import preflight
 
-WORKS = {work.__name__: work for work in (reference, busy, distant, preflight, idle, large)}
+WORKS = {work.__name__: work for work in (reference, busy, slow, distant, step, rollout, preflight, idle, large)}
 
 
 def main() -> int:

@@ -26,6 +26,7 @@ class Figures:
     """What one piece of work measured: for each method and measure, a value from each run."""
 
     title: str
+    charted: str = SECONDS
     targets: list[Target] = field(default_factory=list)
     _values: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
@@ -52,10 +53,10 @@ class Figures:
         return _table([["", *measures], *rows])
 
     def chart(self) -> str:
-        times = {method: self.median(method) for method in self._values}
+        times = {method: self.median(method, self.charted) for method in self._values}
         scale = _BAR_WIDTH / max(times.values())
         return _table(
-            [method, f"{'#' * max(1, round(time * scale))} {_number(time)} s"]
+            [method, f"{'#' * max(1, round(time * scale))} {_number(time)} {self.charted}"]
             for method, time in times.items()
         )
 

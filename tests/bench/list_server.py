@@ -26,6 +26,7 @@ class ListServer:
     def __init__(self, objects: Iterable[tuple[str, Json]]) -> None:
         """`objects` are pairs of a kind and one of its objects."""
         self.items: dict[str, list[bytes]] = defaultdict(list)  # by resource, such as "pods"
+        self.asked: list[str] = []  # the URL of each page
         self._kinds: dict[str, str] = {}
         for kind, item in objects:
             resource = path_of(kind).rpartition("/")[2]
@@ -35,6 +36,7 @@ class ListServer:
         authority.server().load_into(tls)
         self._tasks = Tasks()
         self._runner, url = run(serve(self._answer, self._tasks, tls))
+        self.authority = authority
         self.kubeconfig = authority.kubeconfig(url, "bench", ADMINS)
 
     def close(self) -> None:
@@ -44,6 +46,7 @@ class ListServer:
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path in _FIXED_ANSWERS:
             return web.json_response(_FIXED_ANSWERS[request.path])
+        self.asked.append(str(request.url))
         group, _, resource = request.path.rpartition("/")
         items = self.items[resource]
         start = int(request.query.get("continue") or 0)

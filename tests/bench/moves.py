@@ -10,6 +10,7 @@ _IN_TURN = "kubectl drain, node by node"
 _AT_ONCE = "kubectl drain, all at once"
 _TENTH = f"{OURS}, a tenth"
 _TENTH_AT_ONCE = f"{_AT_ONCE}, a tenth"
+_SETTLING = f"{OURS}, with the default settle"
 _DISTANT = f"{OURS}, far from the API server"
 _LATENCY_SECONDS = 0.15
 # One canary's start, then the three pods of `db` in turn.
@@ -25,15 +26,30 @@ def reference(runs: int) -> Figures:
             figures.add(_IN_TURN, subject.drain_in_turn())
             figures.add(_AT_ONCE, subject.drain_at_once())
             figures.add("native delete", subject.delete_natively())
+        with fresh_lab() as lab:
+            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference())
+            figures.add(_SETTLING, subject.safely(rollout={"settle": None}))
     ours = figures.median(OURS)
     figures.hold("time over the faster drain's", ours / min(map(figures.median, (_IN_TURN, _AT_ONCE))), 0.40)
-    figures.hold(f"time over the floor of {_FLOOR_SECONDS} s", ours / _FLOOR_SECONDS, 1.15)
+    figures.hold(f"time over the floor of {_FLOOR_SECONDS} s", ours / _FLOOR_SECONDS, 1.05)
     figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)
     return figures
 
 
 def busy(runs: int) -> Figures:
     return _at_scale(30, runs)
+
+
+def slow(runs: int) -> Figures:
+    figures = Figures("30 nodes, 900 pods that take 15 s to turn ready")
+    for _ in range(runs):
+        with fresh_lab() as lab:
+            subject = Subject(lab, 30, _deployments(90, ready_after=15))
+            figures.add(OURS, subject.safely())
+            figures.add(_AT_ONCE, subject.drain_at_once())
+    figures.hold("time over the drain's", figures.median(OURS) / figures.median(_AT_ONCE), 0.4)
+    figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)
+    return figures
 
 
 def large(_runs: int) -> Figures:
@@ -67,11 +83,11 @@ def _at_scale(nodes: int, runs: int) -> Figures:
     return figures
 
 
-def _deployments(count: int) -> list[Json]:
-    """Of ten pods each, timed like the reference cluster's. Every tenth has a Service."""
+def _deployments(count: int, ready_after: int = 3) -> list[Json]:
+    """Of ten pods each. Every tenth has a Service."""
     names = [f"app-{number}" for number in range(count)]
     return [
-        *(workloads.deployment(name, 10, ready_after=3, stop_after=2) for name in names),
+        *(workloads.deployment(name, 10, ready_after=ready_after, stop_after=2) for name in names),
         *(workloads.budget(name, max_unavailable=1) for name in names),
         *(workloads.service(name) for name in names[::10]),
     ]

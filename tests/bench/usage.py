@@ -1,7 +1,6 @@
 """What a process costs."""
 
 import contextlib
-import math
 import re
 import subprocess
 import tempfile
@@ -34,9 +33,7 @@ def usage_of(process: psutil.Process) -> dict[str, float]:
     return {CPU: times.user + times.system, MEMORY: int(peak[1]) * 1024 / 1e6}
 
 
-def measure(
-    command: Sequence[str], env: Mapping[str, str], output: Path, patience: float = math.inf
-) -> dict[str, float]:
+def measure(command: Sequence[str], env: Mapping[str, str], output: Path) -> dict[str, float]:
     """Runs a command, and leaves what it prints in `output`. It is stopped before it fills the memory."""
     usage: dict[str, float] = {}
     most_memory = psutil.virtual_memory().available * _MOST_MEMORY_SHARE / 1e6
@@ -47,7 +44,7 @@ def measure(
             while child.poll() is None:
                 with contextlib.suppress(psutil.Error, OSError):
                     usage = usage_of(process)
-                if time.monotonic() - start > patience or usage.get(MEMORY, 0) > most_memory:
+                if usage.get(MEMORY, 0) > most_memory:
                     child.kill()
                     return {SECONDS: time.monotonic() - start} | usage | {STOPPED: 1}
                 time.sleep(0.01)
