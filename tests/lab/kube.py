@@ -27,6 +27,7 @@ _GROUPS = {
     "admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration ValidatingWebhookConfiguration",
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "argoproj.io/v1alpha1": "Rollout",
+    "apps.kruise.io/v1alpha1": "CloneSet",
 }
 _API_VERSIONS = {kind: version for version, kinds in _GROUPS.items() for kind in kinds.split()}
 _CLUSTER_SCOPED = {

@@ -13,7 +13,8 @@ std::string_view groupOf(std::string_view apiVersion) {
 
 const std::vector<WorkloadKind>& workloadKinds() {
   static const std::vector<WorkloadKind> kinds{
-      replicaSetKind(), deploymentKind(), statefulSetKind(), daemonSetKind(), argoRolloutKind(),
+      replicaSetKind(), deploymentKind(),  statefulSetKind(),
+      daemonSetKind(),  argoRolloutKind(), cloneSetKind(),
   };
   return kinds;
 }

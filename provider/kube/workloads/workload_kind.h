@@ -37,5 +37,6 @@ WorkloadKind deploymentKind();
 WorkloadKind statefulSetKind();
 WorkloadKind daemonSetKind();
 WorkloadKind argoRolloutKind();
+WorkloadKind cloneSetKind();
 
 }  // namespace snp

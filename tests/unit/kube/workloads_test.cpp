@@ -101,5 +101,26 @@ TEST_CASE("a Rollout says what routes by its hash, and has its selector and gene
   CHECK(routing(R"({"canary":{"trafficRouting":{"istio":{}}}})") == "its trafficRouting");
 }
 
+TEST_CASE("a CloneSet is in a canary while its update is paused or split by a partition") {
+  constexpr const char* updating =
+      R"({"spec": {"replicas": 4}, "status": {"replicas": 4, "updatedReplicas": 1,
+      "expectedUpdatedReplicas": 4, "currentRevision": "a", "updateRevision": "b"}})";
+  const std::vector<std::tuple<const char*, const char*, const char*>> rows{
+      {R"({})", R"({})", "updating"},
+      {R"({"partition":"0%"})", R"({})", "updating"},
+      {R"({"type":"OnDelete"})", R"({})", "at rest"},
+      {R"({"partition":3,"paused":true})", R"({"currentRevision":"b"})", "at rest"},
+      {R"({"partition":"100%"})", R"({"updatedReplicas":0,"expectedUpdatedReplicas":null})", "at rest"},
+      {R"({"partition":"50%"})", R"({"expectedUpdatedReplicas":2})", "canary"},
+      {R"({"partition":3})", R"({"expectedUpdatedReplicas":1})", "stalled canary"},
+      {R"({"paused":true})", R"({"updatedReplicas":0})", "stalled canary"},
+  };
+  for (const auto& [strategy, status, expected] : rows) {
+    const auto changes = fmt::format(R"({{"spec":{{"updateStrategy":{}}},"status":{}}})", strategy, status);
+    INFO(changes);
+    CHECK(updateOf(controllerOf("CloneSet", updating, changes)) == std::string(expected));
+  }
+}
+
 }  // namespace
 }  // namespace snp
