@@ -1,10 +1,10 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "model/changes.h"
+#include "plan/hash_table.h"
 #include "plan/workload.h"
 
 namespace snp {
@@ -24,7 +24,7 @@ class WorkloadIndex {
   Names update(const Changes& changes);
 
   // By uid. A workload with no unfinished pod is absent.
-  const Table<Workload>& workloads() const { return workloads_; }
+  const HashTable<Workload>& workloads() const { return workloads_; }
   const std::vector<PodOfWorkload>& podsOn(const std::string& node) const;
   Names workloadsIn(const std::string& ns) const;
   // The uids of the controllers that this one owns, such as a Deployment's ReplicaSets.
@@ -44,11 +44,11 @@ class WorkloadIndex {
   bool updateController(const std::string& uid, Names& touched);
 
   const Snapshot& snapshot_;
-  Table<Workload> workloads_;
-  std::unordered_map<std::string, Entry> pods_;                             // by key
-  std::unordered_map<std::string, std::vector<PodOfWorkload>> podsByNode_;  // by name
-  std::unordered_map<std::string, std::string> owners_;  // of every controller; empty if it has none
-  std::unordered_map<std::string, Names> owned_;
+  HashTable<Workload> workloads_;
+  HashTable<Entry> pods_;                             // by key
+  HashTable<std::vector<PodOfWorkload>> podsByNode_;  // by name
+  HashTable<std::string> owners_;                     // of every controller; empty if it has none
+  HashTable<Names> owned_;
   Names ownerlessPods_;  // the keys of those that a new controller could claim
 };
 

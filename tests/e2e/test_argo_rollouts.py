@@ -31,6 +31,7 @@ def test_a_rollout_surges_unless_a_service_selects_on_its_hash(lab: Lab):
     )
     selector = scenario.cluster.kube.get("Service", "live")["spec"]["selector"]
     assert "rollouts-pod-template-hash" in selector
+    specs = [item["spec"] for item in scenario.cluster.kube.list("Rollout")]
 
     scenario.replace(exoscale=UNDER_THE_ROLE)
 
@@ -43,7 +44,7 @@ def test_a_rollout_surges_unless_a_service_selects_on_its_hash(lab: Lab):
     assert scenario.cluster.kube.get("Service", "live")["spec"]["selector"] == selector
     for name in "lone", "web", "live":
         argo.wait_for(name, "Healthy")
-        assert scenario.cluster.kube.get("Rollout", name)["metadata"]["generation"] == 1
+    assert [item["spec"] for item in scenario.cluster.kube.list("Rollout")] == specs
 
 
 def test_a_canary_that_waits_for_a_person_blocks_the_preview(lab: Lab):

@@ -5,6 +5,7 @@ from typing import Unpack
 from lab import workloads
 from lab.cluster import Cluster
 from lab.harness import Lab
+from lab.kube import path_of
 from lab.loop import Json, wait_until
 from lab.paths import ROOT
 from lab.process import Run
@@ -43,7 +44,7 @@ class ArgoRollouts:
     def update(self, name: str) -> None:
         """Starts a canary, and waits for its first pause."""
         change = {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}}
-        self._cluster.kube.patch("Rollout", name, change)
+        self._cluster.kube.call("PATCH", path_of("Rollout", name), change)
         self.wait_for(name, "Paused")
 
     def promote(self, name: str) -> None:

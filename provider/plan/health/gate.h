@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/moving/node_index.h"
 #include "plan/moving/step.h"
 
 namespace snp {
@@ -11,6 +12,7 @@ namespace snp {
 struct GateView {
   const Snapshot& snapshot;
   const Drain& drain;
+  const NodeIndex& nodes;
   const Table<MovedWorkload>& workloads;  // by uid
   const Names& reconsidered;              // the uids of those that may have changed since the last step
   Instant now;

@@ -49,14 +49,12 @@ GateAnswer NodeLiveness::check(const GateView& view) {
   GateAnswer answer;
   for (const auto& [uid, workload] : view.workloads) {
     for (const Pod* pod : workload.pods) {
-      const Node* node = lookUp(view.snapshot.nodes, pod->node);
-      if (!pod->serving() || node == nullptr || view.drain.leaving.contains(pod->node) ||
-          isAlive(*node, view.now))
-        continue;
+      const NodeIndex::Entry& host = view.nodes[pod->node];
+      if (!pod->serving() || host.node == nullptr || host.leaving || isAlive(*host.node, view.now)) continue;
       const Heartbeat* heartbeat = lookUp(heartbeats_, pod->node);
       const Duration silence =
           view.now - (heartbeat != nullptr ? heartbeat->changedAt : requiredAfter_.value_or(view.now));
-      const bool isNew = view.drain.arrivals.contains(pod->node) && !view.drain.goingBack;
+      const bool isNew = host.arrival && !view.drain.goingBack;
       // By then Kubernetes should have marked its pods as unready, which a rollback must know.
       if (isNew && heartbeat != nullptr && silence >= std::max(heartbeat->leaseDuration, nodeMonitorTime)) {
         return GateAnswer::unhealthy(fmt::format("node {}, which runs {}, has sent no heartbeat for {}.",

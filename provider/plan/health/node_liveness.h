@@ -34,7 +34,7 @@ class NodeLiveness final : public Gate {
   bool isAlive(const Node& node, Instant now) const;
 
   std::optional<Instant> requiredAfter_;
-  Table<Heartbeat> heartbeats_;  // by node
+  HashTable<Heartbeat> heartbeats_;  // by node
   Duration listInterval_ = 0s;
 };
 

@@ -95,14 +95,21 @@ bool PodHealth::observe(Watched& watched, const Pod& pod) {
 
 // A kubelet that runs short of memory or disk ends a pod for good, which shows as no restart.
 std::optional<std::string> PodHealth::countFailedPods(const Snapshot& snapshot,
-                                                      const std::string& workloadUid) {
+                                                      const MovedWorkload& workload) {
   std::optional<std::string> newlyFailed;
-  std::erase_if(pods_[workloadUid], [&](const auto& entry) {
+  // Its pods leave out those that have finished.
+  std::vector<std::string_view> running;
+  for (const Pod* pod : workload.pods) {
+    if (!pod->terminating()) running.emplace_back(pod->uid);
+  }
+  std::ranges::sort(running);
+  std::erase_if(pods_[workload.uid], [&](const auto& entry) {
     const auto& [uid, watched] = entry;
+    if (std::ranges::binary_search(running, std::string_view(uid))) return false;
     const Pod* pod = lookUp(snapshot.pods, watched.key);
     if (pod == nullptr || pod->uid != uid || pod->terminating()) return true;
     if (pod->phase != PodPhase::failed) return false;
-    newlyFailed = failedPods_[workloadUid].emplace_back(
+    newlyFailed = failedPods_[workload.uid].emplace_back(
         fmt::format("{} failed on node {} ({})", pod->key(), pod->node, pod->problem));
     return true;
   });
@@ -110,14 +117,14 @@ std::optional<std::string> PodHealth::countFailedPods(const Snapshot& snapshot,
 }
 
 GateAnswer PodHealth::checkWorkload(const GateView& view, const MovedWorkload& workload) {
-  const auto newlyFailed = countFailedPods(view.snapshot, workload.uid);
+  const auto newlyFailed = countFailedPods(view.snapshot, workload);
   Table<Watched>& known = pods_[workload.uid];
   const auto* failed = lookUp(failedPods_, workload.uid);
   std::vector<std::string> restarted = failed != nullptr ? *failed : std::vector<std::string>{};
   int watchedPods = 0;
   double tolerated = 0;
   for (const Pod* pod : workload.pods) {
-    if (pod->terminating() || !view.drain.arrivals.contains(pod->node)) continue;
+    if (pod->terminating() || !view.nodes[pod->node].arrival) continue;
     auto entry = known.find(pod->uid);
     if (entry == known.end()) {
       // Until a pod has been ready, readyTimeout judges it.
@@ -146,7 +153,7 @@ GateAnswer PodHealth::checkWorkload(const GateView& view, const MovedWorkload& w
 }
 
 GateAnswer PodHealth::checkNode(const GateView& view, const Pod& pod, Watched& watched) const {
-  const Node* node = lookUp(view.snapshot.nodes, pod.node);
+  const Node* node = view.nodes[pod.node].node;
   if (node == nullptr || node->ready) {
     watched.nodeDownSince.reset();
     return {};

@@ -2,8 +2,8 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 
+#include "plan/hash_table.h"
 #include "plan/health/gate.h"
 
 namespace snp {
@@ -36,7 +36,7 @@ class PodHealth final : public Gate {
   // Returns whether it has just restarted or turned unready.
   static bool observe(Watched& watched, const Pod& pod);
   // Returns one that has failed since the last check, if any has.
-  std::optional<std::string> countFailedPods(const Snapshot& snapshot, const std::string& workloadUid);
+  std::optional<std::string> countFailedPods(const Snapshot& snapshot, const MovedWorkload& workload);
   GateAnswer checkWorkload(const GateView& view, const MovedWorkload& workload);
   GateAnswer checkNode(const GateView& view, const Pod& pod, Watched& watched) const;
   GateAnswer checkPod(const Pod& pod, const Watched& watched, const Baseline& before, bool changed,
@@ -44,9 +44,9 @@ class PodHealth final : public Gate {
 
   Duration readyTimeout_;
   bool soaking_ = false;
-  std::unordered_map<std::string, Table<Watched>> pods_;  // by workload uid, then pod uid
-  Table<std::vector<std::string>> failedPods_;            // by workload uid
-  Names onNodesThatAreDown_;                              // workload uids; time alone can fail these
+  HashTable<Table<Watched>> pods_;              // by workload uid, then pod uid
+  Table<std::vector<std::string>> failedPods_;  // by workload uid
+  Names onNodesThatAreDown_;                    // workload uids; time alone can fail these
   std::optional<std::string> hiccup_;
 };
 

@@ -5,8 +5,8 @@
 #include <set>
 #include <string>
 #include <tuple>
-#include <unordered_map>
 
+#include "plan/hash_table.h"
 #include "plan/moving/workload_decision.h"
 
 namespace snp {
@@ -50,12 +50,12 @@ class DrainTotals {
   };
 
   Table<MovedWorkload> workloads_;
-  std::unordered_map<std::string, Share> shares_;
+  HashTable<Share> shares_;
   int remaining_ = 0;
   Labels nextToLeave_;  // by uid
   Names moving_;
   std::multiset<int> prioritiesWaiting_;
-  std::unordered_map<std::string, int> busyNodes_;
+  HashTable<int> busyNodes_;
   std::map<WaitRank, Wait> waits_;
   std::map<WaitRank, Wait> waitsWithWayOn_;
 };

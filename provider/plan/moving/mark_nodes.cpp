@@ -17,8 +17,8 @@ Table<Baselines> baselinesToStore(const DrainView& view, const Observation& seen
     const std::string& uid = status.workload->uid;
     const Baseline& baseline = memory.workloads.at(uid).baseline;
     const auto storeOn = [&](const std::string& node) {
-      const Baseline* stored = lookUp(view.nodeMarks.marksOf(node).baselines, uid);
-      if ((stored == nullptr || *stored != baseline) && view.drain.leaving.contains(node))
+      const Baseline* stored = lookUp(view.nodes[node].marks.baselines, uid);
+      if ((stored == nullptr || *stored != baseline) && view.nodes[node].leaving)
         toStore[node][uid] = baseline;
     };
     for (const auto& toMove : status.podsToMove) storeOn(toMove.pod->node);
@@ -42,9 +42,9 @@ bool awaitsReplacement(const DrainView& view, const MoverMemory& memory, const W
 
 std::optional<NodePatch> patchFor(const DrainView& view, const Node& node, const Baselines* toStore,
                                   const Labels* toHide) {
-  const bool leaving = view.drain.leaving.contains(node.name);
+  const bool leaving = view.nodes[node.name].leaving;
   if (!leaving && markedBy(node) != view.drain.lineage) return std::nullopt;
-  NodeMarks marks = view.nodeMarks.marksOf(node.name);
+  NodeMarks marks = view.nodes[node.name].marks;
   marks.leaving |= leaving;
   marks.cordoned |= leaving;
   // A preference is not enough to keep another rollout's pods off the nodes of our later batches.

@@ -14,11 +14,7 @@ constexpr Duration watchRoundTrip = 4s;
 }  // namespace
 
 Mover::Mover(const Snapshot& snapshot, const RolloutSettings& settings, const std::string& lineage)
-    : snapshot_(snapshot),
-      settings_(settings),
-      otherRollouts_(lineage),
-      index_(snapshot),
-      nodeMarks_(snapshot) {}
+    : snapshot_(snapshot), settings_(settings), otherRollouts_(lineage), index_(snapshot), nodes_(snapshot) {}
 
 void Mover::setDrain(const Drain& drain) {
   if (drain == drain_) return;
@@ -28,8 +24,8 @@ void Mover::setDrain(const Drain& drain) {
 
 Step Mover::next(Changes changes, Instant now, WallTime wallNow) {
   updateIndexes(changes, now, wallNow);
-  const DrainView view{snapshot_,  drain_,   settings_,      *chooser_, index_,
-                       nodeMarks_, history_, otherRollouts_, now,       wallNow};
+  const DrainView view{snapshot_, drain_,   settings_,      *chooser_, index_,
+                       nodes_,    history_, otherRollouts_, now,       wallNow};
   room_->update(view, changes);
   memory_.timers.advance(now);
   Names changedNodes = noteChangedNodes(changes);
@@ -66,7 +62,7 @@ void Mover::updateIndexes(Changes& changes, Instant now, WallTime wallNow) {
   }
   history_.observe(snapshot_, changes, now, wallNow);
   agenda_.touch(index_.update(changes));
-  agenda_.touch(nodeMarks_.update(changes));
+  agenda_.touch(nodes_.update(changes, drain_));
   for (const auto& name : changes.nodes) touchWorkloadsOn(name);
   for (const auto& ns : chooser_->update(changes, wallNow)) agenda_.touch(index_.workloadsIn(ns));
   agenda_.notice(changes);
@@ -86,7 +82,7 @@ Names Mover::noteChangedNodes(const Changes& changes) {
   }
   for (const auto& name : changed) {
     memory_.markedNodes.erase(name);
-    if (nodeMarks_.marksOf(name).leaving && drain_.leaving.contains(name)) memory_.markedNodes.insert(name);
+    if (nodes_[name].marks.leaving && nodes_[name].leaving) memory_.markedNodes.insert(name);
   }
   return changed;
 }

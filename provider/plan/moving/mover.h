@@ -29,6 +29,7 @@ class Mover {
 
   // By uid, as of the last step. They point into the snapshot.
   const Table<MovedWorkload>& workloads() const { return totals_.workloads(); }
+  const NodeIndex& nodes() const { return nodes_; }
 
  private:
   void updateIndexes(Changes& changes, Instant now, WallTime wallNow);
@@ -52,7 +53,7 @@ class Mover {
   OtherRollouts otherRollouts_;
   PodHistory history_;
   WorkloadIndex index_;
-  NodeMarksIndex nodeMarks_;
+  NodeIndex nodes_;
   std::unique_ptr<MethodChooser> chooser_;
   std::unique_ptr<Room> room_;
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "plan/hash_table.h"
 #include "plan/moving/move_timers.h"
 #include "plan/moving/step.h"
 #include "plan/node_marks.h"
@@ -39,12 +40,12 @@ struct MoverMemory {
     Instant at;
   };
 
-  Table<OfWorkload> workloads;  // by uid
-  Table<Refusal> refusals;      // by pod uid
-  Labels budgetsAsked;          // each budget's resourceVersion at our last eviction under it
-  MoveTimers timers;            // of the drain as a whole
-  Names markedNodes;            // the leaving nodes that carry that mark
-  Names heldBySpread;           // the workloads with a pod that topology spread keeps Pending
+  HashTable<OfWorkload> workloads;  // by uid
+  Table<Refusal> refusals;          // by pod uid
+  Labels budgetsAsked;              // each budget's resourceVersion at our last eviction under it
+  MoveTimers timers;                // of the drain as a whole
+  Names markedNodes;                // the leaving nodes that carry that mark
+  Names heldBySpread;               // the workloads with a pod that topology spread keeps Pending
   std::optional<Instant> startedAt;
   std::optional<bool> byPriority;  // room is so tight that pods of a higher priority must move first
   bool newNodesProven = false;     // a pod has come up on one

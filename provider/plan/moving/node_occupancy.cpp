@@ -25,7 +25,7 @@ auto whatTheSchedulerReads(const Pod& pod) {
 }  // namespace
 
 bool isClosedToPods(const DrainView& view, const Node& node) {
-  return view.drain.leaving.contains(node.name) || view.otherRollouts.nodes().contains(node.name) ||
+  return view.nodes[node.name].leaving || view.otherRollouts.nodes().contains(node.name) ||
          (node.unschedulable && markedBy(node) == view.drain.lineage);
 }
 

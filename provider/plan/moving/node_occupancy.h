@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 #include <string>
-#include <unordered_map>
 
+#include "plan/hash_table.h"
 #include "plan/moving/workload_status.h"
 #include "plan/scheduling/fit.h"
 
@@ -56,9 +56,9 @@ class NodeOccupancy {
 
   std::set<Pod, ByPlacement> modelPods_;
   std::unique_ptr<FitModel> model_;  // null until it is needed
-  std::unordered_map<std::string, NodeCopy> nodes_;
-  std::unordered_map<std::string, Placed> placed_;  // by pod key
-  std::map<int, int> priorities_;                   // how many pods on open nodes have each
+  HashTable<NodeCopy> nodes_;
+  HashTable<Placed> placed_;       // by pod key
+  std::map<int, int> priorities_;  // how many pods on open nodes have each
   size_t additions_ = 0;
 };
 

@@ -21,7 +21,7 @@ Baseline baselineOf(const DrainView& view, const WorkloadStatus& status, int des
   baseline.broken = status.steady < desired || status.crashing;
   baseline.onlyShort = baseline.broken && status.steady > 0 && !status.crashing;
   std::vector<const Pod*> oldPods = status.workload->pods;
-  std::erase_if(oldPods, [&](const Pod* pod) { return !view.drain.leaving.contains(pod->node); });
+  std::erase_if(oldPods, [&](const Pod* pod) { return !view.nodes[pod->node].leaving; });
   noteBehaviour(baseline, oldPods, view.wallNow);
   return baseline;
 }
@@ -98,7 +98,7 @@ std::optional<Workload> podlessWorkload(const Snapshot& snapshot, const MoverMem
 }
 
 bool hasPodToMove(const DrainView& view, const Workload& workload) {
-  return std::ranges::any_of(workload.pods, [&](const Pod* pod) { return departs(view.drain, *pod); });
+  return std::ranges::any_of(workload.pods, [&](const Pod* pod) { return departs(view, *pod); });
 }
 
 // A node-bound pod that its operator starts again is as good as a DaemonSet's.
@@ -151,8 +151,8 @@ bool provesNewNodes(const DrainView& view, const MoverMemory& memory, const std:
   const Workload* workload = lookUp(view.index.workloads(), workloadUid);
   if (workload == nullptr || workload->staysOnNode) return false;
   const bool hasComeUp = std::ranges::any_of(workload->pods, [&](const Pod* pod) {
-    return pod->serving() && !view.drain.leaving.contains(pod->node) &&
-           (view.drain.arrivals.contains(pod->node) || view.history.appearedDuringRun(*pod));
+    return pod->serving() && !view.nodes[pod->node].leaving &&
+           (view.nodes[pod->node].arrival || view.history.appearedDuringRun(*pod));
   });
   return hasComeUp && (memory.workloads.contains(workloadUid) || hasPodToMove(view, *workload) ||
                        ourStoredBaseline(view, workloadUid));

@@ -13,6 +13,8 @@ constexpr Duration clockSkew = 1min;
 void PodHistory::observe(const Snapshot& snapshot, const Changes& changes, Instant now, WallTime wallNow) {
   const bool firstLook = !now_;
   now_ = now;
+  // Seldom enough that it costs the same for each pod that has gone.
+  if (entries_.size() > snapshot.pods.size() + snapshot.pods.size() / 8) forgetGonePods(snapshot);
   if (changes.everything) {
     for (const auto& [key, pod] : snapshot.pods) observe(pod, firstLook, now, wallNow);
     return;
@@ -20,6 +22,12 @@ void PodHistory::observe(const Snapshot& snapshot, const Changes& changes, Insta
   for (const auto& key : changes.pods) {
     if (const Pod* pod = lookUp(snapshot.pods, key)) observe(*pod, firstLook, now, wallNow);
   }
+}
+
+void PodHistory::forgetGonePods(const Snapshot& snapshot) {
+  HashTable<Entry> present;
+  for (const auto& [key, pod] : snapshot.pods) present.insert(entries_.extract(pod.uid));
+  entries_ = std::move(present);
 }
 
 void PodHistory::observe(const Pod& pod, bool firstLook, Instant now, WallTime wallNow) {

@@ -2,9 +2,9 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "model/changes.h"
+#include "plan/hash_table.h"
 
 namespace snp {
 
@@ -22,6 +22,7 @@ class PodHistory {
   std::optional<Duration> startingFor(const Pod& pod) const;
 
  private:
+  void forgetGonePods(const Snapshot& snapshot);
   void observe(const Pod& pod, bool firstLook, Instant now, WallTime wallNow);
 
   struct Entry {
@@ -32,7 +33,7 @@ class PodHistory {
     int restarts = 0;
   };
 
-  std::unordered_map<std::string, Entry> entries_;
+  HashTable<Entry> entries_;
   std::optional<Instant> now_;
 };
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/hash_table.h"
 #include "plan/moving/node_occupancy.h"
 
 namespace snp {
@@ -56,12 +57,12 @@ class Room {
   void countStart(const std::string& node, int change);
 
   NodeOccupancy occupancy_;
-  Table<Expected> expected_;  // by workload uid
-  Names toPlace_;             // workloads with awaited pods that have no node worked out
-  Names misfits_;             // those for which none was found in this step
+  HashTable<Expected> expected_;  // by workload uid
+  Names toPlace_;                 // workloads with awaited pods that have no node worked out
+  Names misfits_;                 // those for which none was found in this step
   std::vector<Awaited> reserved_;
-  Table<int> owedPods_;                            // by namespace
-  std::unordered_map<std::string, int> starting_;  // by node
+  Table<int> owedPods_;      // by namespace
+  HashTable<int> starting_;  // by node
   Names congested_;
 };
 

@@ -13,8 +13,8 @@ namespace {
 constexpr Duration deadlockTime = 15s;
 
 bool isClosed(const DrainView& view, const Node& node) {
-  return view.drain.leaving.contains(node.name) ||
-         (markedBy(node) == view.drain.lineage && view.nodeMarks.marksOf(node.name).cordoned);
+  return view.nodes[node.name].leaving ||
+         (markedBy(node) == view.drain.lineage && view.nodes[node.name].marks.cordoned);
 }
 
 using PodFilter = std::function<bool(const WorkloadIndex::PodOfWorkload&)>;
@@ -65,8 +65,8 @@ const Pod* podInFullestDomain(const DrainView& view, const Workload& workload, c
   const auto [emptiest, fullest] =
       std::ranges::minmax_element(domains, {}, [](const auto& domain) { return domain.second.size(); });
   if (std::ssize(fullest->second) - std::ssize(emptiest->second) <= rule.maxSkew) return nullptr;
-  const auto moved = std::ranges::find_if(
-      fullest->second, [&](const Pod* pod) { return view.drain.arrivals.contains(pod->node); });
+  const auto moved =
+      std::ranges::find_if(fullest->second, [&](const Pod* pod) { return view.nodes[pod->node].arrival; });
   return moved == fullest->second.end() ? nullptr : *moved;
 }
 

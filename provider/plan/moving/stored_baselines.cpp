@@ -6,7 +6,7 @@ namespace snp {
 namespace {
 
 bool isOurs(const DrainView& view, const Node& node) {
-  return markedBy(node) == view.drain.lineage || view.drain.leaving.contains(node.name);
+  return markedBy(node) == view.drain.lineage || view.nodes[node.name].leaving;
 }
 
 bool isAnotherRollouts(const DrainView& view, const Node& node) {
@@ -17,18 +17,18 @@ std::optional<Baseline> storedOn(bool (*counts)(const DrainView&, const Node&), 
                                  const std::string& workloadUid) {
   std::optional<Baseline> merged;
   const auto addStoredUnder = [&](const std::string& uid) {
-    for (const auto& name : view.nodeMarks.nodesWithBaselineOf(uid)) {
-      const Baseline& stored = view.nodeMarks.marksOf(name).baselines.at(uid);
-      if (merged == stored || !counts(view, view.snapshot.nodes.at(name))) continue;
+    for (const auto& [node, stored] : view.nodes.baselinesOf(uid)) {
+      if (merged == stored || !counts(view, *node)) continue;
       if (!merged) merged = stored;
       merge(*merged, stored);
     }
   };
   addStoredUnder(workloadUid);
   // A run that did not know the workload's kind has taken each of its ReplicaSets for a workload.
-  const Controller* controller = lookUp(view.snapshot.controllers, workloadUid);
-  if (controller != nullptr && !controller->traits.hashLabel.empty()) {
-    for (const auto& uid : view.index.ownedBy(workloadUid)) addStoredUnder(uid);
+  for (const auto& uid : view.index.ownedBy(workloadUid)) {
+    if (view.nodes.baselinesOf(uid).empty()) continue;
+    const Controller* controller = lookUp(view.snapshot.controllers, workloadUid);
+    if (controller != nullptr && !controller->traits.hashLabel.empty()) addStoredUnder(uid);
   }
   return merged;
 }

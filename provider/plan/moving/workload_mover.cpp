@@ -150,7 +150,7 @@ void WorkloadMover::finishMoves() {
 
 void WorkloadMover::finishDetached(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
-  const bool wanted = view_.drain.leaving.contains(pod.node) || memory_.rebalanced.contains(pod.uid);
+  const bool wanted = view_.nodes[pod.node].leaving || memory_.rebalanced.contains(pod.uid);
   const bool replaced =
       status_.settled - surplusPods(status_) > readyToGoOn() && status_.reachable.value_or(1) > 0;
   // Starting over after a scaling that left the surge whole would never end beside a busy autoscaler.

@@ -53,8 +53,8 @@ class StatusCounter {
   }
 
   void countTerminating(const Pod& pod) {
-    const bool leaving = departs(view_.drain, pod);
-    const Node* node = lookUp(view_.snapshot.nodes, pod.node);
+    const bool leaving = departs(view_, pod);
+    const Node* node = view_.nodes[pod.node].node;
     const bool nodeIsDown = node != nullptr && !node->ready;
     const bool strands = nodeIsDown && leaving && workload_.traits.keepsPodNames;
     if (strands) status_.strandedPod = &pod;
@@ -67,7 +67,7 @@ class StatusCounter {
   }
 
   void countLive(const Pod& pod) {
-    const bool leaving = departs(view_.drain, pod);
+    const bool leaving = departs(view_, pod);
     const auto detachment = Detachment::of(pod);
     const bool otherRollouts = detachment && view_.otherRollouts.includes(detachment->lineage);
     Method method = leaving || detachment || view_.otherRollouts.nodes().contains(pod.node) ||
@@ -87,7 +87,7 @@ class StatusCounter {
     const bool crashedOften = suspectedFor && !isOver(*suspectedFor);
     status_.crashing |= crashedOften;
     // A node that goes down is marked before its pods are.
-    const Node* node = lookUp(view_.snapshot.nodes, pod.node);
+    const Node* node = view_.nodes[pod.node].node;
     const bool ready = pod.ready && (node == nullptr || node->ready);
     if (ready) ++status_.ready;
     if (ready && !crashedOften && !detachment) ++status_.steady;
@@ -107,7 +107,7 @@ class StatusCounter {
     const Node* node =
         view_.otherRollouts.nodes().contains(pod.node) ? lookUp(view_.snapshot.nodes, pod.node) : nullptr;
     if (node != nullptr && method.move != Move::leave && view_.otherRollouts.goesFirst(markedBy(*node)) &&
-        view_.nodeMarks.marksOf(pod.node).leaving) {
+        view_.nodes[pod.node].marks.leaving) {
       status_.otherRollout = markedBy(*node);
     }
   }
@@ -174,8 +174,9 @@ WorkloadStatus statusOf(const DrainView& view, const Workload& workload) {
   return StatusCounter(view, workload).count();
 }
 
-bool departs(const Drain& drain, const Pod& pod) {
-  return drain.leaving.contains(pod.node) && (!drain.onlyPods || drain.onlyPods->contains(pod.uid));
+bool departs(const DrainView& view, const Pod& pod) {
+  const auto& onlyPods = view.drain.onlyPods;
+  return view.nodes[pod.node].leaving && (!onlyPods || onlyPods->contains(pod.uid));
 }
 
 bool selects(const Service& service, const Pod& pod) {

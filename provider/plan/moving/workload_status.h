@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "plan/moving/method.h"
-#include "plan/moving/node_marks_index.h"
+#include "plan/moving/node_index.h"
 #include "plan/moving/pod_history.h"
 #include "plan/moving/step.h"
 #include "plan/node_marks.h"
@@ -21,7 +21,7 @@ struct DrainView {
   const RolloutSettings& settings;
   const MethodChooser& chooser;
   const WorkloadIndex& index;
-  const NodeMarksIndex& nodeMarks;
+  const NodeIndex& nodes;
   const PodHistory& history;
   const OtherRollouts& otherRollouts;
   Instant now;
@@ -71,7 +71,7 @@ struct WorkloadStatus {
 WorkloadStatus statusOf(const DrainView& view, const Workload& workload);
 
 // Whether the drain is to take this pod off its node.
-bool departs(const Drain& drain, const Pod& pod);
+bool departs(const DrainView& view, const Pod& pod);
 
 // Whether the Service sends to this pod.
 bool selects(const Service& service, const Pod& pod);

@@ -132,7 +132,7 @@ void WorkloadMover::awaitReplacement() {
   const Duration limit = view_.settings.readyTimeout + status_.settleTime;
   const Pod* slowestPod = status_.slowestPod;
   const bool elsewhere =
-      slowestPod != nullptr && !slowestPod->node.empty() && !view_.drain.arrivals.contains(slowestPod->node);
+      slowestPod != nullptr && !slowestPod->node.empty() && !view_.nodes[slowestPod->node].arrival;
   const bool nodesToBlame =
       !memory_.baseline.broken && !memory_.edited && !elsewhere && status_.otherRollout.empty();
   const ErrorKind kind = nodesToBlame ? ErrorKind::unhealthy : ErrorKind::blocked;

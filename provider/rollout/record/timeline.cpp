@@ -16,7 +16,9 @@ constexpr int64_t highestValue = 1'000'000;
 
 // A long run needs fewer samples, and a large cluster's cost more.
 Duration intervalAt(Duration elapsed, const Snapshot& snapshot) {
-  return std::clamp<Duration>(std::max(elapsed / 100, Duration(std::ssize(snapshot.pods))), 1s, 10s);
+  const Duration forLength = std::min<Duration>(elapsed / 100, 10s);
+  const Duration forSize = std::min<Duration>(1ms * std::ssize(snapshot.pods), 1min);
+  return std::max<Duration>({1s, forLength, forSize});
 }
 
 bool isLeaving(const Node& node, const std::string& lineage) {

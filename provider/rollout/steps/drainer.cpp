@@ -24,7 +24,7 @@ Drainer::Drainer(Run& run, Drain drain, DrainUpdate update)
       drain_(std::move(drain)),
       update_(std::move(update)),
       mover_(run.snapshot(), run.settings(), run.lineage()),
-      verifier_(run, mover_.workloads()),
+      verifier_(run, mover_),
       progressAt_(run.clock().now()) {
   drain_.lineage = run.lineage();
   drain_.self = findSelf(run.snapshot());

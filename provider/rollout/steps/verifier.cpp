@@ -31,15 +31,17 @@ Duration heartbeatListInterval(const Snapshot& snapshot) {
 
 }  // namespace
 
-Verifier::Verifier(Run& run, const Table<MovedWorkload>& workloads)
+Verifier::Verifier(Run& run, const Mover& mover)
     : run_(run),
-      workloads_(workloads),
+      nodes_(mover.nodes()),
+      workloads_(mover.workloads()),
       podHealth_(run.settings().readyTimeout),
       data_(run.snapshot(), run.settings()),
       deregistration_(run.settings()) {}
 
 void Verifier::checkHealth(const Drain& drain, Step& step) {
-  obey(podHealth_.check({run_.snapshot(), drain, workloads_, step.reconsidered, run_.clock().now()}), step);
+  obey(podHealth_.check({run_.snapshot(), drain, nodes_, workloads_, step.reconsidered, run_.clock().now()}),
+       step);
 }
 
 Result<> Verifier::checkAll(const Drain& drain, Step& step) {
@@ -60,7 +62,7 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step) {
   if (run_.clock().now() >= soak_.end() && !workloads_.empty()) SNP_TRY(listHeartbeats());
   if (!workloadsAreWhole) return {};
 
-  const GateView view{run_.snapshot(), drain, workloads_, step.reconsidered, run_.clock().now()};
+  const GateView view{run_.snapshot(), drain, nodes_, workloads_, step.reconsidered, run_.clock().now()};
   Step exclusion = deregistration_.exclude(view.snapshot, drain, view.now);
   GateAnswer soak = soak_.check(view);
   const bool soakIsOver = soak.verdict == GateAnswer::Verdict::pass;

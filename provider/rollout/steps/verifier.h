@@ -6,6 +6,7 @@
 #include "plan/health/node_liveness.h"
 #include "plan/health/pod_health.h"
 #include "plan/health/soak.h"
+#include "plan/moving/mover.h"
 #include "plan/removal/clear.h"
 #include "plan/removal/deregistration.h"
 #include "rollout/run.h"
@@ -15,8 +16,8 @@ namespace snp {
 // Asks the gates, in their order, and adds what they answer to the mover's step.
 class Verifier {
  public:
-  // `workloads` are the mover's.
-  Verifier(Run& run, const Table<MovedWorkload>& workloads);
+  // It judges what the mover saw in its last step.
+  Verifier(Run& run, const Mover& mover);
 
   // While pods move, only their health is judged.
   void checkHealth(const Drain& drain, Step& step);
@@ -37,6 +38,7 @@ class Verifier {
   Result<> listHeartbeats();
 
   Run& run_;
+  const NodeIndex& nodes_;
   const Table<MovedWorkload>& workloads_;
   PodHealth podHealth_;
   Soak soak_;

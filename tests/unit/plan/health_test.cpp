@@ -25,7 +25,12 @@ struct Soaking {
   Pod& pod(int index) { return snapshot.pods.at(fmt::format("shop/web-{}", index)); }
   GateAnswer::Verdict check(Gate& gate, Duration later = 0s) {
     now += later;
-    return gate.check({snapshot, drain, workloads, reconsidered, now}).verdict;
+    return answerOf(gate).verdict;
+  }
+  GateAnswer answerOf(Gate& gate) const {
+    NodeIndex nodes(snapshot);
+    nodes.update({.everything = true}, drain);
+    return gate.check({snapshot, drain, nodes, workloads, reconsidered, now});
   }
 
   Snapshot snapshot;
@@ -145,8 +150,7 @@ TEST_CASE_FIXTURE(Soaking,
     startsOver += soak.startOverForHiccup("shop/web-0 restarted") ? 1 : 0;
   }
   CHECK(startsOver == 3);
-  CHECK(soak.check({snapshot, drain, workloads, reconsidered, now}).wait.wayOn ==
-        "It last started over since shop/web-0 restarted.");
+  CHECK(answerOf(soak).wait.wayOn == "It last started over since shop/web-0 restarted.");
   CHECK(check(soak, 1min) == pass);
 }
 

@@ -51,7 +51,8 @@ TEST_CASE("the index groups pods as a fresh grouping does, in whatever order obj
     for (auto left = random() % 3; left > 0; --left)
       toggleOne(&Snapshot::controllers, all, snapshot, changes, random);
     index.update(changes);
-    REQUIRE(textOf(index.workloads()) == textOf(groupWorkloads(snapshot)));
+    REQUIRE(textOf(Table<Workload>(index.workloads().begin(), index.workloads().end())) ==
+            textOf(groupWorkloads(snapshot)));
     const auto onA =
         std::ranges::count_if(snapshot.pods, [](const auto& entry) { return entry.second.node == "a"; });
     REQUIRE(std::ssize(index.podsOn("a")) == onA);
