@@ -16,7 +16,14 @@ NOTICES = "THIRD-PARTY-NOTICES.txt"
 # The Debian packages whose code ends up in the binary.
 _LINKED_IN = (
     *("libabsl-dev", "libc-ares-dev", "libcli11-dev", "libexpected-dev", "libfmt-dev", "libgrpc++-dev"),
-    *("libmsgpack-cxx-dev", "libprotobuf-dev", "libpugixml-dev", "libre2-dev", "libtomlplusplus-dev"),
+    *(
+        "libutfcpp-dev",
+        "rapidjson-dev",
+        "libprotobuf-dev",
+        "libpugixml-dev",
+        "libre2-dev",
+        "libtomlplusplus-dev",
+    ),
     *("libyaml-cpp-dev", "nlohmann-json3-dev", "zlib1g-dev"),
 )
 

@@ -1,1 +1,7 @@
 add_layer(kube snp_model snp_net linked_yaml)
+find_path(RAPIDJSON_HEADERS rapidjson/reader.h REQUIRED)
+target_include_directories(snp_kube SYSTEM PRIVATE ${RAPIDJSON_HEADERS})
+# Most of a large cluster's preflight is spent in this file.
+if(NOT SANITIZE)
+  set_source_files_properties(slim_json.cpp PROPERTIES COMPILE_OPTIONS -O2)
+endif()

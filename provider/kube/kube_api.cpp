@@ -4,6 +4,7 @@
 
 #include "base/release.h"
 #include "base/text.h"
+#include "kube/page_reader.h"
 #include "kube/reply.h"
 
 namespace snp {
@@ -22,12 +23,6 @@ HttpRequest toHttp(const ApiRequest& request, const Access& access, Duration tim
 
 tl::unexpected<ListError> listFailure(Error error) {
   return tl::unexpected(ListError{std::move(error)});
-}
-
-bool isList(JsonView page) {
-  const bool hasItems = page["items"].isArray() || (page.contains("items") && !page["items"].present());
-  return hasItems && page["kind"].text().ends_with("List") &&
-         !page["metadata"]["resourceVersion"].text().empty();
 }
 
 }  // namespace
@@ -102,13 +97,18 @@ Result<> KubeApi::remove(const std::string& path, const std::string& uid,
 tl::expected<std::string, ListError> KubeApi::list(const ListRequest& request) {
   ApiRequest next{.path = request.path, .query = request.query, .stop = request.stop};
   next.query["limit"] = "500";
+  const auto malformed = [&](std::string_view why) {
+    return listFailure({ErrorKind::unavailable, fmt::format("could not {}: {}", next.describe(), why)});
+  };
+  PageReader pages(request.onItem, request.slim);
   for (int restarts = 0;;) {
     const bool firstPage = !next.query.contains("continue");
     if (firstPage) request.onStart();
-    const auto response = send(next);
+    auto response = send(next);
     if (!response) return listFailure(response.error());
     // The token that comes with a 410 would give an inconsistent list.
     if (response->status == 410 && !firstPage && restarts++ < mostListRestarts) {
+      if (const auto read = pages.finish(); !read) return malformed(read.error().message);
       next.query.erase("continue");
       continue;
     }
@@ -117,20 +117,15 @@ tl::expected<std::string, ListError> KubeApi::list(const ListRequest& request) {
       return tl::unexpected(
           ListError{errorOf(*response, next.describe()), forbidden, response->status == 404});
     }
-    const auto page = request.slim ? parseSlim(response->body) : parseJson(response->body);
-    const auto malformed = [&](std::string_view why) {
-      return listFailure({ErrorKind::unavailable, fmt::format("could not {}: {}", next.describe(), why)});
-    };
-    if (!page || !isList(*page)) return malformed("the reply is not a Kubernetes list");
-    for (const JsonView item : JsonView(*page)["items"].items()) {
-      if (item["metadata"]["name"].text().empty()) return malformed("an item has no name");
-      request.onItem(item);
-    }
-    const JsonView metadata = JsonView(*page)["metadata"];
-    const auto& token = metadata["continue"].text();
-    if (token.empty()) return metadata["resourceVersion"].text();
-    if (std::exchange(next.query["continue"], token) == token) return malformed("the server repeats a page");
+    const auto token = pages.start(std::move(response->body));
+    if (!token) return malformed(token.error().message);
+    if (token->empty()) break;
+    if (std::exchange(next.query["continue"], *token) == *token)
+      return malformed("the server repeats a page");
   }
+  const auto version = pages.finish();
+  if (!version) return malformed(version.error().message);
+  return *version;
 }
 
 Result<std::vector<Json>> KubeApi::listAll(const std::string& collection, const std::string& labelSelector) {

@@ -42,7 +42,7 @@ struct ApiRequest {
 struct ListRequest {
   std::string path;
   Query query;
-  std::function<void(JsonView item)> onItem;
+  std::function<void(JsonView item)> onItem;  // see PageReader
   // Comes first, and again when the server has made us start over: forget the items so far.
   std::function<void()> onStart;
   bool slim = false;  // see parseSlim()

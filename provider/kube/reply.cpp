@@ -9,91 +9,6 @@
 namespace snp {
 namespace {
 
-bool bulky(std::string_view parent, std::string_view key) {
-  if (parent == "metadata") return key == "managedFields";
-  if (parent == "annotations") return key == "kubectl.kubernetes.io/last-applied-configuration";
-  if (parent == "status") return key == "images";
-  if (parent == "volumes") return key == "projected";
-  if (parent == "containerStatuses") return key == "volumeMounts" || key == "resources" || key == "user";
-  if (parent != "containers" && parent != "initContainers") return false;
-  return key != "name" && key != "resources" && key != "ports" && key != "restartPolicy";
-}
-
-// The names of its functions are the parser's.
-class SlimBuilder final : public nlohmann::json_sax<Json> {
- public:
-  explicit SlimBuilder(Json& root) : slot_(&root) {}
-
-  bool null() override { return put(nullptr); }
-  bool boolean(bool value) override { return put(value); }
-  bool number_integer(int64_t value) override { return put(value); }
-  bool number_unsigned(uint64_t value) override { return put(value); }
-  bool number_float(double value, const std::string& /*text*/) override { return put(value); }
-  bool string(std::string& value) override { return put(value); }
-  bool binary(Json::binary_t& /*value*/) override { return false; }
-  bool start_object(size_t /*size*/) override { return open(Json::value_t::object); }
-  bool start_array(size_t /*size*/) override { return open(Json::value_t::array); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-  bool parse_error(size_t /*at*/, const std::string& /*token*/, const Json::exception& /*why*/) override {
-    return false;
-  }
-
-  bool key(std::string& name) override {
-    if (skippedDepth_ > 0) return true;
-    slot_ = nullptr;
-    if (bulky(open_.back().name, name)) return true;
-    auto& entry = *open_.back().value->get_ref<Json::object_t&>().try_emplace(name).first;
-    slotName_ = entry.first;
-    slot_ = &entry.second;
-    return true;
-  }
-
- private:
-  struct Level {
-    Json* value;
-    std::string_view name;  // an array's items go by the array's
-  };
-
-  // Null while the value is skipped.
-  Json* nextSlot() {
-    if (skippedDepth_ > 0) return nullptr;
-    if (open_.empty() || !open_.back().value->is_array()) return slot_;
-    slotName_ = open_.back().name;
-    return &open_.back().value->emplace_back();
-  }
-
-  template <class T>
-  bool put(const T& value) {
-    if (Json* slot = nextSlot()) *slot = value;
-    return true;
-  }
-
-  bool open(Json::value_t type) {
-    if (Json* slot = nextSlot()) {
-      *slot = Json(type);
-      open_.push_back({slot, slotName_});
-    } else {
-      ++skippedDepth_;
-    }
-    return open_.size() + skippedDepth_ <= static_cast<size_t>(maxJsonDepth);
-  }
-
-  bool close() {
-    if (skippedDepth_ > 0) {
-      --skippedDepth_;
-    } else {
-      open_.pop_back();
-    }
-    return true;
-  }
-
-  std::vector<Level> open_;
-  Json* slot_;
-  std::string_view slotName_;
-  size_t skippedDepth_ = 0;
-};
-
 ErrorKind kindOf(int code, const ApiStatus& status) {
   if (status.deniedByAdmission() || code == 401 || code == 403) return ErrorKind::denied;
   if (code == 409 && !status.reason.empty()) return ErrorKind::conflict;
@@ -108,13 +23,6 @@ ErrorKind kindOf(int code, const ApiStatus& status) {
 }
 
 }  // namespace
-
-Result<Json> parseSlim(std::string_view text) {
-  Json root;
-  SlimBuilder builder(root);
-  if (Json::sax_parse(text, &builder)) return root;
-  return fail(ErrorKind::unavailable, "the reply is not JSON, or is nested more than {} deep", maxJsonDepth);
-}
 
 ApiStatus ApiStatus::of(const HttpResponse& response) {
   const auto parsed = parseJson(response.body).value_or(Json());

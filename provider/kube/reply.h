@@ -10,10 +10,6 @@
 
 namespace snp {
 
-// Leaves out managedFields and the other bulky parts that nothing here reads, without building them.
-// So an object that was read this way must be changed with a patch, never put back whole.
-Result<Json> parseSlim(std::string_view text);
-
 // What an error reply says. All empty unless its body is a Kubernetes Status.
 struct ApiStatus {
   std::string reason;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "kube/reply.h"
+#include "kube/slim_json.h"
 
 namespace snp {
 namespace {
@@ -120,7 +121,7 @@ Result<> Watch::consume(std::string_view chunk) {
 }
 
 Result<> Watch::handleEvent(std::string_view line) {
-  const auto parsed = parseSlim(line).value_or(Json());
+  const auto parsed = parseSlim(std::string(line)).value_or(Json());
   const auto& type = JsonView(parsed)["type"].text();
   const auto object = JsonView(parsed)["object"];
   if (type == "ERROR") return fail(refusal({.status = object["code"].count(500), .body = object.dump()}));

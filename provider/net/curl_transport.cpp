@@ -140,6 +140,7 @@ class Exchange {
     set(CURLOPT_HEADERDATA, this);
     set(CURLOPT_WRITEFUNCTION, &Exchange::onBody);
     set(CURLOPT_WRITEDATA, this);
+    set(CURLOPT_BUFFERSIZE, 256L * 1024);  // a list's page is megabytes
   }
 
   CURLcode perform(CURLM* multi) {

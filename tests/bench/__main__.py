@@ -8,7 +8,9 @@ from bench.model import rollout, step
 from bench.moves import busy, distant, large, reference, slow
 from bench.preflight import preflight
 
-WORKS = {work.__name__: work for work in (reference, busy, slow, distant, step, rollout, preflight, idle, large)}
+WORKS = {
+    work.__name__: work for work in (reference, busy, slow, distant, step, rollout, preflight, idle, large)
+}
 
 
 def main() -> int:

@@ -29,7 +29,9 @@ def rollout(runs: int) -> Figures:
     for _ in range(runs):
         for size, nodes in sizes.items():
             found = _run("rollout", nodes)
-            figures.add(size, {SECONDS: found["cpu"], MEMORY: found[MEMORY], "model's minutes": found["minutes"]})
+            figures.add(
+                size, {SECONDS: found["cpu"], MEMORY: found[MEMORY], "model's minutes": found["minutes"]}
+            )
     whole, tenth = sizes
     figures.hold("CPU over a tenth's", figures.median(whole) / figures.median(tenth), 12)
     figures.hold(MEMORY, figures.median(whole, MEMORY), 768)

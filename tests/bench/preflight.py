@@ -43,7 +43,9 @@ def _check(server: ListServer, home: Path) -> dict[str, float]:
     command = [str(product_dir() / "safenodepool"), "check", "--json", "--selector", selector]
     (home / "kubeconfig").write_text(server.kubeconfig)
     server.asked.clear()
-    usage = measure(command, sealed_environment(home) | {"KUBECONFIG": str(home / "kubeconfig")}, home / "output")
+    usage = measure(
+        command, sealed_environment(home) | {"KUBECONFIG": str(home / "kubeconfig")}, home / "output"
+    )
     assert STOPPED not in usage, "the machine ran out of memory"
     counts = json.loads((home / "output").read_text())["counts"]
     assert counts["surged"] == len(server.items["nodes"]) * MOVING_PODS_PER_NODE, counts

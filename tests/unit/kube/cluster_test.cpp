@@ -53,6 +53,30 @@ TEST_CASE_FIXTURE(Loaded, "a list goes on past an empty page, and starts over wh
   CHECK(server->seen(listPods).back().url.ends_with("?continue=t%2F2&limit=500"));
 }
 
+TEST_CASE_FIXTURE(Loaded, "a page that is cut short fails its list, though the next has been asked for") {
+  HttpResponse cutShort = list(10, pod("b", 1) + "," + pod("c", 2), "t1");
+  cutShort.body.resize(cutShort.body.size() - 10);
+  server->on(listPods, cutShort);
+  server->on(listPods, list(10, pod("d", 3)));
+  CHECK_FALSE(load());
+  CHECK(pods().size() == 1);
+  CHECK(pods().contains("shop/a"));
+}
+
+TEST_CASE_FIXTURE(Loaded, "every page is read, also if its token comes after its items") {
+  constexpr int pages = 20;
+  for (int page = 1; page <= pages; ++page) {
+    const std::string item = pod(std::to_string(page), 1);
+    const std::string token = page < pages ? std::to_string(page) : "";
+    const std::string tokenLast =
+        fmt::format(R"({{"items":[{}],"kind":"List","metadata":{{"continue":"{}","resourceVersion":"10"}}}})",
+                    item, token);
+    server->on(listPods, page % 5 == 0 ? reply(tokenLast) : list(10, item, token));
+  }
+  REQUIRE(load());
+  CHECK(pods().size() == pages);
+}
+
 TEST_CASE_FIXTURE(Loaded, "no failure is read as an empty list") {
   for (const auto& bad :
        {reply("{}"), reply("<html>"), reply(R"({"kind":"PodList","items":[)"), list(10, "7"),

@@ -6,13 +6,14 @@
 
 #include "kube/quantity.h"
 #include "kube/reply.h"
+#include "kube/slim_json.h"
 
 namespace snp {
 namespace {
 
 class Object {
  public:
-  explicit Object(std::string_view text) : json_(parseSlim(text).value()) {}
+  explicit Object(std::string_view text) : json_(parseSlim(std::string(text)).value()) {}
   JsonView view() const { return JsonView(json_); }
 
  private:

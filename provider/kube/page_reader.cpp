@@ -1,0 +1,71 @@
+#include "kube/page_reader.h"
+
+#include <nlohmann/json.hpp>
+
+#include "kube/slim_json.h"
+
+namespace snp {
+namespace {
+
+// With more, the server would be the slower side.
+constexpr size_t mostSlimPagesAtOnce = 3;
+
+Result<Json> parseWhole(const std::string& body, const ItemHandler& onItem) {
+  SNP_LET(page, parseJson(body));
+  for (const JsonView item : JsonView(page)["items"].items()) onItem(page, item);
+  return std::move(page);
+}
+
+bool isList(JsonView page) {
+  const bool hasItems = page["items"].isArray() || (page.contains("items") && !page["items"].present());
+  return hasItems && page["kind"].text().ends_with("List") &&
+         !page["metadata"]["resourceVersion"].text().empty();
+}
+
+}  // namespace
+
+Result<std::string> PageReader::start(std::string body) {
+  SNP_TRY(waitUntilReading(slim_ ? mostSlimPagesAtOnce - 1 : 0));
+  std::promise<std::string> token;
+  auto promised = token.get_future();
+  reading_.push_back(
+      std::async(std::launch::async, &PageReader::read, this, std::move(body), std::move(token)));
+  return promised.get();
+}
+
+Result<std::string> PageReader::finish() {
+  SNP_TRY(waitUntilReading(0));
+  return resourceVersion_;
+}
+
+Result<> PageReader::waitUntilReading(size_t pages) {
+  while (reading_.size() > pages) {
+    auto version = reading_.front().get();
+    reading_.pop_front();
+    if (!version) return fail(version.error());
+    resourceVersion_ = std::move(*version);
+  }
+  return {};
+}
+
+Result<std::string> PageReader::read(std::string body, std::promise<std::string> token) {
+  bool tokenIsKnown = false;
+  const auto tellToken = [&](JsonView list) {
+    if (!std::exchange(tokenIsKnown, true)) token.set_value(list["metadata"]["continue"].text());
+  };
+  bool allAreNamed = true;
+  const auto handle = [&](JsonView list, JsonView item) {
+    // A custom kind's list has its metadata after its items.
+    if (list.contains("metadata")) tellToken(list);
+    allAreNamed &= !item["metadata"]["name"].text().empty();
+    const std::lock_guard lock(itemMutex_);
+    if (allAreNamed) onItem_(item);
+  };
+  const Json page = (slim_ ? parseSlim(std::move(body), handle) : parseWhole(body, handle)).value_or(Json());
+  tellToken(page);
+  if (!isList(page)) return fail(ErrorKind::unavailable, "the reply is not a Kubernetes list");
+  if (!allAreNamed) return fail(ErrorKind::unavailable, "an item has no name");
+  return JsonView(page)["metadata"]["resourceVersion"].text();
+}
+
+}  // namespace snp
