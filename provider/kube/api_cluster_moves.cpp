@@ -10,6 +10,8 @@
 namespace snp {
 namespace {
 
+constexpr std::string_view webhookIsDown = "failed calling webhook";
+
 std::string pathOf(const PodName& pod) {
   return apiPath("v1", "pods", pod.ns, pod.name);
 }
@@ -39,8 +41,7 @@ std::optional<EvictionAnswer> refusalIn(const HttpResponse& response) {
   std::erase_if(parts, [&](const std::string& part) { return status.says(part); });
   parts.insert(parts.begin(), status.message);
   const auto message = join(parts, " ");
-  if (status.deniedByAdmission() || status.says("failed calling webhook") ||
-      status.hasCause("NamespaceTerminating")) {
+  if (status.deniedByAdmission() || status.says(webhookIsDown) || status.hasCause("NamespaceTerminating")) {
     return EvictionAnswer{later, message};
   }
   if (status.says("more than one PodDisruptionBudget")) return EvictionAnswer{twoBudgets, message};
@@ -177,6 +178,9 @@ Result<> ApiCluster::deletePod(const PodName& pod) {
   SNP_TRY(checkIdentified(pod));
   auto deleted = api_->remove(pathOf(pod), pod.uid);
   if (deleted) notePodTerminates(pod);
+  // The server has answered, and will answer the same for as long as that webhook is down.
+  if (!deleted && deleted.error().message.find(webhookIsDown) != std::string::npos)
+    return fail(ErrorKind::denied, "{}", deleted.error().message);
   if (failedWith(deleted, ErrorKind::notFound) || failedWith(deleted, ErrorKind::conflict)) {
     SNP_LET(exists, stillExists(pod));
     if (!exists) return {};

@@ -1,4 +1,4 @@
-"""OpenKruise's CloneSet. Its controller cannot be built here, so each test plays its part."""
+"""OpenKruise's CloneSet. Its controller is not run: each test plays its part."""
 
 import pytest
 

@@ -4,6 +4,20 @@
 #include "rollout/steps/steps.h"
 
 namespace snp {
+namespace {
+
+// Returns false if the cluster does not allow it. That pod ends with its machine.
+Result<bool> stopPod(Cluster& cluster, const PodName& pod) {
+  const auto evicted = cluster.evict(pod, "");
+  if (evicted && evicted->kind == EvictionAnswer::Kind::started) return true;
+  // No budget can be met without nodes.
+  const auto deleted = cluster.deletePod(pod);
+  if (failedWith(deleted, ErrorKind::unavailable))
+    return failWhile("cannot stop " + pod.key(), deleted.error());
+  return deleted.has_value();
+}
+
+}  // namespace
 
 Result<> stopPodsOn(Run& run, const Names& nodes) {
   SNP_TRY(run.mark(nodes, [](const Node&, NodeMarks& marks) { marks.cordoned = true; }));
@@ -20,10 +34,8 @@ Result<> stopPodsOn(Run& run, const Names& nodes) {
   std::vector<std::optional<PodName>> stopping(pods.size());
   SNP_TRY(run.writeEach(pods.size(), [&](size_t index) -> Result<> {
     SNP_TRY(run.mayGoOn());
-    // No budget can be met without nodes, and a pod that we may not stop ends with its machine.
-    const auto evicted = run.cluster().evict(pods[index], "");
-    if ((evicted && evicted->kind == EvictionAnswer::Kind::started) || run.cluster().deletePod(pods[index]))
-      stopping[index] = pods[index];
+    SNP_LET(stops, stopPod(run.cluster(), pods[index]));
+    if (stops) stopping[index] = pods[index];
     return {};
   }));
   return run.awaitAtMost(longestGrace + 10s, [&]() -> std::optional<Wait> {

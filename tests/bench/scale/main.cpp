@@ -58,8 +58,8 @@ int measureStep(int nodes) {
   LargeCluster& cluster = *replacement.cluster;
   cluster.replacementsTurnReady = false;
   std::vector<double> times;  // of the provider, at the end of each step
-  std::mt19937 random(
-      1);  // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp): to be repeatable
+  // NOLINTNEXTLINE(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp): to be repeatable
+  std::mt19937 random(1);
   size_t pod = 0;
   const auto surges = static_cast<size_t>(nodes * LargeCluster::movingPodsPerNode * 3 / 10);
   cluster.whenIdle = [&] {

@@ -125,6 +125,21 @@ TEST_CASE_FIXTURE(Loaded, "after a 410 in either form, a new list shows what was
   CHECK(cluster.current());
 }
 
+TEST_CASE_FIXTURE(Loaded,
+                  "a webhook that is down denies a pod's deletion, and a server that is down does not") {
+  const auto deletionWhen = [&](const std::string& message) {
+    for (int tries = 0; tries < 1000; ++tries)
+      server->on("DELETE /api/v1/namespaces/shop/pods/a", status(500, "InternalError", message));
+    return cluster.deletePod(a);
+  };
+  SUBCASE("the webhook") {
+    CHECK(failedWith(deletionWhen("failed calling webhook policy.example"), ErrorKind::denied));
+  }
+  SUBCASE("the server") {
+    CHECK(failedWith(deletionWhen("etcdserver: request timed out"), ErrorKind::unavailable));
+  }
+}
+
 TEST_CASE_FIXTURE(Loaded, "a stalled watch makes the snapshot stale, and in the end is an error") {
   REQUIRE(watchBrings(lostReply()));
   CHECK_FALSE(cluster.current());

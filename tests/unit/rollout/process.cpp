@@ -120,6 +120,10 @@ Result<> Process::write(const std::string& what, const std::function<Result<>()>
   const auto arrived = read(latency);
   writing_ = wasWriting;
   SNP_TRY(arrived);
+  const auto holds = [&](const std::string& text) {
+    return !text.empty() && what.find(text) != std::string::npos;
+  };
+  if (holds(mishaps.unanswered)) return fail(ErrorKind::unavailable, "the server does not answer");
   if (!what.empty()) {
     world.trace("WRITE {}", what);
     if (world.writes != nullptr) world.writes->push_back(fmt::format("{}ms {}", world.now.count(), what));
@@ -127,9 +131,6 @@ Result<> Process::write(const std::string& what, const std::function<Result<>()>
   }
   auto applied = apply();
   if (!applied) world.trace("  refused: {}", applied.error().message);
-  const auto holds = [&](const std::string& text) {
-    return !text.empty() && what.find(text) != std::string::npos;
-  };
   wroteLast_ |= holds(mishaps.endAtWrite);
   if (!what.empty()) world.announce(what);
   endIfDue();

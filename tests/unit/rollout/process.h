@@ -15,6 +15,7 @@ struct Mishaps {
   std::optional<Duration> endAfter;
   std::string endAtWrite;   // the first that holds this text
   std::string loseReplyTo;  // likewise
+  std::string unanswered;   // no write that holds this text arrives
 
   int failuresPerThousand = 0;  // of calls; half of the writes that fail were applied
   Duration watchLag = 0s;       // at most

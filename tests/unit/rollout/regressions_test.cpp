@@ -43,6 +43,12 @@ TEST_CASE_FIXTURE(Running, "a killed run's surge machines have not joined when t
   expectConverged(large);
 }
 
+TEST_CASE_FIXTURE(Running, "the server does not answer while the last nodes' pods are stopped") {
+  CHECK(says(destroy({.unanswered = " db-0"}), "cannot stop shop/db-0"));
+  CHECK(world.pools.size() == 1);
+  CHECK(destroy());
+}
+
 TEST_CASE_FIXTURE(Running, "the reply to a delete's first mark is lost") {
   addForeignNodes(2);
   world.advance(6s);
