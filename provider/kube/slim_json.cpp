@@ -19,7 +19,8 @@ bool isBulky(std::string_view parent, std::string_view key) {
 }
 
 // RapidJSON reads a large list several times as fast as nlohmann's parser.
-// NOLINTBEGIN(readability-identifier-naming): the names of the public functions are RapidJSON's
+// The names of its public functions are RapidJSON's.
+// NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
 class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimBuilder> {
  public:
   SlimBuilder(Json& root, const ItemHandler& onItem) : root_(root), onItem_(onItem), slot_(&root) {}
@@ -45,7 +46,7 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
       slot_ = &open_.back().value->get_ref<Json::object_t&>()[std::string(slotName_)];
     return true;
   }
-  // NOLINTEND(readability-identifier-naming)
+  // NOLINTEND(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
 
  private:
   struct Level {

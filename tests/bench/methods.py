@@ -57,7 +57,7 @@ class Subject:
         self.cluster.wait_until_whole(*workloads, timeout=_PATIENCE)
         self._pods = len(self.cluster.placement())
 
-    def safely(self, **properties: Json) -> dict[str, float]:
+    def safely(self, rollout: Json | None = None) -> dict[str, float]:
         """Until the cloud is asked to delete the old pool."""
         timeline, before = Timeline(self.cluster), self._totals()
         ends: list[float] = []
@@ -68,7 +68,7 @@ class Subject:
             usage.update(usage_of(max(run.plugins(), key=lambda plugin: plugin.cpu_times().user)))
 
         self._lab.cloud.faults.on(Match("DELETE", "/nodepool/"), at_deletion, applied=False)
-        self.stack.edit(triggers={"image": "2"}, **properties)
+        self.stack.edit(triggers={"image": "2"}, rollout=rollout or {})
         with self.cluster.witness() as seen:
             run = self.stack.start_up()
             run.wait(_PATIENCE, ok=True)

@@ -42,8 +42,8 @@ TEST_CASE("the index groups pods as a fresh grouping does, in whatever order obj
 
   Snapshot snapshot;
   WorkloadIndex index(snapshot);
-  std::mt19937 random(
-      1);  // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp): to be repeatable
+  // NOLINTNEXTLINE(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp): to be repeatable
+  std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
     Changes changes{.everything = round % 500 == 0};
     for (auto left = random() % 4; left > 0; --left)
