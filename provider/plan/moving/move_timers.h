@@ -20,6 +20,7 @@ enum class MoveCondition {
   earlierOrdinalUnready,
   movedByOtherRollout,
   replacementAwaited,
+  replacementHeldBySpread,
   replacementMissing,
   ownerAwaited,
   podStranded,

@@ -126,9 +126,11 @@ void WorkloadMover::awaitReplacement() {
   });
   const MoveTimers::Counts turn{memory_.moves, inTurn ? status_.attached : 0,
                                 static_cast<int>(leftForOthers)};
-  const auto waitForReplacement = [&](Wait wait) {
-    waitFor(MoveCondition::replacementAwaited, std::move(wait), turn);
-  };
+  // Our cordoned nodes can keep a spread pod Pending, which must not use up its time to start.
+  const MoveCondition condition = round_.memory.heldBySpread.contains(workload_.uid)
+                                      ? MoveCondition::replacementHeldBySpread
+                                      : MoveCondition::replacementAwaited;
+  const auto waitForReplacement = [&](Wait wait) { waitFor(condition, std::move(wait), turn); };
   const Duration limit = view_.settings.readyTimeout + status_.settleTime;
   const Pod* slowestPod = status_.slowestPod;
   const bool elsewhere =

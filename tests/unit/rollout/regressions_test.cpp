@@ -140,6 +140,19 @@ TEST_CASE_FIXTURE(Running, "rolling with no surge gets its nodes back once anoth
   expectConverged(large);
 }
 
+TEST_CASE_FIXTURE(Running, "a slow pod gets all of readyTimeout once the old nodes stop keeping it Pending") {
+  App slow{.name = "slow", .replicas = 4, .startTime = 35s};
+  slow.spec.spread = {{Selector::of({{"app", "slow"}}), {}, "kubernetes.io/hostname"}};
+  populate({slow});
+  // While they run, their nodes keep the label that the spread counts.
+  for (const char* name : {"job1", "job2", "job3"})
+    deploy(world, {.name = name, .kind = AppKind::job, .runTime = 4min});
+  world.advance(5s);
+  settings.timeout = 10min;
+  CHECK(up(large));
+  expectConverged(large);
+}
+
 TEST_CASE_FIXTURE(Running, "one pool's cordoned nodes do not hold back the spread pods of another's run") {
   witness.severalLineages = true;
   REQUIRE(up(poolOf(3, "small", "extra")));
