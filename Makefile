@@ -11,13 +11,15 @@ VCPKG ?=
 VENV := .tools/venv/bin
 LAB := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin PYTHONPATH=tests
 PYTEST := $(LAB) $(VENV)/pytest -n $(WORKERS) --dist loadgroup
+# The real nodes, kube-proxy and their traffic exist only in a new network namespace.
+ISOLATED := $(LAB) unshare --net --map-root-user
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 NINJA = ninja -C $(BUILD) -j $(JOBS)
 CPP_FILES = $(shell find cmake provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
-.PHONY: build install dist tools configure unit test test-all test-clouds simulate sanitize fuzz sdks demo bench \
-	reference lint format clean
+.PHONY: build install dist tools configure unit test test-all test-clouds test-real simulate sanitize fuzz sdks \
+	demo demo-real bench reference lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -44,13 +46,17 @@ unit: configure
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: tools build unit sanitize fuzz sdks
+test-all: tools build unit sanitize fuzz sdks test-real
 	scripts/tools.sh oldest_pulumi releases argo_rollouts
 	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)
 
 test-clouds: tools build
 	$(PYTEST) -v tests/e2e/test_cloud_contract.py
+
+test-real: tools build
+	scripts/tools.sh real_nodes
+	$(ISOLATED) $(VENV)/pytest -v -rP --timeout=2400 tests/real
 
 simulate: configure
 	$(NINJA) test_rollout
@@ -72,6 +78,10 @@ sdks:
 
 demo: tools build
 	$(LAB) $(VENV)/python -m lab.demo
+
+demo-real: tools build
+	scripts/tools.sh real_nodes
+	$(ISOLATED) $(VENV)/python -m lab.real.demo
 
 bench: tools build
 	$(NINJA) bench_scale

@@ -3,6 +3,7 @@
 # Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (the default: all of these)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
 #        tools.sh [clang] [oldest_pulumi] [releases] [argo_rollouts]     (for `make test-all`)
+#        tools.sh [real_nodes]     (for `make test-real` and `make demo-real`, after conda)
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -10,7 +11,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/safenodepool
 bin=$root/.tools/bin
 
 conda_packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 opentofu=1.11.5)
-conda_programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl tofu)
+conda_programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kube-proxy tofu)
 terraform_version=1.15.5
 # From 22 on, clang-tidy does not search system headers, which made up most of its time.
 tidy_version=22.1.0
@@ -202,6 +203,20 @@ fill_argo_rollouts() {
 setup_argo_rollouts() {
   cached "$cache/argo-rollouts-$argo_rollouts_version" fill_argo_rollouts
   link "$cache/argo-rollouts-$argo_rollouts_version" "$root/.tools/argo-rollouts"
+}
+
+fill_guest() {
+  need go "build the server that the real nodes' pods run"
+  say "building the disk of the lab's real nodes (once; takes a few minutes)"
+  "$root/tests/lab/real/guest/build.sh" "$1" "$bin"
+}
+
+setup_real_nodes() {
+  apt_install qemu-system-x86 haproxy nftables iproute2 e2fsprogs kmod
+  local dir
+  dir=$cache/guest-$(cat "$root"/tests/lab/real/guest/* - <<<"${conda_packages[*]}" | digest)
+  cached "$dir" fill_guest
+  link "$dir" "$root/.tools/guest"
 }
 
 # Builds the commit that the folder is named after.

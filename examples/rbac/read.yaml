@@ -25,6 +25,22 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [list]
+  - apiGroups: [networking.k8s.io, elbv2.k8s.aws, eks.amazonaws.com]
+    resources: [ingresses, targetgroupbindings]
+    verbs: [list]
+  - apiGroups: [cilium.io, crd.projectcalico.org, crd.antrea.io, policy.networking.k8s.io]
+    resources:
+      - ciliumnetworkpolicies
+      - ciliumclusterwidenetworkpolicies
+      - networkpolicies
+      - globalnetworkpolicies
+      - clusternetworkpolicies
+      - adminnetworkpolicies
+      - baselineadminnetworkpolicies
+    verbs: [list]
+  - apiGroups: [security.istio.io, policy.linkerd.io]
+    resources: [authorizationpolicies, peerauthentications, requestauthentications, servers]
+    verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     verbs: [list]

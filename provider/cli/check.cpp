@@ -41,7 +41,7 @@ Result<Verdict> judge(const Invocation& call) {
   const PreflightInput input{.leaving = nodes, .expected = {.count = static_cast<int>(nodes.size())}};
   SNP_LET(preflight, checkMoves(call.context, *cluster, settings, input));
   for (auto& finding : preflight.findings) {
-    if (finding.code != "permissions") continue;
+    if (finding.code != "permissions" && finding.code != "may-not-withdraw") continue;
     finding.severity = Severity::note;
     finding.wayOn = "This check needs none of that, but a rollout does. " + finding.wayOn;
   }

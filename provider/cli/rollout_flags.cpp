@@ -25,6 +25,8 @@ constexpr const char* overrideExample = "'{namespace: shop, workload: db, move: 
 constexpr std::array flags = {
     Flag{"--require-zero-downtime", "requireZeroDowntime", "",
          "Refuse a move that leaves a workload no ready pod", Group::method},
+    Flag{"--traffic-delay", "trafficDelay", "DURATION",
+         "How long a pod is out of its Services before it stops", Group::method},
     Flag{"--timeout", "timeout", "DURATION", "The longest time without progress", Group::pace},
     Flag{"--ready-timeout", "readyTimeout", "DURATION", "The longest wait for one node or pod", Group::pace},
     Flag{"--settle", "settle", "DURATION", "From a ready replacement to the eviction", Group::pace},

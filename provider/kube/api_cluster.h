@@ -26,6 +26,8 @@ class ApiCluster final : public Cluster {
   // In api_cluster_moves.cpp.
   Result<> patchNode(const NodePatch& patch) override;
   Result<> patchPod(const PodPatch& patch) override;
+  Result<> patchReadiness(const ReadinessPatch& patch) override;
+  Result<EvictionAnswer> dryRunEviction(const PodName& pod) override;
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
@@ -33,6 +35,7 @@ class ApiCluster final : public Cluster {
 
   Result<std::optional<int>> replicasOf(const std::string& ns, const OwnerReference& owner) override;
   Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) override;
+  Result<Routing> routing() override;  // in api_cluster_routing.cpp
   Result<Version> version() override;
   Result<Table<Lease>> nodeLeases() override;
 
@@ -49,6 +52,7 @@ class ApiCluster final : public Cluster {
  private:
   // These put the server's answer in the snapshot.
   Result<Json> callOnNode(const std::string& name, const ApiRequest& request);
+  Result<> writePod(const PodName& pod, const ApiRequest& request);
   Result<bool> stillExists(const PodName& pod);
   void observe(const Kind& kind, const Json& object);
   void notePodTerminates(const PodName& pod);

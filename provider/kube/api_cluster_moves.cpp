@@ -135,11 +135,22 @@ Result<bool> ApiCluster::stillExists(const PodName& pod) {
 }
 
 Result<> ApiCluster::patchPod(const PodPatch& patch) {
-  SNP_TRY(checkIdentified(patch.pod));
-  const auto written = named(patch.pod.name, api_->call({.method = "PATCH",
-                                                         .path = pathOf(patch.pod),
-                                                         .body = encode::podPatch(patch),
-                                                         .contentType = strategicPatch}));
+  return writePod(patch.pod, {.method = "PATCH",
+                              .path = pathOf(patch.pod),
+                              .body = encode::podPatch(patch),
+                              .contentType = strategicPatch});
+}
+
+Result<> ApiCluster::patchReadiness(const ReadinessPatch& patch) {
+  return writePod(patch.pod, {.method = "PATCH",
+                              .path = pathOf(patch.pod) + "/status",
+                              .body = encode::readinessPatch(patch),
+                              .contentType = strategicPatch});
+}
+
+Result<> ApiCluster::writePod(const PodName& pod, const ApiRequest& request) {
+  SNP_TRY(checkIdentified(pod));
+  const auto written = named(pod.name, api_->call(request));
   if (written) {
     observe(podKind(), *written);
     return {};
@@ -147,10 +158,25 @@ Result<> ApiCluster::patchPod(const PodPatch& patch) {
   // The server calls another uid a conflict or an invalid change, depending on its version.
   const ErrorKind kind = written.error().kind;
   if (kind == ErrorKind::notFound || kind == ErrorKind::conflict || kind == ErrorKind::invalid) {
-    SNP_LET(exists, stillExists(patch.pod));
-    if (!exists) return fail(ErrorKind::notFound, "pod {} is gone", patch.pod.key());
+    SNP_LET(exists, stillExists(pod));
+    if (!exists) return fail(ErrorKind::notFound, "pod {} is gone", pod.key());
   }
   return fail(kind == ErrorKind::notFound ? ErrorKind::failed : kind, "{}", written.error().message);
+}
+
+Result<EvictionAnswer> ApiCluster::dryRunEviction(const PodName& pod) {
+  using enum EvictionAnswer::Kind;
+  SNP_TRY(checkIdentified(pod));
+  ApiRequest request = evictionRequest(*api_, pod, "");
+  request.query = {{"dryRun", "All"}};
+  SNP_LET(response, api_->send(request));
+  if (auto refusal = refusalIn(response)) return std::move(*refusal);
+  if (response.status == 404 || response.status == 409) {
+    SNP_LET(exists, stillExists(pod));
+    return EvictionAnswer{exists ? later : gone, describeReply(response)};
+  }
+  SNP_TRY(objectIn(response, request));
+  return EvictionAnswer{started};
 }
 
 Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& atVersion) {

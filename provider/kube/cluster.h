@@ -8,6 +8,7 @@
 #include "base/result.h"
 #include "base/time.h"
 #include "model/changes.h"
+#include "model/routing.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
 
@@ -82,6 +83,9 @@ class Cluster {
   // object's present state after `conflict`, and its absence after `notFound`.
   virtual Result<> patchNode(const NodePatch& patch) = 0;
   virtual Result<> patchPod(const PodPatch& patch) = 0;
+  virtual Result<> patchReadiness(const ReadinessPatch& patch) = 0;
+  // What evict() would answer now. It changes nothing, and spends no budget.
+  virtual Result<EvictionAnswer> dryRunEviction(const PodName& pod) = 0;
   // After `started` or `gone`, the snapshot shows that pod as terminating, or not at all.
   // Unless `atVersion` is empty, a pod that has changed since that resourceVersion stays.
   virtual Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) = 0;
@@ -98,6 +102,7 @@ class Cluster {
   virtual Result<std::optional<int>> replicasOf(const std::string& ns, const OwnerReference& owner) = 0;
   // Those of the permissions that we lack.
   virtual Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) = 0;
+  virtual Result<Routing> routing() = 0;
   virtual Result<Version> version() = 0;
   // The kubelets' heartbeats, by node, from a fresh list.
   virtual Result<Table<Lease>> nodeLeases() = 0;

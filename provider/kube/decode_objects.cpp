@@ -33,6 +33,17 @@ bool interceptsCreation(JsonView webhook, std::initializer_list<std::string_view
   });
 }
 
+bool asksForPodTargets(JsonView service) {
+  const auto annotations = service["metadata"]["annotations"];
+  const bool onAws =
+      annotations["service.beta.kubernetes.io/aws-load-balancer-nlb-target-type"].text() == "ip" ||
+      annotations["service.beta.kubernetes.io/aws-load-balancer-type"].text() == "nlb-ip" ||
+      annotations["alb.ingress.kubernetes.io/target-type"].text() == "ip";
+  // GKE writes this once it has made a network endpoint group.
+  const bool onGke = annotations.contains("cloud.google.com/neg-status");
+  return onAws || onGke;
+}
+
 }  // namespace
 
 Node node(JsonView object) {
@@ -89,7 +100,10 @@ Service service(JsonView object) {
   Service decoded{.ns = object["metadata"]["namespace"].text(),
                   .name = object["metadata"]["name"].text(),
                   .loadBalancer = spec["type"].text() == "LoadBalancer",
-                  .localTraffic = spec["externalTrafficPolicy"].text() == "Local"};
+                  .localTraffic = spec["externalTrafficPolicy"].text() == "Local",
+                  .headless = spec["clusterIP"].text() == "None",
+                  .publishesUnready = spec["publishNotReadyAddresses"].flag(),
+                  .podTargets = asksForPodTargets(object)};
   if (spec["type"].text() != "ExternalName") decoded.selector = spec["selector"].textMap();
   for (const auto port : spec["ports"].items()) {
     if (port["nodePort"].count() > 0) decoded.nodePorts.push_back(port["nodePort"].count());

@@ -2,7 +2,9 @@
 #include <limits>
 
 #include "kube/decode.h"
+#include "kube/pre_stop.h"
 #include "model/keys.h"
+#include "model/withdrawal.h"
 
 namespace snp::decode {
 namespace {
@@ -171,6 +173,7 @@ void readStatus(JsonView status, Pod& pod) {
   pod.startedAt = status["startTime"].time();
   const auto ready = status["conditions"].itemWith("type", "Ready");
   pod.ready = ready["status"].text() == "True";
+  pod.withdrawn = !pod.ready && ready["reason"].text() == withdrawnReason;
   auto containers = status["initContainerStatuses"].items();
   for (const auto container : status["containerStatuses"].items()) containers.push_back(container);
   for (const auto container : containers) readContainer(container, pod);
@@ -206,6 +209,9 @@ PodSpec podSpec(JsonView spec, const Labels& labels) {
   const auto& restart = spec["restartPolicy"].text();
   decoded.runsToCompletion = !restart.empty() && restart != "Always";
   decoded.gracePeriod = std::chrono::seconds(spec["terminationGracePeriodSeconds"].count(30));
+  decoded.preStopSleep = std::min(preStopSleep(spec), decoded.gracePeriod);
+  for (const auto gate : spec["readinessGates"].items())
+    decoded.readinessGates.push_back(gate["conditionType"].text());
   return decoded;
 }
 
@@ -225,6 +231,7 @@ Pod pod(JsonView object, SpecPool& specs) {
   decoded.node = object["spec"]["nodeName"].text();
   readClaims(object["spec"]["volumes"], decoded);
   readStatus(object["status"], decoded);
+  applyWithdrawalNote(decoded);
   return decoded;
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "kube/kinds.h"
 #include "model/keys.h"
+#include "model/withdrawal.h"
 #include "net/json.h"
 
 namespace snp::encode {
@@ -116,6 +117,19 @@ std::string podPatch(const PodPatch& patch) {
     metadata["ownerReferences"].push_back({{"$patch", "delete"}, {"uid", patch.removeOwnerUid}});
   }
   return jsonText({{"metadata", metadata}});
+}
+
+// lastTransitionTime stays, so that a pod which is put back does not have to sit out minReadySeconds again.
+std::string readinessPatch(const ReadinessPatch& patch) {
+  Json condition{{"type", "Ready"}, {"status", "True"}, {"reason", nullptr}, {"message", nullptr}};
+  if (!patch.ready) {
+    condition["status"] = "False";
+    condition["reason"] = withdrawnReason;
+    condition["message"] = "Out of its Services, since it is about to be evicted";
+  }
+  Json body{{"metadata", {{"uid", patch.pod.uid}, {"resourceVersion", patch.resourceVersion}}}};
+  body["status"]["conditions"].push_back(std::move(condition));
+  return jsonText(body);
 }
 
 std::string eviction(const PodName& pod, const std::string& atVersion) {

@@ -12,6 +12,7 @@ namespace snp::encode {
 std::string nodePatch(const NodePatch& patch, JsonView present);
 // A strategic merge patch.
 std::string podPatch(const PodPatch& patch);
+std::string readinessPatch(const ReadinessPatch& patch);
 std::string eviction(const PodName& pod, const std::string& atVersion);
 std::string fence(const Fence& fence, bool critical);
 std::string lease(const Lease& lease);

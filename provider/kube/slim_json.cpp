@@ -15,7 +15,8 @@ bool isBulky(std::string_view parent, std::string_view key) {
   if (parent == "volumes") return key == "projected";
   if (parent == "containerStatuses") return key != "restartCount" && key != "state" && key != "lastState";
   if (parent != "containers" && parent != "initContainers") return false;
-  return key != "name" && key != "resources" && key != "ports" && key != "restartPolicy";
+  return key != "name" && key != "resources" && key != "ports" && key != "restartPolicy" &&
+         key != "lifecycle";
 }
 
 // RapidJSON reads a large list several times as fast as nlohmann's parser.

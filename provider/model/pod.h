@@ -72,6 +72,8 @@ struct PodSpec {
   bool defaultScheduler = true;
   bool runsToCompletion = false;  // restartPolicy is not Always
   Duration gracePeriod = 30s;
+  Duration preStopSleep = 0s;  // how long it goes on serving once it is told to stop
+  std::vector<std::string> readinessGates;
   std::vector<std::string> localFiles;  // the names of its emptyDir and hostPath folders
 
   bool tolerates(const Taint& taint) const;
@@ -106,6 +108,7 @@ struct Pod {
   std::string node;                          // empty until scheduled
   PodPhase phase = PodPhase::pending;
   bool ready = false;
+  bool withdrawn = false;  // we have taken it out of its Services, so it is not `ready`: see withdrawal.h
   std::optional<WallTime> readySince;
   std::optional<WallTime> startedAt;
   int restarts = 0;  // of all containers

@@ -39,6 +39,7 @@ struct RolloutSettings {
   Duration timeout = 1h;
   Duration readyTimeout = 10min;
   Duration settle = 2s;
+  Duration trafficDelay = 3s;
   Duration soak = 1min;
   Duration deregisterDelay = 1min;
   bool pauseOnFailure = false;

@@ -75,6 +75,11 @@ struct Service {
   bool localTraffic = false;           // externalTrafficPolicy: Local
   std::vector<int> nodePorts;          // with healthCheckNodePort
   std::vector<std::string> addresses;  // of its balancer
+  bool headless = false;
+  bool publishesUnready = false;  // publishNotReadyAddresses
+  bool podTargets = false;        // it asks for a balancer that sends straight to its pods
+
+  std::string key() const { return ns + "/" + name; }
 };
 
 struct NetworkPolicy {

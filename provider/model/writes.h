@@ -42,6 +42,14 @@ struct PodPatch {
   std::string removeOwnerUid;
 };
 
+// Sets a pod's Ready condition to false with our reason, or back to true. It is refused if the pod has
+// changed since `resourceVersion`, so it never overwrites what the kubelet has found.
+struct ReadinessPatch {
+  PodName pod;
+  std::string resourceVersion;
+  bool ready = false;
+};
+
 // A placeholder pod in kube-system that never starts. Its anti-affinity keeps the selected pods off every
 // node that has the same keys::leaving label as its own. It carries the label keys::fence.
 struct Fence {

@@ -39,6 +39,7 @@ RolloutSettings settingsOf(JsonView rollout) {
   for (const auto& [key, duration] : {std::pair{"timeout", &settings.timeout},
                                       {"readyTimeout", &settings.readyTimeout},
                                       {"settle", &settings.settle},
+                                      {"trafficDelay", &settings.trafficDelay},
                                       {"soak", &settings.soak},
                                       {"deregisterDelay", &settings.deregisterDelay}}) {
     *duration = parseDuration(rollout[key].text()).value_or(*duration);

@@ -74,6 +74,8 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
   std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
   input.self = findSelf(snapshot);
   input.now = context.clock.wallNow();
+  SNP_LET(routing, cluster.routing());
+  input.routing = std::move(routing);
   // Another rollout's old nodes stay in the sum: its new ones, which may not exist yet, will replace them.
   Preflight preflight = runPreflight(snapshot, settings, input);
 

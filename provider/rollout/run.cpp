@@ -4,9 +4,11 @@
 #include <cstdlib>
 
 #include "model/detachment.h"
+#include "model/withdrawal.h"
 #include "plan/moving/actions.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
+#include "plan/moving/traffic.h"
 #include "rollout/steps/node_events.h"
 
 namespace snp {
@@ -170,12 +172,28 @@ Names Run::markedNodes() const {
   return names;
 }
 
+// The kubelet would do so within 10 s, but a ReplicaSet that gets an unready pod back may delete it first.
+Result<> Run::restoreReadiness() {
+  std::vector<ReadinessPatch> patches;
+  for (const auto& [key, pod] : snapshot().pods) {
+    if (!pod.withdrawn || pod.terminating() || !withdrawnLabels(pod).empty()) continue;
+    const Node* node = lookUp(snapshot().nodes, pod.node);
+    if (node != nullptr && markedBy(*node) == lineage_)
+      patches.push_back({PodName::of(pod), pod.resourceVersion, true});
+  }
+  return writeEach(patches.size(), [&](size_t index) { return cluster_.patchReadiness(patches[index]); });
+}
+
 Result<> Run::releasePods() {
+  std::ignore = restoreReadiness();
   std::vector<PodPatch> patches;
   for (const auto& [key, pod] : snapshot().pods) {
     const auto note = Detachment::of(pod);
     if (!note || note->lineage != lineage_) continue;
-    if (auto patch = reattachPatch(snapshot(), pod)) patches.push_back(std::move(*patch));
+    PodPatch patch = reattachPatch(snapshot(), pod).value_or(PodPatch{PodName::of(pod)});
+    // One whose ReplicaSet is gone stays detached, and has to serve.
+    if (!pod.terminating()) restoreLabels(pod, patch);
+    if (!patch.labels.empty()) patches.push_back(std::move(patch));
   }
   SNP_TRY(writeEach(patches.size(), [&](size_t index) -> Result<> {
     const auto patched = cluster_.patchPod(patches[index]);

@@ -73,6 +73,7 @@ class Run {
   Result<> forget();
 
  private:
+  Result<> restoreReadiness();
   Context context_;
   Cluster& cluster_;
   const RolloutSettings& settings_;

@@ -10,7 +10,7 @@ _IN_TURN = "kubectl drain, node by node"
 _AT_ONCE = "kubectl drain, all at once"
 _TENTH = f"{OURS}, a tenth"
 _TENTH_AT_ONCE = f"{_AT_ONCE}, a tenth"
-_SETTLING = f"{OURS}, with the default settle"
+_SETTLING = f"{OURS}, with the default settle and trafficDelay"
 _DISTANT = f"{OURS}, far from the API server"
 _LATENCY_SECONDS = 0.15
 # One canary's start, then the three pods of `db` in turn.
@@ -21,14 +21,14 @@ def reference(runs: int) -> Figures:
     figures = Figures("The reference cluster: 6 nodes, 30 pods")
     for _ in range(runs):
         with fresh_lab() as lab:
-            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference())
+            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference(stop_after=2))
             figures.add(OURS, subject.safely())
             figures.add(_IN_TURN, subject.drain_in_turn())
             figures.add(_AT_ONCE, subject.drain_at_once())
             figures.add("native delete", subject.delete_natively())
         with fresh_lab() as lab:
-            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference())
-            figures.add(_SETTLING, subject.safely(rollout={"settle": None}))
+            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference(stop_after=2))
+            figures.add(_SETTLING, subject.safely(rollout={"settle": None, "trafficDelay": None}))
     ours = figures.median(OURS)
     figures.hold("time over the faster drain's", ours / min(map(figures.median, (_IN_TURN, _AT_ONCE))), 0.40)
     figures.hold(f"time over the floor of {_FLOOR_SECONDS} s", ours / _FLOOR_SECONDS, 1.05)

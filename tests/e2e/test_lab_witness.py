@@ -31,9 +31,8 @@ def test_deleting_a_pod_takes_down_a_single_replica_but_not_a_pair(
 ) -> None:
     old = cloud.add_pool(sks, "old", 1)
     single = workloads.deployment("single", ready_after=3)
-    cluster.deploy(
-        single, workloads.service("single"), workloads.deployment("pair", 2), workloads.service("pair")
-    )
+    pair = workloads.deployment("pair", 2, stop_after=2)
+    cluster.deploy(single, workloads.service("single"), pair, workloads.service("pair"))
     cloud.add_pool(sks, "new", 1)
     cluster.kube.patch("Node", old.nodes[0], {"spec": {"unschedulable": True}})
     before = len(cluster.pods.history)

@@ -17,17 +17,18 @@ from lab.witness import Balancer, Witness
 
 MARK_PREFIX = "safenodepool/"
 _PASSING_LABELS = (MARK_PREFIX + "leaving", MARK_PREFIX + "fence")  # the pool's own labels stay
+NodesFactory = Callable[[Client, Client, Tasks], Nodes]
 
 
 class Cluster:
-    def __init__(self, plane: ControlPlane) -> None:
+    def __init__(self, plane: ControlPlane, make_nodes: NodesFactory = Nodes) -> None:
         self.plane = plane
         self.tasks = Tasks()
         # Separate connection pools, so that neither heartbeats nor tests queue behind pod updates.
         self._clients = kubelets, heartbeats, admin = Client(plane), Client(plane), Client(plane)
         self.client = admin  # for simulated parts that a test adds
         self.kube = Kube(admin)
-        self.nodes = Nodes(kubelets, heartbeats, self.tasks)
+        self.nodes = make_nodes(kubelets, heartbeats, self.tasks)
         self.pod_informer = Informer(kubelets, "Pod")
         self.pods = Pods(kubelets, self.pod_informer, self.nodes, self.tasks)
         self.proxy = ServiceProxy(admin, self.tasks)
@@ -140,7 +141,7 @@ class Cluster:
         def missing() -> set[str]:
             return set(names) - {n["metadata"]["name"] for n in self.kube.list("Node") if usable(n)}
 
-        wait_until(lambda: not missing(), lambda: f"nodes {sorted(missing())}")
+        wait_until(lambda: not missing(), lambda: f"nodes {sorted(missing())}", timeout=180)
 
     def live_nodes(self) -> list[Json]:
         """The Nodes whose machines run. A deleted machine's Node lingers for a few seconds."""

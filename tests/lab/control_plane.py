@@ -11,7 +11,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from lab.loop import Json, on_loop, wait_until
+from lab.daemon import start_daemon
+from lab.loop import Json, wait_until
 from lab.paths import tool
 from lab.pki import ADMINS, Authority
 
@@ -145,20 +146,8 @@ class ControlPlane:
             self._kill(name)
         shutil.rmtree(self.directory / "etcd", ignore_errors=True)
 
-    # The parent-death signal follows the starting thread, and the loop's thread lives as long as we do.
-    @on_loop
     def _spawn(self, name: str, flags: str) -> None:
-        tether = ["setpriv", "--pdeathsig", "KILL"] if shutil.which("setpriv") else []
-        with (self.directory / f"{name}.log").open("ab") as log:
-            self._processes[name] = subprocess.Popen(
-                [*tether, str(tool(name)), *flags.split()],
-                cwd=self.directory,
-                env={"GOGC": "400", "PATH": "/usr/bin:/bin"},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        self._processes[name] = start_daemon([str(tool(name)), *flags.split()], self.directory / f"{name}.log")
 
     def _kill(self, name: str) -> None:
         process = self._processes.pop(name)

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lab.cluster import Cluster
+from lab.cluster import Cluster, NodesFactory
 from lab.control_plane import ControlPlane
 from lab.exoscale.api import Exoscale
 from lab.exoscale.model import ZONES, Account, Pool, SksCluster, newest_patch
 from lab.loop import Json
-from lab.nodes import KUBELET_HEARTBEAT_SECONDS
+from lab.nodes import KUBELET_HEARTBEAT_SECONDS, Nodes
 from lab.paths import EXAMPLES, product_dir
 from lab.process import Run
 from lab.pulumi import POOL_TYPE, Project, Stack, merged, sealed_environment
@@ -19,6 +19,7 @@ from lab.pulumi import POOL_TYPE, Project, Stack, merged, sealed_environment
 QUICK_ROLLOUT = {
     "soak": "1s",
     "settle": "1s",
+    "trafficDelay": "2s",
     "deregisterDelay": "1s",
     "readyTimeout": "60s",
     "timeout": "2m",
@@ -68,9 +69,9 @@ class Lab:
         """An empty SKS cluster with a control plane of its own."""
         return self.cloud.add_cluster(self.add_kubernetes(), name, version, zone, account)
 
-    def add_kubernetes(self) -> Cluster:
+    def add_kubernetes(self, make_nodes: NodesFactory = Nodes) -> Cluster:
         """An empty cluster that no cloud knows of."""
-        self._clusters.append(Cluster(self._planes.take()))
+        self._clusters.append(Cluster(self._planes.take(), make_nodes))
         self._clusters[-1].nodes.heartbeat_seconds = self._planes.heartbeat_seconds
         return self._clusters[-1]
 

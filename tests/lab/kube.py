@@ -20,7 +20,7 @@ _GROUPS = {
     "autoscaling/v2": "HorizontalPodAutoscaler",
     "coordination.k8s.io/v1": "Lease",
     "discovery.k8s.io/v1": "EndpointSlice",
-    "networking.k8s.io/v1": "NetworkPolicy",
+    "networking.k8s.io/v1": "Ingress NetworkPolicy",
     "scheduling.k8s.io/v1": "PriorityClass",
     "storage.k8s.io/v1": "CSIDriver CSINode StorageClass VolumeAttachment",
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
@@ -61,6 +61,12 @@ def has_template_hash(pod: Json) -> bool:
 def is_ready(pod_or_node: Json) -> bool:
     conditions = pod_or_node.get("status", {}).get("conditions", [])
     return any(c["type"] == "Ready" and c["status"] == "True" for c in conditions)
+
+
+def is_withdrawn(pod: Json) -> bool:
+    reasons = (condition.get("reason") for condition in pod.get("status", {}).get("conditions", []))
+    by_label = "safenodepool/withdrawn" in pod["metadata"].get("annotations", {})
+    return by_label or "SafeNodePoolWithdrawn" in reasons
 
 
 class Client:

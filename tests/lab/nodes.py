@@ -14,6 +14,8 @@ KUBELET_HEARTBEAT_SECONDS = 10  # the default, a quarter of nodeLeaseDurationSec
 
 
 class Nodes:
+    simulated = True  # and so are their pods
+
     def __init__(self, client: Client, heartbeat_client: Client, tasks: Tasks) -> None:
         self.machines: dict[str, Machine] = {}
         self.new_machines = Behaviour()  # copied to each machine started from now on

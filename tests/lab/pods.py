@@ -9,12 +9,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 
-from lab.kube import STRATEGIC, ApiError, Client, Informer, path_of
+from lab.kube import STRATEGIC, ApiError, Client, Informer, is_ready, path_of
 from lab.loop import Json, Tasks, on_loop, timestamp
 from lab.machine import Machine, PodFault
 from lab.nodes import Nodes
 
 _RESTART_SECONDS = 1
+_STATUS_SYNC_SECONDS = 10
 
 
 def workload_of(pod: Json) -> str:
@@ -45,6 +46,7 @@ class PodRun:
     terminating: bool = False
     restarts: int = 0
     last_exit: Json | None = None
+    reported: Json | None = None  # the status as the kubelet has it
     task: asyncio.Task[None] | None = None
 
     @property
@@ -61,6 +63,7 @@ class Pods:
         self._nodes = nodes
         self._tasks = tasks
         informer.listeners.append(self._on_pod)
+        tasks.spawn(self._sync_statuses())
 
     @on_loop
     def starts(self, since: int = 0) -> Counter[str]:
@@ -106,7 +109,7 @@ class Pods:
             return
         if run is None:
             machine = self._nodes.machines.get(pod["spec"].get("nodeName", ""))
-            if machine is None or not machine.alive:
+            if machine is None or not machine.alive or not self._nodes.simulated:
                 return
             address = machine.address if pod["spec"].get("hostNetwork") else next(self._addresses)
             run = self._runs[uid] = PodRun(pod, workload_of(pod), machine, address)
@@ -117,9 +120,19 @@ class Pods:
         run.pod = pod
         if gates_changed and run.listening:
             self._tasks.spawn(self._report(run, "Running", _running(), ready=True))
+        elif pod["spec"].get("readinessGates") and _was_withdrawn(run):
+            self._tasks.spawn(self._write_status(run))
         if "deletionTimestamp" in pod["metadata"] and not run.terminating:
             run.terminating = True
             self._switch(run, self._tasks.spawn(self._terminate(run)))
+
+    async def _sync_statuses(self) -> None:
+        """A kubelet writes back a Ready condition that someone else has changed."""
+        while True:
+            await asyncio.sleep(_STATUS_SYNC_SECONDS)
+            for run in self._runs.values():
+                if run.machine.alive and _was_withdrawn(run):
+                    self._tasks.spawn(self._write_status(run))
 
     @staticmethod
     def _switch(run: PodRun, task: asyncio.Task[None] | None) -> None:
@@ -195,7 +208,9 @@ class Pods:
             }
             for container in run.pod["spec"]["containers"]
         ]
-        status = {
+        # Its write replaces whatever reason another has given.
+        rest = {"lastTransitionTime": timestamp(), "reason": None, "message": None}
+        run.reported = {
             "phase": phase,
             "hostIP": run.machine.address,
             "podIP": run.address,
@@ -203,18 +218,25 @@ class Pods:
             "startTime": run.start_time,
             "containerStatuses": containers,
             "conditions": [
-                {"type": kind, "status": str(holds), "lastTransitionTime": timestamp()}
+                {"type": kind, "status": str(holds), **rest}
                 for kind, holds in wanted.items()
                 if kind != "Initialized" or kind not in known
             ],
         }
+        await self._write_status(run)
+
+    async def _write_status(self, run: PodRun) -> None:
         # The uid keeps a late write off a StatefulSet's next pod of the same name.
-        body = {"metadata": {"uid": run.pod["metadata"]["uid"]}, "status": status}
+        body = {"metadata": {"uid": run.pod["metadata"]["uid"]}, "status": run.reported}
         try:
             await self._client.call("PATCH", run.path + "/status", body, STRATEGIC, (404, 409))
         except ApiError as error:
             if "metadata.uid" not in str(error):
                 raise
+
+
+def _was_withdrawn(run: PodRun) -> bool:
+    return run.reported is not None and is_ready({"status": run.reported}) and not is_ready(run.pod)
 
 
 def _gates_open(pod: Json) -> bool:

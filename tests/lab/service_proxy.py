@@ -1,10 +1,13 @@
-"""Stands in for kube-proxy: follows the real EndpointSlices, a little late."""
+"""Stands in for kube-proxy: follows the real EndpointSlices, up to a second late."""
 
 import asyncio
 from dataclasses import dataclass
 
 from lab.kube import Client, Informer
 from lab.loop import Json, Tasks
+
+# While endpoints keep changing, as in any real cluster, kube-proxy writes its rules this often.
+_SYNC_SECONDS = 1.0
 
 
 def name_of(namespace: str, name: str) -> str:
@@ -22,7 +25,9 @@ class Endpoint:
 
 class ServiceProxy:
     def __init__(self, client: Client, tasks: Tasks) -> None:
-        self.lag = 0.3
+        self.lag = _SYNC_SECONDS  # at most
+        self._unsynced: list[tuple[str, str, list[Endpoint]]] = []
+        tasks.spawn(self._sync_for_ever())
         self._slices: dict[str, dict[str, list[Endpoint]]] = {}
         self._services: dict[str, Json] = {}
         for kind, listener in (("EndpointSlice", self._on_slice), ("Service", self._on_service)):
@@ -57,8 +62,14 @@ class ServiceProxy:
         service = name_of(meta["namespace"], meta.get("labels", {}).get("kubernetes.io/service-name", ""))
         entries = [] if gone else item.get("endpoints") or []
         endpoints = [_endpoint(entry) for entry in entries if "targetRef" in entry]
-        slices = self._slices.setdefault(service, {})
-        asyncio.get_running_loop().call_later(self.lag, slices.update, {meta["uid"]: endpoints})
+        self._unsynced.append((service, meta["uid"], endpoints))
+
+    async def _sync_for_ever(self) -> None:
+        while True:
+            await asyncio.sleep(self.lag)
+            for service, uid, endpoints in self._unsynced:
+                self._slices.setdefault(service, {})[uid] = endpoints
+            self._unsynced.clear()
 
 
 def _endpoint(entry: Json) -> Endpoint:

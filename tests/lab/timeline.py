@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lab.cluster import Cluster
-from lab.kube import Informer, has_template_hash, is_ready
+from lab.kube import Informer, has_template_hash, is_ready, is_withdrawn
 from lab.loop import Json, on_loop
 from lab.pods import workload_of
 
@@ -22,6 +22,7 @@ class PodLife:
     ready: float = NEVER
     detached: float = NEVER
     reattached: float = NEVER
+    withdrawn: float = NEVER  # the start of its last time out of its Services
     told_to_stop: float = NEVER
     gone: float = NEVER
     grace: int | None = None
@@ -73,7 +74,7 @@ class Timeline:
         """What became of each pod, for a failed assertion."""
         lives = self.pods(workload)
         start = min((life.created for life in lives), default=0)
-        steps = ("created", "ready", "detached", "reattached", "told_to_stop", "gone")
+        steps = ("created", "ready", "detached", "reattached", "withdrawn", "told_to_stop", "gone")
         return "\n".join(
             f"{life.name} on {life.node} {life.disruption}: "
             + ", ".join(f"{s} {getattr(life, s) - start:.2f}" for s in steps if getattr(life, s) < NEVER)
@@ -94,6 +95,8 @@ class Timeline:
         lives = self._lives.setdefault(workload, {})
         life = lives.setdefault(meta["uid"], PodLife(pod, original, now))
         had_hash, has_hash = has_template_hash(life.pod), has_template_hash(pod)
+        if is_withdrawn(pod) and not is_withdrawn(life.pod):
+            life.withdrawn = now
         life.pod = pod
         if had_hash and not has_hash:
             life.detached = min(life.detached, now)

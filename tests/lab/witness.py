@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-from lab.kube import is_ready
+from lab.kube import is_ready, is_withdrawn
 from lab.loop import Json, on_loop, run
 from lab.pods import workload_of
 
@@ -90,7 +90,7 @@ class Witness:
 
     def _on_pod(self, pod: Json, gone: bool) -> None:
         workload, uid = workload_of(pod), pod["metadata"]["uid"]
-        if is_ready(pod) and not gone and "deletionTimestamp" not in pod["metadata"]:
+        if is_ready(pod) and not (gone or is_withdrawn(pod)) and "deletionTimestamp" not in pod["metadata"]:
             self._ready[workload].add(uid)
         else:
             self._ready[workload].discard(uid)

@@ -9,7 +9,7 @@ from lab.loop import Json
 class PodOptions(TypedDict, total=False):
     namespace: str
     ready_after: int  # default 1
-    stop_after: int  # the preStop sleep; default 1
+    stop_after: int  # the preStop sleep; by default it has no hook
     cpu: str
     memory: str
     one_per_node: bool
@@ -35,7 +35,7 @@ def _template(name: str, options: PodOptions) -> Json:
         "resources": {"requests": requests},
         "readinessProbe": {"tcpSocket": {"port": 8080}, "initialDelaySeconds": options.get("ready_after", 1)},
     }
-    if stop_after := options.get("stop_after", 1):
+    if stop_after := options.get("stop_after"):
         container["lifecycle"] = {"preStop": {"sleep": {"seconds": stop_after}}}
     spec: Json = {"containers": [container | options.get("container", {})]}
     if options.get("one_per_node"):
@@ -132,14 +132,13 @@ REFERENCE_NODES = 6
 REFERENCE_REPLICAS = {"single": 1, "plain": 3, "spread": 3, "api": 12, "web": 8, "db": 3}
 
 
-def reference() -> list[Json]:
+def reference(stop_after: int = 0) -> list[Json]:
     """The reference cluster's 30 pods, for six nodes."""
     items = []
     for name, replicas in REFERENCE_REPLICAS.items():
         build = stateful_set if name == "db" else deployment
-        items.append(
-            build(name, replicas, ready_after=3, stop_after=2, one_per_node=name in ("spread", "db"))
-        )
+        apart = name in ("spread", "db")
+        items.append(build(name, replicas, ready_after=3, stop_after=stop_after, one_per_node=apart))
         items.append(service(name))
     budgets = [budget("api", max_unavailable=1), budget("web", min_available="75%")]
     return [*items, *budgets, budget("db", max_unavailable=1)]

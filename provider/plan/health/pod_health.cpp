@@ -87,7 +87,7 @@ GateAnswer PodHealth::check(const GateView& view) {
 
 bool PodHealth::observe(Watched& watched, const Pod& pod) {
   const int restarts = pod.restarts - std::exchange(watched.restartCount, pod.restarts);
-  const bool lapsed = std::exchange(watched.ready, pod.ready) && !pod.ready;
+  const bool lapsed = std::exchange(watched.ready, pod.ready) && !pod.ready && !pod.withdrawn;
   watched.restarts += restarts;
   watched.lapses += lapsed ? 1 : 0;
   return restarts > 0 || lapsed;

@@ -36,6 +36,22 @@ struct Evict {
   std::optional<int> readyBeforeMove;  // set if this begins a move, and does not end a surge
 };
 
+using ServicePatch = std::variant<ReadinessPatch, PodPatch>;
+
+// Takes a pod out of its Services. It then stops counting for its budget, so the server must first say that
+// it would allow the eviction.
+struct Withdraw {
+  Evict eviction;
+  ServicePatch patch;
+};
+
+// Puts a withdrawn pod back into its Services.
+struct Restore {
+  PodName pod;
+  std::string workload;  // uid
+  ServicePatch patch;
+};
+
 struct RemoveFence {
   PodName pod;
 };
@@ -46,7 +62,8 @@ struct AskReplicas {
 };
 
 // No action of a step depends on another, so they may be carried out in any order.
-using Action = std::variant<NodePatch, Detach, Reattach, Evict, Fence, RemoveFence, AskReplicas>;
+using Action =
+    std::variant<NodePatch, Detach, Reattach, Withdraw, Restore, Evict, Fence, RemoveFence, AskReplicas>;
 
 // What came of an action.
 struct Outcome {
@@ -55,6 +72,7 @@ struct Outcome {
     overtaken,  // the object had changed or gone, so the next step decides again
     refusedByBudget,
     refused,
+    patchRefused,  // of a withdrawal
   };
 
   Kind kind = Kind::done;

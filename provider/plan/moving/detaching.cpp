@@ -2,6 +2,7 @@
 
 #include "model/detachment.h"
 #include "model/keys.h"
+#include "plan/moving/traffic.h"
 
 namespace snp {
 
@@ -25,11 +26,13 @@ PodPatch detachPatch(const Workload& workload, const Pod& pod, const std::string
 std::optional<PodPatch> reattachPatch(const Snapshot& snapshot, const Pod& pod) {
   const auto note = Detachment::of(pod);
   if (!note || pod.terminating() || !snapshot.controllers.contains(note->replicaSetUid)) return std::nullopt;
-  return PodPatch{PodName::of(pod),
-                  {{note->hashLabel, note->templateHash}},
-                  {{keys::detached, std::nullopt}},
-                  std::nullopt,
-                  note->workloadUid};
+  PodPatch patch{PodName::of(pod),
+                 {{note->hashLabel, note->templateHash}},
+                 {{keys::detached, std::nullopt}},
+                 std::nullopt,
+                 note->workloadUid};
+  restoreLabels(pod, patch);
+  return patch;
 }
 
 bool changedSinceDetached(const Workload& workload, const Pod& pod) {

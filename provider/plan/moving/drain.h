@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/routing.h"
 #include "model/snapshot.h"
 #include "plan/moving/method.h"
 
@@ -35,6 +36,7 @@ struct Drain {
   bool soaking = false;    // the pods have moved, so a skew is now someone else's doing
   // If set, the nodes stay in the cluster, and only the pods of these uids leave them.
   std::optional<Names> onlyPods;
+  Routing routing;
 
   bool operator==(const Drain&) const = default;
 };

@@ -27,6 +27,7 @@ enum class MoveCondition {
   // Of a pod.
   podBlocked,
   podRunsToItsEnd,
+  podWithdrawn,
   podStops,
   podUnscheduled,
   evictionRefused,

@@ -146,6 +146,10 @@ void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
     if (detach->rebalances) memory_.workloads[detach->workload].rebalanced.insert(detach->patch.pod.uid);
   } else if (const auto* evict = std::get_if<Evict>(&action)) {
     applyEviction(*evict, outcome, now);
+  } else if (const auto* withdraw = std::get_if<Withdraw>(&action)) {
+    applyWithdrawal(*withdraw, outcome, now);
+  } else if (const auto* restore = std::get_if<Restore>(&action)) {
+    memory_.workloads[restore->workload].withdrawals.erase(restore->pod.uid);
   } else if (const auto* question = std::get_if<AskReplicas>(&action)) {
     agenda_.touch(question->owner.uid);
     auto& workload = memory_.workloads[question->owner.uid];
@@ -165,8 +169,26 @@ void Mover::applyEviction(const Evict& evict, const Outcome& outcome, Instant no
   if (evict.workload.empty()) return;
   auto& workload = memory_.workloads[evict.workload];
   ++workload.moves;
+  workload.withdrawals.erase(evict.pod.uid);
   if (!evict.boundNode.empty()) workload.clearedNodes.insert(evict.boundNode);
   if (evict.readyBeforeMove) noteMove(evict.workload, *evict.readyBeforeMove, now);
+}
+
+void Mover::applyWithdrawal(const Withdraw& withdraw, const Outcome& outcome, Instant now) {
+  const Evict& evict = withdraw.eviction;
+  auto& workload = memory_.workloads[evict.workload];
+  if (outcome.kind == Outcome::Kind::patchRefused) {
+    const bool byReadiness = std::holds_alternative<ReadinessPatch>(withdraw.patch);
+    (byReadiness ? workload.readinessRefused : workload.labelsRefused) = true;
+    return;
+  }
+  if (outcome.kind != Outcome::Kind::done) return applyEviction(evict, outcome, now);
+  memory_.refusals.erase(evict.pod.uid);
+  ++workload.withdrawals[evict.pod.uid];
+  if (evict.readyBeforeMove) noteMove(evict.workload, *evict.readyBeforeMove, now);
+  if (evict.budget.empty()) return;
+  memory_.budgetsAsked[evict.budget] = evict.budgetVersion;
+  if (evict.readyBeforeMove) memory_.withdrawnUnder[evict.budget] = evict.pod.key();
 }
 
 void Mover::noteMove(const std::string& workloadUid, int readyBeforeMove, Instant now) {

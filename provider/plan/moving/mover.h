@@ -41,6 +41,7 @@ class Mover {
   Names chooseDue(const DrainView& view, bool all);
   Step conclude(Decision decision, const Names& freedNodes, Instant now);
   void applyEviction(const Evict& evict, const Outcome& outcome, Instant now);
+  void applyWithdrawal(const Withdraw& withdraw, const Outcome& outcome, Instant now);
   void noteMove(const std::string& workloadUid, int readyBeforeMove, Instant now);
 
   const Snapshot& snapshot_;

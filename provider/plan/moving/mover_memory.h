@@ -21,6 +21,9 @@ struct MoverMemory {
     std::optional<Instant> askedAt;
     bool edited = false;  // its owner began to update it, so its troubles are not the new nodes'
     bool surgeRefused = false;
+    bool readinessRefused = false;  // the server has refused these ways to withdraw its pods
+    bool labelsRefused = false;
+    Table<int> withdrawals;  // how often each pod was withdrawn and came back by itself, by uid
     // Set once its last pod has left and it has been whole: the fewest replicas that it has wanted since.
     std::optional<int> fewestWantedSinceMoved;
     // The ready pods when the last move began, which can be more than the baseline. The next move waits for
@@ -43,6 +46,7 @@ struct MoverMemory {
   HashTable<OfWorkload> workloads;  // by uid
   Table<Refusal> refusals;          // by pod uid
   Labels budgetsAsked;              // each budget's resourceVersion at our last eviction under it
+  Labels withdrawnUnder;            // for each budget, the key of the last pod that we withdrew with no surge
   MoveTimers timers;                // of the drain as a whole
   Names markedNodes;                // the leaving nodes that carry that mark
   Names heldBySpread;               // the workloads with a pod that topology spread keeps Pending

@@ -35,7 +35,12 @@ NamespaceIndex::Namespace& NamespaceIndex::indexOf(const std::string& ns) const 
     (shortest != nullptr ? *shortest : index.otherBudgets).push_back(key);
   }
   for (const auto& [key, service] : inNamespace(snapshot_.services, ns)) {
-    if (service.localTraffic) index.localTrafficServices.push_back(&service);
+    std::vector<const Service*>* shortest = nullptr;
+    for (const auto& [label, value] : service.selector) {
+      auto& list = index.servicesByLabel[label][value];
+      if (shortest == nullptr || list.size() < shortest->size()) shortest = &list;
+    }
+    if (shortest != nullptr) shortest->push_back(&service);
   }
   return index;
 }
@@ -58,13 +63,25 @@ std::vector<const Budget*> NamespaceIndex::budgetsOf(const Pod& pod) const {
   return budgets;
 }
 
-NamespaceIndex::NamedSelectors NamespaceIndex::selectorsThatMention(const std::string& ns,
-                                                                    std::string_view label) const {
-  NamedSelectors selectors;
-  for (const auto& [key, service] : inNamespace(snapshot_.services, ns)) {
-    if (service.selector.contains(label))
-      selectors.emplace_back("Service " + key, Selector::of(service.selector));
+std::vector<const Service*> NamespaceIndex::servicesOf(const Pod& pod) const {
+  const Namespace& index = indexOf(pod.ns);
+  std::vector<const Service*> services;
+  for (const auto& [key, value] : pod.labels) {
+    const auto* byValue = lookUp(index.servicesByLabel, key);
+    const auto* candidates = byValue != nullptr ? lookUp(*byValue, value) : nullptr;
+    if (candidates == nullptr) continue;
+    for (const Service* service : *candidates) {
+      if (std::ranges::includes(pod.labels, service->selector)) services.push_back(service);
+    }
   }
+  return services;
+}
+
+const NamespaceIndex::NamedSelectors& NamespaceIndex::policiesThatMention(const std::string& ns,
+                                                                          std::string_view label) const {
+  Table<NamedSelectors>& byLabel = indexOf(ns).policiesByLabel;
+  if (const NamedSelectors* known = lookUp(byLabel, label)) return *known;
+  NamedSelectors& selectors = byLabel[std::string(label)];
   for (const auto& [key, policy] : snapshot_.networkPolicies) {
     if (policy.ns == ns && policy.pods.mentions(label))
       selectors.emplace_back("NetworkPolicy " + key, policy.pods);
@@ -76,17 +93,22 @@ NamespaceIndex::NamedSelectors NamespaceIndex::selectorsThatMention(const std::s
 }
 
 std::string NamespaceIndex::selectingByLabel(const Pod& pod, std::string_view label) const {
-  Table<NamedSelectors>& byLabel = indexOf(pod.ns).selectorsByLabel;
-  auto found = byLabel.find(label);
-  if (found == byLabel.end()) found = byLabel.emplace(label, selectorsThatMention(pod.ns, label)).first;
-  for (const auto& [name, selector] : found->second) {
+  for (const Service* service : servicesOf(pod)) {
+    if (service->selector.contains(label)) return "Service " + service->key();
+  }
+  for (const auto& [name, selector] : policiesThatMention(pod.ns, label)) {
     if (selector.matches(pod.labels)) return name;
   }
   return {};
 }
 
-const std::vector<const Service*>& NamespaceIndex::localTrafficServices(const std::string& ns) const {
-  return indexOf(ns).localTrafficServices;
+bool NamespaceIndex::policyDependsOn(const std::string& ns, const Labels& labels,
+                                     const std::string& label) const {
+  Labels without = labels;
+  without.erase(label);
+  return std::ranges::any_of(policiesThatMention(ns, label), [&](const auto& policy) {
+    return policy.second.matches(labels) != policy.second.matches(without);
+  });
 }
 
 }  // namespace snp

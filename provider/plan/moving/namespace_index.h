@@ -21,8 +21,9 @@ class NamespaceIndex {
   std::vector<const Budget*> budgetsOf(const Pod& pod) const;
   // A Service or network policy that selects the pod by this label: "Service shop/web". Empty if none does.
   std::string selectingByLabel(const Pod& pod, std::string_view label) const;
-  // Those with externalTrafficPolicy: Local.
-  const std::vector<const Service*>& localTrafficServices(const std::string& ns) const;
+  // Whether a network policy would treat a pod with these labels otherwise if it lost one of them.
+  bool policyDependsOn(const std::string& ns, const Labels& labels, const std::string& label) const;
+  std::vector<const Service*> servicesOf(const Pod& pod) const;
 
  private:
   using Keys = std::vector<std::string>;
@@ -33,12 +34,12 @@ class NamespaceIndex {
     Table<std::optional<Selector>> budgetSelectors;
     Table<Table<Keys>> budgetsByLabel;  // by a key and value that they require
     Keys otherBudgets;
-    Table<NamedSelectors> selectorsByLabel;
-    std::vector<const Service*> localTrafficServices;
+    Table<Table<std::vector<const Service*>>> servicesByLabel;  // likewise
+    Table<NamedSelectors> policiesByLabel;                      // filled in as labels are asked about
   };
 
   Namespace& indexOf(const std::string& ns) const;
-  NamedSelectors selectorsThatMention(const std::string& ns, std::string_view label) const;
+  const NamedSelectors& policiesThatMention(const std::string& ns, std::string_view label) const;
 
   const Snapshot& snapshot_;
   mutable Table<Namespace> namespaces_;

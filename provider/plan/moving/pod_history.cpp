@@ -32,11 +32,13 @@ void PodHistory::forgetGonePods(const Snapshot& snapshot) {
 
 void PodHistory::observe(const Pod& pod, bool firstLook, Instant now, WallTime wallNow) {
   Entry& entry = entries_.try_emplace(pod.uid, Entry{!firstLook, now}).first->second;
-  // A restart between two looks is a break too.
-  if (entry.readySince && !pod.terminating() && (!pod.ready || pod.restarts > entry.restarts)) {
+  // A restart between two looks is a break too. A withdrawal is none, since the pod goes on answering.
+  const bool lapsed = !pod.ready && !pod.withdrawn;
+  if (entry.readySince && !pod.terminating() && (lapsed || pod.restarts > entry.restarts)) {
     entry.readySince.reset();
   }
   entry.restarts = pod.restarts;
+  entry.withdrawnSince = pod.withdrawn ? std::optional(entry.withdrawnSince.value_or(now)) : std::nullopt;
   if (!pod.ready || entry.readySince) return;
   const Duration age = firstLook ? wallNow - pod.readySince.value_or(wallNow) - clockSkew : 0s;
   entry.readySince = now - std::max<Duration>(age, 0s);
@@ -50,6 +52,11 @@ std::optional<Duration> PodHistory::startingFor(const Pod& pod) const {
 
 Duration PodHistory::readyFor(const Pod& pod) const {
   const auto& since = entries_.at(pod.uid).readySince;
+  return since && now_ ? *now_ - *since : 0s;
+}
+
+Duration PodHistory::withdrawnFor(const Pod& pod) const {
+  const auto& since = entries_.at(pod.uid).withdrawnSince;
   return since && now_ ? *now_ - *since : 0s;
 }
 

@@ -15,6 +15,8 @@ class PodHistory {
   void observe(const Snapshot& snapshot, const Changes& changes, Instant now, WallTime wallNow);
   // Without a break. Zero if it is not ready.
   Duration readyFor(const Pod& pod) const;
+  // Since the run saw it withdrawn, without a break.
+  Duration withdrawnFor(const Pod& pod) const;
   bool appearedDuringRun(const Pod& pod) const;
   // Since it first turned ready, whatever came after. Zero if it is not ready now.
   Duration sinceFirstReady(const Pod& pod) const;
@@ -30,6 +32,7 @@ class PodHistory {
     Instant firstSeenAt;
     std::optional<Instant> readySince;
     std::optional<Instant> firstReadyAt;
+    std::optional<Instant> withdrawnSince;
     int restarts = 0;
   };
 

@@ -38,8 +38,9 @@ void Room::expect(const WorkloadStatus& status) {
     expected.awaited.push_back(
         {&occupancy_.replacementOf(*pod), std::ranges::count(status.starting, pod) > 0});
   }
-  for (int toCome = std::min(missingPodsOf(status), status.detached + status.terminating); toCome > 0;
-       --toCome)
+  const int notCreatedYet = std::min(missingPodsOf(status), status.detached + status.terminating);
+  const int aboutToBeEvicted = status.keepsCount ? status.withdrawnAttached : 0;
+  for (int toCome = notCreatedYet + aboutToBeEvicted; toCome > 0; --toCome)
     expected.awaited.push_back({&occupancy_.replacementOf(*workload.pods.front())});
   if (expected.startingOn.empty() && expected.awaited.empty()) return;
 

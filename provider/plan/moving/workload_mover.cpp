@@ -25,13 +25,6 @@ bool ownerNotSeenYet(const Workload& workload) {
   return workload.traits.builtIn;
 }
 
-// A ReplicaSet is about to delete its surplus, past any budget, and may pick ready pods.
-int surplusPods(const WorkloadStatus& status) {
-  const Workload& workload = *status.workload;
-  if (!workload.canSurge() || workload.controller->updating) return 0;
-  return std::max(0, status.attached - workload.controller->replicas);
-}
-
 bool hasSeenLastEdit(const Controller& controller) {
   return controller.observedGeneration >= controller.generation;
 }
@@ -103,8 +96,8 @@ int WorkloadMover::readyToGoOn() const {
 }
 
 bool WorkloadMover::isMoving() const {
-  return status_.keepsCount &&
-         (acted_ || status_.detached > 0 || !status_.stopping.empty() || status_.settled < requiredReady());
+  const bool podsAreOut = status_.detached > 0 || status_.withdrawnAttached > 0 || !status_.stopping.empty();
+  return status_.keepsCount && (acted_ || podsAreOut || status_.settled < requiredReady());
 }
 
 std::optional<int> WorkloadMover::priorityWaiting() const {
@@ -137,6 +130,10 @@ bool WorkloadMover::surges(const PodToMove& toMove) const {
 
 void WorkloadMover::finishMoves() {
   for (const auto& toMove : status_.podsToMove) {
+    if (toMove.pod->withdrawn) {
+      finishWithdrawal(toMove);
+      continue;
+    }
     if (toMove.detached) {
       finishDetached(toMove);
       continue;
@@ -144,13 +141,16 @@ void WorkloadMover::finishMoves() {
     const Pod& pod = *toMove.pod;
     if (pod.ready || !isDue(toMove) || round_.onHold || !fenceIsInPlace(pod)) continue;
     if (status_.keepsCount && !hasRoom(pod, round_.room.instead(view_, pod), true)) continue;
-    evict(evictionOf(toMove));
+    evict(toMove, evictionOf(toMove));
   }
 }
 
 void WorkloadMover::finishDetached(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
-  const bool wanted = view_.nodes[pod.node].leaving || memory_.rebalanced.contains(pod.uid);
+  const bool hasToGo = view_.nodes[pod.node].leaving || memory_.rebalanced.contains(pod.uid);
+  const Surplus surplus = hasToGo ? Surplus::harmless : makeRoomFor(toMove);
+  if (surplus == Surplus::beingMoved) return;
+  const bool wanted = hasToGo || surplus == Surplus::staying;
   const bool replaced =
       status_.settled - surplusPods(status_) > readyToGoOn() && status_.reachable.value_or(1) > 0;
   // Starting over after a scaling that left the surge whole would never end beside a busy autoscaler.
@@ -158,11 +158,13 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
   if (!wanted || memory_.surgeRefused || (changedSinceDetached(workload_, pod) && !survivedChange)) {
     if (auto patch = reattachPatch(view_.snapshot, pod)) {
       round_.actions.emplace_back(Reattach{std::move(*patch)});
-      acted_ = reattached_ = true;
+      ++reattaching_;
+      acted_ = true;
       return;
     }
   }
-  if ((pod.ready && !replaced && desired() > 0) || toMove.method.blocker || !evict(evictionOf(toMove)))
+  if ((pod.ready && !replaced && desired() > 0) || toMove.method.blocker ||
+      !evict(toMove, evictionOf(toMove)))
     return;
   --status_.detached;
   ++releasing_;
@@ -225,7 +227,8 @@ bool WorkloadMover::startSurges() {
   bool started = false;
   for (const auto& toMove : status_.podsToMove) {
     const Pod& pod = *toMove.pod;
-    if (reattached_ || !pod.ready || !isDue(toMove) || !surges(toMove)) continue;
+    if (reattaching_ > 0 || status_.withdrawnAttached > 0 || !pod.ready || !isDue(toMove) || !surges(toMove))
+      continue;
     Fit fit;
     if (!mayStart(toMove) || !fenceIsInPlace(pod)) break;
     const Verdict verdict = judgeSurge(toMove, fit);
@@ -291,7 +294,7 @@ bool WorkloadMover::startEviction() {
     const Pod& pod = *toMove.pod;
     if (!pod.ready || !isDue(toMove) || (surges(toMove) && !evictsInstead_)) continue;
     if (!status_.keepsCount) {
-      started |= !round_.onHold && evict(evictionOf(toMove));
+      started |= !round_.onHold && evict(toMove, evictionOf(toMove));
       continue;
     }
     if (acted_ || !mayStart(toMove) || status_.inFlight() || status_.settled < readyToGoOn() ||
@@ -304,7 +307,7 @@ bool WorkloadMover::startEviction() {
     round_.room.reserve(pod, fit);
     beginMove();
     eviction->readyBeforeMove = readyBeforeMove_;
-    evict(std::move(eviction));
+    evict(toMove, std::move(eviction));
     return true;
   }
   return started;
@@ -343,8 +346,10 @@ bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
 std::optional<Evict> WorkloadMover::evictionOf(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   const bool pastBudget = toMove.method.move == Move::forceDelete;
-  const Budget* budget =
-      pastBudget || toMove.method.budgets.empty() ? nullptr : toMove.method.budgets.front();
+  // A withdrawn pod has been taken from its budget already.
+  const bool spendsBudget = !pastBudget && !pod.withdrawn && !toMove.method.budgets.empty();
+  const Budget* budget = spendsBudget ? toMove.method.budgets.front() : nullptr;
+  if (budget != nullptr && budgetAwaitsWithdrawal(*budget)) return std::nullopt;
   const bool budgetAllows = budget != nullptr && budget->statusCurrent && budget->disruptionsAllowed > 0 &&
                             valueOf(round_.memory.budgetsAsked, budget->key()) != budget->resourceVersion;
   if (budget != nullptr && round_.budgetsUsed.contains(budget->key())) {
@@ -361,17 +366,27 @@ std::optional<Evict> WorkloadMover::evictionOf(const PodToMove& toMove) {
   if (!hasFreeWrite()) return std::nullopt;
   return Evict{.pod = PodName::of(pod),
                .pastBudget = pastBudget,
-               .atVersion = status_.keepsCount && !pod.ready ? pod.resourceVersion : "",
+               .atVersion = pod.withdrawn || (status_.keepsCount && !pod.ready) ? pod.resourceVersion : "",
                .workload = workload_.uid,
                .budget = budget != nullptr ? budget->key() : "",
                .budgetVersion = budget != nullptr ? budget->resourceVersion : "",
                .boundNode = toMove.method.nodeBound ? pod.node : ""};
 }
 
-bool WorkloadMover::evict(std::optional<Evict> eviction) {
+bool WorkloadMover::evict(const PodToMove& toMove, std::optional<Evict> eviction) {
   if (!eviction) return false;
+  const Pod& pod = *toMove.pod;
   if (!eviction->budget.empty()) round_.budgetsUsed.insert(eviction->budget);
-  round_.actions.emplace_back(std::move(*eviction));
+  const Withdrawal withdrawal = withdrawalOf(toMove);
+  if (withdrawal.way == Withdrawal::Way::readiness) {
+    round_.actions.emplace_back(
+        Withdraw{std::move(*eviction), ReadinessPatch{PodName::of(pod), pod.resourceVersion}});
+  } else if (withdrawal.way == Withdrawal::Way::labels) {
+    round_.actions.emplace_back(Withdraw{std::move(*eviction), withdrawLabelsPatch(pod, withdrawal.labels)});
+  } else {
+    round_.actions.emplace_back(std::move(*eviction));
+  }
+  round_.podsGoing.insert(pod.uid);
   --round_.podWritesLeft;
   acted_ = true;
   return true;

@@ -20,6 +20,7 @@ struct Round {
   std::vector<Action>& actions;
   bool onHold = false;  // no new move may start
   Names budgetsUsed;    // one eviction for each, since the next must see the budget's new status
+  Names podsGoing;      // the uids of those that this step withdraws or evicts
   int podWritesLeft = mostWritesAtOnce;
   std::optional<Names> busyNodes;  // of `observed`, once a node-bound pod has asked
 
@@ -32,7 +33,7 @@ class WorkloadMover {
  public:
   WorkloadMover(Round& round, WorkloadStatus& status);
 
-  // Puts back or evicts detached pods, and evicts the pods that serve nobody.
+  // Puts back or evicts detached and withdrawn pods, and evicts the pods that serve nobody.
   void finishMoves();
   // These return whether they started a move.
   bool startSurges();
@@ -52,6 +53,12 @@ class WorkloadMover {
 
  private:
   enum class Verdict { now, later, never };
+  // What would come of giving a detached pod back to its ReplicaSet, which deletes a pod if it has too many.
+  enum class Surplus {
+    harmless,    // no request would fail, or we can do nothing about it
+    beingMoved,  // a pod that has to leave anyway is evicted first
+    staying,     // the detached pod had better be the one to go
+  };
 
   int desired() const { return desiredPods(status_, memory_); }
   int requiredReady() const { return requiredReadyPods(status_, memory_); }
@@ -69,10 +76,18 @@ class WorkloadMover {
   bool hasRoom(const Pod& pod, const Fit& fit, bool harmless);
   bool mayEvictReady(const PodToMove& toMove);
   void finishDetached(const PodToMove& toMove);
+  // These are in workload_traffic.cpp.
+  Withdrawal withdrawalOf(const PodToMove& toMove) const;
+  void finishWithdrawal(const PodToMove& toMove);
+  bool staysWithdrawn(const PodToMove& toMove);
+  void restore(const Pod& pod);
+  bool budgetAwaitsWithdrawal(const Budget& budget);
+  Surplus makeRoomFor(const PodToMove& detached);
   // The eviction, unless it is not worth asking for now.
   std::optional<Evict> evictionOf(const PodToMove& toMove);
   // These add to the step.
-  bool evict(std::optional<Evict> eviction);
+  // A pod that has traffic is withdrawn now, and evicted in a later step.
+  bool evict(const PodToMove& toMove, std::optional<Evict> eviction);
   void detach(const Pod& pod, bool rebalances);
   void beginMove();
   void awaitPodToMove(const PodToMove& toMove);
@@ -101,8 +116,9 @@ class WorkloadMover {
   Instant lastMoveAt_;
   int releasing_ = 0;  // detached pods that it evicts; the eviction may be refused
   int detaching_ = 0;
+  int reattaching_ = 0;
+  int restoring_ = 0;
   bool acted_ = false;
-  bool reattached_ = false;
   bool evictsInstead_ = false;  // it cannot surge now, and will not be able to
 };
 

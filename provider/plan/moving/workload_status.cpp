@@ -37,11 +37,14 @@ class StatusCounter {
   }
 
  private:
-  // Under the policy Local, a pod is of use only once the balancer has found its node.
+  // A pod is of use only once its balancer has registered it or, under the policy Local, has found its node.
   void findBalancers(const Pod& pod) {
-    for (const Service* local : view_.chooser.namespaces().localTrafficServices(pod.ns)) {
-      const Service& service = *local;
-      if (!selects(service, pod)) continue;
+    const Traffic traffic = view_.traffic();
+    if (traffic.registersLate(pod))
+      status_.settleTime = std::max(status_.settleTime, view_.settings.deregisterDelay);
+    for (const Service* selecting : traffic.servicesOf(pod)) {
+      const Service& service = *selecting;
+      if (!service.localTraffic) continue;
       if (hasUnknownBalancer(service, view_.drain)) {
         status_.settleTime = std::max(status_.settleTime, view_.settings.deregisterDelay);
       }
@@ -99,8 +102,9 @@ class StatusCounter {
       ++status_.settled;
       if (!detachment && isReached(pod)) ++reachableLeaving_;
     }
-    if ((leaving || detachment) && !otherRollouts)
-      status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
+    if ((!leaving && !detachment) || otherRollouts) return;
+    if (pod.withdrawn) ++(detachment ? status_.withdrawnDetached : status_.withdrawnAttached);
+    status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
   }
 
   void noteRolloutThatGoesFirst(const Pod& pod, const Method& method) {
@@ -174,18 +178,21 @@ WorkloadStatus statusOf(const DrainView& view, const Workload& workload) {
   return StatusCounter(view, workload).count();
 }
 
+int surplusPods(const WorkloadStatus& status) {
+  const Workload& workload = *status.workload;
+  if (!workload.canSurge() || workload.controller->updating) return 0;
+  return std::max(0, status.attached - workload.controller->replicas);
+}
+
 bool departs(const DrainView& view, const Pod& pod) {
   const auto& onlyPods = view.drain.onlyPods;
   return view.nodes[pod.node].leaving && (!onlyPods || onlyPods->contains(pod.uid));
 }
 
-bool selects(const Service& service, const Pod& pod) {
-  return service.ns == pod.ns && !service.selector.empty() &&
-         std::ranges::includes(pod.labels, service.selector);
-}
-
 bool hasUnknownBalancer(const Service& service, const Drain& drain) {
-  return service.loadBalancer && std::ranges::none_of(drain.balancers, [&](const BalancerPort& port) {
+  // Whatever sends to a node port, such as the balancer of an Ingress or a Gateway, is outside the cluster.
+  const bool exposed = service.loadBalancer || !service.nodePorts.empty();
+  return exposed && std::ranges::none_of(drain.balancers, [&](const BalancerPort& port) {
            return port.carries(service) ||
                   std::ranges::find(service.addresses, port.address) != service.addresses.end();
          });

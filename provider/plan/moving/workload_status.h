@@ -8,6 +8,7 @@
 #include "plan/moving/node_index.h"
 #include "plan/moving/pod_history.h"
 #include "plan/moving/step.h"
+#include "plan/moving/traffic.h"
 #include "plan/node_marks.h"
 #include "plan/other_rollouts.h"
 #include "plan/workload_index.h"
@@ -26,6 +27,8 @@ struct DrainView {
   const OtherRollouts& otherRollouts;
   Instant now;
   WallTime wallNow;
+
+  Traffic traffic() const { return {snapshot, chooser.namespaces(), drain.routing, settings}; }
 };
 
 // A pod that has to go: it is on a leaving node, or detached.
@@ -47,6 +50,8 @@ struct WorkloadStatus {
 
   int attached = 0;  // these counts leave out terminating pods
   int detached = 0;
+  int withdrawnAttached = 0;  // of the pods to move. A withdrawn pod is not ready
+  int withdrawnDetached = 0;
   int ready = 0;
   int settled = 0;  // ready for long enough that proxies and balancers know
   int steady = 0;   // ready, attached, and with no recent crash
@@ -65,16 +70,17 @@ struct WorkloadStatus {
   std::string otherRollout;           // another rollout that is moving this workload, or goes first
 
   int priority() const { return podsToMove.empty() ? 0 : podsToMove.front().pod->spec->priority; }
-  bool inFlight() const { return detached > 0 || terminating > 0; }
+  bool inFlight() const { return detached > 0 || withdrawnAttached > 0 || terminating > 0; }
 };
 
 WorkloadStatus statusOf(const DrainView& view, const Workload& workload);
 
+// A ReplicaSet is about to delete these, past any budget, and may pick ready pods.
+int surplusPods(const WorkloadStatus& status);
+
 // Whether the drain is to take this pod off its node.
 bool departs(const DrainView& view, const Pod& pod);
 
-// Whether the Service sends to this pod.
-bool selects(const Service& service, const Pod& pod);
 // Whether a balancer that we cannot ask may lead to the Service.
 bool hasUnknownBalancer(const Service& service, const Drain& drain);
 

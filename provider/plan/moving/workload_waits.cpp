@@ -10,6 +10,8 @@ namespace {
 constexpr Duration blockerPatience = 30s;
 constexpr Duration ownerPatience = 30s;
 constexpr Duration ownerPollInterval = 5s;
+// A kubelet cuts one withdrawal short, and the next has the whole of its period.
+constexpr int mostWithdrawals = 10;
 
 std::string creationProblem(const DrainView& view, const Workload& workload) {
   Names uids = view.index.ownedBy(workload.uid);
@@ -24,7 +26,7 @@ std::string creationProblem(const DrainView& view, const Workload& workload) {
 
 bool budgetHoldsUnready(const MoverMemory& memory, const Pod& pod) {
   const auto* refusal = lookUp(memory.refusals, pod.uid);
-  return refusal != nullptr && refusal->byBudget && !pod.ready;
+  return refusal != nullptr && refusal->byBudget && !pod.ready && !pod.withdrawn;
 }
 
 }  // namespace
@@ -53,7 +55,8 @@ WorkloadDecision WorkloadMover::judge() && {
             {fmt::format("another pool's rollout ({}) to move {}", status_.otherRollout, workload_.key())});
   }
   // A write can be slow, so a replacement's time starts only once its old pod is seen detached.
-  const bool surging = status_.detached > detaching_ && !status_.podsToMove.empty() &&
+  const bool surging = status_.detached - status_.withdrawnDetached > detaching_ &&
+                       !status_.podsToMove.empty() &&
                        (status_.settled <= readyToGoOn() || status_.reachable == 0);
   const bool belowGoal = !status_.podsToMove.empty() && status_.settled < readyToGoOn();
   // Once it has moved, a fresh pod takes the place of no old one, so it need not have settled.
@@ -112,7 +115,8 @@ void WorkloadMover::awaitReplacement() {
   const bool noneStarts = status_.slowestPod == nullptr || isFailing(*status_.slowestPod);
   if (status_.strandedPod != nullptr && noneStarts) return awaitStrandedPod();
   // The clock starts once there can be a replacement, and anew with each pod that we take out.
-  if (status_.slowestPod == nullptr && !status_.stopping.empty() && status_.detached == 0) return;
+  const bool oldPodRemains = !status_.stopping.empty() || status_.withdrawnAttached > 0;
+  if (status_.slowestPod == nullptr && oldPodRemains && status_.detached == 0) return;
   // An unready pod that its budget holds is not replaced, and the wait for its eviction names the cure.
   const auto isHeld = [&](const PodToMove& toMove) {
     return budgetHoldsUnready(round_.memory, *toMove.pod) && !toMove.detached;
@@ -199,6 +203,15 @@ void WorkloadMover::awaitOwner() {
 }
 
 void WorkloadMover::checkForLoop() {
+  for (const auto& toMove : status_.podsToMove) {
+    const int* withdrawals = lookUp(memory_.withdrawals, toMove.pod->uid);
+    if (withdrawals == nullptr || *withdrawals < mostWithdrawals || toMove.pod->withdrawn) continue;
+    decision_.failure = Error{
+        ErrorKind::blocked,
+        fmt::format("something keeps putting {} back into its Services before its traffic has left. Give its "
+                    "containers a preStop sleep, or lower rollout.trafficDelay.",
+                    toMove.pod->key())};
+  }
   if (!status_.podsToMove.empty() && memory_.moves > 3 * memory_.mostPods + 10) {
     decision_.failure = Error{
         ErrorKind::blocked,

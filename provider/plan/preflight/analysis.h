@@ -45,6 +45,7 @@ class Analysis {
   const RolloutSettings& settings;
   const PreflightInput& input;
   const Table<Workload> workloads;
+  const MethodChooser chooser;
   std::vector<MovingWorkload> moving;
   Findings findings;
 
@@ -58,6 +59,7 @@ void checkRoom(Analysis& analysis);
 void checkBudgets(Analysis& analysis);
 void checkWorkloads(Analysis& analysis);
 void checkTraffic(Analysis& analysis);
+void checkRequests(Analysis& analysis);
 void checkData(Analysis& analysis);
 
 }  // namespace snp::preflight

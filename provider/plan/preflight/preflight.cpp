@@ -20,14 +20,17 @@ bool moveAlike(const Pod& a, const Pod& b, const Self& self) {
 }  // namespace
 
 Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, const PreflightInput& input)
-    : snapshot(snapshot), settings(settings), input(input), workloads(groupWorkloads(snapshot)) {
-  const MethodChooser chooser(snapshot, settings, input.self, input.now);
+    : snapshot(snapshot),
+      settings(settings),
+      input(input),
+      workloads(groupWorkloads(snapshot)),
+      chooser(snapshot, settings, input.self, input.now) {
   for (const auto& [uid, workload] : workloads) {
     if (workload.staysOnNode) continue;
     MovingWorkload entry{&workload, {}};
     for (const Pod* pod : workload.pods) {
       if (pod->terminating()) continue;
-      entry.serving += pod->serving() ? 1 : 0;
+      entry.serving += pod->serving() || pod->withdrawn ? 1 : 0;
       entry.attached += Detachment::of(*pod) ? 0 : 1;
       if (!input.leaving.contains(pod->node)) continue;
       if (entry.moves.empty() || !moveAlike(*entry.moves.back().pod, *pod, input.self)) {
@@ -76,6 +79,7 @@ Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings
   checkBudgets(analysis);
   checkWorkloads(analysis);
   checkTraffic(analysis);
+  checkRequests(analysis);
   checkData(analysis);
 
   Preflight result;

@@ -6,6 +6,7 @@
 
 #include "model/finding.h"
 #include "model/pool.h"
+#include "model/routing.h"
 #include "model/settings.h"
 #include "model/snapshot.h"
 #include "plan/moving/method.h"
@@ -32,6 +33,7 @@ struct PreflightInput {
   Self self;
   WallTime now;
   bool goingBack = false;  // the leaving nodes are those that an unfinished rollout added
+  Routing routing;
 };
 
 struct Preflight {

@@ -1,21 +1,17 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/moving/traffic.h"
 #include "plan/preflight/analysis.h"
 
 namespace snp::preflight {
 namespace {
 
-bool backs(const Pod& pod, const Service& service) {
-  return pod.ns == service.ns && !service.selector.empty() &&
-         std::ranges::includes(pod.labels, service.selector);
-}
-
 const Pod* loneBackend(const Snapshot& snapshot, const Service& service) {
   const Pod* found = nullptr;
   for (auto entry = snapshot.pods.lower_bound(service.ns + "/");
        entry != snapshot.pods.end() && entry->second.ns == service.ns; ++entry) {
-    if (!entry->second.serving() || !backs(entry->second, service)) continue;
+    if (!entry->second.serving() || !selects(service, entry->second)) continue;
     if (found != nullptr) return nullptr;
     found = &entry->second;
   }
@@ -55,7 +51,8 @@ void checkBalancer(Analysis& analysis, const BalancerTarget& balancer, const Ser
   for (const auto& [uid, workload] : analysis.workloads) {
     for (const Pod* pod : workload.pods) {
       const Duration grace = pod->spec->gracePeriod;
-      if (grace >= balancer.detection || !backs(*pod, service) || !analysis.input.leaving.contains(pod->node))
+      if (grace >= balancer.detection || !selects(service, *pod) ||
+          !analysis.input.leaving.contains(pod->node))
         continue;
       analysis.report(
           workload, Severity::warning, "short-grace",

@@ -91,6 +91,11 @@ Result<> Drainer::runUntil(const std::function<bool(const Step&)>& reached) {
 }
 
 Result<> Drainer::updateDrain(bool afresh) {
+  if (!routingIsRead_) {
+    SNP_LET(routing, run_.cluster().routing());
+    drain_.routing = std::move(routing);
+    routingIsRead_ = true;
+  }
   SNP_TRY(update_(drain_, afresh));
   drainUpdatedAt_ = run_.clock().now();
   mover_.setDrain(drain_);

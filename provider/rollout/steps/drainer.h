@@ -43,6 +43,7 @@ class Drainer {
   DrainUpdate update_;
   Mover mover_;
   Verifier verifier_;
+  bool routingIsRead_ = false;
   bool verifying_ = false;
   std::optional<Instant> drainUpdatedAt_;
   Instant progressAt_;

@@ -33,6 +33,22 @@ class Sender {
     return outcomeOf(cluster_.patchPod(reattach.patch));
   }
 
+  Result<Outcome> operator()(const Withdraw& withdraw) const {
+    const Evict& evict = withdraw.eviction;
+    if (!evict.pastBudget) {
+      const auto answer = cluster_.dryRunEviction(evict.pod);
+      if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
+      if (answer->kind == EvictionAnswer::Kind::gone) return Outcome{Outcome::Kind::overtaken};
+      if (answer->kind != EvictionAnswer::Kind::started) return outcomeOf(*answer);
+    }
+    const auto written = write(withdraw.patch);
+    if (failedWith(written, ErrorKind::denied) || failedWith(written, ErrorKind::invalid))
+      return Outcome{Outcome::Kind::patchRefused, written.error().message};
+    return outcomeOf(written);
+  }
+
+  Result<Outcome> operator()(const Restore& restore) const { return outcomeOf(write(restore.patch)); }
+
   Result<Outcome> operator()(const Evict& evict) const {
     const auto answer = evict.pastBudget ? cluster_.deletePod(evict.pod).map([] { return EvictionAnswer{}; })
                                          : cluster_.evict(evict.pod, evict.atVersion);
@@ -61,6 +77,12 @@ class Sender {
   }
 
  private:
+  Result<> write(const ServicePatch& patch) const {
+    const auto* readiness = std::get_if<ReadinessPatch>(&patch);
+    return readiness != nullptr ? cluster_.patchReadiness(*readiness)
+                                : cluster_.patchPod(std::get<PodPatch>(patch));
+  }
+
   Cluster& cluster_;
 };
 
@@ -116,6 +138,11 @@ Result<> execute(Run& run, Mover& mover, const std::vector<Action>& actions) {
       continue;
     }
     mover.apply(*attempt.action, *outcome, attempt.endedAt);
+    if (outcome->kind == Outcome::Kind::patchRefused) {
+      run.context().reporter.warn(fmt::format(
+          "{} could not be taken out of its Services, so requests can fail as its workload moves: {}.",
+          std::get<Withdraw>(*attempt.action).eviction.pod.key(), outcome->message));
+    }
     if (attempt.event && outcome->kind == Outcome::Kind::done) run.cluster().announce(*attempt.event);
   }
   return overall;

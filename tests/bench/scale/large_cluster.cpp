@@ -231,17 +231,30 @@ Result<> LargeCluster::patchPod(const PodPatch& patch) {
   return {};
 }
 
+Result<> LargeCluster::patchReadiness(const ReadinessPatch& patch) {
+  const ModelTime::InModel inModel(time_);
+  Pod& pod = snapshot_.pods.at(patch.pod.key());
+  pod.withdrawn = !patch.ready;
+  setReady(pod, patch.ready);
+  return {};
+}
+
+Result<EvictionAnswer> LargeCluster::dryRunEviction(const PodName& name) {
+  const ModelTime::InModel inModel(time_);
+  const Pod& pod = snapshot_.pods.at(name.key());
+  const Budget* budget = lookUp(snapshot_.budgets, budgetOf(pod));
+  const bool refused = pod.ready && budget != nullptr && budget->disruptionsAllowed == 0;
+  return EvictionAnswer{refused ? EvictionAnswer::Kind::budget : EvictionAnswer::Kind::started};
+}
+
 Result<EvictionAnswer> LargeCluster::evict(const PodName& name, const std::string& /*atVersion*/) {
   const ModelTime::InModel inModel(time_);
   const std::string key = name.key();
   Pod& pod = snapshot_.pods.at(key);
   if (pod.controller) return fail(ErrorKind::invalid, "{} was evicted with no surge", key);
-  const Budget* budget = lookUp(snapshot_.budgets, budgetOf(pod));
-  if (budget != nullptr && budget->disruptionsAllowed == 0)
-    return EvictionAnswer{EvictionAnswer::Kind::budget};
+  if (pod.ready) return fail(ErrorKind::invalid, "{} was evicted while in its Service", key);
   pod.deletedAt = time_.wallNow() + pod.spec->gracePeriod;
   changes_.note(&Snapshot::pods, key);
-  countHealthy(pod, -1);
   after(stopTime, [=, this] {
     snapshot_.pods.erase(key);
     changes_.note(&Snapshot::pods, key);

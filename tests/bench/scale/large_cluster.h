@@ -41,6 +41,8 @@ class LargeCluster : public Cluster {
 
   Result<> patchNode(const NodePatch& patch) override;
   Result<> patchPod(const PodPatch& patch) override;
+  Result<> patchReadiness(const ReadinessPatch& patch) override;
+  Result<EvictionAnswer> dryRunEviction(const PodName& name) override;
   Result<EvictionAnswer> evict(const PodName& name, const std::string& atVersion) override;
   Result<> deletePod(const PodName&) override { return fail(ErrorKind::invalid, "no pod needs deleting"); }
   Result<> createFence(const Fence&) override { return fail(ErrorKind::invalid, "no pod needs a fence"); }
@@ -50,6 +52,7 @@ class LargeCluster : public Cluster {
     return std::nullopt;
   }
   Result<std::vector<Permission>> lacking(const std::vector<Permission>&) override { return {}; }
+  Result<Routing> routing() override { return Routing{}; }
   Result<Version> version() override { return Version{1, 34, 0}; }
   Result<Table<Lease>> nodeLeases() override;
 

@@ -24,7 +24,7 @@ void runBudgets(World& world) {
   }
 }
 
-EvictionAnswer admitEviction(World& world, const PodName& name, const std::string& atVersion) {
+EvictionAnswer admitEviction(World& world, const PodName& name, const std::string& atVersion, bool dryRun) {
   const auto found = world.api.pods.find(name.key());
   if (found == world.api.pods.end() || found->second.uid != name.uid) return {EvictionAnswer::Kind::gone};
   Pod& pod = found->second;
@@ -35,10 +35,12 @@ EvictionAnswer admitEviction(World& world, const PodName& name, const std::strin
     const bool met = budget.currentHealthy >= budget.desiredHealthy && budget.desiredHealthy > 0;
     if (pod.ready || !(met || budget.alwaysEvictsUnready)) {
       if (budget.disruptionsAllowed == 0) return {EvictionAnswer::Kind::budget, "the budget allows none"};
+      if (dryRun) return {};
       --budget.disruptionsAllowed;
       world.publishBudget(guard->first);
     }
   }
+  if (dryRun) return {};
   // The server compares versions only after it has charged the budget.
   if (!atVersion.empty() && atVersion != pod.resourceVersion && !pod.terminating())
     return {EvictionAnswer::Kind::changed};

@@ -23,6 +23,7 @@ Table<Lease> nodeLeases(const World& world);
 // Binds a claim that no pod mounts to a volume on this node's own disk.
 void addLocalVolume(World& world, const std::string& claim, const std::string& node);
 // What the Eviction API does.
-EvictionAnswer admitEviction(World& world, const PodName& name, const std::string& atVersion);
+EvictionAnswer admitEviction(World& world, const PodName& name, const std::string& atVersion,
+                             bool dryRun = false);
 
 }  // namespace snp::sim

@@ -25,6 +25,7 @@ void createPod(World& world, const App& app, const OwnerReference& owner, const 
   Pod pod{.ns = "shop", .name = app.name + "-" + (suffix.empty() ? id : suffix), .uid = "pod-" + id};
   pod.createdAt = world.wallNow();
   pod.labels = {{"app", app.name}};
+  if (app.served) pod.labels[servedLabel] = app.name;
   pod.controller = owner;
   pod.spec = std::make_shared<const PodSpec>(app.spec);
   if (complete) complete(pod);
@@ -179,6 +180,10 @@ void deploy(World& world, const App& app) {
   world.api.controllers[app.uid()] = controller;
   world.publishController(app.uid());
 
+  if (app.served) {
+    world.api.services["shop/" + app.name] = {
+        .ns = "shop", .name = app.name, .selector = {{servedLabel, app.name}}, .podTargets = app.podTargets};
+  }
   if (app.minAvailable || app.maxUnavailable) {
     world.api.budgets["shop/" + app.name] = {
         "shop", app.name, "", controller.selector, app.minAvailable, app.maxUnavailable, app.broken};

@@ -7,6 +7,7 @@ namespace {
 
 constexpr Duration upBetweenCrashes = 4s;
 constexpr Duration downAfterCrash = 3s;
+constexpr Duration statusSyncInterval = 10s;
 constexpr Duration detachTime = 2s;
 constexpr Duration nodeOutlivesMachine = 5s;
 constexpr Duration healthCheckInterval = 2s;
@@ -15,6 +16,7 @@ constexpr const char* notReadyTaint = "node.kubernetes.io/not-ready";
 void setReady(World& world, Pod& pod, bool ready, const char* problem) {
   if (pod.ready == ready && pod.problem == problem) return;
   world.trace("  {} on {} is {}", pod.name, pod.node, ready ? "ready" : problem);
+  if (std::exchange(pod.withdrawn, false)) world.withdrawnAt.erase(pod.uid);
   pod.ready = ready;
   pod.readySince = ready ? std::optional(world.wallNow()) : std::nullopt;
   pod.problem = problem;
@@ -44,7 +46,18 @@ void remove(World& world, const std::string& key) {
   }
 }
 
+// A kubelet compares each pod's status with its own now and then, and writes back what it had.
+void putReadyBack(World& world, Pod& pod, const Vm& vm) {
+  if (!pod.withdrawn || (world.now - vm.joinsAt) % statusSyncInterval >= tick) return;
+  world.trace("  the kubelet puts {} back", pod.name);
+  pod.withdrawn = false;
+  pod.ready = true;
+  world.withdrawnAt.erase(pod.uid);
+  world.publishPod(pod.key());
+}
+
 void runPod(World& world, Pod& pod, const App& app, const Vm& vm) {
+  putReadyBack(world, pod, vm);
   const WallTime now = world.wallNow();
   if (!pod.startedAt) {
     if (!attachVolumes(world, pod)) return;
@@ -63,7 +76,7 @@ void runPod(World& world, Pod& pod, const App& app, const Vm& vm) {
     return;
   } else if (broken || (ordinary && vm.is(flaw::podsNeverStart))) {
     setReady(world, pod, false, "CreateContainerError: it cannot start");
-  } else if (!pod.ready) {
+  } else if (!pod.ready && !pod.withdrawn) {
     if (!pod.lastExitAt || now - *pod.lastExitAt >= downAfterCrash) setReady(world, pod, true, "");
   } else if (const auto upFor = ordinary && vm.is(flaw::podsCrash) ? upBetweenCrashes : app.crashesAfter;
              upFor && now - *pod.readySince >= *upFor) {
@@ -96,7 +109,8 @@ void setReady(World& world, Node& node, bool ready) {
   if (!ready) node.taints.push_back({notReadyTaint, "", "NoSchedule"});
   world.publishNode(node.name);
   for (auto& [key, pod] : world.api.pods) {
-    if (!ready && pod.node == node.name && pod.ready) setReady(world, pod, false, "NodeLost");
+    if (!ready && pod.node == node.name && (pod.ready || pod.withdrawn))
+      setReady(world, pod, false, "NodeLost");
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "control_plane.h"
 #include "model/keys.h"
+#include "model/withdrawal.h"
 #include "patching.h"
 
 namespace snp::sim {
@@ -38,6 +39,7 @@ ModelCluster::ModelCluster(Process& process, World& world) : process_(process), 
 Result<> ModelCluster::load(Scope scope) {
   SNP_TRY(process_.read(50ms));
   if (scope == Scope::everything) cache_ = world_.api;
+  for (auto& [key, pod] : cache_.pods) applyWithdrawalNote(pod);
   changes_.everything = true;
   cache_.nodes = world_.api.nodes;
   cache_.leases = world_.api.leases;
@@ -90,7 +92,10 @@ template <class T>
 void ModelCluster::reread(Watch watch, Table<T> Snapshot::*table, const std::string& key) {
   changes_.note(table, key);
   (cache_.*table).erase(key);
-  if (const T* present = lookUp(world_.api.*table, key)) (cache_.*table)[key] = *present;
+  if (const T* present = lookUp(world_.api.*table, key)) {
+    (cache_.*table)[key] = *present;
+    if constexpr (std::is_same_v<T, Pod>) applyWithdrawalNote(cache_.pods[key]);
+  }
   stream(watch).readAt[key] = world_.version;
 }
 
@@ -121,6 +126,8 @@ Result<> ModelCluster::patchPod(const PodPatch& patch) {
     Pod* pod = findPod(patch.pod);
     if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
     const bool wasAttached = pod->labels.contains(keys::templateHash);
+    if (const auto served = patch.labels.find(servedLabel); served != patch.labels.end())
+      setWithdrawn(*pod, !served->second);
     edit(pod->labels, patch.labels);
     edit(pod->annotations, patch.annotations);
     if (wasAttached && !pod->labels.contains(keys::templateHash)) process_.witness.afterDetaching(*pod);
@@ -129,6 +136,41 @@ Result<> ModelCluster::patchPod(const PodPatch& patch) {
   });
   if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::pods, &Snapshot::pods, patch.pod.key());
   return written;
+}
+
+void ModelCluster::setWithdrawn(const Pod& pod, bool withdrawn) {
+  if (withdrawn) {
+    process_.witness.beforeWithdrawing(pod);
+    world_.withdrawnAt[pod.uid] = world_.now;
+  } else {
+    world_.withdrawnAt.erase(pod.uid);
+  }
+}
+
+Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch) {
+  auto written =
+      process_.change((patch.ready ? "restore " : "withdraw ") + patch.pod.name, [&]() -> Result<> {
+        if (!world_.mayWritePodStatus) return fail(ErrorKind::denied, "pods/status is forbidden");
+        Pod* pod = findPod(patch.pod);
+        if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
+        if (pod->resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
+        if (patch.ready && !pod->withdrawn)
+          process_.witness.object(pod->name + " was made Ready against its kubelet");
+        setWithdrawn(*pod, !patch.ready);
+        pod->ready = patch.ready;
+        pod->withdrawn = !patch.ready;
+        world_.publishPod(pod->key());
+        return {};
+      });
+  if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::pods, &Snapshot::pods, patch.pod.key());
+  return written;
+}
+
+Result<EvictionAnswer> ModelCluster::dryRunEviction(const PodName& pod) {
+  SNP_TRY(process_.read(0s));
+  const EvictionAnswer answer = admitEviction(world_, pod, "", true);
+  if (answer.kind == EvictionAnswer::Kind::gone) reread(Watch::pods, &Snapshot::pods, pod.key());
+  return answer;
 }
 
 Result<EvictionAnswer> ModelCluster::evict(const PodName& pod, const std::string& atVersion) {

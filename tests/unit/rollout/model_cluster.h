@@ -19,6 +19,8 @@ class ModelCluster : public Cluster {
 
   Result<> patchNode(const NodePatch& patch) override;
   Result<> patchPod(const PodPatch& patch) override;
+  Result<> patchReadiness(const ReadinessPatch& patch) override;
+  Result<EvictionAnswer> dryRunEviction(const PodName& pod) override;
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
@@ -28,6 +30,7 @@ class ModelCluster : public Cluster {
     return std::nullopt;
   }
   Result<std::vector<Permission>> lacking(const std::vector<Permission>&) override { return {}; }
+  Result<Routing> routing() override { return Routing{world_.mayWritePodStatus}; }
   Result<Table<Lease>> nodeLeases() override;
   Result<Version> version() override { return world_.controlPlane; }
 
@@ -51,6 +54,7 @@ class ModelCluster : public Cluster {
   // Returns whether there was any event.
   bool deliver();
   Stream& stream(Watch watch) { return streams_.at(static_cast<size_t>(watch)); }
+  void setWithdrawn(const Pod& pod, bool withdrawn);
   Pod* findPod(const PodName& name);
   template <class T>
   void reread(Watch watch, Table<T> Snapshot::*table, const std::string& key);

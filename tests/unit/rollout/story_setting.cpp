@@ -24,6 +24,8 @@ void Story::chooseSetting() {
   foreignNodes_ = dice_.chance(25) ? 2 : 0;
   twoLineages_ = !bound_ && dice_.chance(6);
   sim_.cloud.showsBusyPools = dice_.chance(50);
+  settings.deregisterDelay = dice_.oneOf<Duration>({4s, 4s, 12s});
+  world_.mayWritePodStatus = dice_.chance(75);
 }
 
 bool Story::create() {
@@ -62,6 +64,9 @@ App Story::ordinaryApp(const std::string& name) {
   }
   // A budget that a broken pod has spent blocks a rollout, and rightly so.
   if (app.broken && app.kind == AppKind::statefulSet) app.maxUnavailable.reset();
+  app.served = dice_.chance(60);
+  app.podTargets = dice_.chance(20);
+  app.spec.preStopSleep = dice_.oneOf<Duration>({0s, 0s, 0s, 1s, 3s});
   constrain(app);
   return app;
 }

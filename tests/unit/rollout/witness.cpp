@@ -7,9 +7,6 @@
 namespace snp::sim {
 namespace {
 
-// Nobody can act on what happened this recently: it is still on its way through the watches.
-constexpr Duration newsDelay = 2s;
-
 // From the last fresh list until the cloud has carried out the call that follows it.
 constexpr Duration removalDelay = 600ms;
 // How late a heartbeat may be before a run must miss it.
@@ -33,6 +30,11 @@ bool allowsExtraPod(const App& app) {
 
 bool isDetached(const Pod& pod) {
   return pod.annotations.contains("safenodepool/detached") && !pod.terminating();
+}
+
+bool lacksServedLabel(const World& world, const Pod& pod) {
+  const App* app = world.appOf(pod);
+  return app != nullptr && app->served && !pod.terminating() && !pod.labels.contains(servedLabel);
 }
 
 bool isOurs(std::string_view key) {
@@ -127,6 +129,7 @@ void Witness::beforeStopping(const Pod& pod) {
   if (app == nullptr || lastNodesGo) return;
   if (app->kind == AppKind::job) object(pod.name + " was stopped before its Job had ended");
   if (evicting && world_.answers(pod) && app->name == "ingress") checkBalancerCanSpare(pod);
+  checkTrafficHasLeft(pod);
   if (!keepsCount(*app)) return;
   if (evicting) {
     lastEviction_[pod.node] = world_.now;
@@ -134,16 +137,20 @@ void Witness::beforeStopping(const Pod& pod) {
     lastEvictionOf_[app->name] = world_.now;
     movedOff_[pod.node].insert(app->name);
   }
+  checkCapacityWithout(pod, evicting);
+}
+
+void Witness::checkCapacityWithout(const Pod& pod, bool byUs) {
+  const App* app = world_.appOf(pod);
   // What a Deployment does to its pods after an edit is between it and its user.
-  if (!world_.answers(pod) || (!evicting && app->changedAt)) return;
+  if (!world_.answers(pod) || (!byUs && app->changedAt)) return;
   // Among crashing pods, one that has only just turned ready can still look unready.
-  if (!evicting && world_.vms.at(pod.node).is(flaw::podsCrash) &&
-      world_.wallNow() - *pod.readySince <= newsDelay)
+  if (!byUs && world_.vms.at(pod.node).is(flaw::podsCrash) && world_.wallNow() - *pod.readySince <= newsDelay)
     return;
   // With anti-affinity, whether an extra pod has room depends on the moment.
   const int mayLose = allowsExtraPod(*app) && app->spec.antiAffinity.empty() ? 0 : 1;
   const bool justChanged = app->changedAt && world_.now - *app->changedAt <= newsDelay;
-  const int left = readyPods(*app, &pod, evicting && !app->changedAt ? settings_.settle : 0s, 0s);
+  const int left = readyPods(*app, &pod, byUs && !app->changedAt ? settings_.settle : 0s, 0s);
   if (left < owedTo(*app) - mayLose && !justChanged) {
     object(fmt::format("{} lost capacity: without {} it has {} of {} ready pods", app->name, pod.name, left,
                        owedTo(*app)));
@@ -251,6 +258,7 @@ std::vector<std::string> Witness::traces() const {
   }
   for (const auto& [key, pod] : world_.api.pods) {
     if (isDetached(pod)) found.push_back(pod.name + " is detached");
+    if (lacksServedLabel(world_, pod)) found.push_back(pod.name + " is out of its Service");
     if (pod.ns == "kube-system" && !world_.vms.at(pod.node).removedAt) found.emplace_back("a fence stands");
   }
   return found;
@@ -259,6 +267,7 @@ std::vector<std::string> Witness::traces() const {
 void Witness::expectNoneDetached() {
   for (const auto& [key, pod] : world_.api.pods) {
     if (isDetached(pod)) object(pod.name + " was left detached");
+    if (lacksServedLabel(world_, pod)) object(pod.name + " was left out of its Service");
   }
 }
 

@@ -5,6 +5,9 @@
 
 namespace snp::sim {
 
+// Nobody can act on what happened this recently: it is still on its way through the watches.
+inline constexpr Duration newsDelay = 2s;
+
 // Checks the design's promises against the world itself. It uses nothing of plan/ or rollout/.
 class Witness {
  public:
@@ -21,6 +24,7 @@ class Witness {
   void beforeChange(const Labels& leases);
   void afterChange();
   void afterDetaching(const Pod& pod);
+  void beforeWithdrawing(const Pod& pod);
   void beforeDeleting(const Pod& pod);
   void beforeCreating(const Pool& pool, int size);
   void beforeRemoving(const Vm& vm);
@@ -36,12 +40,16 @@ class Witness {
 
   bool evicting = false;     // the pod that stops now does so at our request
   bool lastNodesGo = false;  // in a destroy that leaves no node, workloads are owed only a graceful stop
+  int stoppedInService = 0;  // pods that were told to stop while requests could reach them
   bool inWrongCluster = false;
   bool severalLineages = false;
   std::optional<int> mostMachines;  // in any one pool
 
  private:
   void beforeStopping(const Pod& pod);
+  void checkCapacityWithout(const Pod& pod, bool byUs);
+  // In witness_traffic.cpp, with beforeWithdrawing().
+  void checkTrafficHasLeft(const Pod& pod);
   void checkBalancerCanSpare(const Pod& pod);
   int owedTo(const App& app);
   // A pod on a machine that died after `unknownSince` counts for as long as it reads Ready.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control_plane.h"
+#include "model/withdrawal.h"
 
 namespace snp::sim {
 namespace {
@@ -16,6 +17,7 @@ void publish(World& world, Watch watch, Table<T> Snapshot::*table, const std::st
       found->second.resourceVersion = std::to_string(world.version);
     }
     state = found->second;
+    if constexpr (std::is_same_v<T, Pod>) applyWithdrawalNote(*state);
   }
   auto apply = [table, key, state = std::move(state)](Snapshot& cache, Changes& changes) {
     changes.note(table, key);

@@ -11,6 +11,8 @@
 
 namespace snp::sim {
 
+inline constexpr const char* servedLabel = "service";
+
 enum class AppKind { deployment, statefulSet, daemonSet, job };
 
 // A workload as its author wrote it, and how its program behaves. Its pods have the label app=<name>.
@@ -24,6 +26,8 @@ struct App {
   bool hasVolume = false;
   std::optional<Amount> minAvailable;
   std::optional<Amount> maxUnavailable;
+  bool served = false;      // a Service selects its pods, by the label `servedLabel`
+  bool podTargets = false;  // and a balancer sends straight to them
   PodSpec spec;
   Duration startTime = 2s;
   Duration stopTime = 1s;
@@ -105,7 +109,10 @@ struct World {
   // Null for a pod of ours.
   const App* appOf(const Pod& pod) const { return lookUp(apps, valueOf(pod.labels, "app")); }
   // Unlike its Ready condition, this knows whether the machine runs.
-  bool answers(const Pod& pod) const { return pod.serving() && vms.at(pod.node).running(); }
+  bool answers(const Pod& pod) const {
+    return pod.serving() && vms.at(pod.node).running() && !isWithdrawn(pod);
+  }
+  bool isWithdrawn(const Pod& pod) const { return withdrawnAt.contains(pod.uid); }
   // Tells `onNews` of a write or a lasting line of a run.
   void announce(const std::string& news);
   std::vector<const Vm*> vmsOf(const std::string& poolId) const;
@@ -141,6 +148,8 @@ struct World {
   // A quarter of the Lease's duration. A quick one keeps most stories short.
   Duration heartbeatInterval = 2s;
   Duration evictionsRefusedUntil = 0s;
+  Table<Duration> withdrawnAt;  // by pod uid, while a run's write keeps it out of its Service
+  bool mayWritePodStatus = true;
 
   // Each runs once, at the first news that holds its text.
   std::vector<std::pair<std::string, std::function<void()>>> onNews;

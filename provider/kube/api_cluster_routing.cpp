@@ -1,0 +1,105 @@
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "kube/api_cluster.h"
+
+namespace snp {
+namespace {
+
+std::string keyOfService(JsonView owner, JsonView name) {
+  return owner["metadata"]["namespace"].text() + "/" + name.text();
+}
+
+void readIngress(JsonView ingress, Routing& routing) {
+  if (ingress["metadata"]["annotations"]["alb.ingress.kubernetes.io/target-type"].text() != "ip") return;
+  std::vector<JsonView> backends{ingress["spec"]["defaultBackend"]};
+  for (const auto rule : ingress["spec"]["rules"].items()) {
+    for (const auto path : rule["http"]["paths"].items()) backends.push_back(path["backend"]);
+  }
+  for (const auto backend : backends) {
+    if (const auto name = backend["service"]["name"]; name.present())
+      routing.podTargetServices.insert(keyOfService(ingress, name));
+  }
+}
+
+// AWS's controller makes one for each target group of an Ingress, a Gateway or a Service.
+void readTargetGroupBinding(JsonView binding, Routing& routing) {
+  if (binding["spec"]["targetType"].text() == "ip")
+    routing.podTargetServices.insert(keyOfService(binding, binding["spec"]["serviceRef"]["name"]));
+}
+
+void readPolicy(JsonView policy, Routing& routing) {
+  for (const char* part : {"spec", "specs"}) {
+    if (policy[part].present()) routing.otherPolicies += policy[part].dump();
+  }
+}
+
+struct Source {
+  const char* group;
+  const char* resource;
+  void (*read)(JsonView, Routing&);
+};
+
+constexpr std::array sources{
+    Source{"networking.k8s.io", "ingresses", readIngress},
+    Source{"elbv2.k8s.aws", "targetgroupbindings", readTargetGroupBinding},
+    Source{"eks.amazonaws.com", "targetgroupbindings", readTargetGroupBinding},
+    Source{"cilium.io", "ciliumnetworkpolicies", readPolicy},
+    Source{"cilium.io", "ciliumclusterwidenetworkpolicies", readPolicy},
+    Source{"crd.projectcalico.org", "networkpolicies", readPolicy},
+    Source{"crd.projectcalico.org", "globalnetworkpolicies", readPolicy},
+    Source{"crd.antrea.io", "networkpolicies", readPolicy},
+    Source{"crd.antrea.io", "clusternetworkpolicies", readPolicy},
+    Source{"policy.networking.k8s.io", "adminnetworkpolicies", readPolicy},
+    Source{"policy.networking.k8s.io", "baselineadminnetworkpolicies", readPolicy},
+    Source{"security.istio.io", "authorizationpolicies", readPolicy},
+    Source{"security.istio.io", "peerauthentications", readPolicy},
+    Source{"security.istio.io", "requestauthentications", readPolicy},
+    Source{"policy.linkerd.io", "servers", readPolicy},
+};
+
+// A group's versions need not all have the same resources, so each is tried in turn.
+Result<> readSource(KubeApi& api, const Source& source, JsonView group, Routing& routing) {
+  for (const auto version : group["versions"].items()) {
+    const auto listed = api.list({.path = apiPath(version["groupVersion"].text(), source.resource),
+                                  .onItem = [&](JsonView item) { source.read(item, routing); },
+                                  .onStart = [] {},
+                                  .slim = true});
+    if (listed) return {};
+    if (!listed.error().notServed) return fail(Error(listed.error()));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Routing> ApiCluster::routing() {
+  SNP_LET(discovery, api_->get("/apis"));
+  const auto groupOf = [groups = JsonView(discovery)["groups"]](const Source& source) {
+    return groups.itemWith("name", source.group);
+  };
+  std::vector<Permission> wanted{{"patch", "", "pods/status"}};
+  for (const Source& source : sources) {
+    if (groupOf(source).present()) wanted.push_back({"list", source.group, source.resource});
+  }
+  SNP_LET(denied, lacking(wanted));
+  const auto isDenied = [&](std::string_view group, std::string_view resource) {
+    return std::ranges::any_of(denied, [&](const Permission& permission) {
+      return permission.group == group && permission.resource == resource;
+    });
+  };
+
+  Routing routing{.mayWritePodStatus = !isDenied("", "pods/status")};
+  for (const Source& source : sources) {
+    if (isDenied(source.group, source.resource)) {
+      routing.unread.push_back(fmt::format("{}.{}", source.resource, source.group));
+      routing.hasUnreadPolicies |= source.read == readPolicy;
+    } else {
+      SNP_TRY(readSource(*api_, source, groupOf(source), routing));
+    }
+  }
+  return routing;
+}
+
+}  // namespace snp

@@ -1,0 +1,136 @@
+#include "plan/moving/traffic.h"
+
+#include <algorithm>
+
+#include "model/keys.h"
+#include "model/withdrawal.h"
+
+namespace snp {
+namespace {
+
+// Such a gate keeps a pod unready until its balancer has registered it.
+bool hasBalancerGate(const Pod& pod) {
+  return std::ranges::any_of(pod.spec->readinessGates, [](const std::string& gate) {
+    return gate.starts_with("target-health.") || gate == "cloud.google.com/load-balancer-neg-ready";
+  });
+}
+
+// A budget that wants no healthy pod lets an unready one go only while it has a healthy one to spare.
+bool wouldHoldUnready(const Budget* budget) {
+  return !budget->alwaysEvictsUnready && budget->desiredHealthy == 0 && budget->currentHealthy <= 1;
+}
+
+bool readinessIsMoot(const PodToWithdraw& leaving, const std::vector<const Service*>& services) {
+  // The kubelet puts the condition of a pod with a gate back at once.
+  return !leaving.pod.spec->readinessGates.empty() ||
+         std::ranges::any_of(services, &Service::publishesUnready) ||
+         (!leaving.surged && std::ranges::any_of(leaving.budgets, wouldHoldUnready));
+}
+
+}  // namespace
+
+bool selects(const Service& service, const Pod& pod) {
+  return service.ns == pod.ns && !service.selector.empty() &&
+         std::ranges::includes(pod.labels, service.selector);
+}
+
+std::vector<const Service*> Traffic::servicesOf(const Pod& pod) const {
+  auto services = namespaces_.servicesOf(pod);
+  std::erase_if(services,
+                [](const Service* service) { return service->headless && service->publishesUnready; });
+  return services;
+}
+
+bool Traffic::hasPodTargets(const Service& service, const Pod& pod) const {
+  return service.podTargets || routing_.podTargetServices.contains(service.key()) || hasBalancerGate(pod);
+}
+
+bool Traffic::registersLate(const Pod& pod) const {
+  const auto sendsToPods = [&](const Service* service) { return hasPodTargets(*service, pod); };
+  return !hasBalancerGate(pod) && std::ranges::any_of(servicesOf(pod), sendsToPods);
+}
+
+Duration Traffic::delayFor(const Pod& pod) const {
+  if (settings_.trafficDelay == 0s) return 0s;
+  Duration delay = 0s;
+  for (const Service* service : servicesOf(pod)) {
+    delay = std::max(delay, settings_.trafficDelay);
+    if (hasPodTargets(*service, pod)) delay = std::max(delay, settings_.deregisterDelay);
+  }
+  return std::max<Duration>(delay - pod.spec->preStopSleep, 0s);
+}
+
+std::vector<const Service*> Traffic::servicesThatNeed(const Workload& workload, const Pod& pod,
+                                                      const Names& going) const {
+  auto services = servicesOf(pod);
+  std::erase_if(services, [&](const Service* service) {
+    const auto standsIn = [&](const Pod& other) {
+      return other.uid != pod.uid && other.serving() && selects(*service, other) &&
+             !going.contains(other.uid);
+    };
+    if (std::ranges::any_of(workload.pods, [&](const Pod* peer) { return standsIn(*peer); })) return true;
+    const auto all = inNamespace(snapshot_.pods, pod.ns);
+    return std::any_of(all.begin(), all.end(), [&](const auto& entry) { return standsIn(entry.second); });
+  });
+  return services;
+}
+
+Labels Traffic::labelsToRemove(const Pod& pod, const std::vector<const Service*>& services) const {
+  Labels kept = pod.labels;
+  Labels removed;
+  for (const Service* service : services) {
+    if (!std::ranges::includes(kept, service->selector)) continue;
+    const auto unused = std::ranges::find_if(service->selector, [&](const auto& label) {
+      return !namespaces_.policyDependsOn(pod.ns, kept, label.first) &&
+             !routing_.otherPoliciesMayUse(label.first);
+    });
+    if (unused == service->selector.end()) return {};
+    removed.insert(kept.extract(unused->first));
+  }
+  return removed;
+}
+
+Withdrawal Traffic::choose(const PodToWithdraw& leaving, const Names& going) const {
+  using Risk = Withdrawal::Risk;
+  using Way = Withdrawal::Way;
+  const Pod& pod = leaving.pod;
+  if (!leaving.surged) {
+    if (auto needy = servicesThatNeed(leaving.workload, pod, going); !needy.empty())
+      return {.risk = Risk::lastEndpoint, .servicesAtRisk = std::move(needy)};
+  }
+  const Duration delay = delayFor(pod);
+  if (delay == 0s) return {};
+
+  const auto services = servicesOf(pod);
+  const auto arrivesByItsNode = [&](const Service* service) {
+    return service->localTraffic && !hasPodTargets(*service, pod);
+  };
+  if (std::ranges::any_of(services, arrivesByItsNode))
+    return {.risk = Risk::localTraffic, .servicesAtRisk = services};
+
+  const bool moot = readinessIsMoot(leaving, services);
+  const bool byReadiness = !moot && routing_.mayWritePodStatus && !leaving.readinessRefused;
+  if (byReadiness && delay <= longestWithdrawalByReadiness) return {Way::readiness};
+  // A controller would take a pod of its own that lost a label for gone, or put the label back.
+  if (leaving.surged && !leaving.labelsRefused) {
+    if (Labels labels = labelsToRemove(pod, services); !labels.empty())
+      return {Way::labels, std::move(labels)};
+  }
+  if (byReadiness) return {.way = Way::readiness, .risk = Risk::delayTooLong, .servicesAtRisk = services};
+  return {.risk = moot ? Risk::readinessIsMoot : Risk::noPermission, .servicesAtRisk = services};
+}
+
+PodPatch withdrawLabelsPatch(const Pod& pod, const Labels& labels) {
+  PodPatch patch{.pod = PodName::of(pod), .annotations = {{keys::withdrawn, withdrawalNote(labels)}}};
+  for (const auto& [key, value] : labels) patch.labels[key] = std::nullopt;
+  return patch;
+}
+
+void restoreLabels(const Pod& pod, PodPatch& patch) {
+  for (const auto& [key, value] : withdrawnLabels(pod)) {
+    patch.labels[key] = value;
+    patch.annotations[keys::withdrawn] = std::nullopt;
+  }
+}
+
+}  // namespace snp

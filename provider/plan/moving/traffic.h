@@ -1,0 +1,81 @@
+#pragma once
+
+#include <vector>
+
+#include "model/routing.h"
+#include "model/settings.h"
+#include "model/writes.h"
+#include "plan/moving/namespace_index.h"
+#include "plan/workload.h"
+
+// How traffic is taken off a pod before it stops. The preview and the run both ask here.
+namespace snp {
+
+// A kubelet puts a pod's Ready condition back every 10 s.
+inline constexpr Duration longestWithdrawalByReadiness = 8s;
+
+struct Withdrawal {
+  enum class Way { none, readiness, labels };
+  // Why a request can fail all the same.
+  enum class Risk {
+    none,
+    lastEndpoint,     // withdrawing it would only begin the gap sooner
+    localTraffic,     // its node would drop what a balancer goes on sending there
+    noPermission,     // we may not write its condition, and no label can be removed
+    readinessIsMoot,  // a readiness gate, publishNotReadyAddresses or its budget rules that way out
+    delayTooLong,     // its condition holds for only a part of the delay
+  };
+
+  Way way = Way::none;
+  Labels labels;  // to remove
+  Risk risk = Risk::none;
+  std::vector<const Service*> servicesAtRisk;
+};
+
+// A ready pod that is about to be evicted.
+struct PodToWithdraw {
+  const Workload& workload;
+  const Pod& pod;
+  const std::vector<const Budget*>& budgets;
+  bool surged = false;  // it is detached, and has a replacement that its Services select too
+  bool readinessRefused = false;
+  bool labelsRefused = false;
+};
+
+// It points into its arguments.
+class Traffic {
+ public:
+  Traffic(const Snapshot& snapshot, const NamespaceIndex& namespaces, const Routing& routing,
+          const RolloutSettings& settings)
+      : snapshot_(snapshot), namespaces_(namespaces), routing_(routing), settings_(settings) {}
+
+  // Those that send it requests. A headless Service that publishes unready pods only lets peers find it.
+  std::vector<const Service*> servicesOf(const Pod& pod) const;
+  // Whether a balancer may start to send to the pod only some time after it is Ready.
+  bool registersLate(const Pod& pod) const;
+  // How long it has to be out of its Services before it is told to stop. Zero if its own hook sees to that.
+  Duration delayFor(const Pod& pod) const;
+  // Those of its Services that have no ready pod but this one and those in `going`, by uid.
+  std::vector<const Service*> servicesThatNeed(const Workload& workload, const Pod& pod,
+                                               const Names& going) const;
+  Withdrawal choose(const PodToWithdraw& leaving, const Names& going = {}) const;
+
+ private:
+  bool hasPodTargets(const Service& service, const Pod& pod) const;
+  // Empty if no safe choice takes the pod out of all of them.
+  Labels labelsToRemove(const Pod& pod, const std::vector<const Service*>& services) const;
+
+  const Snapshot& snapshot_;
+  const NamespaceIndex& namespaces_;
+  const Routing& routing_;
+  const RolloutSettings& settings_;
+};
+
+// Whether the Service sends to this pod.
+bool selects(const Service& service, const Pod& pod);
+
+PodPatch withdrawLabelsPatch(const Pod& pod, const Labels& labels);
+// Adds to the patch what undoes that one, if the pod has its note.
+void restoreLabels(const Pod& pod, PodPatch& patch);
+
+}  // namespace snp

@@ -1,0 +1,91 @@
+"""HAProxy in front of a NodePort Service. As with a cloud's balancer, its members follow the Nodes."""
+
+import asyncio
+from pathlib import Path
+
+from lab.cluster import Cluster
+from lab.daemon import start_daemon
+from lab.kube import Informer
+from lab.loop import Json, run, wait_until
+from lab.real import network
+
+_EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
+_MOST_MACHINES = 8
+_PORT = 8000
+_ADMIN_PORT = 8001
+
+
+class HaProxy:
+    url = f"http://127.0.0.1:{_PORT}/"
+
+    def __init__(self, cluster: Cluster, service: Json, directory: Path) -> None:
+        """Returns once it has a healthy member."""
+        (directory / "haproxy.cfg").write_text(_configuration(service["spec"]))
+        self._process = start_daemon(["haproxy", "-db", "-f", "haproxy.cfg"], directory / "haproxy.log")
+        self._nodes = Informer(cluster.client, "Node")
+        cluster.clean_ups.append(self._stop)
+        cluster.tasks.spawn(self._nodes.follow())
+        wait_until(lambda: run(_command("show info")), "HAProxy to start")
+        cluster.tasks.spawn(self._follow_nodes())
+        wait_until(self.members, "a healthy member")
+
+    def members(self) -> list[str]:
+        """The addresses of the nodes that it sends to."""
+        rows = [line.split(",") for line in run(_command("show stat")).splitlines() if line]
+        table = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
+        sending = (row for row in table if row["check_status"] in ("L4OK", "L7OK") and row["weight"] != "0")
+        return [row["svname"] for row in sending]
+
+    async def _follow_nodes(self) -> None:
+        while True:
+            wanted = {
+                entry["address"]
+                for node in self._nodes.objects.values()
+                for entry in node["status"].get("addresses", [])
+                if _EXCLUDED not in node["metadata"].get("labels", {})
+            }
+            weights = (f"set weight nodes/{address} {int(address in wanted)}" for address in _addresses())
+            await _command(";".join(weights))
+            await asyncio.sleep(1)
+
+    async def _stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+def _addresses() -> list[str]:
+    return [str(network.MACHINES[number]) for number in range(1, _MOST_MACHINES + 1)]
+
+
+async def _command(text: str) -> str:
+    """Empty while HAProxy does not listen."""
+    try:
+        reader, writer = await asyncio.open_connection("127.0.0.1", _ADMIN_PORT)
+    except ConnectionRefusedError:
+        return ""
+    writer.write(text.encode() + b"\n")
+    reply = await reader.read()
+    writer.close()
+    return reply.decode()
+
+
+def _configuration(service: Json) -> str:
+    """It never tries a request again, so that each failure shows."""
+    port = service["ports"][0]["nodePort"]
+    servers = "".join(f"  server {address} {address}:{port}\n" for address in _addresses())
+    return f"""
+global
+  maxconn 200
+  stats socket ipv4@127.0.0.1:{_ADMIN_PORT} level admin
+listen nodes
+  bind 127.0.0.1:{_PORT}
+  mode http
+  option http-server-close
+  option httpchk GET /healthz
+  retries 0
+  timeout connect 5s
+  timeout client 30s
+  timeout server 10s
+  timeout check 3s
+  default-server weight 0 check port {service.get("healthCheckNodePort", port)} inter 1s rise 2 fall 2
+{servers}"""

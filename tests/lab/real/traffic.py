@@ -1,0 +1,66 @@
+"""Real HTTP requests, over new and over kept-alive connections."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+
+import aiohttp
+
+from lab.loop import Tasks, on_loop, run
+from lab.witness import Failure, Report
+
+# For each route and kind of connection. Emulated guests fall behind at much more.
+_REQUESTS_PER_SECOND = 8
+_TIMEOUT = aiohttp.ClientTimeout(total=10)
+
+
+class Traffic:
+    """Sends from `with` to its end. The report's routes are `<name>` and `<name>, kept alive`.
+
+    Nothing is tried again, but for what browsers and Go's client do too: when a server closes an idle
+    connection just as a request goes out on it, aiohttp sends that request once more on a new one.
+    """
+
+    def __init__(self, urls: Mapping[str, str]) -> None:
+        self._urls = urls
+        self._report = Report()
+        self._tasks = Tasks()
+        self._sending = True
+
+    @on_loop
+    def __enter__(self) -> Report:
+        self._began = time.monotonic()
+        self._senders = [
+            self._tasks.spawn(self._send(f"{name}, kept alive" if kept else name, url, kept))
+            for name, url in self._urls.items()
+            for kept in (False, True)
+        ]
+        return self._report
+
+    def __exit__(self, *_: object) -> None:
+        run(self._finish())
+        assert not self._tasks.crashes, self._tasks.crashes
+
+    async def _finish(self) -> None:
+        self._sending = False
+        self._report.seconds = time.monotonic() - self._began
+        await asyncio.wait(self._senders)
+
+    async def _send(self, route: str, url: str, kept_alive: bool) -> None:
+        connector = aiohttp.TCPConnector(force_close=not kept_alive)
+        async with (
+            aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT) as session,
+            asyncio.TaskGroup() as requests,
+        ):
+            while self._sending:
+                requests.create_task(self._ask(session, route, url))
+                await asyncio.sleep(1 / _REQUESTS_PER_SECOND)
+
+    async def _ask(self, session: aiohttp.ClientSession, route: str, url: str) -> None:
+        self._report.requests[route] += 1
+        sent_at = round(time.monotonic() - self._began, 2)
+        try:
+            async with session.get(url, raise_for_status=True) as response:
+                await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            self._report.failures.append(Failure(sent_at, route, repr(error)))

@@ -1,0 +1,72 @@
+"""Rollouts of real nodes under real traffic. `make test-real` runs them in a network namespace."""
+
+import pytest
+
+from lab import workloads
+from lab.harness import assert_settled
+from lab.kube import is_withdrawn
+from lab.loop import wait_until
+from lab.real.scene import BOOT_TIMEOUT, SERVING, real_scene, usual_workloads
+
+ROLLOUT_TIMEOUT = 3 * BOOT_TIMEOUT
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    """Each test leaves it with one pool, for the next."""
+    with real_scene(tmp_path_factory.mktemp("real")) as scene:
+        scene.deploy(*usual_workloads())
+        yield scene
+
+
+def roll_out(scene, **rollout):
+    old = assert_settled(scene.sks)
+    scene.ask_for_new_nodes(**rollout)
+    with scene.traffic() as seen:
+        scene.stack.start_up().wait(ROLLOUT_TIMEOUT, ok=True)
+    assert assert_settled(scene.sks) is not old
+    print(f"{rollout}: {dict(seen.failed)} failed of {seen.requests.total()} in {seen.seconds:.0f} s")
+    return seen
+
+
+def test_five_rollouts_in_a_row_lose_no_request(scene):
+    for _ in range(5):
+        roll_out(scene).assert_no_failed_request()
+
+
+def test_requests_fail_with_no_traffic_delay(scene):
+    assert any(roll_out(scene, trafficDelay="0s", soak="5s").failures for _ in range(5))
+
+
+def test_a_run_that_is_killed_while_a_pod_is_withdrawn_is_resumed(scene):
+    def withdrawn():
+        pods = list(scene.cluster.pod_informer.objects.values())
+        return [p for p in pods if is_withdrawn(p) and "deletionTimestamp" not in p["metadata"]]
+
+    scene.ask_for_new_nodes(trafficDelay="3s", soak="5s")
+    with scene.traffic() as seen:
+        run = scene.stack.start_up()
+        wait_until(withdrawn, "a withdrawal", BOOT_TIMEOUT)
+        run.stop()
+        wait_until(lambda: not withdrawn(), "the kubelet to put the pod back", 20)
+        scene.stack.unlock()
+        scene.stack.start_up().wait(ROLLOUT_TIMEOUT, ok=True)
+    seen.assert_no_failed_request()
+    assert_settled(scene.sks)
+
+
+def test_a_rollback_loses_no_request(scene):
+    old = assert_settled(scene.sks)
+    scene.cluster.deploy(workloads.deployment("canary", **SERVING))
+    scene.ask_for_new_nodes(trafficDelay="3s", soak="5m", readyTimeout="2m")
+    with scene.traffic() as seen:
+        run = scene.stack.start_up()
+        run.wait_for_output("Soaking", ROLLOUT_TIMEOUT)
+        # A moved pod that has no Service stops and never comes back, so all the others have to return.
+        (canary,) = scene.cluster.placement("canary")
+        broken = {"name": "main", "image": "example.test/missing:1"}
+        scene.cluster.kube.patch("Pod", canary, {"spec": {"containers": [broken]}})
+        run.wait(ROLLOUT_TIMEOUT, ok=False)
+    assert "Rolled back" in run.output
+    seen.assert_no_failed_request()
+    assert assert_settled(scene.sks) is old

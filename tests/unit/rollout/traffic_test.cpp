@@ -1,0 +1,105 @@
+// Traffic leaves a pod before the pod is told to stop. The witness checks each eviction and withdrawal.
+#include "running.h"
+
+namespace snp::sim {
+namespace {
+
+// A lone replica, three replicas under a budget and a pair of members, each behind a Service, with no hook.
+struct Served : Running {
+  Served() {
+    populate({{.name = "lone", .served = true},
+              {.name = "three", .replicas = 3, .maxUnavailable = Amount{1}, .served = true},
+              {.name = "pair", .kind = AppKind::statefulSet, .replicas = 2, .served = true}});
+  }
+
+  int withdrawnPods() const {
+    return static_cast<int>(std::ranges::count_if(world.api.pods, [&](const auto& entry) {
+      return world.isWithdrawn(entry.second) && !entry.second.terminating();
+    }));
+  }
+
+  // In the texts of the writes that withdraw a pod.
+  static constexpr const char* byReadiness = "withdraw ";
+  static constexpr const char* byLabel = " service-";
+};
+
+TEST_CASE_FIXTURE(Served, "no pod is told to stop while it is in its Service") {
+  CHECK(up(large));
+  CHECK(witness.stoppedInService == 0);
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Served, "with trafficDelay at 0s no pod is withdrawn") {
+  settings.trafficDelay = 0s;
+  CHECK(up(large));
+  CHECK(world.withdrawnAt.empty());
+}
+
+TEST_CASE_FIXTURE(Served, "a role that may not write pods/status leaves only the evicted pods in service") {
+  world.mayWritePodStatus = false;
+  CHECK(up(large));
+  CHECK(witness.stoppedInService == 2);
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Served, "after a kill the kubelet puts a withdrawn pod back") {
+  CHECK_FALSE(up(large, killedAt(std::string(byReadiness) + "pair")));
+  REQUIRE(withdrawnPods() > 0);
+  world.advance(10s);
+  CHECK(withdrawnPods() == 0);
+  CHECK(up(large));
+  CHECK(witness.stoppedInService == 0);
+}
+
+TEST_CASE_FIXTURE(Served, "after a kill the next run ends a withdrawal by labels, in either direction") {
+  world.mayWritePodStatus = false;
+  CHECK_FALSE(up(large, killedAt(byLabel)));
+  world.advance(30s);
+  REQUIRE(withdrawnPods() > 0);
+  SUBCASE("on") {
+    CHECK(up(large));
+    expectConverged(large);
+  }
+  SUBCASE("back") {
+    CHECK(undo());
+    expectConverged(small);
+  }
+  CHECK(withdrawnPods() == 0);
+}
+
+TEST_CASE_FIXTURE(Served, "going back, no ReplicaSet is left to delete a pod that is in service") {
+  CHECK_FALSE(up(large, killedAt(byReadiness)));
+  world.advance(30s);
+  REQUIRE(anyDetached());
+  CHECK(undo());
+  CHECK(witness.stoppedInService == 0);
+  expectConverged(small);
+}
+
+TEST_CASE_FIXTURE(Served, "a withdrawn pod is put back at once when its replacement crashes") {
+  settings.deregisterDelay = 20s;
+  populate({{.name = "direct", .served = true, .podTargets = true}});
+  bool servesAgain = false;
+  onNews(byLabel, [&] {
+    const auto pods = world.podsOf(world.apps.at("direct"));
+    crash(world, *pods.back());
+    world.after(1s, [&, old = pods.front()] { servesAgain = world.answers(*old); });
+  });
+  CHECK(up(large));
+  CHECK(servesAgain);
+  CHECK(witness.stoppedInService == 0);
+}
+
+TEST_CASE_FIXTURE(Served, "a withdrawn pod whose eviction is then refused serves while it waits") {
+  int outMeanwhile = -1;
+  onNews(byReadiness, [&] {
+    world.evictionsRefusedUntil = world.now + 30s;
+    world.after(4s, [&] { outMeanwhile = withdrawnPods(); });
+  });
+  CHECK(up(large));
+  CHECK(outMeanwhile == 0);
+  CHECK(witness.stoppedInService == 0);
+}
+
+}  // namespace
+}  // namespace snp::sim
