@@ -21,8 +21,7 @@ void addKeys(Names& keys, const std::vector<const Service*>& services) {
   for (const Service* service : services) keys.insert(service->key());
 }
 
-// The pods of a DaemonSet behind such a Service are stopped, and dropped by the balancer, before their
-// machine.
+// A DaemonSet's pods behind such a Service are stopped and dropped before their machine goes.
 bool isDroppedByBalancer(const Service* service, const PreflightInput& input) {
   return service->localTraffic && std::ranges::any_of(input.balancers, [&](const BalancerTarget& balancer) {
            return std::ranges::find_first_of(service->nodePorts, balancer.nodePorts) !=
@@ -122,9 +121,8 @@ void checkRequests(Analysis& analysis) {
   }
   if (!exposure.anyServedPodMoves) return;
   std::string cause =
-      "a request can still fail if its connection outlives the pod's grace period, or if the app drops what "
-      "is "
-      "in flight when it is told to stop";
+      "a request can still fail if its connection outlives the pod's grace period, or if the app drops "
+      "what is in flight when it is told to stop";
   if (analysis.settings.trafficDelay == 0s) {
     cause += ". With rollout.trafficDelay at 0s, so can any request to a pod that has no preStop sleep";
   } else if (const auto& unread = analysis.input.routing.unread; !unread.empty()) {

@@ -72,6 +72,22 @@ TEST_CASE("a pod keeps only our annotations, and shares its spec") {
   CHECK(decode::pod(Object(R"({"spec":{"priorityClassName":"x"}})").view(), specs).spec != pod.spec);
 }
 
+TEST_CASE("only a hook that surely sleeps keeps a pod serving") {
+  const auto sleepOf = [](const std::string& hook, const std::string& others = "") {
+    const std::string containers = R"({"lifecycle":{"preStop":)" + hook + "}}" + others;
+    return podOf(R"({"spec":{"containers":[)" + containers + "]}}").spec->preStopSleep;
+  };
+  CHECK(sleepOf(R"({"sleep":{"seconds":5}})") == 5s);
+  CHECK(sleepOf(R"({"exec":{"command":["/bin/sleep","7"]}})") == 7s);
+  CHECK(sleepOf(R"({"exec":{"command":["sh","-c","sleep 10s && nginx -s quit"]}})") == 10s);
+  CHECK(sleepOf(R"({"exec":{"command":["sh","-c","nginx -s quit; sleep 10"]}})") == 0s);
+  CHECK(sleepOf(R"({"exec":{"command":["sh","-c","sleep 10 & nginx -s quit"]}})") == 0s);
+  CHECK(sleepOf(R"({"exec":{"command":["/wait-shutdown"]}})") == 0s);
+  CHECK(sleepOf(R"({"httpGet":{"path":"/drain"}})") == 0s);
+  CHECK_MESSAGE(sleepOf(R"({"sleep":{"seconds":90}})") == 30s, "the grace period ends it");
+  CHECK_MESSAGE(sleepOf(R"({"sleep":{"seconds":5}})", R"(,{"name":"other"})") == 0s, "either may serve");
+}
+
 TEST_CASE("matchLabelKeys narrow a selector, once") {
   const auto pod =
       podOf(R"({"metadata":{"labels":{"hash":"1","team":"a"}},"spec":{"affinity":{"podAntiAffinity":{

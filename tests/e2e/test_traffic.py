@@ -1,0 +1,159 @@
+"""Traffic leaves a pod that has no preStop hook before the pod stops."""
+
+import pytest
+import yaml
+
+from lab.faults import Match
+from lab.kube import is_withdrawn
+from lab.loop import wait_until
+from lab.paths import ROOT
+from lab.scenario import Scenario, lab_for_module
+from lab.timeline import NEVER
+from lab.workloads import budget, deployment, service, stateful_set
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("traffic")]
+
+EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
+DELAY = 2
+DEREGISTER = 10
+WATCH_LAG = 0.3  # the timeline may hear of a write later than the provider
+
+
+def served(build, name, replicas=1, **options):
+    return [build(name, replicas, **options), service(name)]
+
+
+def policy_over(name):
+    spec = {"podSelector": {"matchLabels": {"app": name}}}
+    return {"kind": "NetworkPolicy", "metadata": {"name": name}, "spec": spec}
+
+
+def ingress_to_pods(name):
+    metadata = {"name": name, "annotations": {"alb.ingress.kubernetes.io/target-type": "ip"}}
+    backend = {"service": {"name": name, "port": {"number": 80}}}
+    return {"kind": "Ingress", "metadata": metadata, "spec": {"defaultBackend": backend}}
+
+
+def time_out_of_service(scenario, workload):
+    return min(pod.told_to_stop - pod.withdrawn for pod in scenario.timeline.old(workload)) + WATCH_LAG
+
+
+def with_released_role(lab):
+    scenario = Scenario(lab)
+    for item in yaml.safe_load_all((ROOT / "tests/fixtures/rbac-0.1/rollout.yaml").read_text()):
+        scenario.cluster.kube.create(item)
+    scenario.stack.edit(exoscale={"kubeconfigGroups": ["safenodepool"]})
+    return scenario
+
+
+@pytest.fixture(scope="module")
+def moved(planes, tmp_path_factory):
+    with lab_for_module(planes, tmp_path_factory) as lab:
+        scenario = Scenario(lab)
+        node_port = service("behind-ingress")
+        node_port["spec"]["type"] = "NodePort"
+        scenario.cluster.deploy(
+            *served(deployment, "lone"),
+            *served(deployment, "three", 3),
+            budget("three", max_unavailable=1),
+            *served(stateful_set, "pair", 2),
+            budget("pair", min_available=1),
+            *served(stateful_set, "only"),
+            *served(deployment, "hooked", stop_after=DELAY),
+            *served(deployment, "direct"),
+            ingress_to_pods("direct"),
+            deployment("behind-ingress"),
+            node_port,
+        )
+        scenario.replace(rollout={"trafficDelay": f"{DELAY}s", "deregisterDelay": f"{DEREGISTER}s"})
+        return scenario
+
+
+def test_only_the_service_that_the_run_names_fails_a_request(moved):
+    moved.assert_replaced()
+    assert set(moved.seen.failed) == {"only"}
+    assert "Service default/only: requests can fail" in moved.run.output
+
+
+@pytest.mark.parametrize("workload", ["lone", "three", "pair"])
+def test_a_pod_is_out_of_its_service_for_the_delay_before_it_is_evicted(moved, workload):
+    moved.assert_moved(workload)
+    assert time_out_of_service(moved, workload) >= DELAY, moved.timeline.story(workload)
+    assert moved.seen.shortfall.get(workload, 0) == (1 if workload == "pair" else 0)
+
+
+def test_the_delay_overlaps_the_next_replacements_start(moved):
+    first_out, second_in = moved.timeline.old("three")[0], moved.timeline.new("three")[1]
+    assert second_in.created < first_out.told_to_stop, moved.timeline.story("three")
+
+
+@pytest.mark.parametrize("workload", ["hooked", "only"])
+def test_a_pod_with_a_hook_and_a_last_endpoint_are_not_withdrawn(moved, workload):
+    assert [pod.withdrawn for pod in moved.timeline.old(workload)] == [NEVER]
+
+
+def test_a_balancer_that_sends_to_pods_has_time_to_register_one_and_to_drop_the_other(moved):
+    (old,), (new,) = moved.timeline.old("direct"), moved.timeline.new("direct")
+    assert old.withdrawn - new.ready + WATCH_LAG >= DEREGISTER
+    assert time_out_of_service(moved, "direct") >= DEREGISTER
+
+
+def test_nodes_leave_the_balancer_of_a_node_port_service(moved):
+    for node in moved.old_nodes:
+        excluded = moved.timeline.first(node, lambda state: EXCLUDED in state["metadata"]["labels"])
+        assert excluded + DEREGISTER <= moved.timeline.stopped(node) + WATCH_LAG
+
+
+def test_requests_fail_with_no_traffic_delay(lab):
+    scenario = Scenario(lab)
+    scenario.cluster.deploy(*served(deployment, "three", 3))
+    scenario.replace(rollout={"trafficDelay": "0s"})
+    scenario.assert_replaced()
+    assert scenario.seen.failed["three"]
+
+
+def test_the_released_role_withdraws_by_labels_and_names_the_rest_in_one_warning(lab):
+    scenario = with_released_role(lab)
+    scenario.cluster.deploy(
+        *served(deployment, "free", 2),
+        *served(deployment, "fenced-in"),
+        policy_over("fenced-in"),
+        *served(stateful_set, "pair", 2),
+    )
+    scenario.replace()
+
+    scenario.assert_replaced()
+    scenario.assert_surged("free")
+    assert [pod.withdrawn for pod in scenario.timeline.old("fenced-in")] == [NEVER]
+    warning = "Services default/fenced-in, default/pair: requests can fail, since the kubeconfig's user may not"
+    assert warning in scenario.run.output
+
+
+@pytest.mark.parametrize("way", ["condition", "label"])
+def test_a_kill_leaves_no_pod_out_of_its_service_for_good(lab, way):
+    scenario = with_released_role(lab) if way == "label" else Scenario(lab)
+    cluster, stack = scenario.cluster, scenario.stack
+    cluster.deploy(*served(deployment, "web"))
+    withdrawal = Match("PATCH", "/pods/", "safenodepool/withdrawn" if way == "label" else "Withdrawn")
+    killed = cluster.faults.on(withdrawal, lambda: lab.runs()[-1].stop())
+
+    def withdrawn():
+        return [pod for pod in cluster.kube.list("Pod") if is_withdrawn(pod)]
+
+    stack.edit(triggers={"image": "2"})
+    with cluster.witness() as seen:
+        run = stack.start_up()
+        killed.wait()
+        run.wait()
+        if way == "condition":
+            wait_until(lambda: not withdrawn(), "the kubelet to put the pod back")
+        else:
+            assert withdrawn()
+        stack.unlock()
+        stack.edit(triggers=None)
+        stack.up(refresh=True)
+
+    seen.assert_no_failed_request()
+    assert scenario.sks.pools == [scenario.old_pool]
+    cluster.wait_until_whole()
+    assert not withdrawn()

@@ -1,0 +1,216 @@
+// How a pod is taken out of its Services, and what the preview says where it cannot be.
+#include <doctest/doctest.h>
+
+#include "base/text.h"
+#include "model/withdrawal.h"
+#include "moving.h"
+#include "plan/preflight/preflight.h"
+
+namespace snp {
+namespace {
+
+// The Service "web" selects the pods of the workload "web".
+struct Served : Moving {
+  Served() { build::service(snapshot, "web"); }
+
+  Service& service() { return snapshot.services.at("shop/web"); }
+  Pod& pod(const std::string& name) { return snapshot.pods.at("shop/" + name); }
+
+  // web-0 is detached on the old node, and web-1 is its replacement.
+  void midSurge(const PodSpec& spec = {}) {
+    build::deployment(snapshot, "web", {"old", "new"}, spec).replicas = 1;
+    build::detach(pod("web-0"));
+  }
+
+  void pair(const PodSpec& spec = {}) { build::statefulSet(snapshot, "web", {"old", "new"}, spec); }
+
+  void withdraw(const std::string& name) {
+    pod(name).withdrawn = true;
+    pod(name).ready = false;
+  }
+
+  std::string decided(Duration later = 100ms) {
+    std::vector<std::string> texts;
+    for (const Action& action : next(later).actions) {
+      if (const auto* withdrawal = std::get_if<Withdraw>(&action)) {
+        const auto* byLabels = std::get_if<PodPatch>(&withdrawal->patch);
+        texts.push_back(byLabels != nullptr ? "unlabel " + byLabels->labels.begin()->first : "unready");
+      } else if (const auto* evict = std::get_if<Evict>(&action)) {
+        texts.push_back("evict " + evict->pod.name);
+      } else {
+        texts.emplace_back(std::holds_alternative<Restore>(action) ? "restore" : "other");
+      }
+    }
+    return join(texts, ", ");
+  }
+
+  // The codes of the findings that name the Service.
+  std::string previewed() const {
+    const PreflightInput input{
+        .lineage = "run", .leaving = {"old"}, .expected = {.count = 1}, .routing = drain.routing};
+    std::vector<std::string> codes;
+    for (const Finding& finding : runPreflight(snapshot, settings, input).findings) {
+      if (finding.subject == "Service shop/web") codes.push_back(finding.code);
+    }
+    return join(codes, ", ");
+  }
+};
+
+void addPolicy(Served& served, const Selector& pods) {
+  served.snapshot.networkPolicies["shop/policy"] = {.ns = "shop", .name = "policy", .pods = pods};
+}
+
+TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
+  struct Row {
+    const char* name;
+    void (*arrange)(Served&);
+    const char* action;
+    const char* finding = "";
+  };
+  const std::vector<Row> rows{
+      {"a surged pod turns unready", [](Served& s) { s.midSurge(); }, "unready"},
+      {"so does a StatefulSet's", [](Served& s) { s.pair(); }, "unready"},
+      {"a hook that covers the delay needs nothing", [](Served& s) { s.pair({.preStopSleep = 3s}); },
+       "evict web-0"},
+      {"a shorter hook is not enough", [](Served& s) { s.pair({.preStopSleep = 2s}); }, "unready"},
+      {"a pod with no Service needs nothing",
+       [](Served& s) {
+         s.pair();
+         s.service().selector = {{"app", "other"}};
+       },
+       "evict web-0"},
+      {"a headless Service that publishes unready pods carries no requests",
+       [](Served& s) {
+         s.pair();
+         s.service().headless = s.service().publishesUnready = true;
+       },
+       "evict web-0"},
+      {"a last endpoint is not withdrawn", [](Served& s) { build::statefulSet(s.snapshot, "web", {"old"}); },
+       "evict web-0", "last-endpoint"},
+      {"another workload's pod behind the Service stands in",
+       [](Served& s) {
+         build::statefulSet(s.snapshot, "web", {"old"});
+         build::pod(s.snapshot, "spare", "new").labels = {{"app", "web"}};
+       },
+       "unready"},
+      {"without pods/status a surged pod loses a label",
+       [](Served& s) {
+         s.midSurge();
+         s.drain.routing.mayWritePodStatus = false;
+       },
+       "unlabel app"},
+      {"but a StatefulSet's pod never does",
+       [](Served& s) {
+         s.pair();
+         s.drain.routing.mayWritePodStatus = false;
+       },
+       "evict web-0", "may-not-withdraw"},
+      {"a label that a network policy uses stays",
+       [](Served& s) {
+         s.midSurge();
+         addPolicy(s, build::app("web"));
+         s.drain.routing.mayWritePodStatus = false;
+       },
+       "evict web-0", "may-not-withdraw"},
+      {"the Service's other label goes instead",
+       [](Served& s) {
+         s.midSurge();
+         for (Labels* labels : {&s.service().selector, &s.pod("web-0").labels, &s.pod("web-1").labels})
+           (*labels)["tier"] = "front";
+         addPolicy(s, build::app("web"));
+         s.drain.routing.mayWritePodStatus = false;
+       },
+       "unlabel tier"},
+      {"a label that a mesh's policy uses stays",
+       [](Served& s) {
+         s.midSurge();
+         s.drain.routing = {.mayWritePodStatus = false, .otherPolicies = R"({"matchLabels":{"app":"web"}})"};
+       },
+       "evict web-0", "may-not-withdraw"},
+      {"so does any label, beside policies that we may not read",
+       [](Served& s) {
+         s.midSurge();
+         s.drain.routing = {.mayWritePodStatus = false, .hasUnreadPolicies = true};
+       },
+       "evict web-0", "may-not-withdraw"},
+      {"a balancer's gate needs a long withdrawal, which only a label gives",
+       [](Served& s) { s.midSurge({.readinessGates = {"target-health.elbv2.k8s.aws/web"}}); }, "unlabel app"},
+      {"a kubelet would undo the condition of a pod with a gate",
+       [](Served& s) { s.pair({.readinessGates = {"example.test/gate"}}); }, "evict web-0", "cannot-withdraw"},
+      {"a long delay with no label to remove is cut short",
+       [](Served& s) {
+         s.pair();
+         s.settings.trafficDelay = 20s;
+       },
+       "unready", "short-withdrawal"},
+      {"under the policy Local a withdrawal would drop what reaches the node",
+       [](Served& s) {
+         s.pair();
+         s.service().localTraffic = true;
+       },
+       "evict web-0", "local-traffic"},
+  };
+  for (const Row& row : rows) {
+    INFO(std::string(row.name));
+    Served served;
+    row.arrange(served);
+    CHECK(served.previewed() == std::string(row.finding));
+    CHECK(served.decided() == std::string(row.action));
+  }
+}
+
+TEST_CASE_FIXTURE(Served, "a withdrawn pod is evicted after the delay, less its own hook") {
+  pair({.preStopSleep = 1s});
+  withdraw("web-0");
+  CHECK(decided() == "");
+  CHECK(decided(1900ms) == "");
+  CHECK(decided() == "evict web-0");
+}
+
+TEST_CASE_FIXTURE(Served, "the delay starts anew when the kubelet has put the pod back") {
+  pair();
+  withdraw("web-0");
+  CHECK(decided() == "");
+  pod("web-0").withdrawn = false;
+  pod("web-0").ready = true;
+  CHECK(decided(2s) == "unready");
+  withdraw("web-0");
+  CHECK(decided() == "");
+  CHECK(decided(2900ms) == "");
+  CHECK(decided() == "evict web-0");
+}
+
+TEST_CASE_FIXTURE(Served, "a withdrawn pod is put back when it has become the last endpoint") {
+  pair();
+  withdraw("web-0");
+  CHECK(decided() == "");
+  pod("web-1").ready = false;
+  CHECK(decided() == "restore");
+}
+
+TEST_CASE_FIXTURE(Served, "behind a balancer that sends to pods, a replacement counts after deregisterDelay") {
+  settings.deregisterDelay = 30s;
+  drain.routing.podTargetServices = {"shop/web"};
+  midSurge();
+  CHECK(decided() == "");
+  CHECK(decided(29s) == "");
+  CHECK(decided(1s) == "unlabel app");
+}
+
+TEST_CASE_FIXTURE(Served, "the preview names a Service of a DaemonSet") {
+  build::daemonSet(snapshot, "web", {"old", "new"});
+  CHECK(previewed() == "stops-with-machine");
+}
+
+TEST_CASE("the note of withdrawn labels is stored as in format 1") {
+  const Labels removed{{"app.kubernetes.io/name", "web"}, {"tier", ""}};
+  Pod pod{.annotations = {{"safenodepool/withdrawn", "v1 app.kubernetes.io/name=web tier="}}, .ready = true};
+  CHECK(withdrawalNote(removed) == pod.annotations.begin()->second);
+  applyWithdrawalNote(pod);
+  CHECK(pod.labels == removed);
+  CHECK(pod.withdrawn);
+  CHECK_FALSE(pod.ready);
+}
+
+}  // namespace
+}  // namespace snp
