@@ -185,6 +185,8 @@ Result<> Run::restoreReadiness() {
 }
 
 Result<> Run::releasePods() {
+  if (withdrawalUnanswered_) SNP_TRY(loadEverything());
+  withdrawalUnanswered_ = false;
   std::ignore = restoreReadiness();
   std::vector<PodPatch> patches;
   for (const auto& [key, pod] : snapshot().pods) {

@@ -64,6 +64,8 @@ class Run {
   Names markedNodes() const;
   // Reattaches our detached pods and takes our fences away. It also works after a cancellation.
   Result<> releasePods();
+  // The pod may be out of its Services, though the snapshot does not show it yet.
+  void noteUnansweredWithdrawal() { withdrawalUnanswered_ = true; }
 
   // Calls write(0) to write(count - 1), several at once, as Cluster::writeSideBySide() does. None starts
   // after one has failed. Returns the first failure.
@@ -74,6 +76,7 @@ class Run {
 
  private:
   Result<> restoreReadiness();
+
   Context context_;
   Cluster& cluster_;
   const RolloutSettings& settings_;
@@ -84,6 +87,7 @@ class Run {
   std::string status_;
   Names told_;
   Duration listTime_ = 0s;
+  bool withdrawalUnanswered_ = false;
 };
 
 // The pod that this process runs in, if it is one of the snapshot's.

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from lab.admission import Webhook
 from lab.faults import Match
 from lab.kube import is_withdrawn
 from lab.loop import wait_until
@@ -82,9 +83,8 @@ def test_a_pod_is_out_of_its_service_for_the_delay_before_it_is_evicted(moved, w
     assert moved.seen.shortfall.get(workload, 0) == (1 if workload == "pair" else 0)
 
 
-def test_the_delay_overlaps_the_next_replacements_start(moved):
-    first_out, second_in = moved.timeline.old("three")[0], moved.timeline.new("three")[1]
-    assert second_in.created < first_out.told_to_stop, moved.timeline.story("three")
+def test_a_withdrawn_pod_counts_against_max_surge(moved):
+    assert moved.timeline.most_pods["three"] == 4, moved.timeline.story("three")
 
 
 @pytest.mark.parametrize("workload", ["hooked", "only"])
@@ -110,6 +110,25 @@ def test_requests_fail_with_no_traffic_delay(lab):
     scenario.replace(rollout={"trafficDelay": "0s"})
     scenario.assert_replaced()
     assert scenario.seen.failed["three"]
+
+
+def test_an_operator_that_ignores_dry_runs_is_asked_in_earnest(lab):
+    scenario = Scenario(lab)
+    scenario.cluster.deploy(*served(stateful_set, "kafka", 2))
+    asked = set()
+
+    def make_way_once_asked(request):
+        if request["name"] in asked:
+            return None
+        if not request["dryRun"]:
+            asked.add(request["name"])
+        return "the operator will make way"
+
+    Webhook(scenario.cluster, "cleaner", "pods/eviction", make_way_once_asked)
+    scenario.replace()
+
+    scenario.assert_replaced()
+    scenario.seen.assert_no_failed_request()
 
 
 def test_the_released_role_withdraws_by_labels_and_names_the_rest_in_one_warning(lab):
@@ -151,7 +170,7 @@ def test_a_kill_leaves_no_pod_out_of_its_service_for_good(lab, way):
             assert withdrawn()
         stack.unlock()
         stack.edit(triggers=None)
-        stack.up(refresh=True)
+        stack.up()
 
     seen.assert_no_failed_request()
     assert scenario.sks.pools == [scenario.old_pool]

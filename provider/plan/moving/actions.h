@@ -43,6 +43,7 @@ using ServicePatch = std::variant<ReadinessPatch, PodPatch>;
 struct Withdraw {
   Evict eviction;
   ServicePatch patch;
+  bool guarded = false;  // by an operator
 };
 
 // Puts a withdrawn pod back into its Services.
@@ -72,7 +73,8 @@ struct Outcome {
     overtaken,  // the object had changed or gone, so the next step decides again
     refusedByBudget,
     refused,
-    patchRefused,  // of a withdrawal
+    patchRefused,  // these two are of a withdrawal
+    evictedInstead,
   };
 
   Kind kind = Kind::done;

@@ -182,6 +182,7 @@ void Mover::applyWithdrawal(const Withdraw& withdraw, const Outcome& outcome, In
     (byReadiness ? workload.readinessRefused : workload.labelsRefused) = true;
     return;
   }
+  if (outcome.kind == Outcome::Kind::evictedInstead) return applyEviction(evict, {}, now);
   if (outcome.kind != Outcome::Kind::done) return applyEviction(evict, outcome, now);
   memory_.refusals.erase(evict.pod.uid);
   ++workload.withdrawals[evict.pod.uid];

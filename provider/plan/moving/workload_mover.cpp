@@ -35,6 +35,14 @@ bool isAtRest(const Workload& workload) {
   return controller != nullptr && hasSeenLastEdit(*controller) && !controller->updating;
 }
 
+// Its replicas have changed since the pod was detached, and its controller has yet to act on that.
+bool awaitsScaling(const Workload& workload, const Pod& detached) {
+  const Controller& controller = *workload.controller;
+  const auto note = Detachment::of(detached);
+  return note && note->replicas != controller.replicas && !hasSeenLastEdit(controller) &&
+         !controller.updating;
+}
+
 bool quotaWillBeFreed(const Round& round, const std::string& ns) {
   const auto isGoing = [&](const auto& entry) {
     return entry.second.terminating() || Detachment::of(entry.second);
@@ -151,11 +159,14 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
   const Surplus surplus = hasToGo ? Surplus::harmless : makeRoomFor(toMove);
   if (surplus == Surplus::beingMoved) return;
   const bool wanted = hasToGo || surplus == Surplus::staying;
-  const bool replaced =
-      status_.settled - surplusPods(status_) > readyToGoOn() && status_.reachable.value_or(1) > 0;
+  const int podsToKeep = readyToGoOn() + surplusPods(status_);
+  const bool replaced = status_.settled > podsToKeep && status_.reachable.value_or(1) > 0;
   // Starting over after a scaling that left the surge whole would never end beside a busy autoscaler.
-  const bool survivedChange = replaced && isAtRest(workload_);
-  if (!wanted || memory_.surgeRefused || (changedSinceDetached(workload_, pod) && !survivedChange)) {
+  const bool changed = changedSinceDetached(workload_, pod);
+  const bool surgeIsWhole = status_.ready > podsToKeep;
+  if (wanted && changed && surgeIsWhole && awaitsScaling(workload_, pod)) return;
+  const bool survivedChange = surgeIsWhole && isAtRest(workload_);
+  if (!wanted || memory_.surgeRefused || (changed && !survivedChange)) {
     if (auto patch = reattachPatch(view_.snapshot, pod)) {
       round_.actions.emplace_back(Reattach{std::move(*patch)});
       ++reattaching_;
@@ -378,13 +389,12 @@ bool WorkloadMover::evict(const PodToMove& toMove, std::optional<Evict> eviction
   const Pod& pod = *toMove.pod;
   if (!eviction->budget.empty()) round_.budgetsUsed.insert(eviction->budget);
   const Withdrawal withdrawal = withdrawalOf(toMove);
-  if (withdrawal.way == Withdrawal::Way::readiness) {
-    round_.actions.emplace_back(
-        Withdraw{std::move(*eviction), ReadinessPatch{PodName::of(pod), pod.resourceVersion}});
-  } else if (withdrawal.way == Withdrawal::Way::labels) {
-    round_.actions.emplace_back(Withdraw{std::move(*eviction), withdrawLabelsPatch(pod, withdrawal.labels)});
-  } else {
+  if (withdrawal.way == Withdrawal::Way::none) {
     round_.actions.emplace_back(std::move(*eviction));
+  } else {
+    ServicePatch patch = ReadinessPatch{PodName::of(pod), pod.resourceVersion};
+    if (withdrawal.way == Withdrawal::Way::labels) patch = withdrawLabelsPatch(pod, withdrawal.labels);
+    round_.actions.emplace_back(Withdraw{std::move(*eviction), std::move(patch), toMove.method.guarded});
   }
   round_.podsGoing.insert(pod.uid);
   --round_.podWritesLeft;

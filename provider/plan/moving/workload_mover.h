@@ -82,6 +82,7 @@ class WorkloadMover {
   bool staysWithdrawn(const PodToMove& toMove);
   void restore(const Pod& pod);
   bool budgetAwaitsWithdrawal(const Budget& budget);
+  const PodToMove* readyPodThatIsDue() const;
   Surplus makeRoomFor(const PodToMove& detached);
   // The eviction, unless it is not worth asking for now.
   std::optional<Evict> evictionOf(const PodToMove& toMove);

@@ -27,7 +27,8 @@ Withdrawal WorkloadMover::withdrawalOf(const PodToMove& toMove) const {
 bool WorkloadMover::staysWithdrawn(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   if (toMove.method.blocker || round_.memory.refusals.contains(pod.uid)) return false;
-  if (toMove.detached && view_.drain.goingBack && !view_.nodes[pod.node].leaving) return false;
+  const bool isHome = toMove.detached && view_.drain.goingBack && !view_.nodes[pod.node].leaving;
+  if (isHome && readyPodThatIsDue() != nullptr) return false;
   // A pod of another workload may be all that its Service has left.
   decision_.dependencies.otherPods |= status_.ready == 0;
   return view_.traffic().servicesThatNeed(workload_, pod, round_.podsGoing).empty();
@@ -75,6 +76,12 @@ bool WorkloadMover::budgetAwaitsWithdrawal(const Budget& budget) {
   return true;
 }
 
+const PodToMove* WorkloadMover::readyPodThatIsDue() const {
+  const auto found = std::ranges::find_if(
+      status_.podsToMove, [&](const PodToMove& toMove) { return toMove.pod->ready && isDue(toMove); });
+  return found != status_.podsToMove.end() ? &*found : nullptr;
+}
+
 WorkloadMover::Surplus WorkloadMover::makeRoomFor(const PodToMove& detached) {
   // The ReplicaSet deletes an unready pod first, and a ready one with no warning to its Services.
   const int readyAttached = static_cast<int>(std::ranges::count_if(workload_.pods, [](const Pod* pod) {
@@ -85,9 +92,8 @@ WorkloadMover::Surplus WorkloadMover::makeRoomFor(const PodToMove& detached) {
     return Surplus::harmless;
   if (status_.withdrawnAttached > 0 || acted_) return Surplus::beingMoved;
 
-  const auto leaving = std::ranges::find_if(
-      status_.podsToMove, [&](const PodToMove& toMove) { return toMove.pod->ready && isDue(toMove); });
-  const PodToMove& toGo = leaving != status_.podsToMove.end() ? *leaving : detached;
+  const PodToMove* leaving = readyPodThatIsDue();
+  const PodToMove& toGo = leaving != nullptr ? *leaving : detached;
   if (round_.memory.refusals.contains(toGo.pod->uid) || withdrawalOf(toGo).way == Withdrawal::Way::none)
     return Surplus::harmless;
   if (&toGo == &detached) return Surplus::staying;

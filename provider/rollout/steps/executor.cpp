@@ -39,7 +39,9 @@ class Sender {
       const auto answer = cluster_.dryRunEviction(evict.pod);
       if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
       if (answer->kind == EvictionAnswer::Kind::gone) return Outcome{Outcome::Kind::overtaken};
-      if (answer->kind != EvictionAnswer::Kind::started) return outcomeOf(*answer);
+      const bool guardRefuses = withdraw.guarded || answer->kind == EvictionAnswer::Kind::later;
+      if (answer->kind != EvictionAnswer::Kind::started)
+        return guardRefuses ? askGuard(evict) : outcomeOf(*answer);
     }
     const auto written = write(withdraw.patch);
     if (failedWith(written, ErrorKind::denied) || failedWith(written, ErrorKind::invalid))
@@ -77,6 +79,12 @@ class Sender {
   }
 
  private:
+  // An operator that makes way when an eviction is tried, as Strimzi's does, ignores a dry run.
+  Result<Outcome> askGuard(const Evict& evict) const {
+    SNP_LET(outcome, (*this)(evict));
+    return outcome.kind == Outcome::Kind::done ? Outcome{Outcome::Kind::evictedInstead} : outcome;
+  }
+
   Result<> write(const ServicePatch& patch) const {
     const auto* readiness = std::get_if<ReadinessPatch>(&patch);
     return readiness != nullptr ? cluster_.patchReadiness(*readiness)
@@ -134,6 +142,7 @@ Result<> execute(Run& run, Mover& mover, const std::vector<Action>& actions) {
     if (!attempt.result) continue;
     const Result<Outcome>& outcome = *attempt.result;
     if (!outcome) {
+      if (std::holds_alternative<Withdraw>(*attempt.action)) run.noteUnansweredWithdrawal();
       if (overall) overall = fail(outcome.error());
       continue;
     }

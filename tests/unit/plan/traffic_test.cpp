@@ -37,6 +37,8 @@ struct Served : Moving {
         texts.push_back(byLabels != nullptr ? "unlabel " + byLabels->labels.begin()->first : "unready");
       } else if (const auto* evict = std::get_if<Evict>(&action)) {
         texts.push_back("evict " + evict->pod.name);
+      } else if (std::holds_alternative<Detach>(action)) {
+        texts.emplace_back("detach");
       } else {
         texts.emplace_back(std::holds_alternative<Restore>(action) ? "restore" : "other");
       }
@@ -136,7 +138,8 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
       {"a balancer's gate needs a long withdrawal, which only a label gives",
        [](Served& s) { s.midSurge({.readinessGates = {"target-health.elbv2.k8s.aws/web"}}); }, "unlabel app"},
       {"a kubelet would undo the condition of a pod with a gate",
-       [](Served& s) { s.pair({.readinessGates = {"example.test/gate"}}); }, "evict web-0", "cannot-withdraw"},
+       [](Served& s) { s.pair({.readinessGates = {"example.test/gate"}}); }, "evict web-0",
+       "cannot-withdraw"},
       {"a long delay with no label to remove is cut short",
        [](Served& s) {
          s.pair();
@@ -180,6 +183,17 @@ TEST_CASE_FIXTURE(Served, "the delay starts anew when the kubelet has put the po
   CHECK(decided() == "evict web-0");
 }
 
+TEST_CASE_FIXTURE(Served, "the next replacement starts during the delay, where maxSurge allows") {
+  Controller& web = build::deployment(snapshot, "web", {"old", "new", "old"});
+  web.replicas = 2;
+  web.maxSurge = {1};
+  build::detach(pod("web-0"));
+  withdraw("web-0");
+  CHECK(decided() == "");
+  web.maxSurge = {2};
+  CHECK(decided() == "detach");
+}
+
 TEST_CASE_FIXTURE(Served, "a withdrawn pod is put back when it has become the last endpoint") {
   pair();
   withdraw("web-0");
@@ -188,13 +202,40 @@ TEST_CASE_FIXTURE(Served, "a withdrawn pod is put back when it has become the la
   CHECK(decided() == "restore");
 }
 
-TEST_CASE_FIXTURE(Served, "behind a balancer that sends to pods, a replacement counts after deregisterDelay") {
+TEST_CASE_FIXTURE(Served,
+                  "behind a balancer that sends to pods, a replacement counts after deregisterDelay") {
   settings.deregisterDelay = 30s;
   drain.routing.podTargetServices = {"shop/web"};
   midSurge();
   CHECK(decided() == "");
   CHECK(decided(29s) == "");
   CHECK(decided(1s) == "unlabel app");
+}
+
+TEST_CASE_FIXTURE(Served, "going back, a withdrawn pod is put back only if another is to go in its place") {
+  drain.goingBack = true;
+  midSurge();
+  withdraw("web-0");
+  SUBCASE("its replacement has to leave") {
+    std::swap(drain.leaving, drain.arrivals);
+    CHECK(decided() == "restore");
+  }
+  SUBCASE("its replacement stays") {
+    drain.leaving.clear();
+    CHECK(decided() == "");
+    CHECK(decided(3s) == "evict web-0");
+  }
+}
+
+TEST_CASE_FIXTURE(Served, "a scaling down does not undo a surge whose replacement has yet to settle") {
+  settings.settle = 1min;
+  midSurge();
+  pod("web-0").annotations[keys::detached] = Detachment{"run", "uid-web", "uid-web-h1", "h1", 0, 2}.text();
+  Controller& web = snapshot.controllers.at("uid-web");
+  ++web.generation;
+  CHECK(decided() == "");
+  web.observedGeneration = web.generation;
+  CHECK(decided() == "");
 }
 
 TEST_CASE_FIXTURE(Served, "the preview names a Service of a DaemonSet") {

@@ -67,6 +67,12 @@ TEST_CASE_FIXTURE(Served, "after a kill the next run ends a withdrawal by labels
   CHECK(withdrawnPods() == 0);
 }
 
+TEST_CASE_FIXTURE(Served, "a pod gets its label back though the reply to its withdrawal was lost") {
+  world.mayWritePodStatus = false;
+  CHECK_FALSE(up(large, {.loseReplyTo = byLabel}));
+  CHECK(withdrawnPods() == 0);
+}
+
 TEST_CASE_FIXTURE(Served, "going back, no ReplicaSet is left to delete a pod that is in service") {
   CHECK_FALSE(up(large, killedAt(byReadiness)));
   world.advance(30s);
