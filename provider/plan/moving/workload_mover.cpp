@@ -35,14 +35,6 @@ bool isAtRest(const Workload& workload) {
   return controller != nullptr && hasSeenLastEdit(*controller) && !controller->updating;
 }
 
-// Its replicas have changed since the pod was detached, and its controller has yet to act on that.
-bool awaitsScaling(const Workload& workload, const Pod& detached) {
-  const Controller& controller = *workload.controller;
-  const auto note = Detachment::of(detached);
-  return note && note->replicas != controller.replicas && !hasSeenLastEdit(controller) &&
-         !controller.updating;
-}
-
 bool quotaWillBeFreed(const Round& round, const std::string& ns) {
   const auto isGoing = [&](const auto& entry) {
     return entry.second.terminating() || Detachment::of(entry.second);
@@ -164,7 +156,8 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
   // Starting over after a scaling that left the surge whole would never end beside a busy autoscaler.
   const bool changed = changedSinceDetached(workload_, pod);
   const bool surgeIsWhole = status_.ready > podsToKeep;
-  if (wanted && changed && surgeIsWhole && awaitsScaling(workload_, pod)) return;
+  const bool mayBeOnlyScaled = changed && !hasSeenLastEdit(*workload_.controller);
+  if (wanted && surgeIsWhole && mayBeOnlyScaled) return;
   const bool survivedChange = surgeIsWhole && isAtRest(workload_);
   if (!wanted || memory_.surgeRefused || (changed && !survivedChange)) {
     if (auto patch = reattachPatch(view_.snapshot, pod)) {

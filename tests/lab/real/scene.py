@@ -90,10 +90,10 @@ class RealScene:
         self._start("relay", ["haproxy", "-db", "-f", "relay.cfg"])
 
     def _start_kube_proxy(self) -> None:
-        # It takes its address from a Node of its name.
+        # It takes its address from a Node of its name. That is never Ready, so it gets no pod.
         status = {"addresses": [{"type": "InternalIP", "address": network.HOST}]}
-        node = {"metadata": {"name": _HOST_NODE}, "spec": {"unschedulable": True}, "status": status}
-        self.cluster.kube.create({"kind": "Node", **node})
+        metadata = {"name": _HOST_NODE, "labels": {"kubernetes.io/hostname": _HOST_NODE}}
+        self.cluster.kube.create({"kind": "Node", "metadata": metadata, "status": status})
         flags = f"--kubeconfig={self.cluster.plane.kubeconfig_path} --hostname-override={_HOST_NODE}"
         self._start("kube-proxy", [str(tool("kube-proxy")), *f"{flags} {PROXY_FLAGS}".split()])
 

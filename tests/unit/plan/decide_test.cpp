@@ -19,6 +19,7 @@ std::string textOf(const Action& action) {
   if (const auto* reattach = std::get_if<Reattach>(&action)) return "reattach " + reattach->patch.pod.name;
   if (const auto* evict = std::get_if<Evict>(&action))
     return (evict->pastBudget ? "delete " : "evict ") + evict->pod.name;
+  if (const auto* withdraw = std::get_if<Withdraw>(&action)) return "withdraw " + withdraw->eviction.pod.name;
   return std::holds_alternative<Fence>(action) ? "fence" : "other";
 }
 
@@ -101,9 +102,18 @@ TEST_CASE("a Deployment surges") {
              Detachment{"run", "uid-web", "uid-web-h1", "h1", 0, 1}.text();
        },
        "evict web-0"},
-      {"an edit that the controller has yet to act on gives the pod back",
+      {"an edit that may be a mere scaling is left to the controller first",
        [](Moving& m) {
          ++midSurge(m).generation;
+         pod(m, "web-0").annotations[keys::detached] =
+             Detachment{"run", "uid-web", "uid-web-h1", "h1", 0, 1}.text();
+       },
+       ""},
+      {"an update gives the pod back",
+       [](Moving& m) {
+         Controller& web = midSurge(m);
+         web.observedGeneration = ++web.generation;
+         web.updating = true;
          pod(m, "web-0").annotations[keys::detached] =
              Detachment{"run", "uid-web", "uid-web-h1", "h1", 0, 1}.text();
        },
@@ -195,7 +205,7 @@ TEST_CASE("an Argo Rollout surges only where no traffic goes by its hash") {
          build::rollout(m.snapshot, "web", {"old", "old"});
          build::service(m.snapshot, "web").selector["rollouts-pod-template-hash"] = "h1";
        },
-       "evict web-1"},
+       "withdraw web-1"},
       {"it is evicted if it routes by its hash, whatever an override says",
        [](Moving& m) {
          build::rollout(m.snapshot, "web", {"old", "old"}).routesByHash = "its trafficRouting";

@@ -108,7 +108,7 @@ TEST_CASE_FIXTURE(Moving, "a new budget or Service is heeded at once") {
   }
   SUBCASE("Service") {
     build::service(snapshot, "web").selector[keys::templateHash] = "h1";
-    CHECK(count<Evict>(nextAfter({.namespaces = {"shop"}})) == 1);
+    CHECK(count<Withdraw>(nextAfter({.namespaces = {"shop"}})) == 1);
   }
 }
 

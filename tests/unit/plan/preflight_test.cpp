@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(Replacement, "a stock cluster has no blocker") {
   build::deployment(s, "hook", {"o2"});
   build::service(s, "hook");
   s.webhooks["hook"] = {{.name = "hook", .service = "shop/hook", .onPodCreation = true}};
-  CHECK(found() == "warning gap, note no-surge");
+  CHECK(found() == "warning gap, note in-flight, note no-surge");
 }
 
 TEST_CASE_FIXTURE(Replacement, "all findings come at once, one for each workload and code") {
@@ -338,7 +338,8 @@ TEST_CASE_FIXTURE(Replacement, "evicting the last backend of a webhook that admi
   build::service(s, "hook");
   s.webhooks["hook"] = {{.name = "hook", .service = "shop/hook", .onPodCreation = true}};
   Webhook& webhook = s.webhooks["hook"].front();
-  CHECK(found() == "blocker webhook-deadlock, warning gap, note no-surge");
+  CHECK(found() ==
+        "blocker webhook-deadlock, warning last-endpoint, warning gap, note in-flight, note no-surge");
   SUBCASE("it fails open") {
     webhook.failsClosed = false;
   }
@@ -384,7 +385,7 @@ TEST_CASE_FIXTURE(Replacement, "an ingress that stops faster than its balancer n
   Service& service = build::service(s, "ingress");
   service.nodePorts = {30080};
   input.balancers = {{.name = "lb/http", .nodePorts = {30080}, .detection = 20s}};
-  CHECK(found() == "");
+  CHECK(found() == "warning stops-with-machine");
   service.localTraffic = true;
   CHECK(found() == "warning short-grace");
 }

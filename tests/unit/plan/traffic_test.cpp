@@ -216,12 +216,12 @@ TEST_CASE_FIXTURE(Served, "going back, a withdrawn pod is put back only if anoth
   drain.goingBack = true;
   midSurge();
   withdraw("web-0");
-  SUBCASE("its replacement has to leave") {
-    std::swap(drain.leaving, drain.arrivals);
+  std::swap(drain.leaving, drain.arrivals);
+  SUBCASE("its replacement can leave") {
     CHECK(decided() == "restore");
   }
-  SUBCASE("its replacement stays") {
-    drain.leaving.clear();
+  SUBCASE("its replacement stays for now") {
+    pod("web-1").annotations["safenodepool/move"] = "wait";
     CHECK(decided() == "");
     CHECK(decided(3s) == "evict web-0");
   }
