@@ -13,7 +13,9 @@ MANIFESTS = ROOT.parent / "shared" / "manifests"
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.timeout(900),
-    pytest.mark.skipif(not MANIFESTS.is_dir(), reason="there is no folder shared/manifests beside the project"),
+    pytest.mark.skipif(
+        not MANIFESTS.is_dir(), reason="there is no folder shared/manifests beside the project"
+    ),
 ]
 
 

@@ -144,7 +144,9 @@ def test_the_released_role_withdraws_by_labels_and_names_the_rest_in_one_warning
     scenario.assert_replaced()
     scenario.assert_surged("free")
     assert [pod.withdrawn for pod in scenario.timeline.old("fenced-in")] == [NEVER]
-    warning = "Services default/fenced-in, default/pair: requests can fail, since the kubeconfig's user may not"
+    warning = (
+        "Services default/fenced-in, default/pair: requests can fail, since the kubeconfig's user may not"
+    )
     assert warning in scenario.run.output
 
 

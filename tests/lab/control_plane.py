@@ -147,7 +147,9 @@ class ControlPlane:
         shutil.rmtree(self.directory / "etcd", ignore_errors=True)
 
     def _spawn(self, name: str, flags: str) -> None:
-        self._processes[name] = start_daemon([str(tool(name)), *flags.split()], self.directory / f"{name}.log")
+        self._processes[name] = start_daemon(
+            [str(tool(name)), *flags.split()], self.directory / f"{name}.log"
+        )
 
     def _kill(self, name: str) -> None:
         process = self._processes.pop(name)

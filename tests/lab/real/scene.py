@@ -109,7 +109,9 @@ class RealScene:
     async def _keep_endpoints_changing(self) -> None:
         """An idle kube-proxy syncs at once. In a real cluster it is busy, and syncs once a second."""
         client, ports = self.cluster.client, [{"port": 80}]
-        await client.call("POST", path_of("Service"), {"metadata": {"name": "busy"}, "spec": {"ports": ports}})
+        await client.call(
+            "POST", path_of("Service"), {"metadata": {"name": "busy"}, "spec": {"ports": ports}}
+        )
         metadata = {"name": "busy", "labels": {"kubernetes.io/service-name": "busy"}}
         body = {"metadata": metadata, "addressType": "IPv4", "ports": ports}
         await client.call("POST", path_of("EndpointSlice"), body)
