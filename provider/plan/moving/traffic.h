@@ -11,8 +11,9 @@
 // How traffic is taken off a pod before it stops. The preview and the run both ask here.
 namespace snp {
 
-// A kubelet puts a pod's Ready condition back every 10 s.
-inline constexpr Duration longestWithdrawalByReadiness = 8s;
+// A kubelet puts a pod's Ready condition back every 10 s. The rest of that is for its budget to count it
+// again, and for our requests.
+inline constexpr Duration longestWithdrawalByReadiness = 6s;
 
 struct Withdrawal {
   enum class Way { none, readiness, labels };

@@ -107,5 +107,11 @@ TEST_CASE_FIXTURE(Served, "a withdrawn pod whose eviction is then refused serves
   CHECK(witness.stoppedInService == 0);
 }
 
+TEST_CASE_FIXTURE(Served, "the longest withdrawal fits between two of a kubelet's syncs on a slow server") {
+  settings.trafficDelay = 20s;
+  CHECK(up(large, {.watchLag = 300ms, .changeDelay = 1200ms}));
+  expectConverged(large);
+}
+
 }  // namespace
 }  // namespace snp::sim

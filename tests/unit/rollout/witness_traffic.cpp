@@ -7,7 +7,7 @@ namespace snp::sim {
 namespace {
 
 // What a kubelet's period leaves of a withdrawal by the Ready condition.
-constexpr Duration longestByReadiness = 8s;
+constexpr Duration longestByReadiness = 6s;
 
 bool isSurged(const Pod& pod) {
   return pod.annotations.contains("safenodepool/detached");
