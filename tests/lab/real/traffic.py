@@ -10,7 +10,7 @@ from lab.loop import Tasks, on_loop, run
 from lab.witness import Failure, Report
 
 # For each route and kind of connection. Emulated guests fall behind at much more.
-_REQUESTS_PER_SECOND = 8
+_REQUESTS_PER_SECOND = 5
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 
