@@ -8,6 +8,9 @@
 namespace snp {
 namespace {
 
+using Risk = Withdrawal::Risk;
+using Way = Withdrawal::Way;
+
 // Such a gate keeps a pod unready until its balancer has registered it.
 bool hasBalancerGate(const Pod& pod) {
   return std::ranges::any_of(pod.spec->readinessGates, [](const std::string& gate) {
@@ -23,8 +26,26 @@ bool wouldHoldUnready(const Budget* budget) {
 bool readinessIsMoot(const PodToWithdraw& leaving, const std::vector<const Service*>& services) {
   // The kubelet puts the condition of a pod with a gate back at once.
   return !leaving.pod.spec->readinessGates.empty() ||
-         std::ranges::any_of(services, &Service::publishesUnready) ||
+         std::ranges::all_of(services, &Service::publishesUnready) ||
          (!leaving.surged && std::ranges::any_of(leaving.budgets, wouldHoldUnready));
+}
+
+Withdrawal noWithdrawal(const std::vector<const Service*>& services, Risk risk) {
+  Withdrawal withdrawal;
+  for (const Service* service : services) withdrawal.risks[service] = risk;
+  return withdrawal;
+}
+
+Withdrawal byReadiness(const std::vector<const Service*>& services, Duration delay) {
+  Withdrawal withdrawal{Way::readiness};
+  for (const Service* service : services) {
+    if (service->publishesUnready) {
+      withdrawal.risks[service] = Risk::readinessIsMoot;
+    } else if (delay > longestWithdrawalByReadiness) {
+      withdrawal.risks[service] = Risk::delayTooLong;
+    }
+  }
+  return withdrawal;
 }
 
 }  // namespace
@@ -90,34 +111,44 @@ Labels Traffic::labelsToRemove(const Pod& pod, const std::vector<const Service*>
   return removed;
 }
 
+bool Traffic::emptiesService(const Workload& workload, const Pod& pod, const Names& going) const {
+  const bool byLabels = !withdrawnLabels(pod).empty();
+  return std::ranges::any_of(servicesThatNeed(workload, pod, going),
+                             [&](const Service* service) { return byLabels || !service->publishesUnready; });
+}
+
 Withdrawal Traffic::choose(const PodToWithdraw& leaving, const Names& going) const {
-  using Risk = Withdrawal::Risk;
-  using Way = Withdrawal::Way;
+  Withdrawal withdrawal = chooseWay(leaving, going);
+  if (leaving.surged) return withdrawal;
+  for (const Service* service : servicesThatNeed(leaving.workload, leaving.pod, going))
+    withdrawal.risks[service] = Risk::lastEndpoint;
+  return withdrawal;
+}
+
+Withdrawal Traffic::chooseWay(const PodToWithdraw& leaving, const Names& going) const {
   const Pod& pod = leaving.pod;
-  if (!leaving.surged) {
-    if (auto needy = servicesThatNeed(leaving.workload, pod, going); !needy.empty())
-      return {.risk = Risk::lastEndpoint, .servicesAtRisk = std::move(needy)};
-  }
   const Duration delay = delayFor(pod);
   if (delay == 0s) return {};
 
   const auto services = servicesOf(pod);
+  if (!leaving.surged && emptiesService(leaving.workload, pod, going))
+    return noWithdrawal(services, Risk::neededElsewhere);
   const auto arrivesByItsNode = [&](const Service* service) {
     return service->localTraffic && !hasPodTargets(*service, pod);
   };
-  if (std::ranges::any_of(services, arrivesByItsNode))
-    return {.risk = Risk::localTraffic, .servicesAtRisk = services};
+  if (std::ranges::any_of(services, arrivesByItsNode)) return noWithdrawal(services, Risk::localTraffic);
 
-  const bool moot = readinessIsMoot(leaving, services);
-  const bool byReadiness = !moot && routing_.mayWritePodStatus && !leaving.readinessRefused;
-  if (byReadiness && delay <= longestWithdrawalByReadiness) return {Way::readiness};
-  // A controller would take a pod of its own that lost a label for gone, or put the label back.
-  if (leaving.surged && !leaving.labelsRefused) {
-    if (Labels labels = labelsToRemove(pod, services); !labels.empty())
-      return {Way::labels, std::move(labels)};
+  Withdrawal best = byReadiness(services, delay);
+  if (readinessIsMoot(leaving, services)) {
+    best = noWithdrawal(services, Risk::readinessIsMoot);
+  } else if (!routing_.mayWritePodStatus || leaving.readinessRefused) {
+    best = noWithdrawal(services, Risk::noPermission);
   }
-  if (byReadiness) return {.way = Way::readiness, .risk = Risk::delayTooLong, .servicesAtRisk = services};
-  return {.risk = moot ? Risk::readinessIsMoot : Risk::noPermission, .servicesAtRisk = services};
+  // A controller would take a pod of its own that lost a label for gone, or put the label back.
+  const bool mayLoseLabels = leaving.surged && !leaving.labelsRefused;
+  if (best.risks.empty() || !mayLoseLabels) return best;
+  Labels labels = labelsToRemove(pod, services);
+  return labels.empty() ? best : Withdrawal{Way::labels, std::move(labels)};
 }
 
 PodPatch withdrawLabelsPatch(const Pod& pod, const Labels& labels) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "model/routing.h"
@@ -19,8 +20,8 @@ struct Withdrawal {
   enum class Way { none, readiness, labels };
   // Why a request can fail all the same.
   enum class Risk {
-    none,
     lastEndpoint,     // withdrawing it would only begin the gap sooner
+    neededElsewhere,  // it is the last endpoint of another Service, so it stays in this one too
     localTraffic,     // its node would drop what a balancer goes on sending there
     noPermission,     // we may not write its condition, and no label can be removed
     readinessIsMoot,  // a readiness gate, publishNotReadyAddresses or its budget rules that way out
@@ -29,8 +30,7 @@ struct Withdrawal {
 
   Way way = Way::none;
   Labels labels;  // to remove
-  Risk risk = Risk::none;
-  std::vector<const Service*> servicesAtRisk;
+  std::map<const Service*, Risk> risks;
 };
 
 // A ready pod that is about to be evicted.
@@ -59,9 +59,12 @@ class Traffic {
   // Those of its Services that have no ready pod but this one and those in `going`, by uid.
   std::vector<const Service*> servicesThatNeed(const Workload& workload, const Pod& pod,
                                                const Names& going) const;
+  // Whether the pod's withdrawal, made or yet to be, leaves one of its Services with no endpoint.
+  bool emptiesService(const Workload& workload, const Pod& pod, const Names& going) const;
   Withdrawal choose(const PodToWithdraw& leaving, const Names& going = {}) const;
 
  private:
+  Withdrawal chooseWay(const PodToWithdraw& leaving, const Names& going) const;
   bool hasPodTargets(const Service& service, const Pod& pod) const;
   // Empty if no safe choice takes the pod out of all of them.
   Labels labelsToRemove(const Pod& pod, const std::vector<const Service*>& services) const;

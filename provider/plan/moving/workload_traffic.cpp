@@ -31,7 +31,7 @@ bool WorkloadMover::staysWithdrawn(const PodToMove& toMove) {
   if (isHome && readyPodThatIsDue() != nullptr) return false;
   // A pod of another workload may be all that its Service has left.
   decision_.dependencies.otherPods |= status_.ready == 0;
-  return view_.traffic().servicesThatNeed(workload_, pod, round_.podsGoing).empty();
+  return !view_.traffic().emptiesService(workload_, pod, round_.podsGoing);
 }
 
 void WorkloadMover::finishWithdrawal(const PodToMove& toMove) {

@@ -47,7 +47,7 @@ Exposure exposureOf(const Analysis& analysis) {
       exposure.anyServedPodMoves = true;
       const Withdrawal withdrawal =
           traffic.choose({*entry.workload, pod, planned.method->budgets, planned.move == Move::surge});
-      if (withdrawal.risk != Risk::none) addKeys(exposure.atRisk[withdrawal.risk], withdrawal.servicesAtRisk);
+      for (const auto& [service, risk] : withdrawal.risks) exposure.atRisk[risk].insert(service->key());
     }
   }
   for (const auto& [uid, workload] : analysis.workloads) {
@@ -77,6 +77,12 @@ Finding warningOf(Risk risk, const Names& services, const Analysis& analysis) {
   if (risk == Risk::lastEndpoint) {
     return warning("last-endpoint", services, "the only ready pod stops before its replacement starts",
                    "Run a second pod behind the Service, or have its clients retry.");
+  }
+  if (risk == Risk::neededElsewhere) {
+    return warning(
+        "shared-endpoint", services,
+        "a pod is also the last endpoint of another Service, and so is not taken out of service first",
+        fmt::format("Give {}.", addHook));
   }
   if (risk == Risk::localTraffic) {
     return warning(

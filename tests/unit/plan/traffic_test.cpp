@@ -24,6 +24,15 @@ struct Served : Moving {
 
   void pair(const PodSpec& spec = {}) { build::statefulSet(snapshot, "web", {"old", "new"}, spec); }
 
+  // A second Service, which selects web-0 alone.
+  Service& addMemberService() {
+    build::service(snapshot, "member");
+    Service& member = snapshot.services.at("shop/member");
+    member.selector = {{"member", "0"}};
+    pod("web-0").labels["member"] = "0";
+    return member;
+  }
+
   void withdraw(const std::string& name) {
     pod(name).withdrawn = true;
     pod(name).ready = false;
@@ -47,12 +56,12 @@ struct Served : Moving {
   }
 
   // The codes of the findings that name the Service.
-  std::string previewed() const {
+  std::string previewed(const std::string& service = "web") const {
     const PreflightInput input{
         .lineage = "run", .leaving = {"old"}, .expected = {.count = 1}, .routing = drain.routing};
     std::vector<std::string> codes;
     for (const Finding& finding : runPreflight(snapshot, settings, input).findings) {
-      if (finding.subject == "Service shop/web") codes.push_back(finding.code);
+      if (finding.subject == "Service shop/" + service) codes.push_back(finding.code);
     }
     return join(codes, ", ");
   }
@@ -89,6 +98,12 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
        "evict web-0"},
       {"a last endpoint is not withdrawn", [](Served& s) { build::statefulSet(s.snapshot, "web", {"old"}); },
        "evict web-0", "last-endpoint"},
+      {"nor is the last endpoint of another Service, which leaves this one at risk",
+       [](Served& s) {
+         s.pair();
+         s.addMemberService();
+       },
+       "evict web-0", "shared-endpoint"},
       {"another workload's pod behind the Service stands in",
        [](Served& s) {
          build::statefulSet(s.snapshot, "web", {"old"});
@@ -160,6 +175,24 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
     CHECK(served.previewed() == std::string(row.finding));
     CHECK(served.decided() == std::string(row.action));
   }
+}
+
+TEST_CASE_FIXTURE(Served, "a Service that publishes unready pods does not keep a pod in its other Services") {
+  pair();
+  Service& member = addMemberService();
+  member.publishesUnready = true;
+  SUBCASE("as its last endpoint") {
+    CHECK(previewed("member") == "last-endpoint");
+  }
+  SUBCASE("as one of two") {
+    pod("web-1").labels["member"] = "0";
+    CHECK(previewed("member") == "cannot-withdraw");
+  }
+  CHECK(previewed() == "");
+  CHECK(decided() == "unready");
+  withdraw("web-0");
+  CHECK(decided() == "");
+  CHECK(decided(3s) == "evict web-0");
 }
 
 TEST_CASE_FIXTURE(Served, "a withdrawn pod is evicted after the delay, less its own hook") {
