@@ -23,6 +23,7 @@ def test_a_roll_behind_haproxy_loses_no_request(tmp_path, policy, hook_seconds):
         with Traffic({"web": balancer.url}) as seen:
             scene.stack.start_up().wait(3 * BOOT_TIMEOUT, ok=True)
         print(f"{policy}: {dict(seen.failed)} failed of {seen.requests.total()} in {seen.seconds:.0f} s")
+        print(*seen.failures, sep="\n")
         seen.assert_no_failed_request()
         assert_settled(scene.sks)
         assert balancer.members() and not set(balancer.members()) & set(old_members)

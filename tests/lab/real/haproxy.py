@@ -33,8 +33,8 @@ class HaProxy:
         """The addresses of the nodes that it sends to."""
         rows = [line.split(",") for line in run(_command("show stat")).splitlines() if line]
         table = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
-        sending = (row for row in table if row["check_status"] in ("L4OK", "L7OK") and row["weight"] != "0")
-        return [row["svname"] for row in sending]
+        healthy = (row for row in table if row["status"] == "UP" and row["check_status"] == "L7OK")
+        return [row["svname"] for row in healthy if row["weight"] != "0"]
 
     async def _follow_nodes(self) -> None:
         while True:

@@ -63,4 +63,4 @@ class Traffic:
             async with session.get(url, raise_for_status=True) as response:
                 await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            self._report.failures.append(Failure(sent_at, route, repr(error)))
+            self._report.failures.append(Failure(sent_at, route, f"{type(error).__name__}: {error}"))
