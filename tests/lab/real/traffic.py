@@ -15,7 +15,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 
 class Traffic:
-    """Sends from `with` to its end. The report's routes are `<name>` and `<name>, kept alive`.
+    """Sends from `with` to its end. The report's routes are `<name>` and `<name> (kept alive)`.
 
     Nothing is tried again, but for what browsers and Go's client do too: when a server closes an idle
     connection just as a request goes out on it, aiohttp sends that request once more on a new one.
@@ -31,7 +31,7 @@ class Traffic:
     def __enter__(self) -> Report:
         self._began = time.monotonic()
         self._senders = [
-            self._tasks.spawn(self._send(f"{name}, kept alive" if kept else name, url, kept))
+            self._tasks.spawn(self._send(f"{name} (kept alive)" if kept else name, url, kept))
             for name, url in self._urls.items()
             for kept in (False, True)
         ]
