@@ -168,13 +168,14 @@ def test_a_kill_leaves_no_pod_out_of_its_service_for_good(lab, way):
         run.wait()
         if way == "condition":
             wait_until(lambda: not withdrawn(), "the kubelet to put the pod back")
+            stack.edit(triggers=None)
         else:
             assert withdrawn()
         stack.unlock()
-        stack.edit(triggers=None)
         stack.up()
 
     seen.assert_no_failed_request()
-    assert scenario.sks.pools == [scenario.old_pool]
+    (pool,) = scenario.sks.pools
+    assert (pool is scenario.old_pool) == (way == "condition")
     cluster.wait_until_whole()
     assert not withdrawn()

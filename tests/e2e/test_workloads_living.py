@@ -24,7 +24,8 @@ class Living(Scenario):
     def set_up(self) -> None:
         cluster = self.cluster
         cluster.deploy(
-            *(deployment(name, 2) for name in HELD),
+            # The pods that an edit or a scaling deletes are not ours to withdraw, so these have a hook.
+            *(deployment(name, 2, stop_after=2) for name in HELD),
             *(service(name) for name in ("edited", "grown", "shrunk")),
             budget("edited", max_unavailable=1),
             stateful_set("web"),

@@ -16,6 +16,7 @@ from lab.nodes import Nodes
 
 _RESTART_SECONDS = 1
 _STATUS_SYNC_SECONDS = 10
+_QUICKEST_DELETION_SECONDS = 0.5  # a real kubelet has a sandbox to tear down first
 
 
 def workload_of(pod: Json) -> str:
@@ -179,6 +180,7 @@ class Pods:
 
     async def _terminate(self, run: PodRun) -> None:
         meta, spec = run.pod["metadata"], run.pod["spec"]
+        deletable_at = time.monotonic() + _QUICKEST_DELETION_SECONDS
         if run.pod["status"].get("phase") not in ("Succeeded", "Failed"):
             if run.pod["status"].get("phase") == "Running":
                 pre_stop = max(_pre_stop_seconds(container) for container in spec["containers"])
@@ -186,6 +188,7 @@ class Pods:
             run.listening, run.stopped_at = False, time.monotonic()
             if spec["restartPolicy"] != "Always":
                 await self._report(run, "Failed", _exited(143, "Error"))
+        await asyncio.sleep(deletable_at - time.monotonic())
         if run.machine.alive:
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
             await self._client.call("DELETE", run.path, options, tolerate=(404, 409))
