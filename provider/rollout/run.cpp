@@ -10,6 +10,7 @@
 #include "plan/moving/fences.h"
 #include "plan/moving/traffic.h"
 #include "rollout/steps/node_events.h"
+#include "rollout/steps/withdraw_surplus.h"
 
 namespace snp {
 namespace {
@@ -187,7 +188,7 @@ Result<> Run::restoreReadiness() {
 Result<> Run::releasePods() {
   if (withdrawalUnanswered_) SNP_TRY(loadEverything());
   withdrawalUnanswered_ = false;
-  std::ignore = restoreReadiness();
+  std::ignore = restoreReadiness().and_then([&] { return withdrawSurplus(*this); });
   std::vector<PodPatch> patches;
   for (const auto& [key, pod] : snapshot().pods) {
     const auto note = Detachment::of(pod);

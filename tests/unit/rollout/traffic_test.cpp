@@ -82,6 +82,32 @@ TEST_CASE_FIXTURE(Served, "going back, no ReplicaSet is left to delete a pod tha
   expectConverged(small);
 }
 
+TEST_CASE_FIXTURE(Served, "after Ctrl-C in a surge, no ReplicaSet deletes a pod that is in service") {
+  CHECK_FALSE(up(large, {.end = Mishaps::End::cancel, .endAtWrite = std::string(byReadiness) + "lone"}));
+  world.advance(1s);
+  CHECK_FALSE(anyDetached());
+  CHECK(withdrawnPods() == 0);
+  CHECK(witness.stoppedInService == 0);
+}
+
+TEST_CASE_FIXTURE(Served,
+                  "a replacement that was withdrawn after Ctrl-C is put back if the old pod crashes") {
+  bool servesAgain = false;
+  onNews(std::string(byReadiness) + "lone", [&] {
+    world.after(1s, [&] {
+      const auto pods = world.podsOf(world.apps.at("lone"));
+      const auto old = std::ranges::find(pods, false, &Pod::withdrawn);
+      const auto replacement = std::ranges::find(pods, true, &Pod::withdrawn);
+      REQUIRE(replacement != pods.end());
+      crash(world, **old);
+      world.after(1s, [&, pod = *replacement] { servesAgain = world.answers(*pod); });
+    });
+  });
+  CHECK_FALSE(up(large, {.end = Mishaps::End::cancel, .endAtWrite = std::string(byReadiness) + "lone"}));
+  world.advance(2s);
+  CHECK(servesAgain);
+}
+
 TEST_CASE_FIXTURE(Served, "a withdrawn pod is put back at once when its replacement crashes") {
   settings.deregisterDelay = 20s;
   populate({{.name = "direct", .served = true, .podTargets = true}});
