@@ -203,6 +203,23 @@ TEST_CASE_FIXTURE(Served, "a withdrawn pod is evicted after the delay, less its 
   CHECK(decided() == "evict web-0");
 }
 
+TEST_CASE_FIXTURE(Served, "a budget that two workloads share is spent once, though its status lags") {
+  pair();
+  build::statefulSet(snapshot, "worker", {"old", "new"});
+  Budget& budget = build::budget(snapshot, "web");
+  budget.selector = Selector{};
+  budget.maxUnavailable = {1};
+  budget.desiredHealthy = 3;
+  budget.resourceVersion = "7";
+  const Step first = next();
+  REQUIRE(first.actions.size() == 1);
+  REQUIRE(count<Withdraw>(first) == 1);
+  apply(first.actions.front());
+  withdraw("web-0");
+  budget.resourceVersion = "8";
+  CHECK(decided() == "");
+}
+
 TEST_CASE_FIXTURE(Served, "the delay starts anew when the kubelet has put the pod back") {
   pair();
   withdraw("web-0");
