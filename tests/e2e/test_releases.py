@@ -19,12 +19,15 @@ from lab.terraform import Module
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("version", VERSIONS)]
 
 OVERRIDES = [{"namespace": "default", "workload": "absent", "move": "evict"}]
+# Release 0.1 has no trafficDelay, so its programs leave that out, and its pods need a hook.
+HOOK_SECONDS = 2
 
 
 class Pulumi:
     def __init__(self, scene: Scene, strategy: str) -> None:
         self.scene = scene
-        scene.stack.edit(triggers={"image": "1"}, rollout={"strategy": strategy, "overrides": OVERRIDES})
+        rollout = {"strategy": strategy, "overrides": OVERRIDES, "trafficDelay": None}
+        scene.stack.edit(triggers={"image": "1"}, rollout=rollout)
 
     def use(self, folder: Path) -> None:
         self.scene.stack.project.use_product(folder)
@@ -42,7 +45,7 @@ class Pulumi:
 
 class OpenTofu:
     def __init__(self, scene: Scene, strategy: str) -> None:
-        rollout = {"strategy": strategy, "overrides": OVERRIDES}
+        rollout = {"strategy": strategy, "overrides": OVERRIDES, "traffic_delay": None}
         self.module = Module.of_pool(scene.lab, scene.sks, triggers={"image": "1"}, rollout=rollout)
 
     def use(self, folder: Path) -> None:
@@ -66,7 +69,7 @@ def deployed(scene: Scene, kind: type[Engine], version: str, strategy: str = "au
     engine = kind(scene, strategy)
     engine.use(release_dir(version))
     engine.start().wait(ok=True)
-    scene.cluster.deploy(*workloads.small())
+    scene.cluster.deploy(*workloads.small(stop_after=HOOK_SECONDS))
     return engine
 
 

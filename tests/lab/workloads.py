@@ -123,9 +123,10 @@ def one_per(app: str, key: str) -> Json:
     return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
 
 
-def small() -> list[Json]:
+def small(stop_after: int = 0) -> list[Json]:
     """The least that shows an outage: one single replica and one pair, quick to move."""
-    return [deployment("single"), deployment("pair", 2), service("single"), service("pair")]
+    single, pair = deployment("single", stop_after=stop_after), deployment("pair", 2, stop_after=stop_after)
+    return [single, pair, service("single"), service("pair")]
 
 
 REFERENCE_NODES = 6
