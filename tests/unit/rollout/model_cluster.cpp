@@ -168,7 +168,7 @@ Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch) {
 
 Result<EvictionAnswer> ModelCluster::dryRunEviction(const PodName& pod) {
   SNP_TRY(process_.read(0s));
-  const EvictionAnswer answer = admitEviction(world_, pod, "", true);
+  EvictionAnswer answer = admitEviction(world_, pod, "", true);
   if (answer.kind == EvictionAnswer::Kind::gone) reread(Watch::pods, &Snapshot::pods, pod.key());
   return answer;
 }
