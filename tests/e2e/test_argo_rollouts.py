@@ -63,7 +63,9 @@ def test_a_canary_that_waits_for_a_person_blocks_the_preview(lab: Lab):
 def test_the_pods_of_a_canary_stay_until_it_is_promoted(lab: Lab):
     scenario = Scenario(lab)
     argo = ArgoRollouts(lab, scenario.cluster)
-    argo.deploy(service("web"), rollout("web", 4, canary({"duration": "1h"})), deployment("other", 2))
+    # The pods that the promotion deletes are not ours to withdraw, so they have a hook.
+    web = rollout("web", 4, canary({"duration": "1h"}), stop_after=2)
+    argo.deploy(service("web"), web, deployment("other", 2))
     argo.update("web")
     before = scenario.cluster.placement("web")
 
@@ -85,7 +87,8 @@ def test_the_released_role_may_not_read_rollouts_so_their_pods_are_evicted(lab: 
     argo = ArgoRollouts(lab, scenario.cluster)
     role = ROOT / "tests/fixtures/rbac-0.1/rollout.yaml"
     assert scenario.cluster.kubectl("apply", "-f", str(role)).returncode == 0
-    argo.deploy(service("web"), rollout("web", 3, canary({})))
+    # Nor may it withdraw a pod that is evicted, so these have a hook.
+    argo.deploy(service("web"), rollout("web", 3, canary({}), stop_after=2))
 
     scenario.replace(exoscale=UNDER_THE_ROLE)
 
