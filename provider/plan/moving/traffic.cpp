@@ -30,6 +30,13 @@ bool readinessIsMoot(const PodToWithdraw& leaving, const std::vector<const Servi
          (!leaving.surged && std::ranges::any_of(leaving.budgets, wouldHoldUnready));
 }
 
+// A Service that publishes unready pods keeps one that is withdrawn by its condition.
+bool withdrawalLeavesAny(const Pod& pod, const std::vector<const Service*>& services) {
+  const bool byLabels = !withdrawnLabels(pod).empty();
+  return std::ranges::any_of(services,
+                             [&](const Service* service) { return byLabels || !service->publishesUnready; });
+}
+
 Withdrawal noWithdrawal(const std::vector<const Service*>& services, Risk risk) {
   Withdrawal withdrawal;
   for (const Service* service : services) withdrawal.risks[service] = risk;
@@ -112,27 +119,24 @@ Labels Traffic::labelsToRemove(const Pod& pod, const std::vector<const Service*>
 }
 
 bool Traffic::emptiesService(const Workload& workload, const Pod& pod, const Names& going) const {
-  const bool byLabels = !withdrawnLabels(pod).empty();
-  return std::ranges::any_of(servicesThatNeed(workload, pod, going),
-                             [&](const Service* service) { return byLabels || !service->publishesUnready; });
+  return withdrawalLeavesAny(pod, servicesThatNeed(workload, pod, going));
 }
 
 Withdrawal Traffic::choose(const PodToWithdraw& leaving, const Names& going) const {
-  Withdrawal withdrawal = chooseWay(leaving, going);
-  if (leaving.surged) return withdrawal;
-  for (const Service* service : servicesThatNeed(leaving.workload, leaving.pod, going))
-    withdrawal.risks[service] = Risk::lastEndpoint;
+  if (leaving.surged) return chooseWay(leaving, {});
+  const auto needy = servicesThatNeed(leaving.workload, leaving.pod, going);
+  Withdrawal withdrawal = chooseWay(leaving, needy);
+  for (const Service* service : needy) withdrawal.risks[service] = Risk::lastEndpoint;
   return withdrawal;
 }
 
-Withdrawal Traffic::chooseWay(const PodToWithdraw& leaving, const Names& going) const {
+Withdrawal Traffic::chooseWay(const PodToWithdraw& leaving, const std::vector<const Service*>& needy) const {
   const Pod& pod = leaving.pod;
   const Duration delay = delayFor(pod);
   if (delay == 0s) return {};
 
   const auto services = servicesOf(pod);
-  if (!leaving.surged && emptiesService(leaving.workload, pod, going))
-    return noWithdrawal(services, Risk::neededElsewhere);
+  if (withdrawalLeavesAny(pod, needy)) return noWithdrawal(services, Risk::neededElsewhere);
   const auto arrivesByItsNode = [&](const Service* service) {
     return service->localTraffic && !hasPodTargets(*service, pod);
   };

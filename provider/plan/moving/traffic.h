@@ -64,7 +64,8 @@ class Traffic {
   Withdrawal choose(const PodToWithdraw& leaving, const Names& going = {}) const;
 
  private:
-  Withdrawal chooseWay(const PodToWithdraw& leaving, const Names& going) const;
+  // `needy` are the Services whose last endpoint it is.
+  Withdrawal chooseWay(const PodToWithdraw& leaving, const std::vector<const Service*>& needy) const;
   bool hasPodTargets(const Service& service, const Pod& pod) const;
   // Empty if no safe choice takes the pod out of all of them.
   Labels labelsToRemove(const Pod& pod, const std::vector<const Service*>& services) const;
