@@ -57,8 +57,7 @@ PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
   }
   status.leftBehind = status.state != "Progressing" && neverCameUp(status.record);
   for (const auto& [key, pod] : snapshot.pods) {
-    const auto note = Detachment::of(pod);
-    if (note && note->lineage == lineage && !pod.terminating()) status.detachedPods.push_back(key);
+    if (isDetachedBy(pod, lineage) && !pod.terminating()) status.detachedPods.push_back(key);
   }
   return status;
 }

@@ -22,4 +22,9 @@ std::string Detachment::text() const {
                      replicas, otherLabel);
 }
 
+bool isDetachedBy(const Pod& pod, const std::string& lineage) {
+  const auto note = Detachment::of(pod);
+  return note && note->lineage == lineage;
+}
+
 }  // namespace snp

@@ -23,4 +23,6 @@ struct Detachment {
   std::string text() const;
 };
 
+bool isDetachedBy(const Pod& pod, const std::string& lineage);
+
 }  // namespace snp

@@ -191,8 +191,7 @@ Result<> Run::releasePods() {
   std::ignore = restoreReadiness().and_then([&] { return withdrawSurplus(*this); });
   std::vector<PodPatch> patches;
   for (const auto& [key, pod] : snapshot().pods) {
-    const auto note = Detachment::of(pod);
-    if (!note || note->lineage != lineage_) continue;
+    if (!isDetachedBy(pod, lineage_)) continue;
     PodPatch patch = reattachPatch(snapshot(), pod).value_or(PodPatch{PodName::of(pod)});
     // One whose ReplicaSet is gone stays detached, and has to serve.
     if (!pod.terminating()) restoreLabels(pod, patch);

@@ -9,11 +9,6 @@
 namespace snp {
 namespace {
 
-bool isDetachedBy(const Pod& pod, const std::string& lineage) {
-  const auto note = Detachment::of(pod);
-  return note && note->lineage == lineage;
-}
-
 // Such a peer may be ready for a moment only, so the pod is no sure surplus.
 bool hasPeerCrashedSince(const Workload& workload, const Pod& pod) {
   return std::ranges::any_of(
