@@ -40,6 +40,9 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   known.key = workload.key();
   known.mostPods = std::max(known.mostPods, status.attached);
   known.edited |= controller != nullptr && controller->updating;
+  // Else a scale-up would end each withdrawal that a scale-down had allowed, and an autoscaler never rests.
+  if (controller != nullptr && !controller->inCanary)
+    known.readyBeforeMove = std::min(known.readyBeforeMove, controller->replicas);
   if (controller == nullptr) known.owner = workload.pods.front()->controller;
   if (!status.keepsCount) known.baseline.ready = 0;
   if (!status.keepsCount || status.podsToMove.empty()) return;

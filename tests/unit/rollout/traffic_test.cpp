@@ -133,6 +133,22 @@ TEST_CASE_FIXTURE(Served, "a withdrawn pod whose eviction is then refused serves
   CHECK(witness.stoppedInService == 0);
 }
 
+TEST_CASE_FIXTURE(Running, "a scale-up does not end a withdrawal that a scale-down has allowed") {
+  populate({{.name = "scaled", .replicas = 4, .served = true}});
+  App& app = world.apps.at("scaled");
+  const auto scaleTo = [&](int replicas) {
+    app.replicas = replicas;
+    publishChange(world, app);
+    witness.userScales(app);
+  };
+  bool restored = false;
+  onNews("pod scaled-", [&] { world.after(3s, [&] { scaleTo(3); }); });
+  onNews("withdraw scaled-", [&] { world.after(1s, [&] { scaleTo(4); }); });
+  onNews("restore scaled-", [&] { restored = true; });
+  CHECK(up(large));
+  CHECK_FALSE(restored);
+}
+
 TEST_CASE_FIXTURE(Served, "the longest withdrawal fits between two of a kubelet's syncs on a slow server") {
   settings.trafficDelay = 20s;
   CHECK(up(large, {.watchLag = 300ms, .changeDelay = 1200ms}));

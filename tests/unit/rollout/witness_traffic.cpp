@@ -13,10 +13,14 @@ bool isSurged(const Pod& pod) {
   return pod.annotations.contains("safenodepool/detached");
 }
 
+bool hasJustCrashed(const World& world, const Pod& pod) {
+  return pod.lastExitAt && world.wallNow() - *pod.lastExitAt <= newsDelay;
+}
+
 // A peer that has only just crashed, died or come up may still look as it did before.
 bool mayHaveOtherEndpoint(World& world, const Pod& pod) {
   return std::ranges::any_of(world.podsOf(*world.appOf(pod)), [&](const Pod* peer) {
-    const bool justCrashed = peer->lastExitAt && world.wallNow() - *peer->lastExitAt <= newsDelay;
+    const bool justCrashed = hasJustCrashed(world, *peer);
     const bool justChanged = world.appOf(pod)->changedAt && peer->terminating();
     const bool onDeadMachine = !peer->node.empty() && world.vms.at(peer->node).diedAt;
     return peer != &pod && (justCrashed || justChanged || onDeadMachine || world.answers(*peer));
@@ -35,7 +39,11 @@ void Witness::beforeWithdrawing(const Pod& pod) {
   checkCapacityWithout(pod, true);
   if (!mayHaveOtherEndpoint(world_, pod)) object(pod.name + " was withdrawn as its Service's last endpoint");
   const Budget* budget = lookUp(world_.api.budgets, "shop/" + world_.appOf(pod)->name);
-  if (budget != nullptr && budget->disruptionsAllowed == 0)
+  // No request both asks a budget and withdraws a pod, so a peer can crash between the two.
+  const auto lostSinceAsked = std::ranges::count_if(world_.podsOf(*world_.appOf(pod)), [&](const Pod* peer) {
+    return !peer->ready && hasJustCrashed(world_, *peer);
+  });
+  if (budget != nullptr && budget->currentHealthy + lostSinceAsked <= budget->desiredHealthy)
     object(pod.name + " was withdrawn past its budget");
 }
 
