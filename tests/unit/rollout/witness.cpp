@@ -134,7 +134,7 @@ void Witness::beforeStopping(const Pod& pod) {
   if (evicting) {
     lastEviction_[pod.node] = world_.now;
     removedSinceEviction_ = false;
-    lastEvictionOf_[app->name] = world_.now;
+    lastMoveOf_[app->name] = world_.now;
     movedOff_[pod.node].insert(app->name);
   }
   checkCapacityWithout(pod, evicting);
@@ -200,7 +200,7 @@ void Witness::beforeRemoving(const Vm& vm) {
     const App& app = world_.apps.at(name);
     const bool justChanged = app.changedAt && world_.now - *app.changedAt <= newsDelay;
     // Another pool's run may take its next pod while this removal is on its way.
-    if (severalLineages && world_.now - lastEvictionOf_.at(name) <= removalDelay) continue;
+    if (severalLineages && world_.now - lastMoveOf_.at(name) <= removalDelay) continue;
     if (!justChanged && readyPods(app, nullptr, 0s, tooRecent) + strandedPods(app) < owedTo(app)) {
       object(fmt::format("machine {} was removed before {} was as ready as it had been", vm.id, name));
     }

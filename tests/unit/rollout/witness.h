@@ -64,9 +64,9 @@ class Witness {
   Table<int> owed_;  // by app
   Names firstMachines_;
   Names userCordons_;
-  Table<Duration> lastEviction_;    // by node
-  Table<Duration> lastEvictionOf_;  // by app
-  Table<Names> movedOff_;           // the apps, by node
+  Table<Duration> lastEviction_;  // by node
+  Table<Duration> lastMoveOf_;    // by app: its last withdrawal or eviction
+  Table<Names> movedOff_;         // the apps, by node
   bool removedSinceEviction_ = true;
   std::vector<std::string> complaints_;
 };

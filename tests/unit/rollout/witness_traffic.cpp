@@ -36,6 +36,7 @@ bool surelyHasOtherEndpoint(World& world, const Pod& pod) {
 }  // namespace
 
 void Witness::beforeWithdrawing(const Pod& pod) {
+  lastMoveOf_[world_.appOf(pod)->name] = world_.now;
   checkCapacityWithout(pod, true);
   if (!mayHaveOtherEndpoint(world_, pod)) object(pod.name + " was withdrawn as its Service's last endpoint");
   const Budget* budget = lookUp(world_.api.budgets, "shop/" + world_.appOf(pod)->name);
