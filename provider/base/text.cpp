@@ -4,7 +4,10 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
+#include <numeric>
+#include <utility>
 
 namespace snp {
 namespace {
@@ -43,6 +46,29 @@ std::string_view trim(std::string_view text) {
 
 std::string lowerCase(std::string_view text) {
   return absl::AsciiStrToLower(forAbseil(text));
+}
+
+std::string escapeMarkdown(std::string_view text) {
+  constexpr std::string_view markup = R"(\`*_[]<>|&~)";
+  std::string escaped;
+  for (const char letter : text) {
+    if (markup.find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter == '\n' ? ' ' : letter;
+  }
+  return escaped;
+}
+
+size_t editDistance(const std::string& from, const std::string& to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t at = 1; at < row.size(); ++at) {
+      const size_t best = std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter == to[at - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[at], best);
+    }
+  }
+  return row.back();
 }
 
 std::optional<int64_t> parseInteger(std::string_view text) {

@@ -18,6 +18,10 @@ std::string counted(int64_t count, std::string_view noun);
 
 std::string_view trim(std::string_view text);
 std::string lowerCase(std::string_view text);
+// For one line or table cell, in which nothing is to become markup.
+std::string escapeMarkdown(std::string_view text);
+// How many letters must be added, dropped or changed.
+size_t editDistance(const std::string& from, const std::string& to);
 // The whole text must be a decimal integer.
 std::optional<int64_t> parseInteger(std::string_view text);
 

@@ -3,8 +3,10 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "cli/rollout_flags.h"
+#include "model/keys.h"
 #include "rollout/checks.h"
 #include "rollout/node_route.h"
+#include "rollout/record/record.h"
 
 namespace snp::cli {
 namespace {
@@ -26,7 +28,25 @@ const char* nameOf(Severity severity) {
   return severity == Severity::blocker ? "blocker" : severity == Severity::warning ? "warning" : "note";
 }
 
+// By the record of the node's pool, if it has one that we may read.
+std::optional<Duration> lastBootTime(Cluster& cluster, const Node& node) {
+  const std::string pool = valueOf(node.labels, keys::pool);
+  if (pool.empty()) return std::nullopt;
+  for (const Document& document : cluster.listDocuments().value_or(std::vector<Document>{})) {
+    const auto record = decodeRecord(document);
+    if (record && record->applied && record->applied->logicalName == pool) return record->bootTime;
+  }
+  return std::nullopt;
+}
+
+PlanFormat formatFrom(const Arguments& arguments) {
+  if (arguments.has("--markdown")) return PlanFormat::markdown;
+  return arguments.has("--plan") ? PlanFormat::table : planFormatOfEnvironment();
+}
+
 Result<Verdict> judge(const Invocation& call) {
+  if (call.arguments.has("--json") && call.arguments.has("--markdown"))
+    return fail(ErrorKind::invalid, "--json and --markdown are two formats. Give one of them.");
   SNP_LET(selector, call.arguments.selector("--selector"));
   SNP_LET(settings, settingsFrom(call.arguments));
   Invocation brief = call;
@@ -38,9 +58,14 @@ Result<Verdict> judge(const Invocation& call) {
     return fail(ErrorKind::invalid, "No node matches {}. {}", selector.text(),
                 suggestSelectors(cluster->snapshot()));
   }
-  const PreflightInput input{.leaving = nodes, .expected = {.count = static_cast<int>(nodes.size())}};
+  const PreflightInput input{
+      .leaving = nodes,
+      .expected = {.count = static_cast<int>(nodes.size()),
+                   .bootTime = lastBootTime(*cluster, cluster->snapshot().nodes.at(*nodes.begin()))}};
   SNP_LET(preflight, checkMoves(call.context, *cluster, settings, input));
   for (auto& finding : preflight.findings) {
+    // A user who may only read is what this command is made for.
+    if (finding.code == "unchecked") finding.severity = Severity::note;
     if (finding.code != "permissions" && finding.code != "may-not-withdraw") continue;
     finding.severity = Severity::note;
     finding.wayOn = "This check needs none of that, but a rollout does. " + finding.wayOn;
@@ -48,18 +73,32 @@ Result<Verdict> judge(const Invocation& call) {
   return Verdict{selector, nodes, std::move(preflight)};
 }
 
-void printText(Console& console, const Verdict& verdict) {
+std::string markdownOf(const Findings& findings) {
+  std::string text;
+  for (const Finding& finding : findings) {
+    text +=
+        fmt::format("\n- {} `{}`",
+                    escapeMarkdown(fmt::format("{}: {}. {}", finding.subject, finding.cause, finding.wayOn)),
+                    finding.code);
+  }
+  return text;
+}
+
+void printText(Console& console, const Verdict& verdict, PlanFormat format) {
   const Preflight& preflight = verdict.preflight;
+  const bool markdown = format == PlanFormat::markdown;
   console.print(fmt::format("Replacing the {} of {} with new ones like them:\n{}",
                             counted(std::ssize(verdict.nodes), "node"), verdict.selector.text(),
                             preflight.summary()));
+  if (!preflight.plan.workloads.empty()) console.print(preflight.plan.text(format));
   for (const auto& [severity, tone] : {std::pair{Severity::note, Tone::plain},
                                        {Severity::warning, Tone::warning},
                                        {Severity::blocker, Tone::bad}}) {
     if (verdict.count(severity) == 0) continue;
     console.print("");
-    console.print(fmt::format("{}:\n{}", counted(verdict.count(severity), nameOf(severity)),
-                              describe(withSeverity(preflight.findings, severity))),
+    const Findings findings = withSeverity(preflight.findings, severity);
+    console.print(fmt::format("{}:\n{}", counted(std::ssize(findings), nameOf(severity)),
+                              markdown ? markdownOf(findings) : describe(findings, format)),
                   tone);
   }
   console.print("");
@@ -68,6 +107,36 @@ void printText(Console& console, const Verdict& verdict) {
   } else {
     console.print("Nothing blocks a rollout. Nothing was changed.", Tone::good);
   }
+}
+
+OrderedJson secondsOf(std::optional<Duration> time) {
+  return time ? OrderedJson(std::chrono::round<std::chrono::seconds>(*time).count()) : OrderedJson();
+}
+
+OrderedJson jsonOf(const ChangePlan& plan) {
+  OrderedJson workloads = OrderedJson::array();
+  for (const WorkloadPlan& workload : plan.workloads) {
+    workloads.push_back({{"namespace", workload.ns},
+                         {"name", workload.name},
+                         {"kind", workload.kind},
+                         {"pods", workload.pods},
+                         {"method", nameOf(workload.method)},
+                         {"reason", redact(workload.reason)},
+                         {"ready", workload.ready},
+                         {"fewestReady", workload.fewestReady},
+                         {"seconds", secondsOf(workload.time)},
+                         {"localFiles", workload.localFiles}});
+  }
+  const Estimate& estimate = plan.estimate;
+  return {{"estimate",
+           {{"seconds", secondsOf(estimate.total())},
+            {"bootSeconds", secondsOf(estimate.boot)},
+            {"moveSeconds", secondsOf(estimate.moves)},
+            {"soakSeconds", secondsOf(estimate.soak)},
+            {"removalSeconds", secondsOf(estimate.removal)},
+            {"longestPart", estimate.longestPart()},
+            {"slowestWorkload", estimate.slowest}}},
+          {"workloads", workloads}};
 }
 
 OrderedJson jsonOf(const Verdict& verdict) {
@@ -95,7 +164,8 @@ OrderedJson jsonOf(const Verdict& verdict) {
             {"blockers", verdict.count(Severity::blocker)},
             {"warnings", verdict.count(Severity::warning)},
             {"notes", verdict.count(Severity::note)}}},
-          {"findings", findings}};
+          {"findings", findings},
+          {"plan", jsonOf(preflight.plan)}};
 }
 
 OrderedJson jsonOf(const Error& error) {
@@ -108,7 +178,7 @@ Result<Exit> check(const Invocation& call) {
     const OrderedJson json = verdict ? jsonOf(*verdict) : jsonOf(verdict.error());
     call.console.print(json.dump(2, ' ', true, OrderedJson::error_handler_t::replace));
   } else if (verdict) {
-    printText(call.console, *verdict);
+    printText(call.console, *verdict, formatFrom(call.arguments));
   }
   // Only findings may exit as blocked.
   if (!verdict) return fail(Error{ErrorKind::failed, verdict.error().message});
@@ -123,9 +193,12 @@ Command checkCommand() {
           "Exit codes: 0 nothing blocks, 1 the check failed, 2 blocked.\n\n"
           "Examples:\n"
           "  safenodepool check --selector cloud.google.com/gke-nodepool=workers\n"
+          "  safenodepool check --selector pool=a --plan --soak 5m\n"
           "  safenodepool check --selector pool=a --override '{workload: db, move: evict}'",
-          withMethodFlags(
+          withRolloutFlags(
               {{"--selector", "SELECTOR", "The nodes, by label, as for kubectl", Option::Use::required},
+               {"--plan", "", "List every workload with its method and time, and every finding"},
+               {"--markdown", "", "The same as Markdown, for a change ticket"},
                {"--json", "", "Print the result as JSON"}}),
           check};
 }

@@ -10,7 +10,7 @@
 namespace snp::cli {
 namespace {
 
-enum class Group { method, pace, verdict };
+enum class Group { pace, verdict };
 
 struct Flag {
   const char* name;
@@ -24,9 +24,9 @@ constexpr const char* overrideFlag = "--override";
 constexpr const char* overrideExample = "'{namespace: shop, workload: db, move: evict}'";
 constexpr std::array flags = {
     Flag{"--require-zero-downtime", "requireZeroDowntime", "",
-         "Refuse a move that leaves a workload no ready pod", Group::method},
+         "Refuse a move that leaves a workload no ready pod", Group::pace},
     Flag{"--traffic-delay", "trafficDelay", "DURATION",
-         "How long a pod is out of its Services before it stops", Group::method},
+         "How long a pod is out of its Services before it stops", Group::pace},
     Flag{"--timeout", "timeout", "DURATION", "The longest time without progress", Group::pace},
     Flag{"--ready-timeout", "readyTimeout", "DURATION", "The longest wait for one node or pod", Group::pace},
     Flag{"--settle", "settle", "DURATION", "From a ready replacement to the eviction", Group::pace},
@@ -68,10 +68,6 @@ std::string flagFor(std::string_view path) {
 }
 
 }  // namespace
-
-std::vector<Option> withMethodFlags(std::vector<Option> options) {
-  return withFlags(std::move(options), Group::method);
-}
 
 std::vector<Option> withPaceFlags(std::vector<Option> options) {
   return withFlags(std::move(options), Group::pace);

@@ -8,9 +8,7 @@
 // The `rollout` input, as flags.
 namespace snp::cli {
 
-// Adds those that decide how a pod moves.
-std::vector<Option> withMethodFlags(std::vector<Option> options);
-// Adds those, and the ones that set the pace of any move.
+// Adds those that decide how a pod moves, and how fast.
 std::vector<Option> withPaceFlags(std::vector<Option> options);
 // Adds all of them.
 std::vector<Option> withRolloutFlags(std::vector<Option> options);

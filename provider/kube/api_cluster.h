@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -31,6 +32,7 @@ class ApiCluster final : public Cluster {
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
+  DryRunAnswer dryRun(const DryRun& write) override;  // in api_cluster_dry_runs.cpp
   void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
 
   Result<std::optional<int>> replicasOf(const std::string& ns, const OwnerReference& owner) override;
@@ -57,6 +59,20 @@ class ApiCluster final : public Cluster {
   void observe(const Kind& kind, const Json& object);
   void notePodTerminates(const PodName& pod);
 
+  ApiRequest patchRequest(PodPatch patch) const;
+  // Returns whether the server has refused a change of a pod's owners. Later patches leave that out.
+  bool noteOwnerRefusal(const std::string& message);
+  bool mayFenceBeCritical(const Fence& fence);
+
+  // In api_cluster_dry_runs.cpp.
+  bool isPermitted(const Permission& permission);
+  DryRunAnswer rehearse(const Replacement& replacement);
+  DryRunAnswer rehearse(const Eviction& eviction);
+  DryRunAnswer rehearse(const PodPatch& patch);
+  DryRunAnswer rehearse(const ReadinessPatch& patch);
+  DryRunAnswer rehearse(const NodePatch& patch);
+  DryRunAnswer rehearse(const Fence& fence);
+
   // None if the kind has no scale, or we may not know.
   Result<std::optional<std::string>> scalePath(const std::string& ns, const OwnerReference& owner);
 
@@ -67,6 +83,9 @@ class ApiCluster final : public Cluster {
   std::mutex cacheMutex_;
   std::mutex fenceMutex_;
   std::mutex discoveryMutex_;
+  std::mutex permissionsMutex_;
+  Table<bool> permitted_;  // by verb, resource and namespace
+  std::atomic<bool> ownersAreFixed_ = false;
   Table<std::string> discovered_;  // the server's reply, by apiVersion
 };
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
 #include "kube/api_cluster.h"
 #include "kube/encode.h"
 #include "kube/reply.h"
@@ -9,8 +8,6 @@
 
 namespace snp {
 namespace {
-
-constexpr std::string_view webhookIsDown = "failed calling webhook";
 
 std::string pathOf(const PodName& pod) {
   return apiPath("v1", "pods", pod.ns, pod.name);
@@ -37,18 +34,13 @@ std::optional<EvictionAnswer> refusalIn(const HttpResponse& response) {
   using enum EvictionAnswer::Kind;
   if (response.ok()) return std::nullopt;
   const auto status = ApiStatus::of(response);
-  auto parts = status.causeMessages;
-  std::erase_if(parts, [&](const std::string& part) { return status.says(part); });
-  parts.insert(parts.begin(), status.message);
-  const auto message = join(parts, " ");
-  if (status.deniedByAdmission() || status.says(webhookIsDown) || status.hasCause("NamespaceTerminating")) {
+  const std::string message = status.wholeMessage();
+  if (status.deniedByAdmission() || status.says(failedWebhookCall) ||
+      status.hasCause("NamespaceTerminating")) {
     return EvictionAnswer{later, message};
   }
   if (status.says("more than one PodDisruptionBudget")) return EvictionAnswer{twoBudgets, message};
-  const bool spent =
-      response.status == 429 && (status.hasCause("DisruptionBudget") || status.says("disruption budget"));
-  const bool overrun = response.status == 403 && status.objectKind == "poddisruptionbudget";
-  if (spent || overrun) return EvictionAnswer{budget, message};
+  if (status.deniedByBudget(response.status)) return EvictionAnswer{budget, message};
   return std::nullopt;
 }
 
@@ -134,11 +126,28 @@ Result<bool> ApiCluster::stillExists(const PodName& pod) {
   return false;
 }
 
+ApiRequest ApiCluster::patchRequest(PodPatch patch) const {
+  if (ownersAreFixed_) {
+    patch.addOwner.reset();
+    patch.removeOwnerUid.clear();
+  }
+  return {.method = "PATCH",
+          .path = pathOf(patch.pod),
+          .body = encode::podPatch(patch),
+          .contentType = strategicPatch};
+}
+
+// OpenShift lets only those who may delete a pod change its owners. A surge works without that.
+bool ApiCluster::noteOwnerRefusal(const std::string& message) {
+  if (message.find("cannot set an ownerRef") == std::string::npos) return false;
+  ownersAreFixed_ = true;
+  return true;
+}
+
 Result<> ApiCluster::patchPod(const PodPatch& patch) {
-  return writePod(patch.pod, {.method = "PATCH",
-                              .path = pathOf(patch.pod),
-                              .body = encode::podPatch(patch),
-                              .contentType = strategicPatch});
+  auto written = writePod(patch.pod, patchRequest(patch));
+  if (written || !noteOwnerRefusal(written.error().message)) return written;
+  return writePod(patch.pod, patchRequest(patch));
 }
 
 Result<> ApiCluster::patchReadiness(const ReadinessPatch& patch) {
@@ -169,6 +178,7 @@ Result<EvictionAnswer> ApiCluster::dryRunEviction(const PodName& pod) {
   SNP_TRY(checkIdentified(pod));
   ApiRequest request = evictionRequest(*api_, pod, "");
   request.query = {{"dryRun", "All"}};
+  request.body = encode::dryRunEviction(pod);
   SNP_LET(response, api_->send(request));
   if (auto refusal = refusalIn(response)) return std::move(*refusal);
   if (response.status == 404 || response.status == 409) {
@@ -205,7 +215,7 @@ Result<> ApiCluster::deletePod(const PodName& pod) {
   auto deleted = api_->remove(pathOf(pod), pod.uid);
   if (deleted) notePodTerminates(pod);
   // The server has answered, and will answer the same for as long as that webhook is down.
-  if (!deleted && deleted.error().message.find(webhookIsDown) != std::string::npos)
+  if (!deleted && deleted.error().message.find(failedWebhookCall) != std::string::npos)
     return fail(ErrorKind::denied, "{}", deleted.error().message);
   if (failedWith(deleted, ErrorKind::notFound) || failedWith(deleted, ErrorKind::conflict)) {
     SNP_LET(exists, stillExists(pod));
@@ -214,18 +224,25 @@ Result<> ApiCluster::deletePod(const PodName& pod) {
   return deleted;
 }
 
+// The scheduler would preempt a fence of lower priority than the pod that it keeps off. But a full node's
+// kubelet kills another pod to admit a critical one.
+bool ApiCluster::mayFenceBeCritical(const Fence& fence) {
+  const std::lock_guard lock(cacheMutex_);
+  return hasFreePodSlot(snapshot(), fence.node);
+}
+
 Result<> ApiCluster::createFence(const Fence& fence) {
   // One at a time, or two fences could count on the same free slot.
   const std::lock_guard oneFence(fenceMutex_);
-  // The scheduler would preempt a fence of lower priority than the pod that it keeps off. But a full node's
-  // kubelet kills another pod to admit a critical one.
-  const bool critical = [&] {
-    const std::lock_guard lock(cacheMutex_);
-    return hasFreePodSlot(snapshot(), fence.node);
-  }();
-  auto reply = api_->call({.method = "POST",
-                           .path = apiPath("v1", "pods", ownNamespace),
-                           .body = encode::fence(fence, critical)});
+  const auto create = [&](bool critical) {
+    return api_->call({.method = "POST",
+                       .path = apiPath("v1", "pods", ownNamespace),
+                       .body = encode::fence(fence, critical)});
+  };
+  const bool critical = mayFenceBeCritical(fence);
+  auto reply = create(critical);
+  // A policy or a quota may reserve that priority.
+  if (critical && failedWith(reply, ErrorKind::denied)) reply = create(false);
   if (failedWith(reply, ErrorKind::conflict)) {
     reply = api_->get(pathOf({ownNamespace, fence.name}));
     // The same step was removing an old one of that name. The next step asks again.

@@ -22,6 +22,10 @@ std::vector<std::string> forbiddenAmong(const std::vector<Attempted>& lists, Kin
   return resources;
 }
 
+bool isTolerable(const Kind& kind, const ListError& error) {
+  return error.forbidden || (error.notServed && kind.need == Kind::Need::quietWithout && kind.isNeeded);
+}
+
 // Fails unless each kind was listed, or is forbidden and can be done without.
 Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs,
                                          const std::function<bool(const Kind&)>& wanted) {
@@ -34,11 +38,11 @@ Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs,
       [&](size_t index) {
         auto& [kind, listing] = lists[index];
         listing = listKind(api, *kind, specs);
-        return listing || listing.error().forbidden;
+        return listing || isTolerable(*kind, listing.error());
       },
       lists.size());
   for (const auto& [kind, listing] : lists) {
-    if (listing || listing.error().forbidden) continue;
+    if (listing || isTolerable(*kind, listing.error())) continue;
     const Error& error = listing.error();
     return fail(error.kind == ErrorKind::notFound ? ErrorKind::unavailable : error.kind, "{}", error.message);
   }
@@ -57,15 +61,6 @@ std::string warningAboutUnread(const WorkloadKind& kind) {
       kind.resource, kind.apiVersion);
 }
 
-bool ownsAnything(const WorkloadKind& kind, const Snapshot& snapshot) {
-  const auto owns = [&](const std::optional<OwnerReference>& owner) {
-    return owner && kind.isKindOf(*owner);
-  };
-  return std::ranges::any_of(snapshot.controllers,
-                             [&](const auto& entry) { return owns(entry.second.owner); }) ||
-         std::ranges::any_of(snapshot.pods, [&](const auto& entry) { return owns(entry.second.controller); });
-}
-
 }  // namespace
 
 Cache::Cache(KubeApi& api, const WatchTiming& timing) : api_(api), timing_(timing) {}
@@ -79,10 +74,9 @@ Cache::~Cache() {
 Result<> Cache::load(Cluster::Scope scope) {
   if (scope == Cluster::Scope::nodes)
     return loadKinds([](const Kind& kind) { return &kind == &nodeKind() || &kind == &leaseKind(); });
-  SNP_TRY(loadKinds([](const Kind& kind) { return kind.custom == nullptr; }));
-  // A refused list would not tell whether the cluster has the kind at all. Its pods' owners do.
-  return loadKinds(
-      [&](const Kind& kind) { return kind.custom != nullptr && ownsAnything(*kind.custom, snapshot()); });
+  SNP_TRY(loadKinds([](const Kind& kind) { return !kind.isNeeded; }));
+  // A refused list would not tell whether the cluster has such a kind at all. Its pods do.
+  return loadKinds([&](const Kind& kind) { return kind.isNeeded && kind.isNeeded(snapshot()); });
 }
 
 Result<> Cache::loadKinds(const std::function<bool(const Kind&)>& wanted) {

@@ -8,6 +8,7 @@
 #include "base/result.h"
 #include "base/time.h"
 #include "model/changes.h"
+#include "model/dry_run.h"
 #include "model/routing.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
@@ -94,8 +95,10 @@ class Cluster {
   // One that exists already is no error.
   virtual Result<> createFence(const Fence& fence) = 0;
 
+  // One short try, which leaves the snapshot as it is.
+  virtual DryRunAnswer dryRun(const DryRun& write) = 0;
   // Runs task(0) to task(count - 1), `mostAtOnce` at a time, and starts no further one after one returns
-  // false. A task may make the writes above and call replicasOf(), but must not read the snapshot.
+  // false. A task may make the calls above and call replicasOf(), but must not read the snapshot.
   virtual void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) = 0;
 
   // How many pods a controller of an unknown kind wants: 0 if it is gone, none if it does not tell.

@@ -31,6 +31,7 @@ Claim claim(JsonView object);
 Volume volume(JsonView object);
 VolumeAttachment attachment(JsonView object);
 Resources attachLimits(JsonView csiNode);
+std::string extendedResourceName(JsonView deviceClass);
 Quota quota(JsonView object);
 Labels namespaceLabels(JsonView object);
 std::vector<Webhook> webhooks(JsonView configuration);

@@ -139,7 +139,8 @@ Claim claim(JsonView object) {
           .singleNode = !holdsAny(object["spec"]["accessModes"], {"ReadWriteMany", "ReadOnlyMany"}),
           .ephemeral = owner && owner->kind == "Pod",
           .selectedNode = metadata["annotations"]["volume.kubernetes.io/selected-node"].text(),
-          .labels = metadata["labels"].textMap()};
+          .labels = metadata["labels"].textMap(),
+          .deleting = metadata["deletionTimestamp"].present()};
 }
 
 Volume volume(JsonView object) {
@@ -173,6 +174,10 @@ Resources attachLimits(JsonView csiNode) {
   return limits;
 }
 
+std::string extendedResourceName(JsonView deviceClass) {
+  return deviceClass["spec"]["extendedResourceName"].text();
+}
+
 Quota quota(JsonView object) {
   const auto spec = object["spec"];
   // Admission enforces the status, which follows the spec a moment later.
@@ -200,7 +205,8 @@ std::vector<Webhook> webhooks(JsonView configuration) {
          .onPodCreation = interceptsCreation(hook, {"pods", "*", "pods/*", "*/*"}),
          .onEviction = interceptsCreation(hook, {"pods/eviction", "pods/*", "*/eviction", "*/*"}),
          .namespaces = selector(hook["namespaceSelector"]).value_or(Selector()),
-         .objects = selector(hook["objectSelector"]).value_or(Selector())});
+         .objects = selector(hook["objectSelector"]).value_or(Selector()),
+         .conditional = !hook["matchConditions"].items().empty()});
   }
   return all;
 }

@@ -163,6 +163,7 @@ std::string problem(JsonView status, const std::vector<JsonView>& containers) {
   }
   if (waiting.present()) return explanation(waiting);
   const auto scheduled = status["conditions"].itemWith("type", "PodScheduled");
+  if (scheduled["reason"].text() == "SchedulingGated") return explanation(scheduled);
   if (scheduled["status"].text() == "False") return "Unschedulable: " + scheduled["message"].text();
   const auto unready = explanation(status["conditions"].itemWith("type", "Ready"));
   return unready.empty() ? explanation(status) : unready;
@@ -208,6 +209,7 @@ PodSpec podSpec(JsonView spec, const Labels& labels) {
   decoded.defaultScheduler = scheduler.empty() || scheduler == "default-scheduler";
   const auto& restart = spec["restartPolicy"].text();
   decoded.runsToCompletion = !restart.empty() && restart != "Always";
+  decoded.hasDeadline = spec["activeDeadlineSeconds"].present();
   decoded.gracePeriod = std::chrono::seconds(spec["terminationGracePeriodSeconds"].count(30));
   decoded.preStopSleep = std::min(preStopSleep(spec), decoded.gracePeriod);
   for (const auto gate : spec["readinessGates"].items())
@@ -226,6 +228,7 @@ Pod pod(JsonView object, SpecPool& specs) {
   decoded.deletedAt = metadata["deletionTimestamp"].time();
   decoded.labels = metadata["labels"].textMap();
   decoded.annotations = metadata["annotations"].textMap(keys::keptAnnotation);
+  decoded.finalizers = metadata["finalizers"].texts();
   decoded.controller = controllerOf(metadata);
   decoded.spec = specs.share(podSpec(object["spec"], decoded.labels));
   decoded.node = object["spec"]["nodeName"].text();

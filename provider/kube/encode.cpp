@@ -42,6 +42,13 @@ Json ownerReference(const OwnerReference& owner) {
   return {{"apiVersion", owner.apiVersion}, {"kind", owner.kind}, {"name", owner.name}, {"uid", owner.uid}};
 }
 
+Json evictionOf(const PodName& pod) {
+  Json body{{"apiVersion", "policy/v1"}, {"kind", "Eviction"}};
+  body["metadata"] = {{"name", pod.name}, {"namespace", pod.ns}};
+  body["deleteOptions"]["preconditions"]["uid"] = pod.uid;
+  return body;
+}
+
 const char* nameOf(Requirement::Operator op) {
   using enum Requirement::Operator;
   switch (op) {
@@ -127,15 +134,21 @@ std::string readinessPatch(const ReadinessPatch& patch) {
     condition["reason"] = withdrawnReason;
     condition["message"] = "Out of its Services, since it is about to be evicted";
   }
-  Json body{{"metadata", {{"uid", patch.pod.uid}, {"resourceVersion", patch.resourceVersion}}}};
+  Json body{{"metadata", {{"uid", patch.pod.uid}}}};
+  if (!patch.resourceVersion.empty()) body["metadata"]["resourceVersion"] = patch.resourceVersion;
   body["status"]["conditions"].push_back(std::move(condition));
   return jsonText(body);
 }
 
+// Some operators' webhooks look for it in the body, and not in the request's own flag.
+std::string dryRunEviction(const PodName& pod) {
+  Json body = evictionOf(pod);
+  body["deleteOptions"]["dryRun"] = Json::array({"All"});
+  return jsonText(body);
+}
+
 std::string eviction(const PodName& pod, const std::string& atVersion) {
-  Json body{{"apiVersion", "policy/v1"}, {"kind", "Eviction"}};
-  body["metadata"] = {{"name", pod.name}, {"namespace", pod.ns}};
-  body["deleteOptions"]["preconditions"]["uid"] = pod.uid;
+  Json body = evictionOf(pod);
   if (!atVersion.empty()) body["deleteOptions"]["preconditions"]["resourceVersion"] = atVersion;
   return jsonText(body);
 }

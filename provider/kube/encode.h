@@ -14,6 +14,7 @@ std::string nodePatch(const NodePatch& patch, JsonView present);
 std::string podPatch(const PodPatch& patch);
 std::string readinessPatch(const ReadinessPatch& patch);
 std::string eviction(const PodName& pod, const std::string& atVersion);
+std::string dryRunEviction(const PodName& pod);
 std::string fence(const Fence& fence, bool critical);
 std::string lease(const Lease& lease);
 std::string document(const Document& document);

@@ -1,5 +1,7 @@
 #include "kube/kinds.h"
 
+#include <algorithm>
+
 #include "kube/decode.h"
 #include "kube/workloads/workload_kind.h"
 
@@ -50,13 +52,26 @@ Storage<T> in(Table<T> Snapshot::*table, T (*decodeOne)(JsonView)) {
   return {table, [decodeOne](JsonView object, SpecPool&) { return decodeOne(object); }};
 }
 
+bool ownsAnything(const WorkloadKind& kind, const Snapshot& snapshot) {
+  const auto owns = [&](const std::optional<OwnerReference>& owner) {
+    return owner && kind.isKindOf(*owner);
+  };
+  return std::ranges::any_of(snapshot.controllers,
+                             [&](const auto& entry) { return owns(entry.second.owner); }) ||
+         std::ranges::any_of(snapshot.pods, [&](const auto& entry) { return owns(entry.second.controller); });
+}
+
 Kind controllers(const WorkloadKind& workload) {
   const bool builtIn = workload.traits.builtIn;
   return stored<Controller>(
       {.apiVersion = workload.apiVersion,
        .resource = workload.resource,
        .need = builtIn ? required : warnWithout,
-       .custom = builtIn ? nullptr : &workload},
+       .custom = workload.custom ? &workload : nullptr,
+       .isNeeded = workload.custom ? std::function([&workload](const Snapshot& snapshot) {
+         return ownsAnything(workload, snapshot);
+       })
+                                   : nullptr},
       {&Snapshot::controllers,
        [&workload](JsonView object, SpecPool& specs) { return workload.decode(object, specs); },
        [](JsonView object) { return object["metadata"]["uid"].text(); },
@@ -76,6 +91,23 @@ Kind leases() {
   return stored({"coordination.k8s.io/v1", "leases", quietWithout, true}, storage);
 }
 
+bool hasExtendedRequest(const Snapshot& snapshot) {
+  return std::ranges::any_of(snapshot.pods, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.spec->requests, [](const auto& request) {
+      return request.first.find('/') != std::string::npos;
+    });
+  });
+}
+
+// Kubernetes serves them since 1.34.
+Kind deviceClasses() {
+  return stored({.apiVersion = "resource.k8s.io/v1",
+                 .resource = "deviceclasses",
+                 .need = quietWithout,
+                 .isNeeded = hasExtendedRequest},
+                in(&Snapshot::deviceClasses, decode::extendedResourceName));
+}
+
 std::vector<Kind> makeKinds() {
   // Pods take longest, so they start first. The functions below rely on the order of the first three.
   std::vector<Kind> kinds{
@@ -93,6 +125,7 @@ std::vector<Kind> makeKinds() {
       stored({"v1", "namespaces", warnWithout}, in(&Snapshot::namespaces, decode::namespaceLabels)),
       stored({"storage.k8s.io/v1", "csinodes", warnWithout},
              in(&Snapshot::attachLimits, decode::attachLimits)),
+      deviceClasses(),
       webhooks("validatingwebhookconfigurations", "ValidatingWebhookConfiguration"),
       webhooks("mutatingwebhookconfigurations", "MutatingWebhookConfiguration"),
   };

@@ -28,8 +28,9 @@ struct Kind {
   std::string resource;
   Need need = Need::required;
   bool ownOnly = false;
-  // Set for a kind that a cluster may lack. It is read only once it owns a pod or a controller.
-  const WorkloadKind* custom = nullptr;
+  const WorkloadKind* custom = nullptr;  // set for another project's kind of workload
+  // Set for a kind that a cluster may lack. It is read only once the other kinds call for it.
+  std::function<bool(const Snapshot&)> isNeeded;
 
   std::function<std::string(JsonView object)> keyOf;
   std::function<void(JsonView object, SpecPool& specs, Snapshot& into)> decode;

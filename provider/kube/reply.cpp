@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "net/json_view.h"
 #include "net/retry.h"
 
@@ -43,8 +44,26 @@ bool ApiStatus::hasCause(std::string_view cause) const {
 }
 
 bool ApiStatus::deniedByAdmission() const {
-  return (says("admission webhook") && says("denied the request")) ||
-         (says("ValidatingAdmissionPolicy") && says("denied request"));
+  return deniedByWebhook() || (says("ValidatingAdmissionPolicy") && says("denied request"));
+}
+
+bool ApiStatus::deniedByWebhook() const {
+  return says("admission webhook") && says("denied the request");
+}
+
+bool ApiStatus::deniedByBudget(int code) const {
+  const bool spent = code == 429 && (hasCause("DisruptionBudget") || says("disruption budget"));
+  const bool overrun = code == 403 && objectKind == "poddisruptionbudget";
+  return spent || overrun;
+}
+
+std::string ApiStatus::wholeMessage() const {
+  // What follows the first line is a diff of the pod's spec, whose variables can hold secrets.
+  if (reason == "Invalid" && !deniedByAdmission()) return oneLine(message.substr(0, message.find('\n')));
+  auto parts = causeMessages;
+  std::erase_if(parts, [&](const std::string& part) { return says(part); });
+  parts.insert(parts.begin(), message);
+  return oneLine(join(parts, " "));
 }
 
 Error errorOf(const HttpResponse& response, std::string_view doing) {
@@ -55,8 +74,10 @@ Error errorOf(const HttpResponse& response, std::string_view doing) {
   } else if (response.status == 404 && status.reason.empty()) {
     wayOn = ". Check the kubeconfig's server, and that the cluster serves this resource";
   }
-  return {kindOf(response.status, status),
-          fmt::format("could not {}: {}{}", doing, describeReply(response), wayOn)};
+  const std::string reply = status.reason == "Invalid"
+                                ? fmt::format("HTTP {}: {}", response.status, status.wholeMessage())
+                                : describeReply(response);
+  return {kindOf(response.status, status), fmt::format("could not {}: {}{}", doing, reply, wayOn)};
 }
 
 }  // namespace snp

@@ -10,6 +10,8 @@
 
 namespace snp {
 
+inline constexpr std::string_view failedWebhookCall = "failed calling webhook";
+
 // What an error reply says. All empty unless its body is a Kubernetes Status.
 struct ApiStatus {
   std::string reason;
@@ -25,6 +27,10 @@ struct ApiStatus {
   bool says(std::string_view words) const { return message.find(words) != std::string::npos; }
   // A webhook or an admission policy picks its own code, so the code then means nothing.
   bool deniedByAdmission() const;
+  bool deniedByWebhook() const;
+  bool deniedByBudget(int code) const;
+  // With the causes that it does not repeat, on one line.
+  std::string wholeMessage() const;
 };
 
 // `doing` is a verb and a resource: "list pods".

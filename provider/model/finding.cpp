@@ -20,8 +20,8 @@ bool blocks(const Findings& findings) {
   return std::ranges::any_of(findings, [](const Finding& f) { return f.severity == Severity::blocker; });
 }
 
-std::string describe(const Findings& findings) {
-  constexpr size_t mostPerCode = 5;
+std::string describe(const Findings& findings, PlanFormat format) {
+  const size_t mostPerCode = format == PlanFormat::brief ? 5 : findings.size();
   std::map<std::string, std::vector<const Finding*>> byCode;
   for (const auto& finding : findings) byCode[finding.code].push_back(&finding);
 
@@ -33,7 +33,7 @@ std::string describe(const Findings& findings) {
       lines.push_back(fmt::format("  {}: {}.", finding.subject, finding.cause));
       const bool last = index + 1 == shown;
       if (last && group.size() > shown)
-        lines.push_back(fmt::format("  ... and {} more.", group.size() - shown));
+        lines.push_back(fmt::format("  ... and {} more. {}", group.size() - shown, howToSeeAll));
       if (last || group[index + 1]->wayOn != finding.wayOn) {
         lines.push_back(fmt::format("    {}{}[{}]", finding.wayOn, finding.wayOn.empty() ? "" : " ", code));
       }

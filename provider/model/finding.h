@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "model/plan_format.h"
+
 namespace snp {
 
 enum class Severity { note, warning, blocker };
@@ -20,7 +22,7 @@ using Findings = std::vector<Finding>;
 
 Findings withSeverity(const Findings& findings, Severity severity);
 bool blocks(const Findings& findings);
-// Indented lines, grouped by code and capped.
-std::string describe(const Findings& findings);
+// Indented lines, grouped by code. A brief text has only a few of each code.
+std::string describe(const Findings& findings, PlanFormat format = planFormatOfEnvironment());
 
 }  // namespace snp

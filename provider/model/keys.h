@@ -27,6 +27,7 @@ inline constexpr const char* leaving = "safenodepool/leaving";      // label and
 inline constexpr const char* outdated = "safenodepool/outdated";    // taint
 inline constexpr const char* changes = "safenodepool/changes";      // what to put back
 inline constexpr const char* baselines = "safenodepool/baselines";  // how ready its workloads were
+inline constexpr const char* held = "safenodepool/held";            // the pods that a budget held
 inline constexpr const char* madeFrom =
     "safenodepool/made-from";  // the template, once the pool's has changed
 

@@ -24,6 +24,11 @@ bool PodSpec::selects(const Node& node) const {
   return std::ranges::includes(node.labels, nodeSelector) && allows(nodeAffinity, node);
 }
 
+bool PodSpec::selectsOn(std::string_view key) const {
+  return nodeSelector.contains(key) ||
+         std::ranges::any_of(nodeAffinity, [&](const NodeTerm& term) { return term.labels.mentions(key); });
+}
+
 int64_t Pod::ordinal() const {
   return parseInteger(std::string_view(name).substr(name.rfind('-') + 1)).value_or(0);
 }

@@ -71,6 +71,7 @@ struct PodSpec {
   bool preempts = true;
   bool defaultScheduler = true;
   bool runsToCompletion = false;  // restartPolicy is not Always
+  bool hasDeadline = false;       // activeDeadlineSeconds
   Duration gracePeriod = 30s;
   Duration preStopSleep = 0s;  // how long it goes on serving once it is told to stop
   std::vector<std::string> readinessGates;
@@ -79,6 +80,8 @@ struct PodSpec {
   bool tolerates(const Taint& taint) const;
   // By node selector and node affinity alone.
   bool selects(const Node& node) const;
+  // Whether either of those mentions the node label.
+  bool selectsOn(std::string_view key) const;
   bool operator==(const PodSpec&) const = default;
 };
 
@@ -101,6 +104,7 @@ struct Pod {
   std::optional<WallTime> deletedAt;  // the end of its grace period
   Labels labels;
   Labels annotations;  // only those that keptAnnotation() names
+  std::vector<std::string> finalizers;
   std::optional<OwnerReference> controller;
   std::shared_ptr<const PodSpec> spec;       // never null
   std::vector<std::string> claims;           // names of the PersistentVolumeClaims that outlive it
@@ -119,6 +123,8 @@ struct Pod {
   std::string key() const { return ns + "/" + name; }
   // The number that its name ends in, or 0.
   int64_t ordinal() const;
+  // Why it is not ready, in one word: "ImagePullBackOff".
+  std::string reason() const { return problem.substr(0, problem.find(':')); }
   bool finished() const { return phase == PodPhase::succeeded || phase == PodPhase::failed; }
   bool terminating() const { return deletedAt.has_value(); }
   bool serving() const { return ready && !terminating() && !finished(); }

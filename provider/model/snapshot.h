@@ -41,9 +41,9 @@ struct Controller {
   Amount maxSurge{25, true};
   std::string routesByHash;  // what sends its traffic by the hash label, which a surged pod would lack
 
-  // Of a kind that is `perNode`, with the tolerations that its controller adds to each pod.
+  // Its pod template, with the tolerations that a DaemonSet adds. Null if the template is another object's.
   std::shared_ptr<const PodSpec> podSpec;
-  Labels podLabels;  // of such a kind, or of a workload that has claims
+  Labels podLabels;
 
   std::vector<std::string> claims;          // that all of its pods mount
   std::vector<std::string> claimTemplates;  // a pod's claim is <template>-<name>-<ordinal>
@@ -95,6 +95,7 @@ struct Claim {
   bool ephemeral = false;    // it is deleted with its pod
   std::string selectedNode;  // where its volume was provisioned
   Labels labels;
+  bool deleting = false;  // it goes once no pod mounts it
 };
 
 struct Volume {
@@ -127,6 +128,7 @@ struct Webhook {
   bool onEviction = false;
   Selector namespaces;
   Selector objects;
+  bool conditional = false;  // it has matchConditions, which only the server can evaluate
 };
 
 struct Lease {
@@ -152,7 +154,8 @@ struct Snapshot {
   Table<Claim> claims;
   Table<Volume> volumes;
   Table<VolumeAttachment> attachments;
-  Table<Resources> attachLimits;  // by node, then CSI driver
+  Table<Resources> attachLimits;     // by node, then CSI driver
+  Table<std::string> deviceClasses;  // the extended resource that each provides, if any
   Table<Quota> quotas;
   Table<Labels> namespaces;
   Table<std::vector<Webhook>> webhooks;  // by "kind/name" of their configuration

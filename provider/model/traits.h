@@ -14,6 +14,8 @@ struct Traits {
   bool keepsPodNames = false;
   // It adopts and releases pods by their labels, and may run them for an owner that has a `hashLabel`.
   bool adoptsPods = false;
+  // Its pods do a piece of work and end, as a Job's do.
+  bool endsByItself = false;
   // Set if it runs its pods through ReplicaSets, which this label tells apart. Taking the label off a pod
   // starts a replacement while that pod still serves: a surge.
   std::string_view hashLabel;

@@ -137,10 +137,10 @@ Result<> pauseWhileWaiting(const Context& context, Duration delay, std::string_v
   return {};
 }
 
-std::string describeReply(const HttpResponse& response) {
+std::string oneLine(const std::string& message) {
   constexpr size_t longest = 400;
   // Secrets go before the cut, which could leave a part that redact() no longer knows.
-  std::string text = redact(errorMessageIn(response.body));
+  std::string text = redact(message);
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
   if (text.size() > longest) {
@@ -148,7 +148,12 @@ std::string describeReply(const HttpResponse& response) {
     while (cut > 0 && (static_cast<unsigned char>(text[cut]) & 0xC0U) == 0x80U) --cut;
     text = text.substr(0, cut) + "...";
   }
-  return fmt::format("HTTP {}{}{}", response.status, trim(text).empty() ? "" : ": ", trim(text));
+  return std::string(trim(text));
+}
+
+std::string describeReply(const HttpResponse& response) {
+  const std::string text = oneLine(errorMessageIn(response.body));
+  return fmt::format("HTTP {}{}{}", response.status, text.empty() ? "" : ": ", text);
 }
 
 }  // namespace snp

@@ -69,6 +69,8 @@ class Backoff {
 // Sleeps between two looks at something. Fails with `cancelled`, or with `unavailable` at the deadline.
 Result<> pauseWhileWaiting(const Context& context, Duration delay, std::string_view waitingFor);
 
+// A server's message with no secret, on one short line.
+std::string oneLine(const std::string& message);
 // "HTTP 503: the server's own message", on one short line.
 std::string describeReply(const HttpResponse& response);
 

@@ -82,6 +82,11 @@ std::string madeFrom(const Node& node) {
   return markedBy(node).empty() ? "" : valueOf(node.annotations, keys::madeFrom);
 }
 
+bool wasHeldByBudget(const Node& node, const std::string& podUid) {
+  return !markedBy(node).empty() &&
+         std::ranges::count(split(valueOf(node.annotations, keys::held), ','), podUid) > 0;
+}
+
 NodeMarks NodeMarks::of(const Node& node) {
   NodeMarks marks;
   if (markedBy(node).empty()) return marks;
@@ -90,6 +95,7 @@ NodeMarks NodeMarks::of(const Node& node) {
   marks.barred = hasTaint(node, keys::leaving);
   marks.baselines = readBaselines(valueOf(node.annotations, keys::baselines));
   marks.madeFrom = valueOf(node.annotations, keys::madeFrom);
+  for (auto& uid : split(valueOf(node.annotations, keys::held), ',')) marks.heldPods.insert(std::move(uid));
   for (const auto& change : split(valueOf(node.annotations, keys::changes), ',')) {
     marks.cordoned |= change == "cordon";
     marks.shielded |= change == "shield";
@@ -133,6 +139,8 @@ std::optional<NodePatch> patchToward(const Node& node, const std::string& lineag
   set(patch.annotations, node.annotations, keys::baselines, textOf(wanted.baselines));
   set(patch.annotations, node.annotations, keys::madeFrom, wanted.madeFrom);
 
+  set(patch.annotations, node.annotations, keys::held,
+      join({wanted.heldPods.begin(), wanted.heldPods.end()}, ","));
   const bool empty = patch.labels.empty() && patch.annotations.empty() && !patch.unschedulable &&
                      patch.addTaints.empty() && patch.removeTaints.empty();
   return empty ? std::nullopt : std::optional(std::move(patch));

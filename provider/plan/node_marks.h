@@ -36,6 +36,7 @@ struct NodeMarks {
   Labels hiddenLabels;
   Baselines baselines;
   std::string madeFrom;
+  Names heldPods;  // the uids of those that may go once their budget lets them: see Method::heldByBudget
 
   static NodeMarks of(const Node& node);
   bool operator==(const NodeMarks&) const = default;
@@ -48,6 +49,9 @@ const std::string& markedBy(const Node& node);
 
 // NodeMarks::madeFrom alone.
 std::string madeFrom(const Node& node);
+
+// By NodeMarks::heldPods alone.
+bool wasHeldByBudget(const Node& node, const std::string& podUid);
 
 // The one write that makes the node carry exactly these marks, if it does not yet. What someone else set
 // stays theirs: it is neither noted nor undone.

@@ -6,15 +6,28 @@
 namespace snp {
 namespace {
 
+// As kubectl reads a kind: "StatefulSet", "statefulsets", "sts" or "statefulset.apps".
+bool namesKind(const std::string& given, std::string_view kind) {
+  static const Labels shortNames{
+      {"deploy", "deployment"}, {"sts", "statefulset"},           {"ds", "daemonset"},
+      {"rs", "replicaset"},     {"rc", "replicationcontroller"},  {"po", "pod"},
+      {"cj", "cronjob"},        {"pvc", "persistentvolumeclaim"}, {"ro", "rollout"},
+      {"clone", "cloneset"}};
+  const std::string name = lowerCase(given.substr(0, given.find('.')));
+  const std::string singular = lowerCase(kind);
+  return name == singular || name == singular + "s" || name == singular + "es" ||
+         (!singular.empty() && valueOf(shortNames, name) == singular);
+}
+
+}  // namespace
+
 bool matches(const Override& entry, const OverrideTarget& target) {
   if (!entry.ns.empty() && entry.ns != target.ns) return false;
   if (entry.selector && !entry.selector->matches(target.labels)) return false;
   const auto parts = split(entry.workload, '/');
   if (parts.empty()) return true;
-  return parts.back() == target.name && (parts.size() == 1 || lowerCase(parts[0]) == lowerCase(target.kind));
+  return parts.back() == target.name && (parts.size() == 1 || namesKind(parts[0], target.kind));
 }
-
-}  // namespace
 
 Override overrideFor(const RolloutSettings& settings, const OverrideTarget& target) {
   Override sum;

@@ -16,6 +16,8 @@ struct OverrideTarget {
   const Labels& labels;
 };
 
+bool matches(const Override& entry, const OverrideTarget& target);
+
 // The sum of the entries that match. Later ones fill in what earlier ones leave unset.
 Override overrideFor(const RolloutSettings& settings, const OverrideTarget& target);
 // With the pod's own annotation, where no entry sets `move`.

@@ -53,6 +53,12 @@ Workload Workload::ledBy(const Controller& controller) {
 
 Workload Workload::of(const Snapshot& snapshot, const Pod& pod) {
   const bool partOfNode = pod.annotations.contains(keys::mirror) || pod.labels.contains(keys::fence);
+  // Such a controller's replicas are its ReplicaSets' pods. This is one that those have started, as Flink's
+  // do.
+  if (pod.controller && !pod.controller->traits.hashLabel.empty() && !Detachment::of(pod)) {
+    const OwnerReference& owner = *pod.controller;
+    return {.uid = owner.uid + "-own", .kind = owner.kind, .ns = pod.ns, .name = owner.name};
+  }
   if (const Controller* controller = partOfNode ? nullptr : controllerOf(snapshot, pod))
     return ledBy(*controller);
   if (partOfNode || !pod.controller)

@@ -77,7 +77,8 @@ MoveRequest requestOf(const EngineCall& call, const std::string& lineage, const 
 Result<> announce(const EngineCall& call, const Preflight& preflight) {
   Reporter& reporter = call.context.reporter;
   if (preflight.pods + preflight.left > 0 && !blocks(preflight.findings))
-    reporter.info("The old nodes will be emptied before their pool is deleted. " + preflight.summary());
+    reporter.info("The old nodes will be emptied before their pool is deleted. " + preflight.summary() +
+                  "\n" + preflight.plan.text());
   if (call.onFindings) {
     call.onFindings(preflight.findings);
     if (!blocks(preflight.findings)) return {};

@@ -69,7 +69,8 @@ PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecor
 Result<> announce(const PoolPreview& preview, const std::string& name, const EngineCall& call) {
   Reporter& reporter = call.context.reporter;
   const bool refused = blocks(preview.findings);
-  if (!preview.summary.empty() && !refused) reporter.info(preview.summary);
+  const bool wantsWholePlan = planFormatOfEnvironment() != PlanFormat::brief;
+  if (!preview.summary.empty() && (!refused || wantsWholePlan)) reporter.info(preview.text());
   if (call.onFindings) {
     call.onFindings(preview.findings);
     if (!refused) return {};

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "base/text.h"
 #include "resource/formats.h"
@@ -10,19 +9,6 @@ namespace snp {
 namespace {
 
 constexpr size_t mostProblems = 50;
-
-size_t editDistance(const std::string& from, const std::string& to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t at = 1; at < row.size(); ++at) {
-      const size_t best = std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter == to[at - 1] ? 0 : 1)});
-      diagonal = std::exchange(row[at], best);
-    }
-  }
-  return row.back();
-}
 
 // Empty if no name is near.
 std::string nearest(const std::string& word, const std::vector<std::string>& names) {

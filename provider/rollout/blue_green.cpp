@@ -15,8 +15,10 @@ Result<> waitForNewNodes(PoolRun& pools, const std::string& poolId, int size);
 
 Result<std::string> replaceBlueGreen(PoolRun& pools, const std::string& resumedId, int size) {
   SNP_TRY(markOldPools(pools, resumedId));
+  const Stopwatch boot(pools.run().clock());
   SNP_LET(newId, createNewPool(pools, resumedId, size));
   SNP_TRY(waitForNewNodes(pools, newId, size));
+  if (resumedId.empty() && size > 0) pools.run().journal().noteBootTime(boot.elapsed());
   if (pools.inventory().ownPools.size() == 1) return newId;
 
   SNP_TRY(pools.loadPods());

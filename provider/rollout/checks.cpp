@@ -10,6 +10,25 @@ namespace snp {
 namespace {
 
 constexpr int mostMinorsBehind = 3;
+constexpr Duration rehearsalTime = 15s;
+constexpr size_t mostDryRunsAtOnce = 16;
+
+std::vector<DryRunAnswer> rehearse(const Context& context, Cluster& cluster,
+                                   const std::vector<DryRun>& writes) {
+  std::vector<DryRunAnswer> answers(writes.size());
+  const Instant end = context.clock.now() + rehearsalTime;
+  cluster.writeSideBySide(writes.size(), mostDryRunsAtOnce, [&](size_t index) {
+    answers[index] = cluster.dryRun(writes[index]);
+    return context.clock.now() < end && !context.cancellation.requested();
+  });
+  return answers;
+}
+
+// It only serves the estimate, so a record that cannot be read is no error.
+std::optional<Duration> lastBootTime(Cluster& cluster, const std::string& lineage) {
+  const auto record = lineage.empty() ? std::nullopt : readRecord(cluster, lineage).value_or(std::nullopt);
+  return record ? record->bootTime : std::nullopt;
+}
 
 std::vector<Permission> permissionsFor(const Snapshot& snapshot, const RolloutSettings& settings,
                                        const Names& leaving) {
@@ -76,6 +95,9 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
   input.now = context.clock.wallNow();
   SNP_LET(routing, cluster.routing());
   input.routing = std::move(routing);
+  input.rehearse = [&](const std::vector<DryRun>& writes) { return rehearse(context, cluster, writes); };
+  if (!input.expected.bootTime && input.expected.count > 0)
+    input.expected.bootTime = lastBootTime(cluster, input.lineage);
   // Another rollout's old nodes stay in the sum: its new ones, which may not exist yet, will replace them.
   Preflight preflight = runPreflight(snapshot, settings, input);
 

@@ -76,6 +76,7 @@ Result<> checkPredecessors(const Clients& clients, Cluster& cluster, const PoolR
       R"(Pool "{}" ({}) will be replaced: a new pool of {} first, the old one drained when the engine deletes it. )"
       "If this is no replacement, a killed run left that pool behind: import it or delete it.\n{}",
       old.name, old.id, counted(proposal.size, "node"), preflight.summary());
+  preview.plan = std::move(preflight.plan);
   return {};
 }
 
@@ -190,7 +191,7 @@ Result<PoolOutcome> create(const Clients& clients, const PoolRequest& asked) {
   SNP_LET(cluster, connectTo(clients));
   SNP_LET(proposal, proposeCreation(clients, *cluster, request, existing, false));
   SNP_TRY(reportOrFail(proposal.preview.findings, proposal.action, clients.context.reporter));
-  clients.context.reporter.info(proposal.preview.summary);
+  clients.context.reporter.info(proposal.preview.text());
 
   SNP_LET(pools, PoolRun::begin(clients, *cluster, request, proposal.preview.summary, Cluster::Scope::nodes));
   Result<std::string> done = "";

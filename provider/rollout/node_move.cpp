@@ -25,6 +25,7 @@ PreflightInput inputFor(const Context& context, const Snapshot& snapshot, const 
                        otherRolloutsOf(context, snapshot, request.lineage).nodes()};
   if (request.exclusive) input.unusable.merge(request.route.bystanders(snapshot, request.lineage));
   input.now = context.clock.wallNow();
+  input.removesMachines = false;
   return input;
 }
 
@@ -280,7 +281,7 @@ Result<std::string> moveNodes(const Context& context, Cluster& cluster, const Mo
          "the preflight found blockers.\n" + describe(withSeverity(preflight.findings, Severity::blocker))},
         action));
   }
-  if (!sources.empty()) context.reporter.info(purpose);
+  if (!sources.empty()) context.reporter.info(std::string(trim(purpose + "\n" + preflight.plan.text())));
   return move.move();
 }
 

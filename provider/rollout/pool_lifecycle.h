@@ -12,6 +12,7 @@
 #include "kube/cluster.h"
 #include "model/finding.h"
 #include "model/settings.h"
+#include "plan/preflight/change_plan.h"
 
 // What the engines' calls do to one lineage of pools.
 namespace snp {
@@ -61,6 +62,10 @@ struct PoolPreview {
   bool nodesChange = false;  // nor are its nodes and their version
   std::string summary;       // what will happen and how; empty if there is nothing to say
   Findings findings;
+  ChangePlan plan;
+
+  // The summary, and the plan below it.
+  std::string text() const { return plan.workloads.empty() ? summary : summary + "\n" + plan.text(); }
 };
 
 // A failure can come with a report, which the engine is to store so that it calls again.

@@ -194,7 +194,8 @@ class Proposer {
       std::ranges::copy_if(found, std::back_inserter(findings()),
                            [](const Finding& f) { return f.code == "version-ahead"; });
     }
-    SNP_TRY(checkPods(&own, outdated));
+    const int atOnce = std::max(1, surge + unavailable);
+    SNP_TRY(checkPods(&own, outdated, (static_cast<int>(outdated.size()) + atOnce - 1) / atOnce));
     if (unavailable == 0 || blocks(findings())) return {};
 
     // The first batch takes away more machines than it adds, so its pods must fit on the rest.
@@ -223,7 +224,7 @@ class Proposer {
   }
 
   // Every pool but the kept pool goes, and so do the kept pool's `going` machines.
-  Result<> checkPods(const PoolWithMachines* kept, const std::vector<Machine>& going) {
+  Result<> checkPods(const PoolWithMachines* kept, const std::vector<Machine>& going, int batches = 1) {
     proposal_.movesPods = true;
     PreflightInput input{request_.lineage, nodesOf(snapshot(), going)};
     for (const auto& own : inventory_.ownPools) {
@@ -254,11 +255,13 @@ class Proposer {
     if (!expected) return fail(expected.error());
     input.expected = std::move(*expected);
     input.goingBack = kept != nullptr && kept->pool.id == request_.poolId && going.empty();
+    input.batches = batches;
     input.mayGrow = spec_.maxSize.value_or(0) > proposal_.size;
 
     SNP_LET(preflight, checkMoves(clients_.context, cluster_, request_.settings, std::move(input)));
     append(findings(), preflight.findings);
     proposal_.preview.summary += "\n" + preflight.summary();
+    proposal_.preview.plan = std::move(preflight.plan);
     return {};
   }
 

@@ -58,12 +58,15 @@ Result<> addSurge(PoolRun& pools, const std::string& poolId, int size, const std
   // A node that an earlier run closed, and that stays after all, must be open before it is waited for.
   if (!outdated.empty() || (rolling && !onlyShrinks))
     SNP_TRY(steerPods(pools, own, outdated, nodesOf(pools.snapshot(), outdated)));
+  const Stopwatch boot(pools.run().clock());
   SNP_TRY(growPool(pools, poolId, total));
   if (onlyShrinks) return {};
   // Mere growth does not wait for a machine that was ailing before.
   const Names notAwaited = idsOf(rolling ? outdated : own.machines);
-  return waitForNodes(pools,
-                      {.poolId = poolId, .count = total, .exceptMachines = notAwaited, .forPods = rolling});
+  SNP_TRY(waitForNodes(pools,
+                       {.poolId = poolId, .count = total, .exceptMachines = notAwaited, .forPods = rolling}));
+  if (total > own.pool.size) pools.run().journal().noteBootTime(boot.elapsed());
+  return {};
 }
 
 // The machines to remove next. Empty once the pool is as declared.

@@ -48,7 +48,7 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
     if (blocks(proposal->preview.findings))
       return fail(stop(pools, refusal("go on", proposal->preview.findings), proposal->action));
   }
-  if (!proposal->preview.summary.empty()) clients.context.reporter.info(proposal->preview.summary);
+  if (!proposal->preview.summary.empty()) clients.context.reporter.info(proposal->preview.text());
   auto done = converge(pools, *proposal);
   latest = pools.inventory();
   if (done && !proposal->movesPods && !proposal->preview.poolChanges) return "";

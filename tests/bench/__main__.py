@@ -3,13 +3,15 @@
 import argparse
 import sys
 
+from bench.estimate import estimate
 from bench.idle import idle
 from bench.model import rollout, step
 from bench.moves import busy, distant, large, reference, slow
 from bench.preflight import preflight
 
 WORKS = {
-    work.__name__: work for work in (reference, busy, slow, distant, step, rollout, preflight, idle, large)
+    work.__name__: work
+    for work in (reference, busy, slow, distant, step, rollout, preflight, idle, estimate, large)
 }
 
 

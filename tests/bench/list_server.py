@@ -18,7 +18,6 @@ _FIXED_ANSWERS: dict[str, Json] = {
     "/api": {"kind": "APIVersions", "versions": ["v1"]},
     "/apis": {"kind": "APIGroupList", "apiVersion": "v1", "groups": []},
     "/api/v1": {"kind": "APIResourceList", "groupVersion": "v1", "resources": [_POD_RESOURCE]},
-    "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews": {"status": {"allowed": True}},
 }
 
 
@@ -46,6 +45,11 @@ class ListServer:
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path in _FIXED_ANSWERS:
             return web.json_response(_FIXED_ANSWERS[request.path])
+        if request.path.endswith(
+            "/selfsubjectaccessreviews"
+        ):  # the user may only read, so nothing is rehearsed
+            verb = (await request.json())["spec"]["resourceAttributes"]["verb"]
+            return web.json_response({"status": {"allowed": verb in ("get", "list", "watch")}})
         self.asked.append(str(request.url))
         group, _, resource = request.path.rpartition("/")
         items = self.items[resource]

@@ -1,11 +1,11 @@
 """What the preview says. One preview meets every kind of trouble, and each test looks for one."""
 
-import re
 from dataclasses import dataclass
 
 import pytest
 
 from lab import admission, workloads
+from lab.findings import blockers, finding
 from lab.harness import ControlPlanes, Lab
 from lab.loop import Json, wait_until
 from lab.scenario import Scenario, lab_for_module
@@ -75,19 +75,6 @@ def refused(planes: ControlPlanes, tmp_path_factory: pytest.TempPathFactory) -> 
             return Refused(stack.preview(ok=False).output, stack.up(ok=False).output)
 
 
-def finding(output: str, subject: str, code: str) -> str:
-    """The text from a subject to the next code, which must be this one."""
-    found = re.findall(rf"{re.escape(subject)}: (.*?)\[([a-z-]+)\]", output, re.DOTALL)
-    texts = [text for text, its_code in found if its_code == code]
-    assert texts, f"no {code} for {subject} in:\n{output}"
-    return str(texts[0])
-
-
-def blockers(output: str) -> str:
-    assert "Nothing was changed" in output, output
-    return output.partition("Nothing was changed")[2]
-
-
 BLOCKERS = {
     "a budget of maxUnavailable 0": (
         "default/ask-first",
@@ -96,7 +83,7 @@ BLOCKERS = {
         "move: surge",
     ),
     "a budget of minAvailable 100%": ("default/all", "budget-forbids", "minAvailable: 100%"),
-    "a StatefulSet that can spare none": ("default/quorum", "budget-never-allows", "move: forceDelete"),
+    "a StatefulSet that can spare none": ("default/quorum", "budget-never-allows", "Add a replica"),
     "two budgets": ("default/twice", "two-budgets", "default/first and default/second"),
     "a selector on the pool's id": ("default/by-pool", "no-fit", "nodepool-id", "safenodepool/pool=workers"),
     "a label that the new nodes lack": ("default/by-label", "no-fit", "tier"),
@@ -126,6 +113,10 @@ def test_the_preview_warns_of(refused: Refused, case: str) -> None:
     subject, code, *words = WARNINGS[case]
     text = finding(refused.preview, subject, code)
     assert all(word in text for word in words), text
+
+
+def test_no_advice_passes_the_budget_of_a_stateful_set(refused: Refused) -> None:
+    assert "forceDelete" not in finding(refused.preview, "default/quorum", "budget-never-allows")
 
 
 def test_the_clouds_limits_come_in_the_same_report(refused: Refused) -> None:

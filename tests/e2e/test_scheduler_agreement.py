@@ -170,5 +170,7 @@ def test_the_check_blocks_no_move_that_the_scheduler_makes(bench: Bench) -> None
 @pytest.mark.timeout(1800)
 def test_the_check_agrees_with_the_scheduler_on_200_clusters(bench: Bench) -> None:
     counts = tally(bench.compare(range(200)))
-    # The scheduler breaks ties at random, so the figure varies a little between runs.
-    assert counts["clean", False] <= 20
+    assert counts["clean", False] == 0
+    assert counts["warning", True] < counts["clean", True] / 2, (
+        "a check that warns of everything says nothing"
+    )

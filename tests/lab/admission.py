@@ -1,6 +1,7 @@
-"""A validating webhook on loopback, which the real API server calls."""
+"""Webhooks on loopback and policies, which the real API server obeys."""
 
 import base64
+import json
 import ssl
 from collections.abc import Callable
 
@@ -8,14 +9,22 @@ from aiohttp import web
 
 from lab.cluster import Cluster
 from lab.http_server import serve
-from lab.loop import Json, run
+from lab.kube import ApiError
+from lab.loop import Json, run, wait_until
 
 
 class Webhook:
     """`judge` runs on the lab's loop. It gets each admission request, and gives a denial's text or None."""
 
+    kind = "ValidatingWebhookConfiguration"
+
     def __init__(
-        self, cluster: Cluster, name: str, resource: str, judge: Callable[[Json], str | None], **fields: Json
+        self,
+        cluster: Cluster,
+        name: str,
+        resource: str,
+        judge: Callable[[Json], str | None],
+        **fields: object,
     ) -> None:
         self.requests: list[Json] = []
         self.denials = 0
@@ -26,26 +35,73 @@ class Webhook:
         runner, url = run(serve(self._handle, cluster.tasks, tls))
         cluster.clean_ups.append(runner.cleanup)
         bundle = base64.b64encode(authority.certificate.encode()).decode()
-        cluster.kube.create(configuration(name, resource, {"url": url, "caBundle": bundle}, **fields))
+        client = {"url": url, "caBundle": bundle}
+        cluster.kube.create(configuration(name, resource, client, **fields) | {"kind": self.kind})
+
+    def consent(self) -> Json:
+        return {"allowed": True}
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         review = await request.json()
         asked = review.pop("request")
         self.requests.append(asked)
-        answer: Json = {"uid": asked["uid"], "allowed": True}
+        answer = {"uid": asked["uid"]} | self.consent()
         if denial := self._judge(asked):
             self.denials += 1
             answer |= {"allowed": False, "status": {"message": denial}}
         return web.json_response(review | {"response": answer})
 
 
-def configuration(name: str, resource: str, client: Json, **fields: Json) -> Json:
+class PullPolicyMutator(Webhook):
+    """Changes a field that a running pod must keep, so that an older pod can never be updated."""
+
+    kind = "MutatingWebhookConfiguration"
+
+    def __init__(self, cluster: Cluster, app: str) -> None:
+        pods = {"matchLabels": {"app": app}}
+        rules = [rule("pods", "CREATE", "UPDATE")]
+        super().__init__(cluster, "pull-policy", "pods", lambda _: None, objectSelector=pods, rules=rules)
+
+    def consent(self) -> Json:
+        patch = [{"op": "replace", "path": "/spec/containers/0/imagePullPolicy", "value": "Always"}]
+        encoded = base64.b64encode(json.dumps(patch).encode()).decode()
+        return {"allowed": True, "patchType": "JSONPatch", "patch": encoded}
+
+
+def rule(resource: str, *operations: str) -> Json:
+    return {"apiGroups": [""], "apiVersions": ["v1"], "operations": operations, "resources": [resource]}
+
+
+def policy(name: str, match: Json, refuses: str) -> list[Json]:
+    """A ValidatingAdmissionPolicy that denies the requests of that rule for which the CEL text holds."""
+    validation = {"expression": f"!({refuses})", "message": f"{name} says no"}
+    spec = {"matchConstraints": {"resourceRules": [match]}, "validations": [validation]}
+    binding = {"policyName": name, "validationActions": ["Deny"]}
+    return [
+        {"kind": "ValidatingAdmissionPolicy", "metadata": {"name": name}, "spec": spec},
+        {"kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": name}, "spec": binding},
+    ]
+
+
+def wait_until_refused(cluster: Cluster, method: str, path: str, body: Json) -> None:
+    """The API server takes a moment to load a policy or a webhook."""
+
+    def is_refused() -> bool:
+        try:
+            cluster.kube.call(method, path + "?dryRun=All", body)
+        except ApiError:
+            return True
+        return False
+
+    wait_until(is_refused, f"{method} {path} to be refused")
+
+
+def configuration(name: str, resource: str, client: Json, **fields: object) -> Json:
     """A webhook that fails closed on each creation of `resource`."""
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}
-    hook = {
+    hook: Json = {
         "name": f"{name}.example.test",
         "clientConfig": client,
-        "rules": [rule],
+        "rules": [rule(resource, "CREATE")],
         "failurePolicy": "Fail",
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],

@@ -1,12 +1,10 @@
 """A database operator in small: it keeps three instances, and guards the primary with a budget."""
 
-import threading
-from contextlib import suppress
-
 from lab import workloads
 from lab.cluster import Cluster
-from lab.kube import ApiError, is_ready
+from lab.kube import is_ready
 from lab.loop import Json, wait_until
+from lab.reconciler import reconciling
 
 NAME = "pg"
 INSTANCES = 3
@@ -18,8 +16,7 @@ class DatabaseOperator:
     def __init__(self, cluster: Cluster) -> None:
         self.switchovers = 0
         self._kube = cluster.kube
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._work)
+        self._loop = reconciling(self._reconcile)
         owner = self._kube.create({"kind": "ConfigMap", "metadata": {"name": NAME, "namespace": "default"}})
         reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": NAME, "uid": owner["metadata"]["uid"]}
         self._owned = {"ownerReferences": [reference | {"controller": True}]}
@@ -31,13 +28,12 @@ class DatabaseOperator:
             budget["metadata"] |= self._owned
             self._kube.create(budget)
         self._start(0, "primary")
-        self._thread.start()
+        self._loop.__enter__()
         wait_until(lambda: sum(map(is_ready, self._pods())) == INSTANCES, "the database's instances")
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
+        self._loop.__exit__(None, None, None)
 
     def _pods(self) -> list[Json]:
         return self._kube.list("Pod", f"app={NAME}")
@@ -46,11 +42,6 @@ class DatabaseOperator:
         pod = workloads.bare_pod(f"{NAME}-{ordinal}", labels={"app": NAME, "role": role})
         pod["metadata"] |= self._owned
         self._kube.create(pod)
-
-    def _work(self) -> None:
-        while not self._stop.wait(0.5):
-            with suppress(ApiError):  # a pod went meanwhile
-                self._reconcile()
 
     def _reconcile(self) -> None:
         pods = {pod["metadata"]["name"]: pod for pod in self._pods()}

@@ -55,6 +55,9 @@ class Rule:
 
     def takes(self, call: Call) -> bool:
         match = self.match
+        # A rule for a write means the write itself, unless it asks for the dry run.
+        if match.method and "dryRun=All" in call.path and "dryRun" not in match.path:
+            return False
         pairs = ((match.method, call.method), (match.path, call.path), (match.body, call.body))
         if self.hits == match.times or not all(re.search(pattern, text) for pattern, text in pairs):
             return False

@@ -24,7 +24,9 @@ _GROUPS = {
     "scheduling.k8s.io/v1": "PriorityClass",
     "storage.k8s.io/v1": "CSIDriver CSINode StorageClass VolumeAttachment",
     "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
-    "admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration ValidatingWebhookConfiguration",
+    "admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration ValidatingWebhookConfiguration"
+    " ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
+    "resource.k8s.io/v1": "DeviceClass",
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "argoproj.io/v1alpha1": "Rollout",
     "apps.kruise.io/v1alpha1": "CloneSet",
@@ -33,7 +35,8 @@ _API_VERSIONS = {kind: version for version, kinds in _GROUPS.items() for kind in
 _CLUSTER_SCOPED = {
     *("Namespace", "Node", "PersistentVolume", "PriorityClass", "ClusterRole", "ClusterRoleBinding"),
     *("CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "CustomResourceDefinition"),
-    *("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
+    *("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "DeviceClass"),
+    *("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
 }
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"

@@ -130,7 +130,7 @@ inline Controller& daemonSet(Snapshot& snapshot, const std::string& name,
 inline void job(Snapshot& snapshot, const std::string& name, const std::vector<std::string>& nodes,
                 PodSpec spec = {}) {
   spec.runsToCompletion = true;
-  podsOf(snapshot, name, {"batch/v1", "Job", name, "uid-" + name}, nodes, spec);
+  podsOf(snapshot, name, {"batch/v1", "Job", name, "uid-" + name, {.endsByItself = true}}, nodes, spec);
 }
 
 // Over the pods of the workload `name`. It has no limit yet, and its status allows one eviction.

@@ -151,9 +151,9 @@ Result<NodeForecast> Sks::forecast(const PoolSpec& spec) {
   SNP_LET(type, types_.find(typeNameIn(spec.machines.fields)));
   if (!type) return forecast;  // check() says why
   forecast.capacity = {{"cpu", type->cpus * 1000}, {"memory", type->memory}};
+  std::erase_if(forecast.capacity, [](const auto& entry) { return entry.second <= 0; });
   // MIG divides each card into a number of devices that only the node knows.
   if (!spec.machines.fields.contains("/nvidiaMigProfile")) forecast.capacity["nvidia.com/gpu"] = type->gpus;
-  std::erase_if(forecast.capacity, [](const auto& entry) { return entry.second <= 0; });
   // As Exoscale's cloud controller spells it.
   const std::string label = type->name();
   forecast.labels = {{keys::instanceType, label}, {"beta.kubernetes.io/instance-type", label}};

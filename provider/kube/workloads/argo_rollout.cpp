@@ -47,10 +47,10 @@ void readUpdate(JsonView spec, JsonView status, Controller& rollout) {
   rollout.updating = rollout.inCanary || restarts;
 }
 
-void readRollout(JsonView object, SpecPool& /*specs*/, Controller& rollout) {
+void readRollout(JsonView object, SpecPool& specs, Controller& rollout) {
   const auto spec = object["spec"];
   const auto status = object["status"];
-  readClaims(spec, rollout);
+  readTemplate(spec, specs, rollout);
   // Unlike other kinds, it stores this as text.
   rollout.observedGeneration = parseInteger(status["observedGeneration"].scalar()).value_or(0);
   // With a workloadRef, the selector may be the referenced Deployment's.
@@ -68,7 +68,8 @@ WorkloadKind argoRolloutKind() {
           "Rollout",
           "rollouts",
           {.hashLabel = "rollouts-pod-template-hash"},
-          readRollout};
+          readRollout,
+          true};
 }
 
 }  // namespace snp

@@ -22,8 +22,8 @@ void readUpdate(JsonView strategy, JsonView status, Controller& cloneSet) {
   cloneSet.stalled = paused || restsAtPartition || progress["reason"].text() == "ProgressDeadlineExceeded";
 }
 
-void readCloneSet(JsonView object, SpecPool& /*specs*/, Controller& cloneSet) {
-  readClaims(object["spec"], cloneSet);
+void readCloneSet(JsonView object, SpecPool& specs, Controller& cloneSet) {
+  readTemplate(object["spec"], specs, cloneSet);
   readUpdate(object["spec"]["updateStrategy"], object["status"], cloneSet);
   const auto failure = object["status"]["conditions"].itemWith("type", "FailedScale");
   if (failure["status"].text() == "True") cloneSet.problem = decode::explanation(failure);
@@ -32,7 +32,7 @@ void readCloneSet(JsonView object, SpecPool& /*specs*/, Controller& cloneSet) {
 }  // namespace
 
 WorkloadKind cloneSetKind() {
-  return {"apps.kruise.io/v1alpha1", "CloneSet", "clonesets", {}, readCloneSet};
+  return {"apps.kruise.io/v1alpha1", "CloneSet", "clonesets", {}, readCloneSet, true};
 }
 
 }  // namespace snp

@@ -1,14 +1,12 @@
 #include <algorithm>
 
-#include "kube/decode.h"
 #include "kube/workloads/workload_kind.h"
 
 namespace snp {
 namespace {
 
-// With the tolerations and the affinity that the controller adds to each pod.
-PodSpec daemonSpec(JsonView spec, const Labels& labels) {
-  auto decoded = decode::podSpec(spec, labels);
+// The controller adds these to each pod.
+PodSpec withTolerations(PodSpec decoded, JsonView spec) {
   const auto tolerate = [&](const std::string& condition, const char* effect) {
     Toleration added{"node.kubernetes.io/" + condition, true, "", effect};
     if (std::ranges::count(decoded.tolerations, added) == 0) decoded.tolerations.push_back(std::move(added));
@@ -18,25 +16,18 @@ PodSpec daemonSpec(JsonView spec, const Labels& labels) {
     tolerate(condition, "NoSchedule");
   }
   if (spec["hostNetwork"].flag()) tolerate("network-unavailable", "NoSchedule");
-  // The controller then runs its pod on that node alone.
-  if (const auto& name = spec["nodeName"].text(); !name.empty()) {
-    if (decoded.nodeAffinity.empty()) decoded.nodeAffinity.emplace_back();
-    for (auto& term : decoded.nodeAffinity) {
-      term.fields.requirements.push_back({"metadata.name", Requirement::Operator::in, {name}});
-    }
-  }
   return decoded;
 }
 
 void readDaemonSet(JsonView object, SpecPool& specs, Controller& daemonSet) {
   const auto spec = object["spec"];
   const auto status = object["status"];
-  readClaims(spec, daemonSet);
+  readTemplate(spec, specs, daemonSet);
   daemonSet.replicas = status["desiredNumberScheduled"].count();
   daemonSet.updating = spec["updateStrategy"]["type"].text() != "OnDelete" &&
                        status["currentNumberScheduled"].count() > status["updatedNumberScheduled"].count();
-  daemonSet.podLabels = spec["template"]["metadata"]["labels"].textMap();
-  daemonSet.podSpec = specs.share(daemonSpec(spec["template"]["spec"], daemonSet.podLabels));
+  const PodSpec declared = daemonSet.podSpec ? *daemonSet.podSpec : PodSpec{};
+  daemonSet.podSpec = specs.share(withTolerations(declared, spec["template"]["spec"]));
 }
 
 }  // namespace

@@ -4,10 +4,10 @@
 namespace snp {
 namespace {
 
-void readDeployment(JsonView object, SpecPool& /*specs*/, Controller& deployment) {
+void readDeployment(JsonView object, SpecPool& specs, Controller& deployment) {
   const auto spec = object["spec"];
   const auto status = object["status"];
-  readClaims(spec, deployment);
+  readTemplate(spec, specs, deployment);
   deployment.updating = status["replicas"].count() > status["updatedReplicas"].count();
   const auto progress = status["conditions"].itemWith("type", "Progressing");
   deployment.stalled = spec["paused"].flag() || progress["reason"].text() == "ProgressDeadlineExceeded";

@@ -3,9 +3,9 @@
 namespace snp {
 namespace {
 
-void readReplicaSet(JsonView object, SpecPool& /*specs*/, Controller& replicaSet) {
-  // An owner's old ReplicaSets can name claims that it no longer uses.
-  if (!replicaSet.owner) readClaims(object["spec"], replicaSet);
+void readReplicaSet(JsonView object, SpecPool& specs, Controller& replicaSet) {
+  // An owner's old ReplicaSets have templates that it no longer uses.
+  if (!replicaSet.owner) readTemplate(object["spec"], specs, replicaSet);
 }
 
 }  // namespace

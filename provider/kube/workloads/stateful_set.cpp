@@ -3,12 +3,12 @@
 namespace snp {
 namespace {
 
-void readStatefulSet(JsonView object, SpecPool& /*specs*/, Controller& statefulSet) {
+void readStatefulSet(JsonView object, SpecPool& specs, Controller& statefulSet) {
   const auto spec = object["spec"];
   const auto status = object["status"];
   for (const auto claim : spec["volumeClaimTemplates"].items())
     statefulSet.claimTemplates.push_back(claim["metadata"]["name"].text());
-  readClaims(spec, statefulSet);
+  readTemplate(spec, specs, statefulSet);
   const auto strategy = spec["updateStrategy"];
   const bool waitsByDesign =
       strategy["type"].text() == "OnDelete" || strategy["rollingUpdate"]["partition"].count() > 0;

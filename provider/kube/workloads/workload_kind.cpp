@@ -13,8 +13,9 @@ std::string_view groupOf(std::string_view apiVersion) {
 
 const std::vector<WorkloadKind>& workloadKinds() {
   static const std::vector<WorkloadKind> kinds{
-      replicaSetKind(), deploymentKind(),  statefulSetKind(),
-      daemonSetKind(),  argoRolloutKind(), cloneSetKind(),
+      replicaSetKind(),  deploymentKind(), statefulSetKind(),
+      daemonSetKind(),   cronJobKind(),    replicationControllerKind(),
+      argoRolloutKind(), cloneSetKind(),
   };
   return kinds;
 }
@@ -23,12 +24,19 @@ bool WorkloadKind::isKindOf(const OwnerReference& owner) const {
   return owner.kind == kind && groupOf(owner.apiVersion) == groupOf(apiVersion);
 }
 
-Traits traitsOf(const OwnerReference& owner) {
+const WorkloadKind* workloadKindOf(const OwnerReference& owner) {
   for (const WorkloadKind& known : workloadKinds()) {
-    if (known.isKindOf(owner)) return known.traits;
+    if (known.isKindOf(owner)) return &known;
   }
+  return nullptr;
+}
+
+Traits traitsOf(const OwnerReference& owner) {
+  if (const WorkloadKind* known = workloadKindOf(owner)) return known->traits;
   // Other projects name their kinds after those of Kubernetes that they behave like.
-  return {.perNode = owner.kind.ends_with("DaemonSet"), .keepsPodNames = owner.kind == "StatefulSet"};
+  return {.perNode = owner.kind.ends_with("DaemonSet"),
+          .keepsPodNames = owner.kind == "StatefulSet",
+          .endsByItself = owner.kind == "Job"};
 }
 
 Controller WorkloadKind::decode(JsonView object, SpecPool& specs) const {
@@ -57,13 +65,22 @@ Amount amountOr(JsonView value, Amount fallback) {
   return Amount::parse(value.scalar()).value_or(fallback);
 }
 
-void readClaims(JsonView spec, Controller& controller) {
+void readTemplate(JsonView spec, SpecPool& specs, Controller& controller) {
   for (const auto volume : spec["template"]["spec"]["volumes"].items()) {
     const auto name = volume["persistentVolumeClaim"]["claimName"];
     if (name.present()) controller.claims.push_back(name.text());
   }
-  if (!controller.claims.empty() || !controller.claimTemplates.empty())
-    controller.podLabels = spec["template"]["metadata"]["labels"].textMap();
+  controller.podLabels = spec["template"]["metadata"]["labels"].textMap();
+  const auto podSpec = spec["template"]["spec"];
+  if (!podSpec.present()) return;
+  PodSpec decoded = decode::podSpec(podSpec, controller.podLabels);
+  // A nodeName allows that node alone.
+  if (const auto& name = podSpec["nodeName"].text(); !name.empty()) {
+    if (decoded.nodeAffinity.empty()) decoded.nodeAffinity.emplace_back();
+    for (auto& term : decoded.nodeAffinity)
+      term.fields.requirements.push_back({"metadata.name", Requirement::Operator::in, {name}});
+  }
+  controller.podSpec = specs.share(std::move(decoded));
 }
 
 }  // namespace snp

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "model/dry_run.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
 
@@ -16,9 +17,11 @@ inline constexpr int mostWritesAtOnce = 32;
 
 struct Detach {
   PodPatch patch;
-  std::string workload;     // uid
-  int readyBeforeMove = 0;  // the workload's ready pods
-  bool rebalances = false;  // the pod is on a node that stays, and moves to even out a spread
+  std::string workload;                    // uid
+  int readyBeforeMove = 0;                 // the workload's ready pods
+  bool rebalances = false;                 // the pod is on a node that stays, and moves to even out a spread
+  bool rehearses = false;                  // the patch has a dry run first
+  std::optional<Replacement> replacement;  // if set, so has this
 };
 
 struct Reattach {
@@ -32,8 +35,11 @@ struct Evict {
   std::string workload;   // uid; empty if the pod is not one that the mover moves
   std::string budget;     // empty if it has none
   std::string budgetVersion;
-  std::string boundNode;               // the only node that it can run on, if so
-  std::optional<int> readyBeforeMove;  // set if this begins a move, and does not end a surge
+  std::string boundNode;                   // the only node that it can run on, if so
+  std::optional<int> readyBeforeMove;      // set if this begins a move, and does not end a surge
+  std::optional<Replacement> replacement;  // if set, it has a dry run first
+  // The pod is not to go. An operator takes a request that it refuses as the sign to move the pod itself.
+  bool onlyIfRefused = false;
 };
 
 using ServicePatch = std::variant<ReadinessPatch, PodPatch>;
@@ -73,8 +79,11 @@ struct Outcome {
     overtaken,  // the object had changed or gone, so the next step decides again
     refusedByBudget,
     refused,
-    patchRefused,  // these two are of a withdrawal
-    evictedInstead,
+    patchRefused,        // of a detachment or a withdrawal
+    evictedInstead,      // of a withdrawal
+    replacementRefused,  // in a dry run, so the pod was left alone
+    webhookIsDown,       // likewise
+    unguarded,           // see Evict::onlyIfRefused
   };
 
   Kind kind = Kind::done;

@@ -22,8 +22,9 @@ void Agenda::notice(const Changes& changes) {
   }
 }
 
-void Agenda::nodeEmptied(const std::string& node) {
-  if (auto waiting = awaitingBusyNode_.extract(node)) touch(std::move(waiting.mapped()));
+Names Agenda::takeHeldBy(const std::string& hold) {
+  auto waiting = awaitingHold_.extract(hold);
+  return waiting ? std::move(waiting.mapped()) : Names{};
 }
 
 Names Agenda::takeDue(Instant now) {
@@ -51,7 +52,7 @@ void Agenda::schedule(const WorkloadDecision& decision) {
   if (dependencies.otherPods) awaitingOtherPods_.insert(uid);
   if (dependencies.storage) awaitingStorage_.insert(uid);
   if (!dependencies.congestedNode.empty()) awaitingCongestedNode_[dependencies.congestedNode].insert(uid);
-  for (const auto& node : dependencies.busyNodes) awaitingBusyNode_[node].insert(uid);
+  for (const auto& hold : dependencies.holds) awaitingHold_[hold].insert(uid);
   for (const auto& key : dependencies.budgets) awaitingBudget_[key].insert(uid);
 }
 

@@ -66,6 +66,7 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
   movers.reserve(seen.statuses.size());
   for (auto& status : seen.statuses) movers.emplace_back(round, status);
 
+  for (auto& mover : movers) mover.holdGroupsIfShort();
   if (nodesAreMarked) {
     for (auto& mover : movers) mover.finishMoves();
     startMoves(round, movers);

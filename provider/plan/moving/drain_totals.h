@@ -16,14 +16,14 @@ class DrainTotals {
  public:
   // The workload must have been removed first.
   void add(WorkloadDecision decision, Instant now);
-  // Returns the nodes that this leaves with no ordinary pod to move.
+  // Returns the holds that it was the last to have.
   Names remove(const std::string& uid);
 
   // By uid.
   const Table<MovedWorkload>& workloads() const { return workloads_; }
   bool anyMoving(const Names& except = {}) const;
   std::optional<int> highestPriorityWaiting() const;
-  bool isBusy(const std::string& node) const { return busyNodes_.contains(node); }
+  bool has(const std::string& hold) const { return holds_.contains(hold); }
   // Fills in the pods that remain, the most urgent wait, and the most urgent one that has a way on.
   void describe(Step& step, Instant now) const;
 
@@ -44,7 +44,7 @@ class DrainTotals {
   struct Share {
     int remaining = 0;
     std::optional<int> priorityWaiting;
-    std::vector<std::string> busyNodes;
+    std::vector<std::string> holds;
     std::optional<WaitRank> wait;
     std::optional<WaitRank> waitWithWayOn;
   };
@@ -55,7 +55,7 @@ class DrainTotals {
   Labels nextToLeave_;  // by uid
   Names moving_;
   std::multiset<int> prioritiesWaiting_;
-  HashTable<int> busyNodes_;
+  HashTable<int> holds_;
   std::map<WaitRank, Wait> waits_;
   std::map<WaitRank, Wait> waitsWithWayOn_;
 };

@@ -27,6 +27,18 @@ Table<Baselines> baselinesToStore(const DrainView& view, const Observation& seen
   return toStore;
 }
 
+// By node. Such a budget can go at the cordon, so the same write notes whom it held.
+Table<Names> heldPodsToStore(const DrainView& view, const Observation& seen) {
+  Table<Names> toStore;
+  for (const auto& status : seen.statuses) {
+    for (const auto& [pod, method, detached] : status.podsToMove) {
+      if (method.heldByBudget && !view.nodes[pod->node].marks.heldPods.contains(pod->uid))
+        toStore[pod->node].insert(pod->uid);
+    }
+  }
+  return toStore;
+}
+
 // Our cordoned nodes hold back the replacements of another rollout's pods too.
 bool awaitsReplacement(const DrainView& view, const MoverMemory& memory, const Workload& workload) {
   const auto* ours = lookUp(memory.workloads, workload.uid);
@@ -41,7 +53,7 @@ bool awaitsReplacement(const DrainView& view, const MoverMemory& memory, const W
 }
 
 std::optional<NodePatch> patchFor(const DrainView& view, const Node& node, const Baselines* toStore,
-                                  const Labels* toHide) {
+                                  const Labels* toHide, const Names* heldPods) {
   const bool leaving = view.nodes[node.name].leaving;
   if (!leaving && markedBy(node) != view.drain.lineage) return std::nullopt;
   NodeMarks marks = view.nodes[node.name].marks;
@@ -53,6 +65,7 @@ std::optional<NodePatch> patchFor(const DrainView& view, const Node& node, const
     for (const auto& [uid, baseline] : *toStore) marks.baselines[uid] = baseline;
   }
   if (toHide != nullptr) marks.hiddenLabels.insert(toHide->begin(), toHide->end());
+  if (heldPods != nullptr) marks.heldPods.insert(heldPods->begin(), heldPods->end());
   return patchToward(node, view.drain.lineage, marks);
 }
 
@@ -67,7 +80,9 @@ std::vector<Action> markNodes(const DrainView& view, const Observation& seen, co
   }
   const Table<Labels> toHide = labelsToHide(view, awaiting, timers);
   const Table<Baselines> toStore = baselinesToStore(view, seen, memory);
+  const Table<Names> held = heldPodsToStore(view, seen);
   Names names = seen.nodes;
+  for (const auto& [name, pods] : held) names.insert(name);
   for (const auto& [name, labels] : toHide) names.insert(name);
   for (const auto& [name, baselines] : toStore) names.insert(name);
 
@@ -75,7 +90,7 @@ std::vector<Action> markNodes(const DrainView& view, const Observation& seen, co
   for (const auto& name : names) {
     const Node* node = lookUp(view.snapshot.nodes, name);
     if (node == nullptr) continue;
-    if (auto patch = patchFor(view, *node, lookUp(toStore, name), lookUp(toHide, name)))
+    if (auto patch = patchFor(view, *node, lookUp(toStore, name), lookUp(toHide, name), lookUp(held, name)))
       patches.emplace_back(std::move(*patch));
   }
   return patches;

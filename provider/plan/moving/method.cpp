@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "model/detachment.h"
 #include "model/keys.h"
+#include "plan/moving/blockers.h"
+#include "plan/moving/workload_facts.h"
+#include "plan/node_marks.h"
 #include "plan/overrides.h"
 #include "plan/removal/local_data.h"
 
@@ -25,61 +28,18 @@ bool asksNotToBeDisrupted(const Pod& pod) {
          autoscaler == "on-completion" || valueOf(pod.labels, keys::clusterApiDrain) == "wait-completed";
 }
 
-bool pins(const Selector& selector, std::string_view key) {
-  return std::ranges::any_of(selector.requirements, [&](const Requirement& r) {
-    return r.key == key && r.op == Requirement::Operator::in && r.values.size() == 1;
-  });
-}
-
-bool pinsToOneNode(const std::vector<NodeTerm>& terms) {
-  return terms.size() == 1 &&
-         (pins(terms[0].fields, "metadata.name") || pins(terms[0].labels, keys::hostname));
-}
-
-bool forbidsEveryEviction(const Budget& budget) {
-  return (budget.maxUnavailable && budget.maxUnavailable->value == 0) ||
-         (budget.minAvailable && budget.minAvailable->percent && budget.minAvailable->value >= 100);
-}
-
-std::optional<Finding> blocker(const char* code, const Workload& workload, std::string cause,
-                               std::string wayOn) {
-  return Finding{Severity::blocker,  code, workload.key(), std::move(cause), std::move(wayOn),
-                 "rollout.overrides"};
-}
-
-std::optional<Finding> budgetBlocker(const Workload& workload, const Pod& pod, const Method& method) {
-  if (method.move == Move::forceDelete || pod.phase == PodPhase::pending) return std::nullopt;
-  if (method.budgets.size() > 1) {
-    std::vector<std::string> budgets;
-    for (const Budget* budget : method.budgets) budgets.push_back(budget->key());
-    return blocker(
-        "two-budgets", workload,
-        fmt::format("its pods match the budgets {}, and Kubernetes evicts no pod that has more than one",
-                    join(budgets, " and ")),
-        fmt::format("Leave one budget, or {}.", overrideHint(workload, "move: forceDelete")));
-  }
-  if (method.budgets.empty() || method.budgets.front()->operatorOwned) return std::nullopt;
+// A budget that Kubernetes cannot compute is closed by a fault, and guards nothing.
+bool isHeldByBudget(const Method& method) {
+  if (method.budgets.size() != 1) return false;
   const Budget& budget = *method.budgets.front();
-  // A detached pod would slip past such a budget, so surging takes the user's word.
-  if (!forbidsEveryEviction(budget) || (method.chosenByUser && method.move == Move::surge))
-    return std::nullopt;
-  return blocker(
-      "budget-forbids", workload,
-      fmt::format("budget {} has {}, which forbids every eviction", budget.key(),
-                  budget.maxUnavailable ? "maxUnavailable: 0" : "minAvailable: 100%"),
-      fmt::format("Relax the budget, or {}.",
-                  overrideHint(workload, workload.canSurge() ? "move: surge" : "move: forceDelete")));
+  return budget.statusCurrent && !budget.syncFailed && budget.disruptionsAllowed == 0;
 }
 
-int64_t usageUnder(std::string_view quotaName, const PodSpec& spec) {
-  if (quotaName == "pods" || quotaName == "count/pods") return 1;
-  const Resources* amounts = &spec.requests;
-  if (quotaName.starts_with("limits.")) amounts = &spec.limits;
-  if (quotaName.starts_with("limits.") || quotaName.starts_with("requests.")) {
-    quotaName.remove_prefix(quotaName.find('.') + 1);
-  }
-  const auto found = amounts->find(quotaName);
-  return found == amounts->end() ? 0 : found->second;
+// A budget that selects further pods also opens when one more of them starts, which frees none from its work.
+bool hasBudgetLetGo(const Method& method) {
+  return std::ranges::all_of(method.budgets, [](const Budget* budget) {
+    return budget->disruptionsAllowed > 0 && budget->currentHealthy <= 1;
+  });
 }
 
 }  // namespace
@@ -106,11 +66,9 @@ std::string MethodChooser::selectsOnHash(const Workload& workload, const Pod& po
 Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   Method method;
   method.budgets = namespaces_.budgetsOf(pod);
-  // Helm and other package tools set no owner reference, so one on a budget points to an operator.
-  const bool operatorBudget = method.budgets.size() == 1 && method.budgets.front()->operatorOwned;
-  method.guarded = operatorBudget || hasEvictionWebhook(pod);
-  method.nodeBound = workload.controller == nullptr && (pinsToOneNode(pod.spec->nodeAffinity) ||
-                                                        pod.spec->nodeSelector.contains(keys::hostname));
+  method.guarded = method.budgets.size() == 1 && isKeptByOperator(*method.budgets.front(), workload, pod);
+  const bool mayServeItsNode = workload.controller == nullptr || method.budgets.empty();
+  method.nodeBound = mayServeItsNode && servesItsNode(snapshot_, workload, pod);
 
   const Override asked = overrideFor(settings_, workload, pod);
   method.evictAfter = asked.evictAfter;
@@ -119,23 +77,45 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   method.ignoreHealth = asked.ignoreHealth;
   method.chosenByUser = asked.move.has_value();
 
+  method.trustsReplacement = asked.move == Move::surge || (asked.move && asked.allowGap);
+  method.gapIsUnavoidable = isStockSingleton(workload, pod) && namespaces_.servicesOf(pod).empty();
   method.protectedFor = protectionLeft(pod, now_);
   // Waiting makes sense only for a pod that can end by itself, or that a person was asked about.
-  const bool waits = pod.spec->runsToCompletion || method.protectedFor || asksNotToBeDisrupted(pod);
+  const bool isProtected = method.protectedFor || asksNotToBeDisrupted(pod);
+  const bool waits = pod.spec->runsToCompletion || isProtected;
   const bool skipped = valueOf(pod.labels, keys::clusterApiDrain) == "skip";
   // No other node could start its replacement, and we never delete a claim.
   const bool endsWithItsVolume = asked.allowDataLoss && !waits && isPinnedByVolume(snapshot_, pod);
   method.move = asked.move.value_or(skipped || endsWithItsVolume ? Move::leave
                                     : waits                      ? Move::wait
                                                                  : Move::surge);
+  if (method.move == Move::wait && !isProtected && !method.chosenByUser && isRunByOperator(workload))
+    deferToGuard(pod, method);
+
   if (workload.canSurge()) method.whyNoSurge = whyNoSurge(workload, pod, method);
   if (method.move == Move::surge && (!workload.canSurge() || !method.whyNoSurge.empty()))
     method.move = Move::evict;
   const bool inCanary = workload.controller != nullptr && workload.controller->inCanary;
   const bool goesRegardless = asked.move == Move::evict || asked.move == Move::forceDelete;
   method.awaitsCanary = inCanary && !goesRegardless && method.move != Move::leave;
-  method.blocker = blockerOf(workload, pod, method);
+  if (auto blocker = blockerOf(snapshot_, self_, workload, pod, method)) {
+    method.blocker = std::move(blocker->finding);
+    method.blockerMayPass = blocker->mayPass;
+  }
   return method;
+}
+
+// An operator's pod that is never restarted can be a virtual machine or a disk's server, which does not end.
+// It can also be a busy CI runner. So it goes only by the word of a guard that has held it.
+void MethodChooser::deferToGuard(const Pod& pod, Method& method) const {
+  const Node* node = lookUp(snapshot_.nodes, pod.node);
+  method.heldByBudget = isHeldByBudget(method);
+  if (node != nullptr && wasHeldByBudget(*node, pod.uid) && hasBudgetLetGo(method)) {
+    method.move = Move::evict;
+    method.nodeBound = true;
+  } else {
+    method.asksGuard = method.heldByBudget || hasEvictionWebhook(pod);
+  }
 }
 
 std::string MethodChooser::whyNoSurge(const Workload& workload, const Pod& pod, const Method& method) const {
@@ -145,6 +125,9 @@ std::string MethodChooser::whyNoSurge(const Workload& workload, const Pod& pod, 
     return fmt::format("its pod has no {} label to remove", label);
   if (const std::string selector = selectsOnHash(workload, pod, method); !selector.empty())
     return fmt::format("{} selects on {}", selector, label);
+  if (const Controller* adopter = namespaces_.adopterOf(pod, label))
+    return fmt::format("{} {} would adopt the detached pod, and delete it", adopter->kind, adopter->name);
+  if (method.nodeBound) return "it runs on one node only";
   if (method.chosenByUser && method.move == Move::surge) return {};
   if (method.chosenByUser && method.move == Move::evict) return "an override says so";
   if (workload.controller->recreate) return "its strategy is Recreate";
@@ -154,34 +137,6 @@ std::string MethodChooser::whyNoSurge(const Workload& workload, const Pod& pod, 
     if (claim == nullptr || claim->singleNode) return fmt::format("its volume {} is ReadWriteOnce", name);
   }
   return {};
-}
-
-std::optional<Finding> MethodChooser::blockerOf(const Workload& workload, const Pod& pod,
-                                                const Method& method) const {
-  if (method.move == Move::leave || pod.terminating()) return std::nullopt;
-  if (const std::string& asked = valueOf(pod.annotations, keys::move);
-      !asked.empty() && !method.chosenByUser) {
-    return blocker("bad-annotation", workload, fmt::format(R"(its annotation {} is "{}")", keys::move, asked),
-                   "Set it to surge, evict, wait, leave or forceDelete.");
-  }
-  if (pod.ns == self_.ns && pod.name == self_.name && (!method.chosenByUser || method.move == Move::wait)) {
-    return blocker("own-pod", workload, fmt::format("its pod {} runs this very process", pod.name),
-                   "Run the rollout from a machine outside this pool.");
-  }
-  if (const auto claim = method.allowDataLoss ? std::nullopt : claimKeptOnNodeOf(snapshot_, pod)) {
-    return dataLossFinding(
-        workload.ns, workload.name,
-        fmt::format("its volume {} exists only on node {}, and would die with it", *claim, pod.node));
-  }
-  const bool bare = workload.bare && !Detachment::of(pod);
-  // `kubectl run` leaves restartPolicy at Always; a bare pod that sets another, such as a CI job's, ends.
-  if (bare && !method.chosenByUser && method.move != Move::wait) {
-    return blocker(
-        "no-controller", workload, "it has no controller, so nothing would start it again",
-        fmt::format("Put it in a Deployment. To give it up, {}.", overrideHint(workload, "move: evict")));
-  }
-  if (method.move == Move::wait && !method.evictAfter) return std::nullopt;
-  return budgetBlocker(workload, pod, method);
 }
 
 bool MethodChooser::hasEvictionWebhook(const Pod& pod) const {
@@ -198,18 +153,6 @@ bool MethodChooser::hasEvictionWebhook(const Pod& pod) const {
 std::string wayPastCanary(const Workload& workload) {
   return fmt::format("Promote or abort the canary. To have its pods evicted one at a time meanwhile, {}.",
                      overrideHint(workload, "move: evict"));
-}
-
-const Quota* exhaustedQuota(const Snapshot& snapshot, const Pod& pod, int extra) {
-  for (const auto& [key, quota] : inNamespace(snapshot.quotas, pod.ns)) {
-    if (quota.scoped) continue;
-    for (const auto& [name, hard] : quota.hard) {
-      const int64_t each = usageUnder(name, *pod.spec);
-      const auto used = quota.used.find(name);
-      if (each > 0 && (used == quota.used.end() ? 0 : used->second) + each * extra > hard) return &quota;
-    }
-  }
-  return nullptr;
 }
 
 }  // namespace snp

@@ -20,12 +20,17 @@ struct Method {
   bool allowGap = false;
   bool allowDataLoss = false;
   bool ignoreHealth = false;
-  bool guarded = false;       // an operator's budget or an eviction webhook decides when it goes
+  bool trustsReplacement = false;  // by the user's word, a refused dry run of its replacement stops nothing
+  bool gapIsUnavoidable = false;   // it is a stock add-on of one replica, and serves no request
+  bool guarded = false;            // an operator keeps its budget, and so decides when it goes
+  bool asksGuard = false;          // for `wait`: its eviction is asked for as long as a guard refuses it
+  bool heldByBudget = false;       // and that guard is its budget
   bool nodeBound = false;     // it serves its own node's pods, so it goes last and is not replaced elsewhere
   bool awaitsCanary = false;  // while it is ready, it stays until its workload's canary has ended
   std::optional<Duration> protectedFor;  // what is left of the time that it asked not to be disrupted
   std::vector<const Budget*> budgets;
   std::optional<Finding> blocker;  // it cannot move at all until the user acts
+  bool blockerMayPass = false;     // see Blocker
 };
 
 // The pod that runs this very process, if any.
@@ -50,7 +55,7 @@ class MethodChooser {
  private:
   std::string selectsOnHash(const Workload& workload, const Pod& pod, const Method& method) const;
   std::string whyNoSurge(const Workload& workload, const Pod& pod, const Method& method) const;
-  std::optional<Finding> blockerOf(const Workload& workload, const Pod& pod, const Method& method) const;
+  void deferToGuard(const Pod& pod, Method& method) const;
   bool hasEvictionWebhook(const Pod& pod) const;
 
   const Snapshot& snapshot_;
@@ -62,8 +67,5 @@ class MethodChooser {
 
 // Whole sentences, for a workload whose pods wait for its canary.
 std::string wayPastCanary(const Workload& workload);
-
-// The quota that has no room for `extra` more pods like this one, if any. Scoped quotas are passed over.
-const Quota* exhaustedQuota(const Snapshot& snapshot, const Pod& pod, int extra);
 
 }  // namespace snp

@@ -19,6 +19,8 @@ enum class MoveCondition {
   onlyOneReadyPod,
   earlierOrdinalUnready,
   movedByOtherRollout,
+  groupIsShort,
+  replacementRefused,
   replacementAwaited,
   replacementHeldBySpread,
   replacementMissing,
@@ -26,6 +28,7 @@ enum class MoveCondition {
   podStranded,
   // Of a pod.
   podBlocked,
+  podLapsed,
   podRunsToItsEnd,
   podWithdrawn,
   podStops,

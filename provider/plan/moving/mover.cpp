@@ -32,18 +32,13 @@ Step Mover::next(Changes changes, Instant now, WallTime wallNow) {
   const bool wasOnHold = !std::exchange(hold_, holdForOtherRollouts()).empty();
 
   Names due = chooseDue(view, changes.everything || wasOnHold == hold_.empty());
-  Names freedNodes;
-  for (const auto& uid : due) {
-    freedNodes.merge(totals_.remove(uid));
-    agenda_.dropAlarm(uid);
-    room_->forget(uid);
-  }
+  forgetLastDecisions(due);
   Observation seen = observe(view, due, memory_);
   seen.nodes = std::move(changedNodes);
   seen.hold = hold_;
   for (const auto& status : seen.statuses) room_->expect(status);
 
-  Step step = conclude(decide(view, std::move(seen), memory_, totals_, *room_), freedNodes, now);
+  Step step = conclude(decide(view, std::move(seen), memory_, totals_, *room_), now);
   step.reconsidered = std::move(due);
   return step;
 }
@@ -112,7 +107,22 @@ Names Mover::chooseDue(const DrainView& view, bool all) {
   return due;
 }
 
-Step Mover::conclude(Decision decision, const Names& freedNodes, Instant now) {
+// A workload that another one has held back is decided on with it, since that hold may end now.
+void Mover::forgetLastDecisions(Names& due) {
+  for (Names next = due; !next.empty();) {
+    for (const auto& uid : std::exchange(next, {})) {
+      agenda_.dropAlarm(uid);
+      room_->forget(uid);
+      for (const auto& hold : totals_.remove(uid)) {
+        for (const auto& waiting : agenda_.takeHeldBy(hold)) {
+          if (due.insert(waiting).second) next.insert(waiting);
+        }
+      }
+    }
+  }
+}
+
+Step Mover::conclude(Decision decision, Instant now) {
   Step step{.actions = std::move(decision.actions), .anyPodMoved = !memory_.workloads.empty()};
   memory_.timers = std::move(decision.timers);
   for (const Action& action : step.actions) {
@@ -123,10 +133,6 @@ Step Mover::conclude(Decision decision, const Names& freedNodes, Instant now) {
     agenda_.schedule(decided);
     memory_.workloads.at(decided.summary.uid).timers = std::move(decided.timers);
     totals_.add(std::move(decided), now);
-  }
-  // The node-bound pods there may go now.
-  for (const auto& name : freedNodes) {
-    if (!totals_.isBusy(name)) agenda_.nodeEmptied(name);
   }
   agenda_.releaseNodes([&](const std::string& node) { return room_->isCongested(node); });
 
@@ -142,8 +148,7 @@ Step Mover::conclude(Decision decision, const Names& freedNodes, Instant now) {
 void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
   if (outcome.kind == Outcome::Kind::overtaken) return;
   if (const auto* detach = std::get_if<Detach>(&action)) {
-    noteMove(detach->workload, detach->readyBeforeMove, now);
-    if (detach->rebalances) memory_.workloads[detach->workload].rebalanced.insert(detach->patch.pod.uid);
+    applyDetachment(*detach, outcome, now);
   } else if (const auto* evict = std::get_if<Evict>(&action)) {
     applyEviction(*evict, outcome, now);
   } else if (const auto* withdraw = std::get_if<Withdraw>(&action)) {
@@ -158,8 +163,33 @@ void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
   }
 }
 
+bool Mover::noteRefusedReplacement(const std::string& workloadUid, const Outcome& outcome, Instant now) {
+  const bool webhookIsDown = outcome.kind == Outcome::Kind::webhookIsDown;
+  if (outcome.kind != Outcome::Kind::replacementRefused && !webhookIsDown) return false;
+  memory_.workloads[workloadUid].replacementRefusal = {outcome.message, false, now, webhookIsDown};
+  return true;
+}
+
+void Mover::applyDetachment(const Detach& detach, const Outcome& outcome, Instant now) {
+  if (noteRefusedReplacement(detach.workload, outcome, now)) return;
+  auto& workload = memory_.workloads[detach.workload];
+  if (outcome.kind == Outcome::Kind::patchRefused) {
+    workload.detachRefused = true;
+    return;
+  }
+  noteMove(detach.workload, detach.readyBeforeMove, now);
+  if (detach.rebalances) workload.rebalanced.insert(detach.patch.pod.uid);
+}
+
 void Mover::applyEviction(const Evict& evict, const Outcome& outcome, Instant now) {
   if (!evict.workload.empty()) agenda_.touch(evict.workload);
+  if (noteRefusedReplacement(evict.workload, outcome, now)) return;
+  if (outcome.kind == Outcome::Kind::unguarded) {
+    memory_.refusals.erase(evict.pod.uid);
+    memory_.foundUnguardedAt[evict.pod.uid] = now;
+    return;
+  }
+  if (evict.replacement) memory_.workloads[evict.workload].replacementRefusal.reset();
   if (!evict.budget.empty()) memory_.budgetsAsked[evict.budget] = evict.budgetVersion;
   if (outcome.kind != Outcome::Kind::done) {
     memory_.refusals[evict.pod.uid] = {outcome.message, outcome.kind == Outcome::Kind::refusedByBudget, now};
@@ -196,6 +226,8 @@ void Mover::noteMove(const std::string& workloadUid, int readyBeforeMove, Instan
   auto& workload = memory_.workloads[workloadUid];
   workload.readyBeforeMove = readyBeforeMove;
   workload.lastMoveAt = now;
+  workload.rehearsed = true;
+  workload.replacementRefusal.reset();
 }
 
 }  // namespace snp

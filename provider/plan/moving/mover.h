@@ -39,7 +39,12 @@ class Mover {
   // Why no move may start yet, if so.
   std::string holdForOtherRollouts();
   Names chooseDue(const DrainView& view, bool all);
-  Step conclude(Decision decision, const Names& freedNodes, Instant now);
+  // It adds to `due`.
+  void forgetLastDecisions(Names& due);
+  Step conclude(Decision decision, Instant now);
+  // Returns whether the outcome was such a refusal.
+  bool noteRefusedReplacement(const std::string& workloadUid, const Outcome& outcome, Instant now);
+  void applyDetachment(const Detach& detach, const Outcome& outcome, Instant now);
   void applyEviction(const Evict& evict, const Outcome& outcome, Instant now);
   void applyWithdrawal(const Withdraw& withdraw, const Outcome& outcome, Instant now);
   void noteMove(const std::string& workloadUid, int readyBeforeMove, Instant now);

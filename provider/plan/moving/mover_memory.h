@@ -13,14 +13,25 @@ namespace snp {
 // What a mover remembers between steps. Losing it to a kill costs time, never safety: what safety rests on
 // is noted on the nodes and pods.
 struct MoverMemory {
+  struct Refusal {
+    std::string message;
+    bool byBudget = false;
+    Instant at;
+    bool mayPass = false;  // a webhook was down
+  };
+
   struct OfWorkload {
     Baseline baseline;
     std::string key;
     std::optional<OwnerReference> owner;  // of a kind that we do not watch
+    Labels podLabels;                     // likewise, for the time that it has no pod
     std::optional<int> replicas;          // what that owner said it wants
     std::optional<Instant> askedAt;
-    bool edited = false;  // its owner began to update it, so its troubles are not the new nodes'
-    bool surgeRefused = false;
+    bool edited = false;         // its owner began to update it, so its troubles are not the new nodes'
+    bool surgeRefused = false;   // by a quota
+    bool detachRefused = false;  // by a policy
+    bool rehearsed = false;  // the server has had a dry run of its replacement, and of a surge if it has one
+    std::optional<Refusal> replacementRefusal;
     bool readinessRefused = false;  // the server has refused these ways to withdraw its pods
     bool labelsRefused = false;
     Table<int> withdrawals;  // how often each pod was withdrawn and came back by itself, by uid
@@ -37,14 +48,9 @@ struct MoverMemory {
     MoveTimers timers;
   };
 
-  struct Refusal {
-    std::string message;
-    bool byBudget = false;
-    Instant at;
-  };
-
   HashTable<OfWorkload> workloads;  // by uid
   Table<Refusal> refusals;          // by pod uid
+  Table<Instant> foundUnguardedAt;  // by pod uid: see Evict::onlyIfRefused
   Labels budgetsAsked;              // each budget's resourceVersion at our last eviction under it
   Labels withdrawnUnder;            // for each budget, the key of the last pod that we withdrew with no surge
   MoveTimers timers;                // of the drain as a whole

@@ -4,8 +4,25 @@
 
 namespace snp {
 
+namespace {
+
+// A StatefulSet claims only pods with its own names, and a Deployment's ReplicaSets only those with a hash.
+bool claimsPodsByLabels(const Controller& controller) {
+  const bool isLed = controller.owner && !controller.owner->traits.hashLabel.empty();
+  return !isLed && controller.traits.hashLabel.empty() && !controller.traits.keepsPodNames &&
+         !controller.selector.requirements.empty();
+}
+
+}  // namespace
+
 Names NamespaceIndex::update(const Changes& changes) {
   Names changed = changes.namespaces;
+  for (const auto& uid : changes.controllers) {
+    const Controller* controller = adopters_ ? lookUp(snapshot_.controllers, uid) : nullptr;
+    if (controller != nullptr && claimsPodsByLabels(*controller) &&
+        (*adopters_)[controller->ns].insert(uid).second)
+      changed.insert(controller->ns);
+  }
   for (const auto& key : changes.budgets) {
     const std::string ns = key.substr(0, key.find('/'));
     const Namespace* index = lookUp(namespaces_, ns);
@@ -75,6 +92,25 @@ std::vector<const Service*> NamespaceIndex::servicesOf(const Pod& pod) const {
     }
   }
   return services;
+}
+
+const Controller* NamespaceIndex::adopterOf(const Pod& pod, std::string_view label) const {
+  if (!adopters_) {
+    adopters_.emplace();
+    for (const auto& [uid, controller] : snapshot_.controllers) {
+      if (claimsPodsByLabels(controller)) (*adopters_)[controller.ns].insert(uid);
+    }
+  }
+  const Names* uids = lookUp(*adopters_, pod.ns);
+  if (uids == nullptr) return nullptr;
+  Labels detached = pod.labels;
+  detached.erase(std::string(label));
+  for (const auto& uid : *uids) {
+    const Controller* controller = lookUp(snapshot_.controllers, uid);
+    if (controller != nullptr && !controller->deleting && controller->selector.matches(detached))
+      return controller;
+  }
+  return nullptr;
 }
 
 const NamespaceIndex::NamedSelectors& NamespaceIndex::policiesThatMention(const std::string& ns,

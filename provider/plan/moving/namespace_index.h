@@ -24,6 +24,8 @@ class NamespaceIndex {
   // Whether a network policy would treat a pod with these labels otherwise if it lost one of them.
   bool policyDependsOn(const std::string& ns, const Labels& labels, const std::string& label) const;
   std::vector<const Service*> servicesOf(const Pod& pod) const;
+  // A controller whose selector would claim the pod once it has lost this label and its owner. Null if none.
+  const Controller* adopterOf(const Pod& pod, std::string_view label) const;
 
  private:
   using Keys = std::vector<std::string>;
@@ -43,6 +45,7 @@ class NamespaceIndex {
 
   const Snapshot& snapshot_;
   mutable Table<Namespace> namespaces_;
+  mutable std::optional<Table<Names>> adopters_;  // the uids of controllers by namespace, once asked for
 };
 
 }  // namespace snp

@@ -43,7 +43,11 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   // Else a scale-up would end each withdrawal that a scale-down had allowed, and an autoscaler never rests.
   if (controller != nullptr && !controller->inCanary)
     known.readyBeforeMove = std::min(known.readyBeforeMove, controller->replicas);
-  if (controller == nullptr) known.owner = workload.pods.front()->controller;
+  if (controller == nullptr) {
+    const Pod& pod = *workload.pods.front();
+    if (pod.controller && pod.controller->uid == workload.uid) known.owner = pod.controller;
+    known.podLabels = pod.labels;
+  }
   if (!status.keepsCount) known.baseline.ready = 0;
   if (!status.keepsCount || status.podsToMove.empty()) return;
   // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar.

@@ -60,6 +60,10 @@ Duration PodHistory::withdrawnFor(const Pod& pod) const {
   return since && now_ ? *now_ - *since : 0s;
 }
 
+bool PodHistory::hasBeenReady(const Pod& pod) const {
+  return entries_.at(pod.uid).firstReadyAt.has_value();
+}
+
 bool PodHistory::appearedDuringRun(const Pod& pod) const {
   return entries_.at(pod.uid).appeared;
 }
@@ -75,8 +79,12 @@ std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now) {
   return left > 0s ? std::optional(left) : std::nullopt;
 }
 
+bool isStuckTerminating(const Pod& pod, WallTime now) {
+  return pod.deletedAt && now >= *pod.deletedAt + stuckTerminatingAfter;
+}
+
 bool isFailing(const Pod& pod) {
-  const std::string reason = pod.problem.substr(0, pod.problem.find(':'));
+  const std::string reason = pod.reason();
   return !pod.ready && (pod.restarts > 0 || reason == "Unschedulable" || reason.ends_with("BackOff") ||
                         reason.find("Err") != std::string::npos);
 }

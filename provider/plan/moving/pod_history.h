@@ -17,6 +17,7 @@ class PodHistory {
   Duration readyFor(const Pod& pod) const;
   // Since the run saw it withdrawn, without a break.
   Duration withdrawnFor(const Pod& pod) const;
+  bool hasBeenReady(const Pod& pod) const;
   bool appearedDuringRun(const Pod& pod) const;
   // Since it first turned ready, whatever came after. Zero if it is not ready now.
   Duration sinceFirstReady(const Pod& pod) const;
@@ -43,6 +44,10 @@ class PodHistory {
 // A pod that has been crashing of late may be ready only between two crashes. For how much longer that is
 // suspected; none if it is not.
 std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now);
+// Its grace period is long over, so a finalizer or its kubelet keeps it.
+bool isStuckTerminating(const Pod& pod, WallTime now);
+inline constexpr Duration stuckTerminatingAfter = 1min;
+
 // It is not merely slow to start.
 bool isFailing(const Pod& pod);
 

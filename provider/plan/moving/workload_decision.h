@@ -16,7 +16,7 @@ struct Dependencies {
   bool otherPods = false;  // it lacks room or quota, or pods of a higher priority go first
   bool storage = false;
   std::string congestedNode;
-  Names busyNodes;  // where its node-bound pods wait for the ordinary ones to leave
+  Names holds;  // of other workloads, that keep it waiting
   Names budgets;
 };
 
@@ -29,8 +29,10 @@ struct WorkloadDecision {
   std::string nextToLeave;             // one of them
   bool moving = false;                 // it keeps a count, and has started a move whose end has not been seen
   std::optional<int> priorityWaiting;  // of its pods that only wait for their turn
-  std::vector<std::string> busyNodes;  // where it has ordinary pods to move, which node-bound pods may serve
-  MoveTimers timers;                   // their alarm is when time alone makes it due
+  // What it keeps others waiting by: the names of the nodes where it has ordinary pods to move, which
+  // node-bound pods may serve, and the holds on its groups (groups.h).
+  std::vector<std::string> holds;
+  MoveTimers timers;  // their alarm is when time alone makes it due
   Dependencies dependencies;
 };
 

@@ -5,12 +5,14 @@
 #include "model/detachment.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
+#include "plan/moving/groups.h"
 #include "plan/moving/spread.h"
 
 namespace snp {
 namespace {
 
 constexpr Duration evictionRetry = 5s;
+constexpr Duration guardPollInterval = 1min;
 // A budget's status follows its pods within this time, and so does a quota's.
 constexpr Duration statusLag = 3s;
 constexpr Duration updateStuckAfter = 30s;
@@ -37,7 +39,8 @@ bool isAtRest(const Workload& workload) {
 
 bool quotaWillBeFreed(const Round& round, const std::string& ns) {
   const auto isGoing = [&](const auto& entry) {
-    return entry.second.terminating() || Detachment::of(entry.second);
+    const Pod& pod = entry.second;
+    return pod.terminating() ? !isStuckTerminating(pod, round.view.wallNow) : Detachment::of(pod).has_value();
   };
   const auto willGo = [&](const Action& action) {
     const auto* detach = std::get_if<Detach>(&action);
@@ -65,7 +68,7 @@ bool Round::isBusy(const std::string& node) {
       for (auto& name : nodesWithOrdinaryPods(status)) busyNodes->insert(std::move(name));
     }
   }
-  return busyNodes->contains(node) || others.isBusy(node);
+  return busyNodes->contains(node) || others.has(node);
 }
 
 WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
@@ -80,7 +83,7 @@ WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
   // A guarded pod may be a primary, whose operator lets it go only after the others.
   const auto turn = [&](const PodToMove& toMove) {
     const auto& budgets = toMove.method.budgets;
-    const bool held = toMove.method.guarded && !budgets.empty() && budgets.front()->disruptionsAllowed == 0;
+    const bool held = toMove.method.guarded && budgets.front()->disruptionsAllowed == 0;
     return std::tuple(held, round.memory.refusals.contains(toMove.pod->uid), -toMove.pod->ordinal());
   };
   std::ranges::stable_sort(status_.podsToMove, {}, turn);
@@ -102,7 +105,9 @@ bool WorkloadMover::isMoving() const {
 
 std::optional<int> WorkloadMover::priorityWaiting() const {
   const bool waits = std::ranges::any_of(status_.podsToMove, [&](const PodToMove& toMove) {
-    const bool isHeld = toMove.method.guarded || toMove.method.awaitsCanary ||
+    const auto& budgets = toMove.method.budgets;
+    const bool heldByOperator = toMove.method.guarded && budgets.front()->disruptionsAllowed == 0;
+    const bool isHeld = heldByOperator || toMove.method.awaitsCanary || memory_.replacementRefusal ||
                         round_.memory.refusals.contains(toMove.pod->uid);
     return !isHeld && isDue(toMove);
   });
@@ -125,7 +130,8 @@ bool WorkloadMover::isDue(const PodToMove& toMove) const {
 }
 
 bool WorkloadMover::surges(const PodToMove& toMove) const {
-  return workload_.canSurge() && toMove.method.whyNoSurge.empty() && !memory_.surgeRefused;
+  return workload_.canSurge() && toMove.method.whyNoSurge.empty() && !memory_.surgeRefused &&
+         !memory_.detachRefused;
 }
 
 void WorkloadMover::finishMoves() {
@@ -138,11 +144,29 @@ void WorkloadMover::finishMoves() {
       finishDetached(toMove);
       continue;
     }
-    const Pod& pod = *toMove.pod;
-    if (pod.ready || !isDue(toMove) || round_.onHold || !fenceIsInPlace(pod)) continue;
-    if (status_.keepsCount && !hasRoom(pod, round_.room.instead(view_, pod), true)) continue;
-    evict(toMove, evictionOf(toMove));
+    if (round_.onHold) continue;
+    if (!isDue(toMove)) {
+      if (toMove.method.asksGuard) askGuard(toMove);
+    } else if (!toMove.pod->ready) {
+      evictUnready(toMove);
+    }
   }
+}
+
+void WorkloadMover::askGuard(const PodToMove& toMove) {
+  const Pod& pod = *toMove.pod;
+  const Instant* unguardedAt = lookUp(round_.memory.foundUnguardedAt, pod.uid);
+  const auto* refusal = lookUp(round_.memory.refusals, pod.uid);
+  const bool isTooSoon = refusal != nullptr
+                             ? !timers_.hasPassed(refusal->at + evictionRetry)
+                             : unguardedAt != nullptr && !timers_.hasPassed(*unguardedAt + guardPollInterval);
+  if (isTooSoon || toMove.method.blocker || !hasFreeWrite()) return;
+  // A webhook that has refused it knows this pod, so its consent counts.
+  const bool webhookDecides = refusal != nullptr && !refusal->byBudget;
+  round_.actions.emplace_back(
+      Evict{.pod = PodName::of(pod), .workload = workload_.uid, .onlyIfRefused = !webhookDecides});
+  --round_.podWritesLeft;
+  acted_ = true;
 }
 
 void WorkloadMover::finishDetached(const PodToMove& toMove) {
@@ -167,9 +191,9 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
       return;
     }
   }
-  if ((pod.ready && !replaced && desired() > 0) || toMove.method.blocker ||
-      !evict(toMove, evictionOf(toMove)))
-    return;
+  const bool mayGo =
+      desired() == 0 || (pod.ready ? replaced : status_.settled >= podsToKeep || hasHadTimeToRecover(toMove));
+  if (!mayGo || toMove.method.blocker || !evict(toMove, evictionOf(toMove))) return;
   --status_.detached;
   ++releasing_;
   if (pod.ready) --status_.settled;
@@ -177,10 +201,22 @@ void WorkloadMover::finishDetached(const PodToMove& toMove) {
 
 bool WorkloadMover::mayStart(const PodToMove& toMove) {
   if (surplusPods(status_) > 0 || (acted_ && status_.attached > desired())) return false;
-  if (round_.onHold || !status_.otherRollout.empty() || waitsForUpdate(toMove) || !hasFreeWrite())
+  if (round_.onHold || !status_.otherRollout.empty() || waitsForUpdate(toMove) || !mayCreateReplacement() ||
+      !hasFreeWrite())
     return false;
   decision_.dependencies.congestedNode = round_.room.congestedNodeFor(view_, *toMove.pod);
   return decision_.dependencies.congestedNode.empty();
+}
+
+bool WorkloadMover::mayCreateReplacement() {
+  const auto& refusal = memory_.replacementRefusal;
+  return !refusal || timers_.hasPassed(refusal->at + evictionRetry);
+}
+
+std::optional<Replacement> WorkloadMover::replacementToRehearse(const PodToMove& toMove) const {
+  const Pod& pod = *toMove.pod;
+  if (memory_.rehearsed || toMove.method.trustsReplacement || !pod.controller) return std::nullopt;
+  return Replacement{PodName::of(pod), *pod.controller};
 }
 
 bool WorkloadMover::hasFreeWrite() {
@@ -239,10 +275,12 @@ bool WorkloadMover::startSurges() {
     evictsInstead_ = verdict == Verdict::never;
     if (verdict != Verdict::now) break;
     round_.room.reserve(pod, fit);
-    detach(pod, false);
+    detach(toMove, false);
     ++status_.detached;
     ++detaching_;
     started = true;
+    // The others follow once the server has allowed this one.
+    if (!memory_.rehearsed) break;
   }
   return started;
 }
@@ -266,7 +304,9 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const PodToMove& toMove, Fit& f
   decision_.dependencies.otherPods = true;
   if (round_.room.instead(view_, pod).fits()) return fallBack(fit.reason, false);
   // One extra pod that stays Pending does no harm, and is what makes an autoscaler add a node.
-  return status_.detached == 0 && hasRoom(pod, fit, true) ? Verdict::now : Verdict::later;
+  // But one that waits for the pod which it follows would keep that pod from being the first to be evicted.
+  const bool harmless = fit.obstacle != Fit::Obstacle::affinity;
+  return status_.detached == 0 && hasRoom(pod, fit, harmless) ? Verdict::now : Verdict::later;
 }
 
 // Giving up on a surge costs capacity, so the obstacle must outlast all that could clear it.
@@ -280,7 +320,7 @@ WorkloadMover::Verdict WorkloadMover::fallBack(const std::string& obstacle, bool
 }
 
 bool WorkloadMover::hasRoom(const Pod& pod, const Fit& fit, bool harmless) {
-  if (fit.fits() || !pod.spec->defaultScheduler) return true;
+  if (!fit.rulesOut(*pod.spec)) return true;
   decision_.dependencies.otherPods = true;
   const bool crowded = fit.obstacle == Fit::Obstacle::resources || fit.obstacle == Fit::Obstacle::hostPort;
   const bool tryAnyway = harmless || (view_.drain.mayGrow && crowded && status_.ready > 1);
@@ -304,14 +344,16 @@ bool WorkloadMover::startEviction() {
     if (acted_ || !mayStart(toMove) || status_.inFlight() || status_.settled < readyToGoOn() ||
         !fenceIsInPlace(pod))
       break;
-    if (!mayEvictReady(toMove)) continue;
+    if (!groupsAllow(pod, shortHold) || !mayEvictReady(toMove)) continue;
     const Fit fit = round_.room.instead(view_, pod);
     auto eviction = hasRoom(pod, fit, false) ? evictionOf(toMove) : std::nullopt;
     if (!eviction) continue;
     round_.room.reserve(pod, fit);
     beginMove();
     eviction->readyBeforeMove = readyBeforeMove_;
+    eviction->replacement = replacementToRehearse(toMove);
     evict(toMove, std::move(eviction));
+    takePodOut();
     return true;
   }
   return started;
@@ -327,7 +369,11 @@ bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
   }
   const Controller* controller = workload_.controller;
   const bool stuckSurge = evictsInstead_ && controller->updating;
-  if (status_.ready <= 1 && (view_.settings.requireZeroDowntime || stuckSurge)) {
+  const bool refusesGap =
+      (view_.settings.requireZeroDowntime && !toMove.method.gapIsUnavoidable) || stuckSurge;
+  if (status_.ready <= 1 && refusesGap &&
+      !hasStandIn(view_.snapshot, view_.chooser.namespaces(), workload_, pod)) {
+    decision_.dependencies.otherPods = true;
     waitFor(MoveCondition::onlyOneReadyPod,
             {.text = fmt::format("a second ready pod of {}, since evicting {} would leave none",
                                  workload_.key(), pod.name),
@@ -395,10 +441,11 @@ bool WorkloadMover::evict(const PodToMove& toMove, std::optional<Evict> eviction
   return true;
 }
 
-void WorkloadMover::detach(const Pod& pod, bool rebalances) {
+void WorkloadMover::detach(const PodToMove& toMove, bool rebalances) {
   beginMove();
-  round_.actions.emplace_back(
-      Detach{detachPatch(workload_, pod, view_.drain.lineage), workload_.uid, readyBeforeMove_, rebalances});
+  round_.actions.emplace_back(Detach{detachPatch(workload_, *toMove.pod, view_.drain.lineage), workload_.uid,
+                                     readyBeforeMove_, rebalances, !memory_.rehearsed,
+                                     replacementToRehearse(toMove)});
   --round_.podWritesLeft;
 }
 
@@ -423,7 +470,7 @@ bool WorkloadMover::rebalance() {
     decision_.dependencies.otherPods = true;
     return false;
   }
-  detach(*pod, true);
+  detach(toMove, true);
   return true;
 }
 

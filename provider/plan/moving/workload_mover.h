@@ -21,6 +21,7 @@ struct Round {
   bool onHold = false;  // no new move may start
   Names budgetsUsed;    // one eviction for each, since the next must see the budget's new status
   Names podsGoing;      // the uids of those that this step withdraws or evicts
+  Names holds;          // on the groups of `observed`
   int podWritesLeft = mostWritesAtOnce;
   std::optional<Names> busyNodes;  // of `observed`, once a node-bound pod has asked
 
@@ -33,6 +34,8 @@ class WorkloadMover {
  public:
   WorkloadMover(Round& round, WorkloadStatus& status);
 
+  // Comes first, for all workloads of the step.
+  void holdGroupsIfShort();
   // Puts back or evicts detached and withdrawn pods, and evicts the pods that serve nobody.
   void finishMoves();
   // These return whether they started a move.
@@ -76,6 +79,25 @@ class WorkloadMover {
   bool hasRoom(const Pod& pod, const Fit& fit, bool harmless);
   bool mayEvictReady(const PodToMove& toMove);
   void finishDetached(const PodToMove& toMove);
+  void askGuard(const PodToMove& toMove);
+  bool mayCreateReplacement();
+  // The replacement to rehearse before this pod moves, if that is still to be done.
+  std::optional<Replacement> replacementToRehearse(const PodToMove& toMove) const;
+
+  // These are in workload_turns.cpp.
+  // Whether an unready pod may go at once, since its group has done without it from the start.
+  bool skipsQueue(const PodToMove& toMove) const;
+  // The unready pods to move that do not.
+  int lapsedPods() const;
+  bool hasHadTimeToRecover(const PodToMove& toMove);
+  void evictUnready(const PodToMove& toMove);
+  bool isTurnOfUnready(const PodToMove& toMove);
+  bool groupsAllow(const Pod& pod, std::string (*holdOn)(const std::string& group));
+  // It would be short of pods even if those that have lapsed recovered.
+  bool awaitsReplacement() const;
+  bool isShort() const;
+  void holdGroups(bool forReplacement);
+  void takePodOut();
   // These are in workload_traffic.cpp.
   Withdrawal withdrawalOf(const PodToMove& toMove) const;
   void finishWithdrawal(const PodToMove& toMove);
@@ -89,12 +111,14 @@ class WorkloadMover {
   // These add to the step.
   // A pod that has traffic is withdrawn now, and evicted in a later step.
   bool evict(const PodToMove& toMove, std::optional<Evict> eviction);
-  void detach(const Pod& pod, bool rebalances);
+  void detach(const PodToMove& toMove, bool rebalances);
   void beginMove();
   void awaitPodToMove(const PodToMove& toMove);
   void awaitReplacement();
   void awaitStrandedPod();
   void awaitOwner();
+  bool hasOwnerGivenUp() const;
+  std::string leaderLockHint(const Pod& replacement) const;
   void checkForLoop();
   void noteDependencies();
   // What the gates and the clearance need to know of it.
@@ -120,6 +144,7 @@ class WorkloadMover {
   int reattaching_ = 0;
   int restoring_ = 0;
   bool acted_ = false;
+  bool tookPodOut_ = false;     // with no replacement beside it
   bool evictsInstead_ = false;  // it cannot surge now, and will not be able to
 };
 

@@ -7,19 +7,13 @@
 namespace snp {
 namespace {
 
-// How long past its grace period a pod on a dead node is still taken to be stopping.
-constexpr Duration deadNodeGrace = 1min;
-
 class StatusCounter {
  public:
   StatusCounter(const DrainView& view, const Workload& workload) : view_(view), workload_(workload) {
     status_.workload = &workload;
     status_.keepsCount = !workload.bare;
-    status_.settleTime = view_.settings.settle;
-    if (workload.controller != nullptr) {
-      status_.settleTime = std::max(status_.settleTime, workload.controller->minReady);
-    }
-    if (!workload.pods.empty()) findBalancers(*workload.pods.front());
+    status_.settleTime = settleTimeOf(workload, view_.traffic(), view_.drain, view_.settings);
+    if (!workload.pods.empty() && !view_.drain.balancers.empty()) findBalancers(*workload.pods.front());
   }
 
   WorkloadStatus count() && {
@@ -37,19 +31,10 @@ class StatusCounter {
   }
 
  private:
-  // A pod is of use only once its balancer has registered it or, under the policy Local, has found its node.
   void findBalancers(const Pod& pod) {
-    const Traffic traffic = view_.traffic();
-    if (traffic.registersLate(pod))
-      status_.settleTime = std::max(status_.settleTime, view_.settings.deregisterDelay);
-    for (const Service* selecting : traffic.servicesOf(pod)) {
-      const Service& service = *selecting;
-      if (!service.localTraffic) continue;
-      if (hasUnknownBalancer(service, view_.drain)) {
-        status_.settleTime = std::max(status_.settleTime, view_.settings.deregisterDelay);
-      }
+    for (const Service* service : view_.traffic().servicesOf(pod)) {
       for (const auto& port : view_.drain.balancers) {
-        if (port.carries(service) && !port.members.empty()) ports_.push_back(&port);
+        if (service->localTraffic && port.carries(*service) && !port.members.empty()) ports_.push_back(&port);
       }
     }
     if (!ports_.empty()) status_.reachable = 0;
@@ -61,7 +46,9 @@ class StatusCounter {
     const bool nodeIsDown = node != nullptr && !node->ready;
     const bool strands = nodeIsDown && leaving && workload_.traits.keepsPodNames;
     if (strands) status_.strandedPod = &pod;
-    if (nodeIsDown && isOver(pod.deletedAt.value_or(view_.wallNow) + deadNodeGrace - view_.wallNow)) {
+    // One that is stuck on a node that stays is in nobody's way.
+    const Duration untilStuck = pod.deletedAt.value_or(view_.wallNow) + stuckTerminatingAfter - view_.wallNow;
+    if ((nodeIsDown || !leaving) && isOver(untilStuck)) {
       status_.stranded += strands ? 1 : 0;
       return;
     }
@@ -176,6 +163,20 @@ class StatusCounter {
 
 WorkloadStatus statusOf(const DrainView& view, const Workload& workload) {
   return StatusCounter(view, workload).count();
+}
+
+Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Drain& drain,
+                      const RolloutSettings& settings) {
+  const Duration least =
+      std::max(settings.settle, workload.controller != nullptr ? workload.controller->minReady : 0s);
+  if (workload.pods.empty()) return least;
+  // A pod is of use only once its balancer has registered it or, under the policy Local, has found its node.
+  const Pod& pod = *workload.pods.front();
+  const bool awaitsBalancer =
+      traffic.registersLate(pod) || std::ranges::any_of(traffic.servicesOf(pod), [&](const Service* service) {
+        return service->localTraffic && hasUnknownBalancer(*service, drain);
+      });
+  return awaitsBalancer ? std::max(least, settings.deregisterDelay) : least;
 }
 
 int surplusPods(const WorkloadStatus& status) {

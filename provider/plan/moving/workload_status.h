@@ -75,6 +75,10 @@ struct WorkloadStatus {
 
 WorkloadStatus statusOf(const DrainView& view, const Workload& workload);
 
+// How long a replacement must be ready before it counts.
+Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Drain& drain,
+                      const RolloutSettings& settings);
+
 // A ReplicaSet is about to delete these, past any budget, and may pick ready pods.
 int surplusPods(const WorkloadStatus& status);
 

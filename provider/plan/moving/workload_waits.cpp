@@ -1,6 +1,7 @@
 // The part of WorkloadMover that says what a workload waits for, and when patience has run out.
 #include <algorithm>
 
+#include "plan/moving/blockers.h"
 #include "plan/moving/workload_mover.h"
 
 namespace snp {
@@ -54,6 +55,14 @@ WorkloadDecision WorkloadMover::judge() && {
     waitFor(MoveCondition::movedByOtherRollout,
             {fmt::format("another pool's rollout ({}) to move {}", status_.otherRollout, workload_.key())});
   }
+  if (const auto& refusal = memory_.replacementRefusal; refusal && !status_.podsToMove.empty()) {
+    waitFor(
+        MoveCondition::replacementRefused,
+        {.text = fmt::format("the replacement of {} to be admitted ({})", workload_.key(), refusal->message),
+         .wayOn = refusal->mayPass ? "Mend that webhook." : wayPastRefusedReplacement(workload_),
+         .limit = refusal->mayPass ? view_.settings.readyTimeout : blockerPatience},
+        {refusal->mayPass ? 1 : 0});
+  }
   // A write can be slow, so a replacement's time starts only once its old pod is seen detached.
   const bool surging = status_.detached - status_.withdrawnDetached > detaching_ &&
                        !status_.podsToMove.empty() &&
@@ -70,7 +79,7 @@ WorkloadDecision WorkloadMover::judge() && {
   if (!status_.stopping.empty()) decision_.nextToLeave = status_.stopping.front()->key();
   decision_.moving = isMoving();
   if (round_.memory.byPriority.value_or(false)) decision_.priorityWaiting = priorityWaiting();
-  decision_.busyNodes = nodesWithOrdinaryPods(status_);
+  std::ranges::move(nodesWithOrdinaryPods(status_), std::back_inserter(decision_.holds));
   decision_.summary = summary();
   decision_.timers = std::move(timers_);
   return std::move(decision_);
@@ -82,7 +91,8 @@ void WorkloadMover::noteDependencies() {
   for (const auto& [pod, method, detached] : status_.podsToMove) {
     dependencies.storage |= !pod->claims.empty();
     for (const Budget* budget : method.budgets) dependencies.budgets.insert(budget->key());
-    if (method.nodeBound && round_.isBusy(pod->node)) dependencies.busyNodes.insert(pod->node);
+    if (method.nodeBound && round_.isBusy(pod->node)) dependencies.holds.insert(pod->node);
+    dependencies.otherPods |= method.blockerMayPass;
   }
 }
 
@@ -92,14 +102,14 @@ void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
     waitFor(MoveCondition::podBlocked, pod,
             {.text = fmt::format("{} to be able to move: {}", blocker->subject, blocker->cause),
              .wayOn = blocker->wayOn,
-             .limit = blockerPatience});
+             .limit = toMove.method.blockerMayPass ? std::nullopt : std::optional(blockerPatience)});
   } else if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
     const bool hopeless = budgetHoldsUnready(round_.memory, pod) && !toMove.method.guarded;
     waitFor(MoveCondition::evictionRefused, pod,
             {.text = fmt::format("the eviction of {} to be allowed ({})", pod.key(), refusal->message),
              .wayOn = hopeless ? "That pod is not Ready: mend it, or set unhealthyPodEvictionPolicy: "
                                  "AlwaysAllow on its budget."
-                               : "Let the budget or webhook allow it, or settle it in rollout.overrides.",
+                               : "Find out what its budget or webhook waits for, and let that finish.",
              .limit = hopeless ? std::optional(view_.settings.readyTimeout) : std::nullopt},
             // The budget may open once a peer has moved and is ready, so each of those starts the wait anew.
             {memory_.moves, status_.steady});
@@ -122,6 +132,9 @@ void WorkloadMover::awaitReplacement() {
     return budgetHoldsUnready(round_.memory, *toMove.pod) && !toMove.detached;
   };
   if (status_.slowestPod == nullptr && std::ranges::any_of(status_.podsToMove, isHeld)) return;
+  // Nor is one that has lapsed, until its turn comes.
+  if (status_.slowestPod == nullptr && status_.detached == 0 && lapsedPods() > 0 && !awaitsReplacement())
+    return;
   // An ordered StatefulSet starts one pod after the other, and each gets the whole time.
   const bool inTurn = workload_.controller != nullptr && workload_.controller->ordered;
   // So does each pod that another rollout moves.
@@ -139,21 +152,20 @@ void WorkloadMover::awaitReplacement() {
   const Pod* slowestPod = status_.slowestPod;
   const bool elsewhere =
       slowestPod != nullptr && !slowestPod->node.empty() && !view_.nodes[slowestPod->node].arrival;
+  const std::string problem = slowestPod == nullptr ? creationProblem(view_, workload_) : "";
+  // A webhook that does not answer may itself have moved to the new nodes.
+  const bool isKeptOut = slowestPod != nullptr
+                             ? slowestPod->reason() == "SchedulingGated"
+                             : !problem.empty() && problem.find("failed calling") == std::string::npos;
   const bool nodesToBlame =
-      !memory_.baseline.broken && !memory_.edited && !elsewhere && status_.otherRollout.empty();
+      !isKeptOut && !memory_.baseline.broken && !memory_.edited && !elsewhere && status_.otherRollout.empty();
   const ErrorKind kind = nodesToBlame ? ErrorKind::unhealthy : ErrorKind::blocked;
 
   if (slowestPod != nullptr) {
-    const bool mayWaitForOldPod = status_.detached > 0 && !isFailing(*slowestPod);
-    waitForReplacement(
-        {.text = fmt::format("{} {}", slowestPod->key(), status_.slowestPodLacks),
-         .wayOn =
-             mayWaitForOldPod
-                 ? "If it turns ready only once the old pod has gone, as under a leader lock, give it move: "
-                   "evict in rollout.overrides."
-                 : "",
-         .limit = limit,
-         .onExpiry = kind});
+    waitForReplacement({.text = fmt::format("{} {}", slowestPod->key(), status_.slowestPodLacks),
+                        .wayOn = leaderLockHint(*slowestPod),
+                        .limit = limit,
+                        .onExpiry = kind});
   } else if (status_.reachable == 0 && status_.settled > readyToGoOn()) {
     waitForReplacement(
         {.text = fmt::format("a pod of {} on a node that its balancer reaches", workload_.key()),
@@ -162,11 +174,24 @@ void WorkloadMover::awaitReplacement() {
   } else if (memory_.baseline.customOwner) {
     awaitOwner();
   } else {
-    waitForReplacement({.text = fmt::format("{} to start a replacement{}", workload_.key(),
-                                            creationProblem(view_, workload_)),
+    waitForReplacement({.text = fmt::format("{} to start a replacement{}", workload_.key(), problem),
                         .limit = limit,
                         .onExpiry = kind});
   }
+}
+
+// Such a pod runs and fails only its probe, and its workload never has two ready pods.
+std::string WorkloadMover::leaderLockHint(const Pod& replacement) const {
+  const bool failsOnlyItsProbe =
+      replacement.phase == PodPhase::running && !replacement.ready && !isFailing(replacement) &&
+      !view_.history.hasBeenReady(replacement) &&
+      (replacement.problem.empty() || replacement.reason() == "ContainersNotReady");
+  const bool takesOutsideTraffic = std::ranges::any_of(
+      view_.traffic().servicesOf(replacement),
+      [](const Service* service) { return service->loadBalancer || !service->nodePorts.empty(); });
+  if (status_.detached == 0 || status_.ready > 1 || !failsOnlyItsProbe || takesOutsideTraffic) return {};
+  return "If it turns ready only once the old pod has gone, as under a leader lock, give it move: evict in "
+         "rollout.overrides. It then has no ready pod while it moves.";
 }
 
 // Only a person or the cloud can say that a machine is off.
@@ -185,21 +210,22 @@ void WorkloadMover::awaitStrandedPod() {
 
 // Only its /scale subresource tells whether an operator still wants the pod that went.
 void WorkloadMover::awaitOwner() {
-  const auto missingFor = [&](Duration length) {
-    return timers_.hasHeld(MoveCondition::replacementMissing, workload_.uid, length);
-  };
-  if (missingFor(ownerPollInterval) && memory_.owner &&
+  if (timers_.hasHeld(MoveCondition::replacementMissing, workload_.uid, ownerPollInterval) && memory_.owner &&
       timers_.hasPassed(memory_.askedAt.value_or(Instant()) + ownerPollInterval)) {
     round_.actions.emplace_back(AskReplicas{workload_.ns, *memory_.owner});
     decision_.dependencies.nextStep = true;
   }
-  if (!memory_.replicas && workload_.pods.empty() &&
-      missingFor(std::min(ownerPatience, view_.settings.readyTimeout)))
-    return;
+  if (hasOwnerGivenUp()) return;
   waitFor(MoveCondition::ownerAwaited,
           {.text = fmt::format("the owner of {} to start a replacement", workload_.key()),
            .wayOn = "If it never replaces a pod, set allowGap for it in rollout.overrides.",
            .limit = view_.settings.readyTimeout + ownerPollInterval});
+}
+
+bool WorkloadMover::hasOwnerGivenUp() const {
+  return memory_.baseline.customOwner && !memory_.replicas && workload_.pods.empty() &&
+         timers_.hasHeld(MoveCondition::replacementMissing, workload_.uid,
+                         std::min(ownerPatience, view_.settings.readyTimeout));
 }
 
 void WorkloadMover::checkForLoop() {
@@ -213,11 +239,11 @@ void WorkloadMover::checkForLoop() {
                     toMove.pod->key())};
   }
   if (!status_.podsToMove.empty() && memory_.moves > 3 * memory_.mostPods + 10) {
-    decision_.failure = Error{
-        ErrorKind::blocked,
-        fmt::format("the replacements of {} keep landing on the nodes that are to go. Remove what ties "
-                    "its pods to them, such as a nodeName, or give it move: leave in rollout.overrides.",
-                    workload_.key())};
+    decision_.failure =
+        Error{ErrorKind::blocked,
+              fmt::format("the replacements of {} keep landing on the nodes that are to go. Remove what ties "
+                          "its pods to them, such as a nodeName.",
+                          workload_.key())};
   }
 }
 

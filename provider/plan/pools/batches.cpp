@@ -24,8 +24,7 @@ Table<Cost> costsToEmpty(const Snapshot& snapshot, const Names& nodes, const Met
     for (const Pod* pod : workload.pods) {
       if (workload.staysOnNode || pod->terminating() || !nodes.contains(pod->node)) continue;
       const Method method = chooser.choose(workload, *pod);
-      const bool refused =
-          method.guarded && !method.budgets.empty() && method.budgets.front()->disruptionsAllowed == 0;
+      const bool refused = method.guarded && method.budgets.front()->disruptionsAllowed == 0;
       Cost& cost = costs[pod->node];
       cost.blockers += method.blocker ? 1 : 0;
       // Between two moves a replica's budget can read zero too, but only a primary's wants all of its pods.

@@ -8,22 +8,11 @@
 namespace snp {
 namespace {
 
-bool namesStartUp(const Taint& taint) {
-  return taint.key.find("not-ready") != std::string::npos || taint.key.ends_with("uninitialized") ||
-         taint.key.ends_with("unregistered") || taint.key.ends_with("network-unavailable");
-}
-
 // Any other taint that nobody declared and no established node has was put there by something that starts up.
 bool isStartUpTaint(const Taint& taint, const std::vector<Taint>& declared, const Names& established) {
   if (!taint.keepsPodsOff() || taint.key == keys::unschedulable) return false;
   return namesStartUp(taint) ||
          (std::ranges::find(declared, taint) == declared.end() && !established.contains(taint.key));
-}
-
-bool shouldRunOn(const PodSpec& spec, const Node& node) {
-  return spec.selects(node) && std::ranges::all_of(node.taints, [&](const Taint& taint) {
-           return !taint.keepsPodsOff() || spec.tolerates(taint);
-         });
 }
 
 std::optional<std::string> whyDaemonLags(const Snapshot& snapshot, const Controller& daemonSet,
@@ -61,6 +50,17 @@ std::optional<std::string> whyDaemonLags(const Snapshot& snapshot, const Control
 
 }  // namespace
 
+bool namesStartUp(const Taint& taint) {
+  return taint.key.find("not-ready") != std::string::npos || taint.key.ends_with("uninitialized") ||
+         taint.key.ends_with("unregistered") || taint.key.ends_with("network-unavailable");
+}
+
+bool shouldRunOn(const PodSpec& spec, const Node& node) {
+  return spec.selects(node) && std::ranges::all_of(node.taints, [&](const Taint& taint) {
+           return !taint.keepsPodsOff() || spec.tolerates(taint);
+         });
+}
+
 std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Names& nodes,
                                             const std::vector<Taint>& declared) {
   Names established;
@@ -81,7 +81,7 @@ std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Name
   }
   const Table<Workload> workloads = groupWorkloads(snapshot);
   for (const auto& [uid, controller] : snapshot.controllers) {
-    if (!controller.podSpec || controller.deleting) continue;
+    if (!controller.traits.perNode || controller.deleting) continue;
     const Workload* workload = lookUp(workloads, uid);
     if (auto lag = whyDaemonLags(snapshot, controller,
                                  workload != nullptr ? workload->pods : std::vector<const Pod*>{}, nodes)) {

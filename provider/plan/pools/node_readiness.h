@@ -8,6 +8,11 @@
 
 namespace snp {
 
+// Whether its key says that it goes once the node has started.
+bool namesStartUp(const Taint& taint);
+// By its selectors and the node's taints.
+bool shouldRunOn(const PodSpec& spec, const Node& node);
+
 // What keeps the first of these nodes that is not fit for pods from being so: it is not Ready, a start-up
 // taint is still on it, or a DaemonSet's pod is missing or unready. `declared` taints are meant to stay.
 std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Names& nodes,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/moving/traffic.h"
 #include "plan/overrides.h"
 #include "plan/preflight/preflight.h"
 
@@ -14,7 +15,7 @@ namespace snp::preflight {
 struct PlannedMove {
   const Pod* pod;
   const Method* method;
-  Move move;  // the method's, or `evict` where a surge turns out not to fit
+  Move move;  // the method's, or `evict` where a surge turns out not to be possible
 
   // It stops before its replacement is ready, and by our doing.
   bool stopsFirst() const { return move == Move::forceDelete || (needsEviction() && move != Move::surge); }
@@ -28,6 +29,14 @@ struct MovingWorkload {
   std::vector<PlannedMove> moves;  // never empty
   int serving = 0;                 // its ready pods, on any node
   int attached = 0;                // its pods that are neither detached nor terminating
+  std::string whyNoSurge;          // of a kind that can surge
+
+  // What the rehearsal has shown.
+  std::shared_ptr<const PodSpec> nextSpec;  // of its replacements; null if unknown
+  bool replacementIsUnchecked = false;
+  bool isGuardedByWebhook = false;
+  std::string readinessRefusal;  // the server's words; empty if it has not refused
+  std::string labelsRefusal;
 };
 
 class Analysis {
@@ -40,12 +49,20 @@ class Analysis {
   void report(const Workload& workload, Finding finding);
   void report(const Workload& workload, Severity severity, const char* code, std::string cause,
               std::string wayOn, std::string inputName = "");
+  // Null if none has been reported so far.
+  const Finding* blockerOf(const Workload& workload) const;
+  // Turns the surges of pods that are not detached yet into evictions.
+  void giveUpSurge(MovingWorkload& entry, const std::string& why);
+  void noteNoSurge(MovingWorkload& entry, const std::string& why);
 
   const Snapshot& snapshot;
   const RolloutSettings& settings;
   const PreflightInput& input;
   const Table<Workload> workloads;
   const MethodChooser chooser;
+  const Traffic traffic;
+  const Names closed;                // the nodes that will take no pod
+  const std::vector<Node> newNodes;  // see imagineNodes()
   std::vector<MovingWorkload> moving;
   Findings findings;
 
@@ -54,12 +71,30 @@ class Analysis {
   std::map<std::pair<const Workload*, std::string>, size_t> reported_;
 };
 
-// Must come first: it turns the surges that cannot happen into evictions.
+// These three come first, since they turn the surges that cannot happen into evictions.
+void rehearse(Analysis& analysis);
+void checkUpdates(Analysis& analysis);
+void checkSurges(Analysis& analysis);
+
 void checkRoom(Analysis& analysis);
+void checkOrder(Analysis& analysis);
+void checkTemplates(Analysis& analysis);
+
 void checkBudgets(Analysis& analysis);
-void checkWorkloads(Analysis& analysis);
+void checkGaps(Analysis& analysis);
+void checkPodWaits(Analysis& analysis);
+void checkNodeWaits(Analysis& analysis);
 void checkTraffic(Analysis& analysis);
 void checkRequests(Analysis& analysis);
 void checkData(Analysis& analysis);
+void checkOverrides(Analysis& analysis);
+void reportUnchecked(Analysis& analysis);
+
+ChangePlan planOf(const Analysis& analysis);
+
+// Whether the workload's owner starts another pod for this one, somewhere else.
+bool isReplaced(const Workload& workload, const PlannedMove& planned);
+// How long each of its pods took to turn ready, the quickest first. Pods that do not tell are left out.
+std::vector<Duration> startTimesOf(const Workload& workload);
 
 }  // namespace snp::preflight

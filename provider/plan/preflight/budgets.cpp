@@ -2,11 +2,18 @@
 
 #include "base/text.h"
 #include "model/detachment.h"
+#include "plan/moving/blockers.h"
 #include "plan/preflight/analysis.h"
 #include "plan/scheduling/pod_index.h"
 
 namespace snp::preflight {
 namespace {
+
+// A budget that wants no healthy pod treats an unready one like any other.
+bool holdsUnready(const Budget& budget) {
+  const bool isMet = budget.desiredHealthy > 0 && budget.currentHealthy >= budget.desiredHealthy;
+  return !budget.alwaysEvictsUnready && !isMet && budget.disruptionsAllowed == 0;
+}
 
 class BudgetCheck {
  public:
@@ -19,13 +26,14 @@ class BudgetCheck {
   void check(const MovingWorkload& entry, const PlannedMove& planned) {
     const Method& method = *planned.method;
     const Pod& pod = *planned.pod;
-    if (!planned.needsEviction() || method.budgets.size() != 1 || pod.phase == PodPhase::pending) return;
+    const bool asksBudget = planned.needsEviction() || method.heldByBudget;
+    if (!asksBudget || method.blocker || method.budgets.size() != 1 || pod.phase == PodPhase::pending) return;
     const Budget& budget = *method.budgets.front();
-    if (budget.operatorOwned || (method.blocker && method.blocker->code == "budget-forbids")) return;
-    if (pod.ready) {
+    if (method.guarded) {
+      checkOperators(entry, planned, budget);
+    } else if (pod.ready) {
       checkReady(entry, planned, budget);
-    } else if (!budget.alwaysEvictsUnready &&
-               (budget.currentHealthy < budget.desiredHealthy || budget.syncFailed)) {
+    } else if (holdsUnready(budget)) {
       analysis_.report(
           *entry.workload, Severity::warning, "budget-holds-unready",
           fmt::format("its pod {} is not ready, and budget {} refuses to let it go with {} of {} healthy",
@@ -44,19 +52,20 @@ class BudgetCheck {
     return known->second + (controller != nullptr ? std::max(0, controller->replicas - entry.attached) : 0);
   }
 
+  // With no owner reference it may also be a person's, which nothing will open.
+  void checkOperators(const MovingWorkload& entry, const PlannedMove& planned, const Budget& budget) {
+    const int extra = planned.move == Move::surge ? 1 : 0;
+    if (budget.disruptionsAllowed > 0 || budget.currentHealthy + extra > budget.desiredHealthy) return;
+    analysis_.report(
+        *entry.workload, budget.operatorOwned ? Severity::note : Severity::warning, "operator-budget",
+        fmt::format("budget {} holds its pod {}, until an operator lets it go", budget.key(),
+                    planned.pod->name),
+        fmt::format("The rollout cordons the node, waits for that, and stops after {} without progress.",
+                    formatDuration(analysis_.settings.timeout)));
+  }
+
   void checkReady(const MovingWorkload& entry, const PlannedMove& planned, const Budget& budget) {
     const Workload& workload = *entry.workload;
-    const auto force = [&] { return overrideHint(workload, "move: forceDelete"); };
-    // With a built-in controller, that status only means that the budget was seen before the controller was.
-    if (budget.syncFailed && workload.controller == nullptr) {
-      analysis_.report(
-          workload, Severity::blocker, "budget-never-allows",
-          fmt::format("Kubernetes cannot compute budget {} (SyncFailed), so it allows no eviction",
-                      budget.key()),
-          fmt::format("Give the budget a whole number as minAvailable, or {}.", force()),
-          "rollout.overrides");
-      return;
-    }
     const int extra = planned.move == Move::surge ? 1 : 0;
     const int pods = selected(entry, budget);
     if (budget.minAvailable && budget.minAvailable->roundedUp(pods) >= pods + extra) {
@@ -64,7 +73,7 @@ class BudgetCheck {
           workload, Severity::blocker, "budget-never-allows",
           fmt::format("budget {} has minAvailable: {} and selects {}, so it never allows an eviction",
                       budget.key(), budget.minAvailable->text(), counted(pods, "pod")),
-          fmt::format("Add a replica, relax the budget, or {}.", force()), "rollout.overrides");
+          wayPastBudget("Add a replica, or relax the budget", workload, *planned.pod), "rollout.overrides");
     } else if (budget.statusCurrent && budget.disruptionsAllowed == 0 &&
                budget.currentHealthy + extra <= budget.desiredHealthy) {
       analysis_.report(workload, Severity::warning, "budget-spent",

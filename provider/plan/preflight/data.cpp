@@ -2,25 +2,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/moving/workload_facts.h"
 #include "plan/preflight/analysis.h"
 #include "plan/removal/local_data.h"
 
 namespace snp::preflight {
 namespace {
-
-bool hasWord(const std::string& name, std::initializer_list<std::string_view> words) {
-  const auto parts = split(name, '-');
-  return std::ranges::find_first_of(parts, words) != parts.end();
-}
-
-// Only its name and its owner tell what a folder is for.
-bool looksLikeState(const Workload& workload, const Pod& pod, const std::string& folder) {
-  if (hasWord(folder, {"tmp", "temp", "cache", "scratch", "config", "certs", "run", "log", "logs", "socket"}))
-    return false;
-  const bool hasNoOtherDisk = workload.traits.keepsPodNames && pod.claims.empty();
-  return hasNoOtherDisk ||
-         hasWord(folder, {"data", "datadir", "db", "database", "state", "storage", "store"});
-}
 
 void checkLocalFiles(Analysis& analysis) {
   std::vector<std::string> withScratchFiles;
@@ -29,22 +16,23 @@ void checkLocalFiles(Analysis& analysis) {
     const PlannedMove& first = entry.moves.front();
     const auto& folders = first.pod->spec->localFiles;
     if (folders.empty() || first.method->allowDataLoss || first.pod->spec->runsToCompletion) continue;
-    const auto state = std::ranges::find_if(
-        folders, [&](const std::string& folder) { return looksLikeState(workload, *first.pod, folder); });
-    if (state == folders.end()) {
+    const std::string state = stateFolderOf(workload, *first.pod);
+    if (state.empty()) {
       withScratchFiles.push_back(workload.key());
       continue;
     }
     analysis.report(
         workload, Severity::warning, "local-files",
-        fmt::format("its volume {} is a folder on the node, and starts empty on a new one", *state),
+        fmt::format("its volume {} is a folder on the node, and starts empty on a new one", state),
         fmt::format("If those files matter, keep them on a network volume. If not, {}.",
                     overrideHint(workload, "allowDataLoss: true")));
   }
   if (withScratchFiles.empty()) return;
   std::ranges::sort(withScratchFiles);
-  analysis.findings.push_back({Severity::note, "scratch-files", listSome(withScratchFiles, 20),
-                               "the files in emptyDir and hostPath volumes stay behind"});
+  constexpr size_t mostNamed = 20;
+  analysis.findings.push_back({Severity::note, "scratch-files", listSome(withScratchFiles, mostNamed),
+                               "the files in emptyDir and hostPath volumes stay behind",
+                               withScratchFiles.size() > mostNamed ? howToSeeAll : ""});
 }
 
 }  // namespace

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 
 #include "model/keys.h"
 #include "plan/node_marks.h"
+#include "plan/pools/node_readiness.h"
 #include "plan/scheduling/fit.h"
 
 namespace snp {
@@ -48,13 +50,31 @@ Node blankNode() {
   return node;
 }
 
-// A taint counts only if every old node has it: others tell of one machine's trouble.
+bool comesFromCloud(const ExpectedNodes& expected) {
+  return !expected.logicalName.empty();
+}
+
+// Whether a kubelet, a cloud or a driver has set it, and will set it again.
+bool isSetForEachNode(const Node& node, const std::string& key, const std::string& value) {
+  if (value == node.name || (!value.empty() && value == valueOf(node.labels, keys::zone))) return true;
+  const std::string domain = key.substr(0, key.find('/'));
+  if (domain == key || domain.starts_with("node-role.") || domain.starts_with("node-restriction."))
+    return false;
+  constexpr std::array makers{"kubernetes.io",    "k8s.io",       "k8s.aws",      "amazonaws.com",
+                              "exoscale.com",     "exoscale.net", "openshift.io", "x-k8s.io",
+                              "cloud.google.com", "azure.com",    "nvidia.com",   "safenodepool"};
+  return std::ranges::any_of(
+      makers, [&](const std::string& maker) { return domain == maker || domain.ends_with("." + maker); });
+}
+
+// With no cloud to ask, a taint counts if every old node has it: others tell of one machine's trouble.
 std::vector<Taint> newTaints(const std::vector<const Node*>& old, const ExpectedNodes& expected) {
   const auto carries = [](const Taint& taint) {
     return [&taint](const Node* n) { return has(n->taints, taint); };
   };
   std::vector<Taint> taints;
-  for (const Taint& taint : old.empty() ? std::vector<Taint>{} : old.front()->taints) {
+  for (const Taint& taint :
+       old.empty() || comesFromCloud(expected) ? std::vector<Taint>{} : old.front()->taints) {
     const bool passing = taint.key.starts_with("node.kubernetes.io/") ||
                          taint.key.starts_with("node.cloudprovider.kubernetes.io/") ||
                          taint.key.ends_with("ClusterAutoscaler") || PoolMarks::ownsLabel(taint.key);
@@ -65,7 +85,7 @@ std::vector<Taint> newTaints(const std::vector<const Node*>& old, const Expected
   for (const Taint& taint : expected.machines.taints) {
     const bool forStartUp =
         !old.empty() && has(expected.former.taints, taint) && std::ranges::none_of(old, carries(taint));
-    if (!forStartUp && !has(taints, taint)) taints.push_back(taint);
+    if (!forStartUp && !namesStartUp(taint) && !has(taints, taint)) taints.push_back(taint);
   }
   return taints;
 }
@@ -115,6 +135,34 @@ std::vector<const Node*> interleaved(const ByZone& byZone, size_t total) {
 
 }  // namespace
 
+AddedLabels addedLabels(const Snapshot& snapshot, const PreflightInput& input) {
+  const ExpectedNodes& expected = input.expected;
+  const NodeForecast forecast = expected.forecast.value_or(NodeForecast{});
+  Table<size_t> carriers;
+  size_t nodes = 0;
+  for (const auto& name : input.leaving) {
+    const Node* node = lookUp(snapshot.nodes, name);
+    // One that has yet to start may lack what its DaemonSets add.
+    if (node == nullptr || (!node->ready && nodes > 0)) continue;
+    ++nodes;
+    for (const auto& [key, value] : withoutOurMarks(*node).labels) {
+      const bool isDeclared = expected.machines.labels.contains(key) ||
+                              expected.former.labels.contains(key) || forecast.labels.contains(key) ||
+                              forecast.perPoolLabels.contains(key);
+      if (!isDeclared && !isSetForEachNode(*node, key, value)) ++carriers[key];
+    }
+  }
+  AddedLabels added;
+  for (const auto& [key, count] : carriers) {
+    if (comesFromCloud(expected)) {
+      (count < nodes ? added.lost : added.doubtful).insert(key);
+    } else if (count < nodes) {
+      added.doubtful.insert(key);
+    }
+  }
+  return added;
+}
+
 std::vector<Node> imagineNodes(const Snapshot& snapshot, const PreflightInput& input) {
   std::vector<Node> nodes;
   std::deque<Node> unmarked;
@@ -134,6 +182,7 @@ std::vector<Node> imagineNodes(const Snapshot& snapshot, const PreflightInput& i
   const auto prototypes = old.empty() ? std::vector{&blank} : interleaved(byZone, old.size());
   const auto zones = expected.forecast ? expected.forecast->zones : std::vector<std::string>{};
   const auto taints = newTaints(old, expected);
+  const Names lost = addedLabels(snapshot, input).lost;
   // An autoscaler will add a node to each zone that needs one.
   const size_t least = input.mayGrow ? std::max({zones.size(), byZone.size(), size_t{1}}) : 0;
   const size_t count = std::max(least, static_cast<size_t>(std::max(expected.count, 0)));
@@ -145,6 +194,7 @@ std::vector<Node> imagineNodes(const Snapshot& snapshot, const PreflightInput& i
     }
     Node node = modelledOn(snapshot, *prototype, expected, fmt::format("(new {})", index + 1));
     node.taints = taints;
+    for (const auto& key : lost) node.labels.erase(key);
     if (!zone.empty()) {
       replaceValue(node.labels, valueOf(prototype->labels, keys::zone), zone);
       node.labels[keys::zone] = zone;

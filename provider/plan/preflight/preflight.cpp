@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/detachment.h"
 #include "plan/preflight/analysis.h"
+#include "plan/preflight/imagined_nodes.h"
 
 namespace snp {
 namespace preflight {
@@ -17,6 +18,12 @@ bool moveAlike(const Pod& a, const Pod& b, const Self& self) {
          b.name != self.name;
 }
 
+Names closedNodes(const PreflightInput& input) {
+  Names closed = input.leaving;
+  closed.insert(input.unusable.begin(), input.unusable.end());
+  return closed;
+}
+
 }  // namespace
 
 Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, const PreflightInput& input)
@@ -24,7 +31,10 @@ Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, co
       settings(settings),
       input(input),
       workloads(groupWorkloads(snapshot)),
-      chooser(snapshot, settings, input.self, input.now) {
+      chooser(snapshot, settings, input.self, input.now),
+      traffic(snapshot, chooser.namespaces(), input.routing, settings),
+      closed(closedNodes(input)),
+      newNodes(imagineNodes(snapshot, input)) {
   for (const auto& [uid, workload] : workloads) {
     if (workload.staysOnNode) continue;
     MovingWorkload entry{&workload, {}};
@@ -58,6 +68,36 @@ void Analysis::report(const Workload& workload, Severity severity, const char* c
          {severity, code, workload.key(), std::move(cause), std::move(wayOn), std::move(inputName)});
 }
 
+const Finding* Analysis::blockerOf(const Workload& workload) const {
+  for (auto entry = reported_.lower_bound({&workload, ""});
+       entry != reported_.end() && entry->first.first == &workload; ++entry) {
+    if (findings[entry->second].severity == Severity::blocker) return &findings[entry->second];
+  }
+  return nullptr;
+}
+
+void Analysis::giveUpSurge(MovingWorkload& entry, const std::string& why) {
+  for (PlannedMove& planned : entry.moves) {
+    if (planned.move != Move::surge || Detachment::of(*planned.pod)) continue;
+    planned.move = Move::evict;
+    noteNoSurge(entry, why);
+  }
+}
+
+void Analysis::noteNoSurge(MovingWorkload& entry, const std::string& why) {
+  if (!entry.whyNoSurge.empty()) return;
+  entry.whyNoSurge = why;
+  report(*entry.workload, Severity::note, "no-surge", "cannot run an extra pod, because " + why,
+         "Each pod is evicted first, and its replacement waited for.");
+}
+
+bool isReplaced(const Workload& workload, const PlannedMove& planned) {
+  const Method& method = *planned.method;
+  if (workload.bare || planned.move == Move::leave || method.nodeBound) return false;
+  if (method.blocker && method.blocker->code == "local-volume") return false;
+  return planned.move != Move::wait || method.evictAfter || workload.controller != nullptr;
+}
+
 }  // namespace preflight
 
 std::string Preflight::summary() const {
@@ -75,14 +115,23 @@ std::string Preflight::summary() const {
 Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings,
                        const PreflightInput& input) {
   preflight::Analysis analysis(snapshot, settings, input);
+  rehearse(analysis);
+  checkUpdates(analysis);
+  checkSurges(analysis);
   checkRoom(analysis);
+  checkOrder(analysis);
+  checkTemplates(analysis);
   checkBudgets(analysis);
-  checkWorkloads(analysis);
+  checkGaps(analysis);
+  checkPodWaits(analysis);
+  checkNodeWaits(analysis);
   checkTraffic(analysis);
   checkRequests(analysis);
   checkData(analysis);
+  checkOverrides(analysis);
+  reportUnchecked(analysis);
 
-  Preflight result;
+  Preflight result{.plan = planOf(analysis)};
   for (const auto& entry : analysis.moving) {
     const int before = result.pods;
     for (const auto& planned : entry.moves) {

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "model/dry_run.h"
 #include "model/finding.h"
 #include "model/pool.h"
 #include "model/routing.h"
 #include "model/settings.h"
 #include "model/snapshot.h"
 #include "plan/moving/method.h"
+#include "plan/preflight/change_plan.h"
 
 namespace snp {
 
@@ -21,7 +24,11 @@ struct ExpectedNodes {
   std::string logicalName;
   // None: they are like the leaving nodes, as many of each kind.
   std::optional<NodeForecast> forecast;
+  std::optional<Duration> bootTime;  // until such nodes were fit for pods, the last time
 };
+
+// Has an answer for each dry run, in their order. If time runs out, the last ones are not asked.
+using Rehearse = std::function<std::vector<DryRunAnswer>(const std::vector<DryRun>&)>;
 
 struct PreflightInput {
   std::string lineage;  // a resumed run discounts the marks that carry it
@@ -34,6 +41,9 @@ struct PreflightInput {
   WallTime now;
   bool goingBack = false;  // the leaving nodes are those that an unfinished rollout added
   Routing routing;
+  Rehearse rehearse;  // if unset, the server is not asked
+  int batches = 1;    // in which the nodes are replaced
+  bool removesMachines = true;
 };
 
 struct Preflight {
@@ -44,6 +54,7 @@ struct Preflight {
   int evicted = 0;
   int awaited = 0;
   int left = 0;
+  ChangePlan plan;
 
   // "30 pods of 6 workloads will move: 27 by surge, 3 by eviction."
   std::string summary() const;

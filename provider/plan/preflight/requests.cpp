@@ -13,6 +13,8 @@ using Risk = Withdrawal::Risk;
 
 struct Exposure {
   std::map<Risk, Names> atRisk;  // the keys of Services
+  Table<Names> refused;          // by the server's words against a withdrawal
+  Names withAcceptedGap;
   Names stoppingWithMachines;
   bool anyServedPodMoves = false;
 };
@@ -29,9 +31,26 @@ bool isDroppedByBalancer(const Service* service, const PreflightInput& input) {
          });
 }
 
+void addRisks(Exposure& exposure, const Traffic& traffic, const MovingWorkload& entry,
+              const PlannedMove& planned) {
+  const Withdrawal withdrawal =
+      traffic.choose({*entry.workload, *planned.pod, planned.method->budgets, planned.move == Move::surge,
+                      !entry.readinessRefusal.empty(), !entry.labelsRefusal.empty()});
+  const std::string& refusal = entry.readinessRefusal.empty() ? entry.labelsRefusal : entry.readinessRefusal;
+  for (const auto& [service, risk] : withdrawal.risks) {
+    if (risk == Risk::lastEndpoint && planned.method->allowGap) {
+      exposure.withAcceptedGap.insert(service->key());
+    } else if (risk != Risk::lastEndpoint && !refusal.empty()) {
+      exposure.refused[refusal].insert(service->key());
+    } else {
+      exposure.atRisk[risk].insert(service->key());
+    }
+  }
+}
+
 Exposure exposureOf(const Analysis& analysis) {
   const PreflightInput& input = analysis.input;
-  const Traffic traffic(analysis.snapshot, analysis.chooser.namespaces(), input.routing, analysis.settings);
+  const Traffic& traffic = analysis.traffic;
   Exposure exposure;
   for (const MovingWorkload& entry : analysis.moving) {
     const PlannedMove* judged = nullptr;
@@ -42,12 +61,12 @@ Exposure exposureOf(const Analysis& analysis) {
       if (!pod.serving() || planned.method->blocker || isAlike) continue;
       judged = &planned;
       const auto services = traffic.servicesOf(pod);
-      if (planned.move == Move::leave) addKeys(exposure.stoppingWithMachines, services);
+      if (planned.move == Move::leave)
+        addKeys(planned.method->allowGap ? exposure.withAcceptedGap : exposure.stoppingWithMachines,
+                services);
       if (services.empty() || !(planned.needsEviction() || planned.stopsFirst())) continue;
       exposure.anyServedPodMoves = true;
-      const Withdrawal withdrawal =
-          traffic.choose({*entry.workload, pod, planned.method->budgets, planned.move == Move::surge});
-      for (const auto& [service, risk] : withdrawal.risks) exposure.atRisk[risk].insert(service->key());
+      addRisks(exposure, traffic, entry, planned);
     }
   }
   for (const auto& [uid, workload] : analysis.workloads) {
@@ -119,6 +138,16 @@ void checkRequests(Analysis& analysis) {
   Findings& findings = analysis.findings;
   for (const auto& [risk, services] : exposure.atRisk)
     findings.push_back(warningOf(risk, services, analysis));
+  for (const auto& [refusal, services] : exposure.refused) {
+    findings.push_back(
+        warning("withdrawal-refused", services,
+                "the API server refuses to take the pods out of service first: " + refusal,
+                "Exempt the kubeconfig's user from that policy, or give each container a preStop sleep."));
+  }
+  if (!exposure.withAcceptedGap.empty()) {
+    findings.push_back(warning("accepted-gap", exposure.withAcceptedGap, "allowGap accepts a gap", ""));
+    findings.back().severity = Severity::note;
+  }
   if (!exposure.stoppingWithMachines.empty()) {
     findings.push_back(warning("stops-with-machine", exposure.stoppingWithMachines,
                                "a pod that stays on its node, as a DaemonSet's does, is an endpoint until "

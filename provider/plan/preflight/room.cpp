@@ -1,16 +1,21 @@
 #include <algorithm>
+#include <random>
 
 #include "base/text.h"
 #include "model/detachment.h"
-#include "model/keys.h"
 #include "plan/preflight/analysis.h"
-#include "plan/preflight/imagined_nodes.h"
+#include "plan/preflight/misfit_advice.h"
 #include "plan/scheduling/fit.h"
 
 namespace snp::preflight {
 namespace {
 
 using Obstacle = Fit::Obstacle;
+
+// The pods are packed in so many random orders, as far as that takes no more than so many placements.
+constexpr size_t mostTrials = 200;
+constexpr size_t mostTrialPlacements = 20'000;
+constexpr size_t trialsWithNoContest = 3;
 
 // The replacements that one workload needs room for.
 struct Replacements {
@@ -19,17 +24,6 @@ struct Replacements {
   size_t placed = 0;
   Fit refusal;  // of pods[placed]
 };
-
-bool isLackOfRoom(Obstacle obstacle) {
-  return obstacle != Obstacle::nodeLabels && obstacle != Obstacle::taint && obstacle != Obstacle::volume;
-}
-
-bool isReplaced(const Workload& workload, const PlannedMove& planned) {
-  const Method& method = *planned.method;
-  if (workload.bare || planned.move == Move::leave || method.nodeBound) return false;
-  if (method.blocker && method.blocker->code == "local-volume") return false;
-  return planned.move != Move::wait || method.evictAfter || workload.controller != nullptr;
-}
 
 // A stopped run can leave a Deployment more pods than it wants, and so many need no replacing.
 int64_t surplusOf(const Workload& workload, const Names& closed) {
@@ -61,6 +55,25 @@ Replacements replacementsOf(const MovingWorkload& entry, const Names& closed) {
   return replacements;
 }
 
+// Those that no node has taken, and those that an ordered StatefulSet starts after them.
+std::vector<const Pod*> podsWaitingForRoom(const Table<Workload>& workloads) {
+  std::vector<const Pod*> waiting;
+  for (const auto& [uid, workload] : workloads) {
+    const auto isWaiting = [](const Pod* pod) {
+      return pod->node.empty() && !pod->terminating() && pod->reason() != "SchedulingGated";
+    };
+    if (workload.staysOnNode || std::ranges::none_of(workload.pods, isWaiting)) continue;
+    // A detached pod stands for its replacement already.
+    if (std::ranges::any_of(workload.pods, [](const Pod* pod) { return Detachment::of(*pod).has_value(); }))
+      continue;
+    std::ranges::copy_if(workload.pods, std::back_inserter(waiting), isWaiting);
+    const int64_t toCome =
+        workload.controller != nullptr ? workload.controller->replicas - std::ssize(workload.pods) : 0;
+    waiting.insert(waiting.end(), static_cast<size_t>(std::max<int64_t>(0, toCome)), workload.pods.back());
+  }
+  return waiting;
+}
+
 // The pods with the fewest choices go first, then the largest.
 auto packingOrder(const Replacements& replacements) {
   const Pod& pod = *replacements.pods.front();
@@ -73,35 +86,26 @@ auto packingOrder(const Replacements& replacements) {
   return std::tuple(replacements.entry->serving > 0, choosy, request("memory"), request("cpu"));
 }
 
-Names closedNodes(const PreflightInput& input) {
-  Names closed = input.leaving;
-  closed.insert(input.unusable.begin(), input.unusable.end());
-  return closed;
-}
-
 class RoomCheck {
  public:
   explicit RoomCheck(Analysis& analysis)
-      : analysis_(analysis),
-        model_(analysis.snapshot, closedNodes(analysis.input),
-               imagineNodes(analysis.snapshot, analysis.input)) {}
+      : analysis_(analysis), model_(analysis.snapshot, analysis.closed, analysis.newNodes) {}
 
   void run() {
-    for (MovingWorkload& entry : analysis_.moving) checkSurge(entry);
     for (const auto& [key, pod] : analysis_.snapshot.pods) {
       if (analysis_.input.leaving.contains(pod.node)) model_.remove(pod, pod.node);
     }
-    const Names closed = closedNodes(analysis_.input);
     for (const MovingWorkload& entry : analysis_.moving) {
-      if (Replacements replacements = replacementsOf(entry, closed); !replacements.pods.empty())
-        replacements_.push_back(std::move(replacements));
+      Replacements replacements = replacementsOf(entry, analysis_.closed);
+      for (const Pod*& pod : replacements.pods) pod = asAdmitted(entry, *pod);
+      if (!replacements.pods.empty()) replacements_.push_back(std::move(replacements));
     }
     std::ranges::stable_sort(replacements_, std::greater{}, packingOrder);
 
     const std::vector<Replacements*> homeless = packAll();
-    if (homeless.empty()) return;
-    // A greedy packing proves nothing. What fails on the empty nodes, or in sum, is certain.
     takeBack();
+    if (homeless.empty()) return tryOtherOrders();
+    // A greedy packing proves nothing. What fails on the empty nodes, or in sum, is certain.
     std::vector<const Replacements*> crowdedOut;
     for (Replacements* replacements : homeless) {
       Replacements alone{replacements->entry, replacements->pods};
@@ -115,47 +119,71 @@ class RoomCheck {
       }
     }
     if (crowdedOut.empty() || reportShortfall(crowdedOut)) return;
-    for (const Replacements* replacements : crowdedOut) {
-      analysis_.report(*replacements->entry->workload, Severity::warning, "tight-room",
-                       "may find no room once the other pods have moved: it " + replacements->refusal.reason,
-                       moreRoom, "size");
-    }
+    for (const Replacements* replacements : crowdedOut) reportTightRoom(*replacements, replacements->refusal);
   }
 
  private:
-  static constexpr const char* moreRoom = "Add nodes, choose larger ones, or lower the requests.";
+  // A template, a LimitRange or a sidecar injector can have changed since the pod was made.
+  const Pod* asAdmitted(const MovingWorkload& entry, const Pod& pod) {
+    if (!entry.nextSpec || *entry.nextSpec == *pod.spec) return &pod;
+    Pod& next = admittedPods_.emplace_back(pod);
+    next.spec = entry.nextSpec;
+    return &next;
+  }
 
-  void checkSurge(MovingWorkload& entry) {
-    if (!entry.workload->canSurge()) return;
-    const Method* judged = nullptr;
-    std::string why;
-    for (PlannedMove& planned : entry.moves) {
-      if (planned.method != judged) why = whyNoSurge(planned);
-      judged = planned.method;
-      if (why.empty()) continue;
-      planned.move = Move::evict;
-      analysis_.report(*entry.workload, Severity::note, "no-surge", "cannot run an extra pod, because " + why,
-                       "Each pod is evicted first, and its replacement waited for.");
+  void reportTightRoom(const Replacements& replacements, const Fit& refusal) {
+    analysis_.report(*replacements.entry->workload, Severity::warning, "tight-room",
+                     "may find no room once the other pods have moved: it " + refusal.reason, moreRoom,
+                     "size");
+  }
+
+  using PodInTurn = std::pair<const Replacements*, const Pod*>;  // with null, a pod that we do not move
+
+  // Workloads move side by side, and the scheduler weighs more than we know. So that one packing fits is
+  // not enough.
+  void tryOtherOrders() {
+    std::vector<PodInTurn> pods;
+    for (const Replacements& replacements : replacements_) {
+      for (const Pod* pod : replacements.pods) pods.emplace_back(&replacements, pod);
+    }
+    if (pods.empty()) return;
+    for (const Pod* pod : podsWaitingForRoom(analysis_.workloads)) pods.emplace_back(nullptr, pod);
+    std::minstd_rand dice;  // NOLINT(bugprone-random-generator-seed): the same cluster gets the same verdict
+    bool contested = false;
+    for (size_t trial = 0; trial < std::min(mostTrials, mostTrialPlacements / pods.size()); ++trial) {
+      if (trial == trialsWithNoContest && !contested) return;
+      std::ranges::shuffle(pods, dice);
+      std::ranges::stable_sort(pods, std::greater{},
+                               [](const PodInTurn& pod) { return pod.second->spec->priority; });
+      // Those that wait now mostly get the new nodes before anything moves.
+      if (trial % 2 == 0)
+        std::ranges::stable_partition(pods, [](const PodInTurn& pod) { return pod.first == nullptr; });
+      contested |= packInTurn(pods, dice);
+      takeBack();
     }
   }
 
-  std::string whyNoSurge(const PlannedMove& planned) const {
-    const Pod& pod = *planned.pod;
-    if (planned.move == Move::evict && !planned.method->chosenByUser) return planned.method->whyNoSurge;
-    if (planned.move != Move::surge || Detachment::of(pod)) return {};
-    if (const Quota* quota = exhaustedQuota(analysis_.snapshot, pod, 1)) {
-      return fmt::format("quota {}/{} has no room for it", quota->ns, quota->name);
+  // Returns whether any pod found a node taken. One that finds none tries again after the others.
+  bool packInTurn(std::vector<PodInTurn> waiting, std::minstd_rand& dice) {
+    bool contested = false;
+    for (size_t before = 0; before != waiting.size();) {
+      before = waiting.size();
+      std::erase_if(waiting, [&](const PodInTurn& entry) {
+        const Fit fit = model_.place(*entry.second, &dice);
+        contested |= fit.contested;
+        if (fit.fits()) put(*entry.second, fit.node);
+        return fit.fits();
+      });
     }
-    // An autoscaler can add a node, but not a zone.
-    const bool onlyPerNode = std::ranges::all_of(
-        pod.spec->antiAffinity, [](const AffinityTerm& term) { return term.topologyKey == keys::hostname; });
-    if ((pod.spec->antiAffinity.empty() && pod.spec->hostPorts.empty()) ||
-        (analysis_.input.mayGrow && onlyPerNode)) {
-      return {};
+    for (const auto& [replacements, pod] : waiting) {
+      if (replacements != nullptr) reportTightRoom(*replacements, model_.place(*pod));
     }
-    const Fit fit = model_.place(pod);
-    const bool taken = fit.obstacle == Obstacle::antiAffinity || fit.obstacle == Obstacle::hostPort;
-    return taken ? "that pod " + fit.reason : "";
+    return contested;
+  }
+
+  void put(const Pod& pod, const std::string& node) {
+    model_.add(pod, node);
+    placements_.emplace_back(&pod, node);
   }
 
   void pack(Replacements& replacements) {
@@ -163,8 +191,7 @@ class RoomCheck {
       const Pod& pod = *replacements.pods[replacements.placed];
       replacements.refusal = model_.place(pod);
       if (!replacements.refusal.fits()) return;
-      model_.add(pod, replacements.refusal.node);
-      placements_.emplace_back(&pod, replacements.refusal.node);
+      put(pod, replacements.refusal.node);
     }
   }
 
@@ -218,7 +245,7 @@ class RoomCheck {
     const Pod& pod = *alone.pods[alone.placed];
     const Obstacle obstacle = alone.refusal.obstacle;
     if (obstacle == Obstacle::volume && givesUpLocalVolume(*alone.entry, pod)) return false;
-    if (!isLackOfRoom(obstacle)) return pod.spec->defaultScheduler;
+    if (alone.refusal.isMismatch()) return true;
     if (!mayBlockForRoom(*alone.entry, pod) || obstacle == Obstacle::spread) return false;
     if (obstacle >= Obstacle::affinity && followsMovingPods(pod)) return false;
     // However pods that are alike are placed, the same number fits.
@@ -228,51 +255,21 @@ class RoomCheck {
                        });
   }
 
-  std::string wayPast(const Pod& pod, Obstacle obstacle) const {
-    const auto& expected = analysis_.input.expected;
-    for (const auto& key : expected.forecast ? expected.forecast->perPoolLabels : Names{}) {
-      const bool selected = pod.spec->nodeSelector.contains(key) ||
-                            std::ranges::any_of(pod.spec->nodeAffinity,
-                                                [&](const NodeTerm& t) { return t.labels.mentions(key); });
-      if (obstacle != Obstacle::nodeLabels || !selected) continue;
-      return fmt::format(
-          "Each new pool has another {}. Select on {}={} instead, which outlives replacements.", key,
-          keys::pool, expected.logicalName);
-    }
-    switch (obstacle) {
-      case Obstacle::nodeLabels:
-        return "Give the new nodes that label, or change the pod's selector.";
-      case Obstacle::taint:
-        return "Remove the taint, or let the pod tolerate it.";
-      case Obstacle::volume:
-        return "Keep a node where the volume is, or move its data.";
-      case Obstacle::resources:
-        return moreRoom;
-      case Obstacle::noNode:
-      case Obstacle::hostPort:
-        return "Add nodes.";
-      default:
-        return "Add nodes or zones, or relax the pod's rule.";
-    }
-  }
-
   void reportMisfit(const Replacements& alone) {
     const Pod& pod = *alone.pods[alone.placed];
     const Obstacle obstacle = alone.refusal.obstacle;
-    const char* input = obstacle == Obstacle::nodeLabels ? "labels"
-                        : obstacle == Obstacle::taint    ? "taints"
-                                                         : "";
+    const std::string wayOn = wayPast(obstacle, *pod.spec, analysis_.input.expected);
     const Severity severity = isCertain(alone) ? Severity::blocker : Severity::warning;
-    if (alone.placed == 0 || !isLackOfRoom(obstacle)) {
+    if (alone.placed == 0 || alone.refusal.isMismatch()) {
       analysis_.report(*alone.entry->workload, severity, "no-fit",
-                       "fits no node that will remain: it " + alone.refusal.reason, wayPast(pod, obstacle),
-                       input);
+                       "fits no node that will remain: it " + alone.refusal.reason, wayOn,
+                       inputBehind(obstacle));
       return;
     }
     analysis_.report(*alone.entry->workload, severity, "no-room",
                      fmt::format("only {} of its {} to move will fit: the next {}", alone.placed,
                                  counted(std::ssize(alone.pods), "pod"), alone.refusal.reason),
-                     wayPast(pod, obstacle), "size");
+                     wayOn, "size");
   }
 
   // Compares the pods' requests with what is free: for all pods, and then for each group that selects the
@@ -313,7 +310,7 @@ class RoomCheck {
     std::vector<std::string> shortfalls;
     for (const auto& [name, amount] : needed) {
       const int64_t free = model_.freeFor(pods, name);
-      if (amount <= free) continue;
+      if (amount <= free || isDynamicResource(analysis_.snapshot, name)) continue;
       shortfalls.push_back(fmt::format("{} {} where {} will be free", formatQuantity(name, amount),
                                        name == "pods" ? "pod slots" : "of " + name,
                                        formatQuantity(name, free)));
@@ -328,6 +325,7 @@ class RoomCheck {
   }
 
   Analysis& analysis_;
+  std::deque<Pod> admittedPods_;
   FitModel model_;
   std::vector<Replacements> replacements_;
   std::vector<std::pair<const Pod*, std::string>> placements_;

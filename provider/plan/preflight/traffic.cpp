@@ -35,7 +35,7 @@ void checkWebhook(Analysis& analysis, const Webhook& webhook) {
     const auto planned = std::ranges::find(entry.moves, backend, &PlannedMove::pod);
     if (planned == entry.moves.end() || !planned->stopsFirst()) continue;
     analysis.report(
-        *entry.workload, Severity::blocker, "webhook-deadlock",
+        *entry.workload, webhook.conditional ? Severity::warning : Severity::blocker, "webhook-deadlock",
         fmt::format("its only ready pod must stop first, but serves the webhook {}, without which its "
                     "replacement cannot be created",
                     webhook.name),

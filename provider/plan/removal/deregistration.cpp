@@ -5,6 +5,7 @@
 #include "plan/moving/fences.h"
 #include "plan/moving/workload_status.h"
 #include "plan/node_marks.h"
+#include "plan/overrides.h"
 #include "plan/removal/attached_volumes.h"
 
 namespace snp {
@@ -27,6 +28,16 @@ Names nodesServing(const Snapshot& snapshot, const Service& service) {
     if (pod.serving() && selects(service, pod)) nodes.insert(pod.node);
   }
   return nodes;
+}
+
+// The user lets its pods stop with their machines.
+bool isGivenUp(const Snapshot& snapshot, const RolloutSettings& settings, const Service& service) {
+  const auto pods = inNamespace(snapshot.pods, service.ns);
+  return std::all_of(pods.begin(), pods.end(), [&](const auto& entry) {
+    const Pod& pod = entry.second;
+    return !pod.serving() || !selects(service, pod) ||
+           overrideFor(settings, Workload::of(snapshot, pod), pod).move == Move::leave;
+  });
 }
 
 std::optional<std::string> whyBalancerNeedsThem(const Snapshot& snapshot, const Drain& drain,
@@ -106,7 +117,8 @@ std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, c
   for (const auto& [key, service] : snapshot.services) {
     if (!service.localTraffic || !hasUnknownBalancer(service, drain)) continue;
     const Names serving = nodesServing(snapshot, service);
-    if (!serving.empty() && std::ranges::includes(drain.leaving, serving)) {
+    if (!serving.empty() && std::ranges::includes(drain.leaving, serving) &&
+        !isGivenUp(snapshot, settings_, service)) {
       return Wait{
           fmt::format("Service {} (externalTrafficPolicy: Local) to have a ready pod on a node that stays",
                       key),

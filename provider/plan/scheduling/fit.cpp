@@ -15,6 +15,8 @@ using Obstacle = Fit::Obstacle;
 // Up to this many nodes, all are compared. Among more, only the few that follow the first that fits.
 constexpr size_t smallCluster = 100;
 constexpr size_t sampleSize = 4;
+// How much image locality, balance and preferences may add to a node's score. An empty node scores 1.
+constexpr double unknownScores = 1.25;
 
 struct Choice {
   fit::Host* host = nullptr;
@@ -34,7 +36,9 @@ class FitModel::State {
     return *hosts_;
   }
 
-  Fit place(const Pod& original) {
+  Fit place(const Pod& original, std::minstd_rand* dice) {
+    dice_ = dice;
+    contested_ = false;
     const Pod& pod = replacementOf(original);
     fit::Candidates& candidates = hosts().candidatesFor(*pod.spec);
     if (candidates.preferred.empty() && candidates.avoided.empty()) return candidates.refusal;
@@ -50,11 +54,12 @@ class FitModel::State {
     Choice best;
     search(candidates.preferred, candidates.cursor, needs, best);
     if (best.obstacle != Obstacle::none) search(candidates.avoided, candidates.cursor, needs, best);
-    if (best.obstacle == Obstacle::none) return {Obstacle::none, best.host->node->name, ""};
+    if (best.obstacle == Obstacle::none) return {Obstacle::none, best.host->node->name, "", contested_};
 
     Fit refusal{best.obstacle, "",
                 best.obstacle >= Obstacle::affinity ? topology().explain(*best.host)
-                                                    : hosts().explain(best.obstacle, needs, *best.host)};
+                                                    : hosts().explain(best.obstacle, needs, *best.host),
+                true};
     if (plain && best.obstacle == Obstacle::resources) tooLarge_[{&candidates, needs.amounts}] = refusal;
     return refusal;
   }
@@ -101,7 +106,9 @@ class FitModel::State {
       const auto& other = hosts_->pods().at(id).controller;
       return other && other->uid == owner->uid;
     });
-    return hosts_->headroom(needs, host) - static_cast<double>(siblings);
+    const double score = hosts_->headroom(needs, host) - static_cast<double>(siblings);
+    if (dice_ == nullptr) return score;
+    return score + unknownScores * static_cast<double>((*dice_)()) / std::minstd_rand::max();
   }
 
   // Leaves in `best` the best node that fits, or else the one that came closest.
@@ -113,6 +120,7 @@ class FitModel::State {
       fit::Host& host = *nodes[(start + step) % nodes.size()];
       Obstacle obstacle = hosts_->obstacle(needs, host);
       if (obstacle == Obstacle::none) obstacle = topology_->obstacle(host);
+      contested_ |= obstacle > Obstacle::volume;
       if (obstacle == Obstacle::none) {
         const Choice choice{&host, obstacle, score(needs, host)};
         if (best.obstacle != Obstacle::none || choice.score > best.score) best = choice;
@@ -134,6 +142,8 @@ class FitModel::State {
   Names closed_;
   std::vector<Node> added_;
   Pods startWith_;
+  std::minstd_rand* dice_ = nullptr;  // these two are of the present search
+  bool contested_ = false;
   std::unique_ptr<fit::Hosts> hosts_;
   std::unique_ptr<fit::Topology> topology_;
   std::map<const Pod*, Pod> replacements_;
@@ -146,8 +156,8 @@ FitModel::FitModel(const Snapshot& snapshot, const Names& closed, std::vector<No
 
 FitModel::~FitModel() = default;
 
-Fit FitModel::place(const Pod& pod) const {
-  return state_->place(pod);
+Fit FitModel::place(const Pod& pod, std::minstd_rand* dice) const {
+  return state_->place(pod, dice);
 }
 
 void FitModel::add(const Pod& pod, const std::string& node) {
@@ -173,6 +183,12 @@ int64_t FitModel::freeFor(const std::vector<const Pod*>& pods, const std::string
   int64_t free = 0;
   for (fit::Host* host : usable) free += std::max<int64_t>(0, hosts.freeOf(resource, *host));
   return free;
+}
+
+bool isDynamicResource(const Snapshot& snapshot, const std::string& resource) {
+  return resource.starts_with("deviceclass.resource.kubernetes.io/") ||
+         std::ranges::any_of(snapshot.deviceClasses,
+                             [&](const auto& entry) { return entry.second == resource; });
 }
 
 bool takesRoom(const Pod& pod) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -24,10 +25,17 @@ struct Fit {
   };
 
   Obstacle obstacle = Obstacle::none;
-  std::string node;    // where it fits best
-  std::string reason;  // "requests 12Gi of memory; a new node offers 7.2Gi"
+  std::string node;        // where it fits best
+  std::string reason;      // "requests 12Gi of memory; a new node offers 7.2Gi"
+  bool contested = false;  // other pods keep it off a node that it could use
 
   bool fits() const { return obstacle == Obstacle::none; }
+  // More nodes of the same kind would not help.
+  bool isMismatch() const {
+    return obstacle == Obstacle::nodeLabels || obstacle == Obstacle::taint || obstacle == Obstacle::volume;
+  }
+  // Another scheduler may count room in its own way, but selectors, taints and volumes bind it too.
+  bool rulesOut(const PodSpec& spec) const { return !fits() && (spec.defaultScheduler || isMismatch()); }
 };
 
 // An imagined node gives its CSI attach limits as allocatable resources: this, then the driver's name.
@@ -35,6 +43,9 @@ inline constexpr const char* attachLimitPrefix = "attachable-volumes-csi-";
 
 // "250m" of cpu, "7.2Gi" of memory, "3" of a device.
 std::string formatQuantity(std::string_view resource, int64_t amount);
+
+// Whether a DeviceClass provides the resource, so that no node need offer it.
+bool isDynamicResource(const Snapshot& snapshot, const std::string& resource);
 
 // Not if it has finished or is terminating, or is a fence of ours.
 bool takesRoom(const Pod& pod);
@@ -55,7 +66,8 @@ class FitModel {
 
   // Where one more pod like this one would go. Like the scheduler, it compares only a sample of a large
   // cluster's fitting nodes. A detached pod stands for its replacement, here and in add().
-  Fit place(const Pod& pod) const;
+  // With dice, the choice among the nodes that fit varies, as with scores that we do not know.
+  Fit place(const Pod& pod, std::minstd_rand* dice = nullptr) const;
   // Counts one more pod like this one on the node.
   void add(const Pod& pod, const std::string& node);
   // Takes back an add(), or a pod that the snapshot has on that node.

@@ -54,9 +54,10 @@ std::string textOf(const std::vector<NodeTerm>& terms) {
 
 // The part of the pod's selectors that the node misses, if any.
 std::optional<std::string> missedLabels(const PodSpec& spec, const Node& node) {
-  for (const auto& requirement : Selector::of(spec.nodeSelector).requirements) {
-    if (!requirement.matches(node.labels)) return Selector{{requirement}}.text();
-  }
+  Selector missed = Selector::of(spec.nodeSelector);
+  std::erase_if(missed.requirements,
+                [&](const Requirement& required) { return required.matches(node.labels); });
+  if (!missed.requirements.empty()) return missed.text();
   if (!allows(spec.nodeAffinity, node)) return textOf(spec.nodeAffinity);
   return std::nullopt;
 }
@@ -125,7 +126,7 @@ Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> ad
 
 void Hosts::startDaemons() {
   for (const auto& [uid, controller] : snapshot_.controllers) {
-    if (!controller.podSpec || controller.deleting) continue;
+    if (!controller.traits.perNode || controller.deleting) continue;
     Pod& pod = daemons_.emplace_back();
     pod.ns = controller.ns;
     pod.name = controller.name;
@@ -186,7 +187,8 @@ const Volume* Hosts::volumeOf(const Pod& pod, const std::string& claim) const {
 Needs Hosts::needsOf(const Pod& pod) {
   Needs needs{pod, {}, {}, {}};
   for (const auto& [name, amount] : pod.spec->requests) {
-    if (amount > 0 && name != "pods") needs.amounts.emplace_back(idOf(name), amount);
+    if (amount > 0 && name != "pods" && !isDynamicResource(snapshot_, name))
+      needs.amounts.emplace_back(idOf(name), amount);
   }
   needs.amounts.emplace_back(idOf("pods"), 1);
   for (const auto* claims : {&pod.claims, &pod.ephemeralClaims}) {

@@ -27,6 +27,7 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
       record_.history = std::move(earlier->history);
       record_.timeline = std::move(earlier->timeline);
       record_.pools = std::move(earlier->pools);
+      record_.bootTime = earlier->bootTime;
     }
     if (earlier && earlier->applied) applied(*earlier->applied, earlier->poolId);
   }

@@ -23,6 +23,7 @@ class Journal {
   // Samples the snapshot for the timeline, if that is due. It writes nothing.
   void observe();
   void progress(int podsMoved, int podsToMove);
+  void noteBootTime(Duration time) { record_.bootTime = time; }
   // This run is no rollout, so the timeline of the last one stays.
   void keepTimeline() { keepsTimeline_ = true; }
   void applied(const PoolSpec& spec, const std::string& poolId);

@@ -140,6 +140,7 @@ Record decode(const Json& json) {
   record.podsMoved = JsonView(json)["podsMoved"].count();
   record.podsToMove = JsonView(json)["podsToMove"].count();
   record.timeline = decodeTimeline(member(json, "timeline"));
+  if (const int boot = JsonView(json)["bootMs"].count(); boot > 0) record.bootTime = Duration(boot);
   return record;
 }
 
@@ -163,6 +164,7 @@ Labels encodeRecord(const Record& record) {
     json["podsToMove"] = record.podsToMove;
   }
   for (const auto& [id, marks] : record.pools) json["pools"][id] = marks.toLabels();
+  if (record.bootTime) json["bootMs"] = record.bootTime->count();
   if (record.timeline) json["timeline"] = encode(*record.timeline);
   return {{dataKey, json.dump(-1, ' ', false, Json::error_handler_t::replace)}};
 }

@@ -49,6 +49,7 @@ struct Record {
   int podsToMove = 0;                // out of this many
   std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
   Table<PoolMarks> pools;            // by id, until the run that finishes their change
+  std::optional<Duration> bootTime;  // from asking for machines until they were fit for pods, the last time
 };
 
 // Secrets are masked in what is stored.

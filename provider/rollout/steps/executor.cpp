@@ -26,7 +26,14 @@ class Sender {
 
   Result<Outcome> operator()(const NodePatch& patch) const { return outcomeOf(cluster_.patchNode(patch)); }
   Result<Outcome> operator()(const Detach& detach) const {
-    return outcomeOf(cluster_.patchPod(detach.patch));
+    if (auto refusal = detach.rehearses ? refusalOf(detach.patch) : std::nullopt) return *refusal;
+    if (auto refusal = refusalOf(detach.replacement)) return *refusal;
+    const auto written = cluster_.patchPod(detach.patch);
+    // A dry run tells a policy's refusal from credentials that have expired.
+    const bool mayBeRefused =
+        failedWith(written, ErrorKind::denied) || failedWith(written, ErrorKind::invalid);
+    if (auto refusal = mayBeRefused ? refusalOf(detach.patch) : std::nullopt) return *refusal;
+    return outcomeOf(written);
   }
 
   Result<Outcome> operator()(const Reattach& reattach) const {
@@ -35,6 +42,7 @@ class Sender {
 
   Result<Outcome> operator()(const Withdraw& withdraw) const {
     const Evict& evict = withdraw.eviction;
+    if (auto refusal = refusalOf(evict.replacement)) return *refusal;
     if (!evict.pastBudget) {
       const auto answer = cluster_.dryRunEviction(evict.pod);
       if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
@@ -52,12 +60,9 @@ class Sender {
   Result<Outcome> operator()(const Restore& restore) const { return outcomeOf(write(restore.patch)); }
 
   Result<Outcome> operator()(const Evict& evict) const {
-    const auto answer = evict.pastBudget ? cluster_.deletePod(evict.pod).map([] { return EvictionAnswer{}; })
-                                         : cluster_.evict(evict.pod, evict.atVersion);
-    if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
-    return outcomeOf(*answer);
+    if (auto refusal = refusalOf(evict.replacement)) return *refusal;
+    return evict.onlyIfRefused ? askIfRefused(evict) : send(evict);
   }
-
   Result<Outcome> operator()(const Fence& fence) const {
     const auto created = cluster_.createFence(fence);
     if (created) return Outcome{};
@@ -79,9 +84,40 @@ class Sender {
   }
 
  private:
+  Result<Outcome> send(const Evict& evict) const {
+    const auto answer = evict.pastBudget ? cluster_.deletePod(evict.pod).map([] { return EvictionAnswer{}; })
+                                         : cluster_.evict(evict.pod, evict.atVersion);
+    if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
+    return outcomeOf(*answer);
+  }
+
+  std::optional<Outcome> refusalOf(const PodPatch& patch) const {
+    const DryRunAnswer answer = cluster_.dryRun(patch);
+    return answer.isRefusal() ? std::optional(Outcome{Outcome::Kind::patchRefused, answer.message})
+                              : std::nullopt;
+  }
+
+  std::optional<Outcome> refusalOf(const std::optional<Replacement>& replacement) const {
+    const DryRunAnswer answer = replacement ? cluster_.dryRun(*replacement) : DryRunAnswer{};
+    if (answer.kind == DryRunAnswer::Kind::webhookIsDown)
+      return Outcome{Outcome::Kind::webhookIsDown, answer.message};
+    if (answer.isRefusal()) return Outcome{Outcome::Kind::replacementRefused, answer.message};
+    return std::nullopt;
+  }
+
+  // A webhook that is down refuses too, and says nothing about the pod.
+  Result<Outcome> askIfRefused(const Evict& evict) const {
+    const DryRunAnswer answer = cluster_.dryRun(Eviction{evict.pod});
+    const bool byBudget = answer.kind == DryRunAnswer::Kind::overBudget;
+    if (!byBudget && !answer.isRefusal()) return Outcome{Outcome::Kind::unguarded};
+    SNP_LET(outcome, send(evict));
+    if (byBudget && outcome.kind == Outcome::Kind::refused) outcome.kind = Outcome::Kind::refusedByBudget;
+    return outcome;
+  }
+
   // An operator that makes way when an eviction is tried, as Strimzi's does, ignores a dry run.
   Result<Outcome> askGuard(const Evict& evict) const {
-    SNP_LET(outcome, (*this)(evict));
+    SNP_LET(outcome, send(evict));
     return outcome.kind == Outcome::Kind::done ? Outcome{Outcome::Kind::evictedInstead} : outcome;
   }
 
@@ -113,6 +149,17 @@ std::optional<Event> eventFor(const Snapshot& snapshot, const Action& action) {
   const Pod* pod = lookUp(snapshot.pods, evict->pod.key());
   if (pod != nullptr && Detachment::of(*pod)) return std::nullopt;
   return podEvent(evict->pod, "Evicted", "Evicted, since its node is to be removed");
+}
+
+std::string warningOfRefusedPatch(const Action& action, const std::string& refusal) {
+  if (const auto* detach = std::get_if<Detach>(&action)) {
+    return fmt::format(
+        "{} cannot be detached for a surge, so its workload's pods are evicted one at a time: {}.",
+        detach->patch.pod.key(), refusal);
+  }
+  return fmt::format(
+      "{} could not be taken out of its Services, so requests can fail as its workload moves: {}.",
+      std::get<Withdraw>(action).eviction.pod.key(), refusal);
 }
 
 struct Attempt {
@@ -147,11 +194,8 @@ Result<> execute(Run& run, Mover& mover, const std::vector<Action>& actions) {
       continue;
     }
     mover.apply(*attempt.action, *outcome, attempt.endedAt);
-    if (outcome->kind == Outcome::Kind::patchRefused) {
-      run.context().reporter.warn(fmt::format(
-          "{} could not be taken out of its Services, so requests can fail as its workload moves: {}.",
-          std::get<Withdraw>(*attempt.action).eviction.pod.key(), outcome->message));
-    }
+    if (outcome->kind == Outcome::Kind::patchRefused)
+      run.context().reporter.warn(warningOfRefusedPatch(*attempt.action, outcome->message));
     if (attempt.event && outcome->kind == Outcome::Kind::done) run.cluster().announce(*attempt.event);
   }
   return overall;

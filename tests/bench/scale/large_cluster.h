@@ -42,6 +42,7 @@ class LargeCluster : public Cluster {
   Result<> patchNode(const NodePatch& patch) override;
   Result<> patchPod(const PodPatch& patch) override;
   Result<> patchReadiness(const ReadinessPatch& patch) override;
+  DryRunAnswer dryRun(const DryRun&) override { return {DryRunAnswer::Kind::allowed}; }
   Result<EvictionAnswer> dryRunEviction(const PodName& name) override;
   Result<EvictionAnswer> evict(const PodName& name, const std::string& atVersion) override;
   Result<> deletePod(const PodName&) override { return fail(ErrorKind::invalid, "no pod needs deleting"); }

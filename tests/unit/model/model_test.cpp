@@ -85,7 +85,10 @@ TEST_CASE("a detachment survives being stored on its pod") {
 
 TEST_CASE("findings of one code are capped and share their way on") {
   const Findings findings(7, {Severity::warning, "gap", "shop/db", "it stops", "Add one."});
-  CHECK(describe(findings).ends_with("  shop/db: it stops.\n  ... and 2 more.\n    Add one. [gap]"));
+  CHECK(describe(findings, PlanFormat::brief)
+            .ends_with(
+                fmt::format("  shop/db: it stops.\n  ... and 2 more. {}\n    Add one. [gap]", howToSeeAll)));
+  CHECK(describe(findings, PlanFormat::table).find("more") == std::string::npos);
 }
 
 }  // namespace

@@ -74,9 +74,15 @@ TEST_CASE("a Deployment surges") {
   check({
       {"a lone replica is detached, not evicted",
        [](Moving& m) { build::deployment(m.snapshot, "web", {"old"}); }, "detach web-0"},
+      {"one pod goes first, until the server has allowed its move",
+       [](Moving& m) {
+         build::deployment(m.snapshot, "web", {"old", "old"}).maxSurge = {2};
+       },
+       "detach web-1"},
       {"maxSurge bounds the pods that move at once",
        [](Moving& m) {
          build::deployment(m.snapshot, "web", {"old", "old", "old"}).maxSurge = {2};
+         m.markRehearsed("web");
        },
        "detach web-2, detach web-1"},
       {"a pod on a node that stays is left alone",
@@ -193,7 +199,15 @@ TEST_CASE("a StatefulSet loses one pod at a time") {
          build::statefulSet(m.snapshot, "small", {"old", "old"});
          budgetOver(m, "all").selector = Selector{};
        },
-       "evict big-1"},
+       "evict big-1", "the other pods of budget shop/all"},
+      {"two workloads behind one Service lose one pod between them",
+       [](Moving& m) {
+         build::statefulSet(m.snapshot, "big", {"old", "new"});
+         build::statefulSet(m.snapshot, "small", {"old"});
+         for (auto& [key, member] : m.snapshot.pods) member.labels["tier"] = "db";
+         build::service(m.snapshot, "db").selector = {{"tier", "db"}};
+       },
+       "withdraw big-0", "the other pods of Service shop/db"},
   });
 }
 

@@ -155,6 +155,7 @@ TEST_CASE_FIXTURE(Moving, "no node gets more starting pods than it may, however 
   for (int index = 0; index < 20; ++index) build::node(snapshot, "other-" + std::to_string(index), "b");
   const PodSpec inZoneA{.nodeSelector = {{keys::zone, "a"}}};
   build::deployment(snapshot, "big", std::vector<std::string>(30, "old"), inZoneA).maxSurge = {30};
+  markRehearsed("big");
   CHECK(count<Detach>(next()) == mostStartingPerNode);
 
   build::deployment(snapshot, "slow", std::vector<std::string>(mostStartingPerNode, "new"));

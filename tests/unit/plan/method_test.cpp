@@ -66,16 +66,12 @@ TEST_CASE_FIXTURE(OnePod, "a StatefulSet is evicted") {
 }
 
 TEST_CASE_FIXTURE(OneDeployment,
-                  "an operator's budget or an eviction webhook guards a pod without blocking it") {
+                  "an operator's budget guards a pod without blocking it, and a webhook alone does not") {
+  s.webhooks["cleaner"] = {{.onEviction = true}};
   CHECK_FALSE(method().guarded);
-  SUBCASE("budget") {
-    Budget& budget = build::budget(s, "web");
-    budget.maxUnavailable = Amount{0};
-    budget.operatorOwned = true;
-  }
-  SUBCASE("webhook") {
-    s.webhooks["cleaner"] = {{.onEviction = true}};
-  }
+  Budget& budget = build::budget(s, "web");
+  budget.maxUnavailable = Amount{0};
+  budget.operatorOwned = true;
   CHECK(method().guarded);
   CHECK(blocker().empty());
 }

@@ -45,7 +45,55 @@ TEST_CASE_FIXTURE(Moving, "an unready pod is evicted only at the version that wa
   pod.resourceVersion = "7";
   CHECK(std::get<Evict>(next().actions.at(0)).atVersion == "");
   pod.ready = false;
-  CHECK(std::get<Evict>(next().actions.at(0)).atVersion == "7");
+  CHECK(next().actions.empty());
+  CHECK(std::get<Evict>(next(30s).actions.at(0)).atVersion == "7");
+}
+
+TEST_CASE_FIXTURE(Moving, "pods that lapse while a peer moves wait for their turn") {
+  build::statefulSet(snapshot, "db", {"old", "old", "old"});
+  apply(next().actions.at(0));
+  snapshot.pods.at("shop/db-2").node = "new";
+  for (auto& [key, pod] : snapshot.pods) pod.ready = false;
+  CHECK(next().actions.empty());
+  CHECK(next(1min).actions.empty());
+  snapshot.pods.at("shop/db-2").ready = true;
+  CHECK(count<Evict>(next()) == 1);
+}
+
+TEST_CASE_FIXTURE(Moving,
+                  "a refusal that only the run meets makes it fall back, or stop with the server's words") {
+  build::deployment(snapshot, "web", {"old", "old"});
+  const Action detach = next().actions.at(0);
+  SUBCASE("of the labels") {
+    apply(detach, {Outcome::Kind::patchRefused, "no"});
+    CHECK(std::get<Evict>(next().actions.at(0)).replacement.has_value());
+  }
+  SUBCASE("of the replacement") {
+    apply(detach, {Outcome::Kind::replacementRefused, "violates PodSecurity"});
+    CHECK(next().actions.empty());
+    CHECK(next(31s).failure.value_or(Error{}).message.find("violates PodSecurity") != std::string::npos);
+  }
+}
+
+TEST_CASE_FIXTURE(Moving,
+                  "only a lone replacement that fails nothing but its probe gets the hint about locks") {
+  build::deployment(snapshot, "web", {"old", "new"}).replicas = 1;
+  build::detach(snapshot.pods.at("shop/web-0"));
+  Pod& replacement = snapshot.pods.at("shop/web-1");
+  replacement.ready = false;
+  const auto hints = [&] { return next().waits.at(0).wayOn.find("leader lock") != std::string::npos; };
+  CHECK(hints());
+  SUBCASE("it is still being created") {
+    replacement.phase = PodPhase::pending;
+  }
+  SUBCASE("it is ready, and settles") {
+    settings.settle = 1min;
+    replacement.ready = true;
+  }
+  SUBCASE("it is an ingress") {
+    build::service(snapshot, "web").loadBalancer = true;
+  }
+  CHECK_FALSE(hints());
 }
 
 TEST_CASE_FIXTURE(Moving, "a budget that holds an unready pod is named, however late it first refuses") {

@@ -41,6 +41,12 @@ struct Moving {
     mover.apply(action, outcome, Instant(1h + elapsed));
   }
 
+  // As after the workload's first move, which the server has allowed.
+  void markRehearsed(const std::string& name) {
+    next();
+    apply(Detach{.workload = "uid-" + name});
+  }
+
   template <class Kind>
   static std::ptrdiff_t count(const Step& step) {
     return std::ranges::count_if(step.actions,

@@ -2,10 +2,9 @@
 
 #include <doctest/doctest.h>
 
-#include "base/text.h"
-#include "builders.h"
 #include "plan/preflight/imagined_nodes.h"
 #include "plan/scheduling/fit.h"
+#include "two_nodes.h"
 
 namespace snp {
 namespace {
@@ -13,33 +12,7 @@ namespace {
 using build::gibibyte;
 using build::requesting;
 
-// Two old nodes, in zones a and b, are replaced by two like them.
-struct Replacement {
-  Snapshot s;
-  RolloutSettings settings;
-  PreflightInput input{
-      .lineage = "run", .leaving = {"o1", "o2"}, .expected = {.count = 2, .logicalName = "workers"}};
-  Node& o1 = build::node(s, "o1", "a");
-  Node& o2 = build::node(s, "o2", "b");
-
-  Preflight run() const { return runPreflight(s, settings, input); }
-  Pod& pod(const std::string& name) { return s.pods.at("shop/" + name); }
-  std::string text() const { return describe(run().findings); }
-  bool says(const std::string& words) const { return text().find(words) != std::string::npos; }
-  // "blocker no-fit, warning gap".
-  std::string found() const {
-    std::vector<std::string> all;
-    for (const Finding& f : run().findings) {
-      all.push_back((f.severity == Severity::blocker   ? "blocker "
-                     : f.severity == Severity::warning ? "warning "
-                                                       : "note ") +
-                    f.code);
-    }
-    return join(all, ", ");
-  }
-};
-
-TEST_CASE_FIXTURE(Replacement, "pods that a ReplicaSet is about to delete need no room") {
+TEST_CASE_FIXTURE(TwoNodes, "pods that a ReplicaSet is about to delete need no room") {
   build::node(s, "o3");
   input.leaving.insert("o3");
   Controller& web = build::deployment(s, "web", {"o1", "o2", "o3"}, {.antiAffinity = {build::term("web")}});
@@ -48,7 +21,7 @@ TEST_CASE_FIXTURE(Replacement, "pods that a ReplicaSet is about to delete need n
   CHECK_FALSE(blocks(run().findings));
 }
 
-TEST_CASE_FIXTURE(Replacement, "a clean preflight says what will move and how") {
+TEST_CASE_FIXTURE(TwoNodes, "a clean preflight says what will move and how") {
   CHECK(run().summary() == "No pod has to move.");
   build::deployment(s, "web", {"o1", "o1", "o2"});
   build::statefulSet(s, "db", {"o1", "o2"});
@@ -57,7 +30,7 @@ TEST_CASE_FIXTURE(Replacement, "a clean preflight says what will move and how") 
   CHECK(run().summary() == "5 pods of 2 workloads will move: 3 by surge, 2 by eviction.");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a stock cluster has no blocker") {
+TEST_CASE_FIXTURE(TwoNodes, "a stock cluster has no blocker") {
   const std::vector<Toleration> all{{.anyValue = true}};
   build::daemonSet(s, "cni", {"o1", "o2"}, {.tolerations = all, .hostPorts = {{"TCP", "", 4240}}});
   build::deployment(
@@ -74,14 +47,14 @@ TEST_CASE_FIXTURE(Replacement, "a stock cluster has no blocker") {
   CHECK(found() == "warning gap, note in-flight, note no-surge");
 }
 
-TEST_CASE_FIXTURE(Replacement, "all findings come at once, one for each workload and code") {
+TEST_CASE_FIXTURE(TwoNodes, "all findings come at once, one for each workload and code") {
   build::pod(s, "bare", "o1");
   build::deployment(s, "web", {"o1", "o2"});
   build::budget(s, "web").maxUnavailable = Amount{0};
   CHECK(found() == "blocker no-controller, blocker budget-forbids");
 }
 
-TEST_CASE_FIXTURE(Replacement, "new nodes swap the former template's labels and taints for the new one's") {
+TEST_CASE_FIXTURE(TwoNodes, "new nodes swap the former template's labels and taints for the new one's") {
   const Taint old{"old", "", "NoSchedule"};
   const Taint startUp{"cni", "", "NoExecute"};
   const Taint added{"new", "", "NoSchedule"};
@@ -100,7 +73,7 @@ TEST_CASE_FIXTURE(Replacement, "new nodes swap the former template's labels and 
                               {"team", "x"}});
 }
 
-TEST_CASE_FIXTURE(Replacement, "new nodes have the forecast's size, less what the old ones reserve") {
+TEST_CASE_FIXTURE(TwoNodes, "new nodes have the forecast's size, less what the old ones reserve") {
   o1.allocatable["memory"] = 7 * gibibyte;
   s.attachLimits["o1"] = {{"disk", 5}};
   input.expected.forecast = {.capacity = {{"memory", 4 * gibibyte}}, .zones = {"c"}};
@@ -112,8 +85,7 @@ TEST_CASE_FIXTURE(Replacement, "new nodes have the forecast's size, less what th
   CHECK(imagineNodes(s, input).front().allocatable.at("memory") == 4 * gibibyte);
 }
 
-TEST_CASE_FIXTURE(Replacement,
-                  "a selector on the old pool's own label blocks, and a lasting label is offered") {
+TEST_CASE_FIXTURE(TwoNodes, "a selector on the old pool's own label blocks, and a lasting label is offered") {
   o1.labels["pool-id"] = "p1";
   build::deployment(s, "web", {"o1"}, {.nodeSelector = {{"pool-id", "p1"}}});
   input.expected.forecast = {.perPoolLabels = {"pool-id"}};
@@ -124,16 +96,16 @@ TEST_CASE_FIXTURE(Replacement,
   CHECK(found() == "warning gap");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a new taint blocks, but only warns for another scheduler's pods") {
+TEST_CASE_FIXTURE(TwoNodes, "a new taint blocks under any scheduler") {
   input.expected.machines.taints = {{"gpu", "", "NoSchedule"}};
   build::deployment(s, "web", {"o1"});
   CHECK(found() == "blocker no-fit");
   CHECK(says("gpu:NoSchedule"));
   build::deployment(s, "web", {"o1"}, {.defaultScheduler = false});
-  CHECK(found() == "warning no-fit");
+  CHECK(found() == "blocker no-fit");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a volume in a zone that the new pool lacks blocks") {
+TEST_CASE_FIXTURE(TwoNodes, "a volume in a zone that the new pool lacks blocks") {
   build::statefulSet(s, "db", {"o1", "o2"});
   build::volume(s, pod("db-1"), {{keys::zone, "b"}});
   CHECK(found() == "");
@@ -142,7 +114,7 @@ TEST_CASE_FIXTURE(Replacement, "a volume in a zone that the new pool lacks block
   CHECK(says("topology.kubernetes.io/zone=b"));
 }
 
-TEST_CASE_FIXTURE(Replacement, "a pod too large for a new node after its DaemonSets blocks") {
+TEST_CASE_FIXTURE(TwoNodes, "a pod too large for a new node after its DaemonSets blocks") {
   build::daemonSet(s, "cni", {"o1", "o2"}, requesting(0, gibibyte));
   build::deployment(s, "web", {"o1"}, requesting(0, 4 * gibibyte));
   input.expected.forecast = {.capacity = {{"memory", 4 * gibibyte}}};
@@ -150,7 +122,7 @@ TEST_CASE_FIXTURE(Replacement, "a pod too large for a new node after its DaemonS
   CHECK(says("requests 4Gi of memory; a new node offers 3Gi"));
 }
 
-TEST_CASE_FIXTURE(Replacement, "too little room in sum blocks only where that is certain") {
+TEST_CASE_FIXTURE(TwoNodes, "too little room in sum blocks only where that is certain") {
   build::deployment(s, "api", {"o1"}, requesting(3000));
   build::deployment(s, "web", {"o2"}, requesting(3000));
   input.expected.count = 1;
@@ -167,7 +139,7 @@ TEST_CASE_FIXTURE(Replacement, "too little room in sum blocks only where that is
   CHECK(says("[tight-room]"));
 }
 
-TEST_CASE_FIXTURE(Replacement, "a pod that never started does not block for room") {
+TEST_CASE_FIXTURE(TwoNodes, "a pod that never started does not block for room") {
   build::deployment(s, "web", {"o1", "o2"}, requesting(3000));
   input.expected.count = 1;
   CHECK(found() == "blocker no-room");
@@ -176,13 +148,13 @@ TEST_CASE_FIXTURE(Replacement, "a pod that never started does not block for room
   CHECK(found() == "warning no-room");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a packing that fails only by its order is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "a packing that fails only by its order is a warning") {
   build::deployment(s, "api", {"o1", "o1"}, requesting(2000));
   build::deployment(s, "web", {"o2", "o2", "o2"}, requesting(1300));
   CHECK(found() == "warning tight-room");
 }
 
-TEST_CASE_FIXTURE(Replacement, "fewer nodes than replicas that shun each other blocks") {
+TEST_CASE_FIXTURE(TwoNodes, "fewer nodes than replicas that shun each other blocks") {
   SUBCASE("anti-affinity") {
     build::statefulSet(s, "db", {"o1", "o2"}, {.antiAffinity = {build::term("db")}});
   }
@@ -194,7 +166,7 @@ TEST_CASE_FIXTURE(Replacement, "fewer nodes than replicas that shun each other b
   CHECK(found() == "blocker no-room");
 }
 
-TEST_CASE_FIXTURE(Replacement, "affinity to a workload that also moves is met in any order") {
+TEST_CASE_FIXTURE(TwoNodes, "affinity to a workload that also moves is met in any order") {
   build::deployment(s, "api", {"o1"}, {.requests = {{"cpu", 100}}, .affinity = {build::term("cache")}});
   build::deployment(s, "cache", {"o1"});
   CHECK(found() == "");
@@ -202,13 +174,13 @@ TEST_CASE_FIXTURE(Replacement, "affinity to a workload that also moves is met in
   CHECK(found() == "blocker no-fit, warning gap");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a pod that serves its own node needs no room") {
+TEST_CASE_FIXTURE(TwoNodes, "a pod that serves its own node needs no room") {
   build::podsOf(s, "mount", {"x/v1", "Mount", "mount", "uid-mount"}, {"o1"},
                 {.nodeSelector = {{keys::hostname, "o1"}}});
   CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a resumed run discounts its own cordon, but not the user's") {
+TEST_CASE_FIXTURE(TwoNodes, "a resumed run discounts its own cordon, but not the user's") {
   input.expected.count = 0;
   build::deployment(s, "web", {"o1"});
   Node& kept = build::node(s, "kept");
@@ -221,14 +193,14 @@ TEST_CASE_FIXTURE(Replacement, "a resumed run discounts its own cordon, but not 
   CHECK(found() == "blocker no-fit");
 }
 
-TEST_CASE_FIXTURE(Replacement, "new nodes have the labels that an earlier run hid on the old ones") {
+TEST_CASE_FIXTURE(TwoNodes, "new nodes have the labels that an earlier run hid on the old ones") {
   o1.labels.erase(keys::zone);
   o1.annotations = {{keys::run, "run"}, {keys::changes, "label:topology.kubernetes.io/zone=a"}};
   build::deployment(s, "web", {"o2"}, {.nodeSelector = {{keys::zone, "a"}}});
   CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a detached pod needs room only until its replacement has a node") {
+TEST_CASE_FIXTURE(TwoNodes, "a detached pod needs room only until its replacement has a node") {
   input.expected.count = 0;
   build::node(s, "n1").allocatable["cpu"] = 2000;
   build::deployment(s, "web", {"o1", "n1"}, requesting(2000)).replicas = 1;
@@ -238,7 +210,7 @@ TEST_CASE_FIXTURE(Replacement, "a detached pod needs room only until its replace
   CHECK(found() == "blocker no-fit");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a Deployment with no free zone or no quota is evicted first") {
+TEST_CASE_FIXTURE(TwoNodes, "a Deployment with no free zone or no quota is evicted first") {
   SUBCASE("zones") {
     build::deployment(s, "web", {"o1", "o2"}, {.antiAffinity = {build::term("web", keys::zone)}});
   }
@@ -250,7 +222,7 @@ TEST_CASE_FIXTURE(Replacement, "a Deployment with no free zone or no quota is ev
   CHECK(run().evicted == 2);
 }
 
-TEST_CASE_FIXTURE(Replacement, "a gap warns, and blocks under requireZeroDowntime unless it is allowed") {
+TEST_CASE_FIXTURE(TwoNodes, "a gap warns, and blocks under requireZeroDowntime unless it is allowed") {
   build::statefulSet(s, "db", {"o1"});
   SUBCASE("a lone replica") {}
   SUBCASE("a lone guarded instance") {
@@ -260,11 +232,10 @@ TEST_CASE_FIXTURE(Replacement, "a gap warns, and blocks under requireZeroDowntim
   settings.requireZeroDowntime = true;
   CHECK(found() == "blocker gap");
   settings.overrides = {{.workload = "db", .allowGap = true}};
-  CHECK(found() == "warning gap");
+  CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(Replacement,
-                  "a budget that needs every pod blocks an eviction, unless an operator owns it") {
+TEST_CASE_FIXTURE(TwoNodes, "a budget that needs every pod blocks an eviction, unless an operator owns it") {
   build::statefulSet(s, "db", {"o1", "o2"});
   Budget& budget = build::budget(s, "db");
   SUBCASE("a number") {
@@ -278,17 +249,20 @@ TEST_CASE_FIXTURE(Replacement,
   CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(Replacement,
+TEST_CASE_FIXTURE(TwoNodes,
                   "a budget that cannot be computed blocks only under an owner of an unknown kind") {
   build::statefulSet(s, "db", {"o1", "o2"});
-  build::budget(s, "db").syncFailed = true;
+  Budget& budget = build::budget(s, "db");
+  budget.maxUnavailable = Amount{1};
+  budget.syncFailed = true;
+  budget.disruptionsAllowed = 0;
+  budget.statusCurrent = false;
   CHECK(found() == "");
   s.controllers.clear();
   CHECK(found() == "blocker budget-never-allows");
 }
 
-TEST_CASE_FIXTURE(Replacement,
-                  "a surge gets past a budget that needs every pod, but not one that needs more") {
+TEST_CASE_FIXTURE(TwoNodes, "a surge gets past a budget that needs every pod, but not one that needs more") {
   build::deployment(s, "web", {"o1", "o2"});
   Budget& budget = build::budget(s, "web");
   budget.minAvailable = Amount{2};
@@ -299,7 +273,7 @@ TEST_CASE_FIXTURE(Replacement,
   CHECK(found() == "blocker budget-never-allows");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a budget that is only spent now is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "a budget that is only spent now is a warning") {
   build::statefulSet(s, "db", {"o1", "o2", ""});
   Budget& budget = build::budget(s, "db");
   budget.minAvailable = Amount{2};
@@ -308,18 +282,20 @@ TEST_CASE_FIXTURE(Replacement, "a budget that is only spent now is a warning") {
   CHECK(found() == "warning budget-spent");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a workload that is down is noted, with the budget that will hold its pods") {
+TEST_CASE_FIXTURE(TwoNodes, "a workload that is down is noted, with the budget that will hold its pods") {
   build::deployment(s, "web", {"o1", "o2"});
   pod("web-0").ready = pod("web-1").ready = false;
   Budget& budget = build::budget(s, "web");
+  budget.maxUnavailable = Amount{1};
   budget.desiredHealthy = 1;
+  budget.disruptionsAllowed = 0;
   CHECK(found() == "warning budget-holds-unready, note already-down");
   CHECK(says("unhealthyPodEvictionPolicy: AlwaysAllow"));
   budget.alwaysEvictsUnready = true;
   CHECK(found() == "note already-down");
 }
 
-TEST_CASE_FIXTURE(Replacement, "waiting is a note for a pod that ends, and a warning for one that does not") {
+TEST_CASE_FIXTURE(TwoNodes, "waiting is a note for a pod that ends, and a warning for one that does not") {
   build::job(s, "backup", {"o1"}, requesting(64000));
   CHECK(found() == "note waited-for");
   CHECK(says("1h"));
@@ -328,12 +304,12 @@ TEST_CASE_FIXTURE(Replacement, "waiting is a note for a pod that ends, and a war
   CHECK(found() == "warning waited-for, note waited-for");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a grace period above the timeout is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "a grace period above the timeout is a warning") {
   build::deployment(s, "web", {"o1"}, {.gracePeriod = 2h});
   CHECK(found() == "warning long-grace");
 }
 
-TEST_CASE_FIXTURE(Replacement, "evicting the last backend of a webhook that admits its own pods blocks") {
+TEST_CASE_FIXTURE(TwoNodes, "evicting the last backend of a webhook that admits its own pods blocks") {
   build::deployment(s, "hook", {"o1"}).recreate = true;
   build::service(s, "hook");
   s.webhooks["hook"] = {{.name = "hook", .service = "shop/hook", .onPodCreation = true}};
@@ -352,7 +328,7 @@ TEST_CASE_FIXTURE(Replacement, "evicting the last backend of a webhook that admi
   CHECK_FALSE(blocks(run().findings));
 }
 
-TEST_CASE_FIXTURE(Replacement, "an ordered StatefulSet whose earlier pod stays unready is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "an ordered StatefulSet whose earlier pod stays unready is a warning") {
   build::node(s, "kept");
   build::statefulSet(s, "db", {"kept", "o1", "o2"}).ordered = true;
   CHECK(found() == "");
@@ -360,7 +336,7 @@ TEST_CASE_FIXTURE(Replacement, "an ordered StatefulSet whose earlier pod stays u
   CHECK(found() == "warning ordered-unready");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a stuck update that has spent its surge and has one ready pod blocks") {
+TEST_CASE_FIXTURE(TwoNodes, "a stuck update that has spent its surge and has one ready pod blocks") {
   Controller& web = build::deployment(s, "web", {"o1", "o2"});
   web.replicas = 1;
   web.updating = web.stalled = true;
@@ -370,7 +346,7 @@ TEST_CASE_FIXTURE(Replacement, "a stuck update that has spent its surge and has 
   CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(Replacement, "a canary is a warning, and blocks if it will not end by itself") {
+TEST_CASE_FIXTURE(TwoNodes, "a canary is a warning, and blocks if it will not end by itself") {
   Controller& web = build::deployment(s, "web", {"o1", "o2"});
   web.updating = web.inCanary = true;
   CHECK(found() == "warning canary-in-progress");
@@ -380,7 +356,7 @@ TEST_CASE_FIXTURE(Replacement, "a canary is a warning, and blocks if it will not
   CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(Replacement, "an ingress that stops faster than its balancer notices is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "an ingress that stops faster than its balancer notices is a warning") {
   build::daemonSet(s, "ingress", {"o1", "o2"}, {.gracePeriod = 10s});
   Service& service = build::service(s, "ingress");
   service.nodePorts = {30080};

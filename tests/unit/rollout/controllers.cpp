@@ -21,11 +21,13 @@ std::string replicaSetUid(const App& app, int revision) {
 
 void createPod(World& world, const App& app, const OwnerReference& owner, const std::string& suffix,
                const std::function<void(Pod&)>& complete = {}) {
+  if (app.podsAreRefused) return;
   const std::string id = std::to_string(++world.lastId);
   Pod pod{.ns = "shop", .name = app.name + "-" + (suffix.empty() ? id : suffix), .uid = "pod-" + id};
   pod.createdAt = world.wallNow();
   pod.labels = {{"app", app.name}};
   if (app.served) pod.labels[servedLabel] = app.name;
+  if (app.keptByFinalizer) pod.finalizers = {"example.test/keep"};
   pod.controller = owner;
   pod.spec = std::make_shared<const PodSpec>(app.spec);
   if (complete) complete(pod);
@@ -146,7 +148,8 @@ void syncDaemonSet(World& world, const App& app) {
 void syncJob(World& world, App& app) {
   const auto pods = world.podsOf(app);
   if (!pods.empty() && pods.front()->finished()) app.replicas = 0;
-  if (pods.empty() && app.replicas > 0) createPod(world, app, {"batch/v1", "Job", app.name, app.uid()}, "");
+  if (pods.empty() && app.replicas > 0)
+    createPod(world, app, {"batch/v1", "Job", app.name, app.uid(), {.endsByItself = true}}, "");
 }
 
 }  // namespace

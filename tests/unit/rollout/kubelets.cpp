@@ -160,7 +160,7 @@ void runKubelets(World& world) {
       if (pod.terminating() && app == nullptr) gone.push_back(key);
     } else if (pod.terminating()) {
       const Duration stopping = world.wallNow() - (*pod.deletedAt - pod.spec->gracePeriod);
-      if (app == nullptr || stopping >= app->stopTime) gone.push_back(key);
+      if (app == nullptr || (stopping >= app->stopTime && pod.finalizers.empty())) gone.push_back(key);
     } else if (app != nullptr && !pod.finished()) {
       runPod(world, pod, *app, *vm);
     }

@@ -11,6 +11,8 @@
 namespace snp::sim {
 namespace {
 
+constexpr const char* fixedLabels = "a policy refuses to change the pod";
+
 std::string textOf(const LabelEdits& edits) {
   std::string text;
   for (const auto& [key, value] : edits) text += " " + key + (value ? "=" + *value : "-");
@@ -125,6 +127,7 @@ Result<> ModelCluster::patchPod(const PodPatch& patch) {
   auto written = process_.change("pod " + patch.pod.name + textOf(patch.labels), [&]() -> Result<> {
     Pod* pod = findPod(patch.pod);
     if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
+    if (hasTrait(patch.pod, &App::labelsAreFixed)) return fail(ErrorKind::invalid, fixedLabels);
     const bool wasAttached = pod->labels.contains(keys::templateHash);
     if (const auto served = patch.labels.find(servedLabel); served != patch.labels.end())
       setWithdrawn(*pod, !served->second);
@@ -213,6 +216,28 @@ Result<> ModelCluster::createFence(const Fence& fence) {
   }));
   reread(Watch::pods, &Snapshot::pods, pod.key());
   return {};
+}
+
+DryRunAnswer ModelCluster::dryRun(const DryRun& write) {
+  using enum DryRunAnswer::Kind;
+  if (!process_.read(0s)) return {noVerdict};
+  if (const auto* eviction = std::get_if<Eviction>(&write)) {
+    const EvictionAnswer answer = admitEviction(world_, eviction->pod, "", true);
+    if (answer.kind == EvictionAnswer::Kind::budget) return {overBudget, answer.message};
+    if (answer.kind == EvictionAnswer::Kind::later) return {refusedByWebhook, answer.message};
+  }
+  const auto* patch = std::get_if<PodPatch>(&write);
+  if (patch != nullptr && hasTrait(patch->pod, &App::labelsAreFixed)) return {refused, fixedLabels};
+  const auto* replacement = std::get_if<Replacement>(&write);
+  if (replacement != nullptr && hasTrait(replacement->pod, &App::podsAreRefused))
+    return {refused, "a policy refuses the pod"};
+  return {allowed};
+}
+
+bool ModelCluster::hasTrait(const PodName& name, bool App::*trait) {
+  const Pod* pod = findPod(name);
+  const App* app = pod != nullptr ? world_.appOf(*pod) : nullptr;
+  return app != nullptr && app->*trait;
 }
 
 // Writes that overlap share one delay, and reach the server in any order.

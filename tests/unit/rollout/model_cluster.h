@@ -24,6 +24,7 @@ class ModelCluster : public Cluster {
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
   Result<> createFence(const Fence& fence) override;
+  DryRunAnswer dryRun(const DryRun& write) override;
   void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
 
   Result<std::optional<int>> replicasOf(const std::string&, const OwnerReference&) override {
@@ -55,6 +56,7 @@ class ModelCluster : public Cluster {
   bool deliver();
   Stream& stream(Watch watch) { return streams_.at(static_cast<size_t>(watch)); }
   void setWithdrawn(const Pod& pod, bool withdrawn);
+  bool hasTrait(const PodName& name, bool App::*trait);
   Pod* findPod(const PodName& name);
   template <class T>
   void reread(Watch watch, Table<T> Snapshot::*table, const std::string& key);

@@ -6,6 +6,11 @@
 namespace snp::sim {
 namespace {
 
+int64_t cpuOf(const Pod& pod) {
+  const int64_t* cpu = lookUp(pod.spec->requests, "cpu");
+  return cpu != nullptr ? *cpu : 0;
+}
+
 bool toleratesNode(const Pod& pod, const Node& node) {
   if (node.unschedulable && !pod.spec->tolerates({"node.kubernetes.io/unschedulable", "", "NoSchedule"})) {
     return false;
@@ -39,15 +44,33 @@ bool keepsSpread(const Snapshot& api, const Node& node, const SpreadRule& rule) 
   return counts.at(valueOf(node.labels, rule.topologyKey)) + 1 - fewest <= rule.maxSkew;
 }
 
+// The first pod of a kind that follows itself may go anywhere.
+bool meetsAffinity(const Snapshot& api, const Pod& pod, const Node& node, const AffinityTerm& term) {
+  bool anyMatches = false;
+  for (const auto& [key, other] : api.pods) {
+    const Node* host = other.finished() ? nullptr : lookUp(api.nodes, other.node);
+    if (host == nullptr || !term.pods->matches(other.labels)) continue;
+    if (valueOf(host->labels, term.topologyKey) == valueOf(node.labels, term.topologyKey)) return true;
+    anyMatches = true;
+  }
+  return !anyMatches && term.pods->matches(pod.labels);
+}
+
 // Lower is better. None if the pod cannot run there.
 std::optional<int> costOf(const Snapshot& api, const Pod& pod, const Node& node) {
   if (!toleratesNode(pod, node) || !pod.spec->selects(node)) return std::nullopt;
   int cost = 0;
+  int64_t freeCpu = node.allocatable.at("cpu") - cpuOf(pod);
   for (const auto& [key, other] : api.pods) {
     const Node* host = other.finished() ? nullptr : lookUp(api.nodes, other.node);
     if (host == nullptr) continue;
     if (repels(pod, other, node, *host) || repels(other, pod, node, *host)) return std::nullopt;
     cost += host == &node ? 1 : 0;
+    freeCpu -= host == &node ? cpuOf(other) : 0;
+  }
+  if (freeCpu < 0) return std::nullopt;
+  for (const auto& term : pod.spec->affinity) {
+    if (!meetsAffinity(api, pod, node, term)) return std::nullopt;
   }
   for (const auto& rule : pod.spec->spread) {
     if (!keepsSpread(api, node, rule)) return std::nullopt;

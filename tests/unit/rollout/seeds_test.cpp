@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "story.h"
+#include "troubled_cluster.h"
 
 namespace snp::sim {
 namespace {
@@ -27,6 +28,22 @@ TEST_CASE("every seeded story keeps the promises") {
   const int64_t first = variable("SAFENODEPOOL_FIRST_SEED").value_or(1);
   const int64_t count = variable("SAFENODEPOOL_SEEDS").value_or(1000);
   for (int64_t played = 0; played < count; ++played) checkSeed(first + played, false);
+}
+
+TEST_CASE("no run stalls after a clean preview on a cluster that does not change") {
+  const auto replay = variable("SAFENODEPOOL_SEED");
+  const int64_t first = replay.value_or(variable("SAFENODEPOOL_FIRST_SEED").value_or(1));
+  const int64_t count = replay ? 1 : 1 + variable("SAFENODEPOOL_SEEDS").value_or(1000) / 2;
+  int64_t clean = 0;
+  for (int64_t seed = first; seed < first + count; ++seed) {
+    TroubledCluster cluster(static_cast<uint64_t>(seed), replay.has_value());
+    clean += cluster.play() == TroubledCluster::Verdict::clean ? 1 : 0;
+    const auto& broken = cluster.complaints();
+    CHECK_MESSAGE(broken.empty(), "SAFENODEPOOL_SEED=", seed, ": ", broken.empty() ? "" : broken.front());
+  }
+  if (count < 100) return;
+  MESSAGE(clean, " of ", count, " previews were clean");
+  CHECK_MESSAGE(clean > count / 3, "a preview that warns of everything says nothing");
 }
 
 TEST_CASE("a run that follows only what changed writes the same as one that weighs everything at each step") {

@@ -95,6 +95,16 @@ Result<> Simulation::up(const PoolSpec& spec, const Mishaps& mishaps) {
   });
 }
 
+Result<PoolPreview> Simulation::preview(const PoolSpec& spec) {
+  Result<PoolPreview> preview;
+  SNP_TRY(call("preview", {}, [&](const Clients& clients, const Process&) -> Result<> {
+    preview = previewUpdate(clients, requestFor(spec));
+    return {};
+  }));
+  if (lastWrites_ > 0) witness.object("a preview wrote");
+  return preview;
+}
+
 Result<> Simulation::destroy(const Mishaps& mishaps, const std::string& name) {
   if (!states_.contains(name)) return {};
   if (!witness.severalLineages) witness.lastNodesGo = world.vmsOf("").empty();

@@ -12,6 +12,7 @@ class Simulation {
 
   // A resource goes by its spec's name. Creates it if the state has none, and updates it otherwise.
   Result<> up(const PoolSpec& spec, const Mishaps& mishaps = {});
+  Result<PoolPreview> preview(const PoolSpec& spec);
   Result<> destroy(const Mishaps& mishaps = {}, const std::string& name = "workers");
   Result<> undo(const Mishaps& mishaps = {});
 

@@ -25,7 +25,7 @@ bool keepsCount(const App& app) {
 }
 
 bool allowsExtraPod(const App& app) {
-  return app.kind == AppKind::deployment && !app.recreate && app.maxSurge.value > 0;
+  return app.kind == AppKind::deployment && !app.recreate && app.maxSurge.value > 0 && !app.mustEvict;
 }
 
 bool isDetached(const Pod& pod) {

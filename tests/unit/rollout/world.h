@@ -35,6 +35,10 @@ struct App {
   bool broken = false;     // no pod turns ready; of a StatefulSet, the last does not
 
   std::optional<Duration> crashesAfter;  // on any machine, each time that it has been ready this long
+  bool labelsAreFixed = false;           // these two by a policy that is newer than its pods
+  bool podsAreRefused = false;
+  bool keptByFinalizer = false;  // that nothing removes
+  bool mustEvict = false;        // a preview has said that it cannot surge, so it may run short
   int revision = 1;
   int64_t generation = 1;
   std::optional<Duration> changedAt;

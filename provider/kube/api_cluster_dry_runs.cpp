@@ -1,0 +1,155 @@
+#include <nlohmann/json.hpp>
+
+#include "kube/api_cluster.h"
+#include "kube/decode.h"
+#include "kube/encode.h"
+#include "kube/replacement_pod.h"
+#include "kube/reply.h"
+#include "kube/workloads/workload_kind.h"
+
+namespace snp {
+namespace {
+
+using enum DryRunAnswer::Kind;
+
+// A webhook has 10 s to answer, unless it asks for more.
+constexpr RetryPolicy oneTry{.patience = 0s, .tryTimeout = 12s};
+
+struct Reply {
+  DryRunAnswer answer;
+  int code = 0;
+  Json object;  // as it would be stored
+};
+
+DryRunAnswer::Kind kindOf(int code, const ApiStatus& status) {
+  if (status.deniedByWebhook()) return refusedByWebhook;
+  if (status.deniedByAdmission()) return refused;
+  if (status.says(failedWebhookCall)) return webhookIsDown;
+  if (status.deniedByBudget(code)) return overBudget;
+  if (status.says("exceeded quota")) return overQuota;
+  if (code == 403 && status.says("User \"") && status.says("\" cannot ")) return notPermitted;
+  // These two pass by themselves.
+  if (status.hasCause("NamespaceTerminating") || status.says("status unknown for quota")) return noVerdict;
+  return !status.reason.empty() && (code == 403 || code == 422) ? refused : noVerdict;
+}
+
+Reply ask(KubeApi& api, ApiRequest request) {
+  request.query["dryRun"] = "All";
+  request.policy = oneTry;
+  request.passing = [](const HttpResponse&) { return false; };
+  const auto response = api.send(request);
+  if (!response) return {{noVerdict, response.error().message}};
+  if (response->ok()) return {{allowed}, response->status, parseJson(response->body).value_or(Json())};
+  const auto status = ApiStatus::of(*response);
+  const std::string message = status.message.empty() ? describeReply(*response) : status.wholeMessage();
+  return {{kindOf(response->status, status), message}, response->status};
+}
+
+ApiRequest creationOf(const std::string& ns, std::string pod) {
+  return {.method = "POST", .path = apiPath("v1", "pods", ns), .body = std::move(pod)};
+}
+
+// By a list, since the released roles may not get a controller.
+Result<Json> objectNamed(KubeApi& api, const std::string& collection, const std::string& name) {
+  SNP_LET(list,
+          api.call(
+              {.path = collection, .query = {{"fieldSelector", "metadata.name=" + name}}, .policy = oneTry}));
+  const auto items = JsonView(list)["items"].items();
+  if (items.empty()) return fail(ErrorKind::notFound, "{} is gone", name);
+  return items.front().json();
+}
+
+}  // namespace
+
+DryRunAnswer ApiCluster::dryRun(const DryRun& write) {
+  return std::visit([this](const auto& request) { return rehearse(request); }, write);
+}
+
+// Asking first keeps a refusal for each workload out of the cluster's audit log.
+bool ApiCluster::isPermitted(const Permission& permission) {
+  const std::lock_guard lock(permissionsMutex_);
+  const std::string key = fmt::format("{} {} {}", permission.verb, permission.resource, permission.ns);
+  if (const bool* known = lookUp(permitted_, key)) return *known;
+  const auto denied = lacking({permission});
+  return permitted_[key] = !denied || denied->empty();
+}
+
+DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
+  if (!isPermitted({"create", "", "pods"})) return {notPermitted};
+  const auto& [pod, owner] = replacement;
+  const WorkloadKind* kind = workloadKindOf(owner);
+  // A pod that names a Deployment as its controller was not made from that one's template.
+  const bool hasTemplate = kind != nullptr && kind->traits.hashLabel.empty();
+  const auto model = hasTemplate
+                         ? objectNamed(*api_, apiPath(kind->apiVersion, kind->resource, pod.ns), owner.name)
+                         : objectNamed(*api_, apiPath("v1", "pods", pod.ns), pod.name);
+  if (!model) return {noVerdict, model.error().message};
+  const Json next = hasTemplate ? encode::replacementFromTemplate(replacement, *model)
+                                : encode::replacementFromPod(replacement, *model);
+  Reply reply = ask(*api_, creationOf(pod.ns, jsonText(next)));
+  // The server finds a name taken only after admission.
+  if (reply.code == 409 && reply.answer.kind == noVerdict) return {allowed};
+  // A webhook may add to a copy what it has added to the original, and so make it invalid.
+  if (!hasTemplate && reply.code == 422 && reply.answer.message.find("Duplicate value") != std::string::npos)
+    return {noVerdict, reply.answer.message};
+  if (const JsonView admitted(reply.object); hasTemplate && admitted["spec"].isObject()) {
+    reply.answer.admitted = std::make_shared<const PodSpec>(
+        decode::podSpec(admitted["spec"], admitted["metadata"]["labels"].textMap()));
+  }
+  return std::move(reply.answer);
+}
+
+DryRunAnswer ApiCluster::rehearse(const Eviction& eviction) {
+  if (!isPermitted({"create", "", "pods/eviction"})) return {notPermitted};
+  const PodName& pod = eviction.pod;
+  return ask(*api_, {.method = "POST",
+                     .path = apiPath("v1", "pods", pod.ns, pod.name) + "/eviction",
+                     .body = encode::dryRunEviction(pod)})
+      .answer;
+}
+
+DryRunAnswer ApiCluster::rehearse(const PodPatch& patch) {
+  if (!isPermitted({"patch", "", "pods"})) return {notPermitted};
+  Reply reply = ask(*api_, patchRequest(patch));
+  if (noteOwnerRefusal(reply.answer.message)) reply = ask(*api_, patchRequest(patch));
+  // The server also calls it invalid that the name now belongs to another pod.
+  if (reply.answer.message.find("metadata.uid") != std::string::npos)
+    return {noVerdict, reply.answer.message};
+  const auto labels = JsonView(reply.object)["metadata"]["labels"];
+  for (const auto& [key, value] : patch.labels) {
+    if (!value && labels.contains(key))
+      return {refused, fmt::format("a mutating policy puts the label {} back", key)};
+  }
+  return std::move(reply.answer);
+}
+
+DryRunAnswer ApiCluster::rehearse(const ReadinessPatch& patch) {
+  if (!isPermitted({"patch", "", "pods/status"})) return {notPermitted};
+  return ask(*api_, {.method = "PATCH",
+                     .path = apiPath("v1", "pods", patch.pod.ns, patch.pod.name) + "/status",
+                     .body = encode::readinessPatch(patch),
+                     .contentType = strategicPatch})
+      .answer;
+}
+
+DryRunAnswer ApiCluster::rehearse(const NodePatch& patch) {
+  if (!isPermitted({"patch", "", "nodes"})) return {notPermitted};
+  return ask(*api_, {.method = "PATCH",
+                     .path = apiPath("v1", "nodes", "", patch.name),
+                     .body = encode::nodePatch(patch, {}),
+                     .contentType = mergePatch})
+      .answer;
+}
+
+// As createFence() does, it settles for an ordinary priority.
+DryRunAnswer ApiCluster::rehearse(const Fence& fence) {
+  if (!isPermitted({"create", "", "pods", ownNamespace})) return {notPermitted};
+  const auto create = [&](bool critical) {
+    return ask(*api_, creationOf(ownNamespace, encode::fence(fence, critical))).answer;
+  };
+  const bool critical = mayFenceBeCritical(fence);
+  DryRunAnswer answer = create(critical);
+  return critical && (answer.isRefusal() || answer.kind == overQuota) ? create(false) : answer;
+}
+
+}  // namespace snp

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "model/dry_run.h"
+#include "net/json_view.h"
+
+// The pod that a controller would create next, for a dry run.
+namespace snp::encode {
+
+// From the owner's template, as Kubernetes' own controllers make it.
+Json replacementFromTemplate(const Replacement& replacement, JsonView owner);
+// For an owner whose template we cannot read: the present pod, less what the cluster has filled in.
+Json replacementFromPod(const Replacement& replacement, JsonView pod);
+
+}  // namespace snp::encode

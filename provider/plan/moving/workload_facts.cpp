@@ -1,0 +1,120 @@
+#include "plan/moving/workload_facts.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/keys.h"
+
+namespace snp {
+namespace {
+
+bool hasWord(const std::string& name, std::initializer_list<std::string_view> words) {
+  const auto parts = split(name, '-');
+  return std::ranges::find_first_of(parts, words) != parts.end();
+}
+
+// Only its name and its owner tell what a folder is for.
+bool looksLikeState(const Workload& workload, const Pod& pod, const std::string& folder) {
+  if (hasWord(folder, {"tmp", "temp", "cache", "scratch", "config", "certs", "run", "log", "logs", "socket"}))
+    return false;
+  const bool hasNoOtherDisk = workload.traits.keepsPodNames && pod.claims.empty();
+  return hasNoOtherDisk ||
+         hasWord(folder, {"data", "datadir", "db", "database", "state", "storage", "store"});
+}
+
+std::string onlyValueOf(const Selector& selector, std::string_view key) {
+  for (const Requirement& required : selector.requirements) {
+    if (required.key == key && required.op == Requirement::Operator::in && required.values.size() == 1)
+      return required.values.front();
+  }
+  return {};
+}
+
+// The name or host name of the one node that the spec allows. Empty if it allows several.
+std::string pinnedNodeOf(const PodSpec& spec) {
+  if (const std::string& host = valueOf(spec.nodeSelector, keys::hostname); !host.empty()) return host;
+  if (spec.nodeAffinity.size() != 1) return {};
+  const NodeTerm& term = spec.nodeAffinity.front();
+  const std::string name = onlyValueOf(term.fields, "metadata.name");
+  return name.empty() ? onlyValueOf(term.labels, keys::hostname) : name;
+}
+
+std::string ownerUidOf(const Controller& controller) {
+  return controller.owner ? controller.owner->uid : "";
+}
+
+bool hasSiblingOnAnotherNode(const Snapshot& snapshot, const Controller& controller,
+                             const std::string& node) {
+  return std::ranges::any_of(snapshot.controllers, [&](const auto& entry) {
+    const Controller& other = entry.second;
+    if (other.ns != controller.ns || !other.podSpec || ownerUidOf(other) != ownerUidOf(controller))
+      return false;
+    const std::string otherNode = pinnedNodeOf(*other.podSpec);
+    return !otherNode.empty() && otherNode != node;
+  });
+}
+
+// People pin a Deployment too, and then mean it to go on running. So it takes two of three signs.
+bool isOneOfEachNode(const Snapshot& snapshot, const Controller& controller, const std::string& node) {
+  const bool namesNode =
+      controller.name.ends_with(node) ||
+      std::ranges::any_of(controller.podLabels, [&](const auto& label) { return label.second == node; });
+  if (controller.owner && namesNode) return true;
+  return (controller.owner || namesNode) && hasSiblingOnAnotherNode(snapshot, controller, node);
+}
+
+// A label that is in no template was set while the pod ran, as when a database elects its primary.
+bool selectsByRole(const Budget& budget, const Workload& workload, const Pod& pod) {
+  const Controller* controller = workload.controller;
+  if (controller == nullptr || !controller->podSpec || !budget.selector) return false;
+  Labels fixed = pod.labels;
+  std::erase_if(fixed, [&](const auto& label) {
+    const std::string& key = label.first;
+    const bool setByController =
+        key.ends_with("-hash") || key.find(".kubernetes.io/pod-") != std::string::npos;
+    return !setByController && valueOf(controller->podLabels, key) != label.second;
+  });
+  return !budget.selector->matches(fixed);
+}
+
+}  // namespace
+
+bool isRunByOperator(const Workload& workload) {
+  if (workload.controller != nullptr) return workload.controller->owner.has_value();
+  return !workload.bare && !workload.traits.endsByItself;
+}
+
+bool isKeptByOperator(const Budget& budget, const Workload& workload, const Pod& pod) {
+  return budget.operatorOwned || isRunByOperator(workload) || selectsByRole(budget, workload, pod);
+}
+
+bool servesItsNode(const Snapshot& snapshot, const Workload& workload, const Pod& pod) {
+  const Controller* controller = workload.controller;
+  if (controller == nullptr) return !pinnedNodeOf(*pod.spec).empty();
+  const std::string node = controller->podSpec ? pinnedNodeOf(*controller->podSpec) : "";
+  // A storage cluster pins its members to their disks in the same way.
+  const bool holdsData = !node.empty() && (!pod.claims.empty() || !stateFolderOf(workload, pod).empty());
+  return !node.empty() && workload.canSurge() && controller->replicas <= 1 && !holdsData &&
+         isOneOfEachNode(snapshot, *controller, node);
+}
+
+std::string stateFolderOf(const Workload& workload, const Pod& pod) {
+  for (const std::string& folder : pod.spec->localFiles) {
+    if (looksLikeState(workload, pod, folder)) return folder;
+  }
+  return {};
+}
+
+bool isStateless(const Workload& workload, const Pod& pod) {
+  return workload.canSurge() && !workload.controller->recreate && !isRunByOperator(workload) &&
+         pod.claims.empty() && stateFolderOf(workload, pod).empty();
+}
+
+bool isStockSingleton(const Workload& workload, const Pod& pod) {
+  const bool inSystemNamespace = workload.ns == "kube-system" || workload.ns == "calico-system";
+  if (!inSystemNamespace || !workload.canSurge() || !workload.controller->recreate || !pod.claims.empty())
+    return false;
+  return pod.spec->priorityClass.starts_with("system-") || workload.name == "calico-kube-controllers";
+}
+
+}  // namespace snp

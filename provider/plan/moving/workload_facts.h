@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "plan/workload.h"
+
+// What a workload's objects tell of who runs it, and of what it could lose.
+namespace snp {
+
+bool isRunByOperator(const Workload& workload);
+
+// Whether an operator keeps this budget, and will open it when the pod may go. Many leave it with no owner.
+bool isKeptByOperator(const Budget& budget, const Workload& workload, const Pod& pod);
+
+// Whether the pod serves its own node, and is wanted on no other.
+bool servesItsNode(const Snapshot& snapshot, const Workload& workload, const Pod& pod);
+
+// The first of its emptyDir and hostPath volumes that looks like state, or empty.
+std::string stateFolderOf(const Workload& workload, const Pod& pod);
+
+// Whether its pods are alike and hold nothing, so that no way to move them costs data or a quorum.
+bool isStateless(const Workload& workload, const Pod& pod);
+
+// An add-on that comes with the cluster as one replica, which its users cannot change.
+bool isStockSingleton(const Workload& workload, const Pod& pod);
+
+}  // namespace snp

@@ -1,0 +1,240 @@
+// Asks the API server, in dry runs, what it would say to the writes that move each workload.
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/detachment.h"
+#include "plan/moving/blockers.h"
+#include "plan/moving/detaching.h"
+#include "plan/moving/fences.h"
+#include "plan/moving/quotas.h"
+#include "plan/preflight/analysis.h"
+
+namespace snp::preflight {
+namespace {
+
+using Kind = DryRunAnswer::Kind;
+
+bool hasNoVerdict(const DryRunAnswer& answer) {
+  return answer.kind == Kind::notAsked || answer.kind == Kind::notPermitted || answer.kind == Kind::noVerdict;
+}
+
+// One pod stands for its workload: a ready one, if there is any.
+const PlannedMove* sampleOf(const MovingWorkload& entry) {
+  const PlannedMove* sample = nullptr;
+  for (const PlannedMove& planned : entry.moves) {
+    const bool isTouched = planned.needsEviction() || planned.stopsFirst() || planned.method->asksGuard;
+    if (!isTouched || planned.method->blocker || Detachment::of(*planned.pod)) continue;
+    if (planned.pod->ready) return &planned;
+    if (sample == nullptr) sample = &planned;
+  }
+  return sample;
+}
+
+bool needsFence(const MovingWorkload& entry, const PlannedMove& sample) {
+  const Pod& pod = *sample.pod;
+  return toleratesCordon(pod) && !pod.spec->runsToCompletion && isReplaced(*entry.workload, sample);
+}
+
+class Rehearsal {
+ public:
+  explicit Rehearsal(Analysis& analysis)
+      : analysis_(analysis), lineage_(analysis.input.lineage.empty() ? "check" : analysis.input.lineage) {}
+
+  void run() {
+    for (MovingWorkload& entry : analysis_.moving) {
+      if (const PlannedMove* sample = sampleOf(entry)) samples_.emplace_back(&entry, sample);
+    }
+    // A refusal costs most where a pod stops before its replacement exists.
+    std::ranges::stable_partition(samples_, [](const auto& sample) { return sample.second->stopsFirst(); });
+    askForCordon();
+    askForFence();
+    askForDaemonSets();
+    for (const auto& [entry, sample] : samples_) askForMove(*entry, *sample);
+
+    const auto answers = analysis_.input.rehearse(writes_);
+    for (size_t index = 0; index < answers.size(); ++index) listeners_[index](answers[index]);
+  }
+
+ private:
+  using Listener = std::function<void(const DryRunAnswer&)>;
+
+  void ask(DryRun write, Listener listener) {
+    writes_.push_back(std::move(write));
+    listeners_.push_back(std::move(listener));
+  }
+
+  void askForCordon() {
+    const Names& leaving = analysis_.input.leaving;
+    const Node* node = leaving.empty() ? nullptr : lookUp(analysis_.snapshot.nodes, *leaving.begin());
+    if (node == nullptr || !markedBy(*node).empty()) return;
+    auto patch = patchToward(*node, lineage_, {.leaving = true, .cordoned = true});
+    if (!patch) return;
+    ask(std::move(*patch), [this, node](const DryRunAnswer& answer) {
+      if (!answer.isRefusal()) return;
+      analysis_.findings.push_back({Severity::blocker, "cordon-refused", "node " + node->name,
+                                    "the API server refuses to cordon and label it: " + answer.message,
+                                    "Exempt the kubeconfig's user from that policy."});
+    });
+  }
+
+  // Fences differ only in the pods that they select, so one stands for all.
+  void askForFence() {
+    std::vector<const Workload*> fenced;
+    for (const auto& [entry, sample] : samples_) {
+      if (needsFence(*entry, *sample)) fenced.push_back(entry->workload);
+    }
+    if (fenced.empty()) return;
+    auto fence = missingFence(analysis_.snapshot, {lineage_, analysis_.input.leaving}, *fenced.front());
+    if (!fence) return;
+    ask(std::move(*fence), [this, fenced](const DryRunAnswer& answer) {
+      if (!answer.isRefusal() && answer.kind != Kind::overQuota) return;
+      for (const Workload* workload : fenced) {
+        analysis_.report(
+            *workload, Severity::blocker, "placeholder-refused",
+            "its pods tolerate a cordon, and the API server refuses the placeholder pod that would "
+            "keep them off the old nodes: " +
+                answer.message,
+            "Allow that pod in kube-system, or narrow the workload's tolerations.");
+      }
+    });
+  }
+
+  // A new node takes no pod until its DaemonSets' pods are ready.
+  void askForDaemonSets() {
+    if (analysis_.input.expected.count == 0) return;
+    for (const auto& entry : analysis_.workloads) {
+      const Workload& workload = entry.second;
+      if (!workload.traits.perNode) continue;
+      const auto found = std::ranges::find_if(workload.pods, [&](const Pod* pod) {
+        return pod->serving() && analysis_.input.leaving.contains(pod->node);
+      });
+      if (found == workload.pods.end()) continue;
+      const Pod& pod = **found;
+      if (!pod.controller) continue;
+      ask(Replacement{PodName::of(pod), *pod.controller},
+          [this, &workload, &pod](const DryRunAnswer& answer) {
+            judgeRefusal(workload, analysis_.chooser.choose(workload, pod), answer);
+            if (answer.kind != Kind::overQuota) return;
+            analysis_.report(workload, Severity::blocker, "over-quota",
+                             "a quota has no room for its pod on a new node: " + answer.message,
+                             "Raise the quota by as many pods as there are new nodes.");
+          });
+    }
+  }
+
+  void askForMove(MovingWorkload& entry, const PlannedMove& sample) {
+    const Workload& workload = *entry.workload;
+    const Pod& pod = *sample.pod;
+    if (sample.move != Move::forceDelete) {
+      ask(Eviction{PodName::of(pod)},
+          [this, &entry, &sample](const DryRunAnswer& answer) { judgeEviction(entry, sample, answer); });
+    }
+    if (!pod.ready || !(sample.needsEviction() || sample.stopsFirst())) return;
+    if (pod.controller && !pod.spec->runsToCompletion && isReplaced(workload, sample)) {
+      ask(Replacement{PodName::of(pod), *pod.controller},
+          [this, &entry, &sample](const DryRunAnswer& answer) { judgeReplacement(entry, sample, answer); });
+    }
+    if (sample.move == Move::surge) {
+      ask(detachPatch(workload, pod, lineage_), [this, &entry](const DryRunAnswer& answer) {
+        if (answer.isRefusal())
+          analysis_.giveUpSurge(entry,
+                                "the API server refuses to change its pods' labels: " + answer.message);
+      });
+    }
+    askForWithdrawal(entry, sample);
+  }
+
+  void askForWithdrawal(MovingWorkload& entry, const PlannedMove& sample) {
+    const Pod& pod = *sample.pod;
+    const Withdrawal withdrawal =
+        analysis_.traffic.choose({*entry.workload, pod, sample.method->budgets, sample.move == Move::surge});
+    const auto noteIn = [](std::string& refusal) {
+      return [&refusal](const DryRunAnswer& answer) { refusal = answer.isRefusal() ? answer.message : ""; };
+    };
+    if (withdrawal.way == Withdrawal::Way::readiness)
+      ask(ReadinessPatch{PodName::of(pod), pod.resourceVersion}, noteIn(entry.readinessRefusal));
+    if (withdrawal.way == Withdrawal::Way::labels)
+      ask(withdrawLabelsPatch(pod, withdrawal.labels), noteIn(entry.labelsRefusal));
+  }
+
+  void judgeRefusal(const Workload& workload, const Method& method, const DryRunAnswer& answer) {
+    if (answer.kind == Kind::webhookIsDown) {
+      analysis_.report(workload, Severity::warning, "replacement-refused",
+                       "no replacement can be created while a webhook is down: " + answer.message,
+                       fmt::format("Mend that webhook. The rollout waits {} for it, and then stops.",
+                                   formatDuration(analysis_.settings.readyTimeout)));
+    } else if (answer.isRefusal()) {
+      analysis_.report(workload, method.trustsReplacement ? Severity::warning : Severity::blocker,
+                       "replacement-refused", "its next pod would be refused: " + answer.message,
+                       method.trustsReplacement ? "Its override lets the rollout go on all the same."
+                                                : wayPastRefusedReplacement(workload));
+    }
+  }
+
+  void judgeReplacement(MovingWorkload& entry, const PlannedMove& sample, const DryRunAnswer& answer) {
+    const Pod& pod = *sample.pod;
+    entry.nextSpec = answer.admitted;
+    entry.replacementIsUnchecked = hasNoVerdict(answer);
+    judgeRefusal(*entry.workload, *sample.method, hasNoVerdict(answer) ? lastAnswerToOwnerOf(pod) : answer);
+    if (answer.kind != Kind::overQuota) return;
+    // Only the server knows which pods a scoped quota covers.
+    for (const auto& [key, quota] : inNamespace(analysis_.snapshot.quotas, pod.ns)) {
+      if (answer.message.find(fmt::format("exceeded quota: {},", quota.name)) == std::string::npos) continue;
+      analysis_.giveUpSurge(entry, fmt::format("quota {} has no room for it", key));
+      if (lacksRoom(quota, pod, 0))
+        analysis_.report(*entry.workload, overQuotaFinding(*entry.workload, quota));
+    }
+  }
+
+  // A controller that has tried to create a pod shows what it was told.
+  DryRunAnswer lastAnswerToOwnerOf(const Pod& pod) const {
+    const Controller* owner =
+        pod.controller ? lookUp(analysis_.snapshot.controllers, pod.controller->uid) : nullptr;
+    if (owner == nullptr || owner->problem.empty() || owner->problem.find("quota") != std::string::npos)
+      return {};
+    const bool webhookIsDown = owner->problem.find("failed calling") != std::string::npos;
+    return {webhookIsDown ? Kind::webhookIsDown : Kind::refused, owner->problem};
+  }
+
+  void judgeEviction(MovingWorkload& entry, const PlannedMove& sample, const DryRunAnswer& answer) {
+    entry.isGuardedByWebhook = answer.isRefusal();
+    if (!answer.isRefusal() && answer.kind != Kind::webhookIsDown) return;
+    if (!sample.needsEviction() && !answer.isRefusal()) return;
+    // An operator's webhook refuses until it has made way. A policy has nobody behind it.
+    const bool lasts = answer.kind == Kind::refused && sample.needsEviction() && !sample.method->guarded;
+    analysis_.report(
+        *entry.workload, lasts ? Severity::blocker : Severity::warning, "eviction-refused",
+        fmt::format("the eviction of its pod {} is refused now: {}", sample.pod->name, answer.message),
+        lasts ? "Change the policy, or exempt the kubeconfig's user from it."
+              : fmt::format(
+                    "The rollout keeps asking, since an operator may then move the pod itself. It stops "
+                    "after {} without progress.",
+                    formatDuration(analysis_.settings.timeout)));
+  }
+
+  Analysis& analysis_;
+  std::string lineage_;
+  std::vector<std::pair<MovingWorkload*, const PlannedMove*>> samples_;
+  std::vector<DryRun> writes_;
+  std::vector<Listener> listeners_;
+};
+
+}  // namespace
+
+void rehearse(Analysis& analysis) {
+  if (analysis.input.rehearse) Rehearsal(analysis).run();
+}
+
+void reportUnchecked(Analysis& analysis) {
+  for (const MovingWorkload& entry : analysis.moving) {
+    if (!entry.replacementIsUnchecked) continue;
+    const bool stopsFirst = std::ranges::any_of(entry.moves, &PlannedMove::stopsFirst);
+    analysis.report(
+        *entry.workload, stopsFirst ? Severity::warning : Severity::note, "unchecked",
+        stopsFirst ? "a pod stops first, and no dry run has shown that its replacement is admitted"
+                   : "no dry run has shown that its replacement is admitted",
+        "Dry runs need the role in examples/rbac/rehearse.yaml, and an answer within 15s in all.");
+  }
+}
+
+}  // namespace snp::preflight

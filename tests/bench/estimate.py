@@ -1,0 +1,40 @@
+"""The plan's estimate, beside the time that the rollout then takes."""
+
+from collections.abc import Callable
+
+from bench.figures import SECONDS, Figures
+from bench.methods import fresh_lab
+from lab import manifests, workloads
+from lab.cluster import Cluster
+from lab.harness import QUICK_ROLLOUT
+from lab.plans import checked, seconds_of_last_run
+from lab.scenario import Scenario
+
+# A longer soak would make any estimate look good.
+_SOAK = "5s"
+
+
+def estimate(runs: int) -> Figures:
+    figures = Figures(f"The estimate, with default settings but for a soak of {_SOAK}")
+    clusters: dict[str, Callable[[Cluster], None]] = {
+        "reference": lambda it: it.deploy(*workloads.reference())
+    }
+    if manifests.FOLDER.is_dir():
+        clusters["public manifests"] = manifests.deploy
+    for name, deploy in clusters.items():
+        for _ in range(runs):
+            estimated, taken = _roll_out(deploy)
+            figures.add(name, {SECONDS: taken, "estimated": estimated, "error": abs(estimated / taken - 1)})
+        figures.hold(f"{name}: error in the worst run", figures.worst(name, "error"), 0.3)
+    return figures
+
+
+def _roll_out(deploy: Callable[[Cluster], None]) -> tuple[float, float]:
+    with fresh_lab() as lab:
+        large = {"instanceType": "standard.extra-large"}
+        scenario = Scenario(lab, size=workloads.REFERENCE_NODES, exoscale=large)
+        deploy(scenario.cluster)
+        plan = checked(lab, scenario.cluster, "--soak", _SOAK)["plan"]
+        scenario.stack.edit(triggers={"image": "2"}, rollout=dict.fromkeys(QUICK_ROLLOUT) | {"soak": _SOAK})
+        scenario.stack.start_up().wait(900, ok=True)
+        return plan["estimate"]["seconds"], seconds_of_last_run(scenario.cluster)
