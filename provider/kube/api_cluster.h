@@ -66,6 +66,7 @@ class ApiCluster final : public Cluster {
 
   // In api_cluster_dry_runs.cpp.
   bool isPermitted(const Permission& permission);
+  std::vector<std::string> missingConfigOf(const std::string& ns, JsonView pod);
   DryRunAnswer rehearse(const Replacement& replacement);
   DryRunAnswer rehearse(const Eviction& eviction);
   DryRunAnswer rehearse(const PodPatch& patch);

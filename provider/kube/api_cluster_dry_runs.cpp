@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "kube/api_cluster.h"
 #include "kube/decode.h"
 #include "kube/encode.h"
@@ -74,9 +75,24 @@ bool ApiCluster::isPermitted(const Permission& permission) {
   return permitted_[key] = !denied || denied->empty();
 }
 
+// It asks for metadata alone, so that no Secret's data is sent.
+std::vector<std::string> ApiCluster::missingConfigOf(const std::string& ns, JsonView pod) {
+  std::vector<std::string> missing;
+  for (const auto& [kind, name] : encode::requiredConfigOf(pod)) {
+    const std::string resource = lowerCase(kind) + "s";
+    if (name.empty() || !isPermitted({"get", "", resource})) continue;
+    const auto response =
+        api_->send({.path = apiPath("v1", resource, ns, name),
+                    .policy = oneTry,
+                    .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"});
+    if (response && response->status == 404) missing.push_back(fmt::format("{} {}", kind, name));
+  }
+  return missing;
+}
+
 DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
   if (!isPermitted({"create", "", "pods"})) return {notPermitted};
-  const auto& [pod, owner] = replacement;
+  const auto& [pod, owner, checksConfig] = replacement;
   const WorkloadKind* kind = workloadKindOf(owner);
   // A pod that names a Deployment as its controller was not made from that one's template.
   const bool hasTemplate = kind != nullptr && kind->traits.hashLabel.empty();
@@ -87,8 +103,9 @@ DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
   const Json next = hasTemplate ? encode::replacementFromTemplate(replacement, *model)
                                 : encode::replacementFromPod(replacement, *model);
   Reply reply = ask(*api_, creationOf(pod.ns, jsonText(next)));
+  if (checksConfig && hasTemplate) reply.answer.missingConfig = missingConfigOf(pod.ns, next);
   // The server finds a name taken only after admission.
-  if (reply.code == 409 && reply.answer.kind == noVerdict) return {allowed};
+  if (reply.code == 409 && reply.answer.kind == noVerdict) reply.answer.kind = allowed;
   // A webhook may add to a copy what it has added to the original, and so make it invalid.
   if (!hasTemplate && reply.code == 422 && reply.answer.message.find("Duplicate value") != std::string::npos)
     return {noVerdict, reply.answer.message};

@@ -15,7 +15,7 @@ constexpr int mostListRestarts = 3;
 HttpRequest toHttp(const ApiRequest& request, const Access& access, Duration timeout) {
   HttpRequest http{request.method, access.server + request.path + queryString(request.query), access.headers,
                    request.body, timeout};
-  http.headers["Accept"] = "application/json";
+  http.headers["Accept"] = request.accept;
   http.headers["User-Agent"] = "safenodepool/" + releaseVersion();
   if (!request.body.empty()) http.headers["Content-Type"] = request.contentType;
   return http;

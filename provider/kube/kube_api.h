@@ -34,6 +34,7 @@ struct ApiRequest {
   const Cancellation* stop = nullptr;
   // For the Lease's own writes, on which the WriteGuard rests.
   bool unguarded = false;
+  std::string accept = "application/json";
 
   // A verb and a resource, for messages: "patch nodes/a".
   std::string describe() const;

@@ -68,4 +68,27 @@ Json replacementFromPod(const Replacement& replacement, JsonView pod) {
   return copy;
 }
 
+std::set<std::pair<std::string, std::string>> requiredConfigOf(JsonView pod) {
+  std::set<std::pair<std::string, std::string>> required;
+  const auto note = [&](JsonView configMap, JsonView secret, const char* secretName = "name") {
+    if (configMap.present() && !configMap["optional"].flag())
+      required.emplace("ConfigMap", configMap["name"].text());
+    if (secret.present() && !secret["optional"].flag()) required.emplace("Secret", secret[secretName].text());
+  };
+  for (const auto volume : pod["spec"]["volumes"].items()) {
+    note(volume["configMap"], volume["secret"], "secretName");
+    for (const auto source : volume["projected"]["sources"].items())
+      note(source["configMap"], source["secret"]);
+  }
+  for (const char* list : {"initContainers", "containers"}) {
+    for (const auto container : pod["spec"][list].items()) {
+      for (const auto source : container["envFrom"].items())
+        note(source["configMapRef"], source["secretRef"]);
+      for (const auto variable : container["env"].items())
+        note(variable["valueFrom"]["configMapKeyRef"], variable["valueFrom"]["secretKeyRef"]);
+    }
+  }
+  return required;
+}
+
 }  // namespace snp::encode

@@ -11,4 +11,7 @@ Json replacementFromTemplate(const Replacement& replacement, JsonView owner);
 // For an owner whose template we cannot read: the present pod, less what the cluster has filled in.
 Json replacementFromPod(const Replacement& replacement, JsonView pod);
 
+// The kinds and names of the ConfigMaps and Secrets without which a kubelet does not start the pod.
+std::set<std::pair<std::string, std::string>> requiredConfigOf(JsonView pod);
+
 }  // namespace snp::encode

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "model/writes.h"
 
@@ -13,6 +14,7 @@ namespace snp {
 struct Replacement {
   PodName pod;
   OwnerReference owner;
+  bool checksConfig = false;  // also whether the ConfigMaps and Secrets of its template exist
 };
 
 struct Eviction {
@@ -37,6 +39,7 @@ struct DryRunAnswer {
   std::string message;  // the server's
   // Of a replacement that was made from a template and allowed: its spec, with what admission has added.
   std::shared_ptr<const PodSpec> admitted;
+  std::vector<std::string> missingConfig;  // "Secret db-password"
 
   bool isRefusal() const { return kind == Kind::refused || kind == Kind::refusedByWebhook; }
 };

@@ -77,7 +77,7 @@ def test_check_tells_clean_blocked_and_failed_apart(lab: Lab, cluster: Cluster, 
         output = shell.run("check", "--selector", "pool=old", "--json", code=2)
         report = json.loads(output[output.index("{") :])
         assert (report["format"], report["result"], report["nodes"]) == (1, "blocked", ["old-1"])
-        assert (report["counts"]["blockers"], report["counts"]["notes"]) == (1, 2)
+        assert (report["counts"]["blockers"], report["counts"]["notes"]) == (1, 3)
         assert [note["code"] for note in report["findings"][1:]] == ["in-flight", "permissions"]
         blocker = report["findings"][0]
         assert (blocker["severity"], blocker["subject"]) == ("blocker", "default/debug")

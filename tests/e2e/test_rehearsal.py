@@ -19,6 +19,7 @@ from lab.workloads import bare_pod, budget, daemon_set, deployment, job, owned_b
 pytestmark = pytest.mark.xdist_group("rehearsal")
 
 HOSTNAME = "kubernetes.io/hostname"
+SECRETS = [{"name": "present"}, {"name": "gone"}, {"name": "unneeded", "optional": True}]
 RECREATE = {"strategy": {"type": "Recreate"}}
 
 
@@ -58,10 +59,12 @@ def deploy_before_the_policies(scenario):
         cron_job("nightly", on(tier="old")),
         daemon_set("tiered", pod_spec=on(tier="old")),
         deployment("by-name", pod_spec={"nodeName": node}),
-        *(deployment("kept", 2), service("kept"), deployment("unmarked", 2), service("unmarked")),
+        *(deployment("kept", 2), service("kept"), stateful_set("unmarked", 2), service("unmarked")),
         deployment("tolerant", pod_spec={"tolerations": [{"operator": "Exists"}]}),
         deployment("huddle", 2, pod_spec=beside("huddle")),
         deployment("many", 6),
+        {"kind": "Secret", "metadata": {"name": "present"}},
+        deployment("configured", container={"envFrom": [{"secretRef": ref} for ref in SECRETS]}),
         *(stateful_set("db"), service("db"), stateful_set("cache")),
         owned_by(scenario.operator_resource("flink"), bare_pod("task", pod_spec={"restartPolicy": "Never"})),
     )
@@ -170,6 +173,7 @@ BLOCKERS = {
     "pods that must share a node": ("default/huddle", "no-order", "one at a time"),
 }
 WARNINGS = {
+    "a Secret that has gone": ("default/configured", "config-missing", "without Secret gone."),
     "a label that someone gave every node": ("default/on-all", "undeclared-label", "on-all"),
     "a Deployment at zero that selects a lost label": ("default/parked", "no-fit", "tier=old"),
     "a CronJob that selects a lost label": ("default/nightly", "no-fit", "CronJob", "tier=old"),

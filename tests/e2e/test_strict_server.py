@@ -31,11 +31,13 @@ def test_the_example_role_surges_where_owner_references_need_a_permission(scenar
     assert cluster.kubectl("apply", "-f", str(EXAMPLES / "rbac" / "rollout.yaml")).returncode == 0
     cluster.deploy(*workloads.small())
 
-    scenario.replace(exoscale={"kubeconfigGroups": ["safenodepool"]})
+    scenario.stack.edit(triggers={"image": "2"}, exoscale={"kubeconfigGroups": ["safenodepool"]})
+    assert "[unchecked]" in scenario.stack.preview().output
+
+    scenario.replace()
 
     scenario.assert_replaced()
     scenario.assert_surged("single")
-    assert "[unchecked]" in scenario.run.output
 
 
 def test_a_resource_that_a_device_class_provides_is_no_misfit(lab, scenario):

@@ -34,6 +34,7 @@ class Room {
 
   // For a move that a step plans. The step releases it at its end, since the move may not come about.
   void reserve(const Pod& pod, const Fit& fit);
+  bool hasReservations() const { return !reserved_.empty(); }
   void releaseReservations();
 
  private:

@@ -204,6 +204,11 @@ bool WorkloadMover::mayStart(const PodToMove& toMove) {
   if (round_.onHold || !status_.otherRollout.empty() || waitsForUpdate(toMove) || !mayCreateReplacement() ||
       !hasFreeWrite())
     return false;
+  // It must not follow a pod whose move may yet be refused.
+  if (!toMove.pod->spec->affinity.empty() && round_.room.hasReservations()) {
+    decision_.dependencies.freeWrite = true;
+    return false;
+  }
   decision_.dependencies.congestedNode = round_.room.congestedNodeFor(view_, *toMove.pod);
   return decision_.dependencies.congestedNode.empty();
 }

@@ -131,7 +131,7 @@ class Rehearsal {
     }
     if (!pod.ready || !(sample.needsEviction() || sample.stopsFirst())) return;
     if (pod.controller && !pod.spec->runsToCompletion && isReplaced(workload, sample)) {
-      ask(Replacement{PodName::of(pod), *pod.controller},
+      ask(Replacement{PodName::of(pod), *pod.controller, true},
           [this, &entry, &sample](const DryRunAnswer& answer) { judgeReplacement(entry, sample, answer); });
     }
     if (sample.move == Move::surge) {
@@ -176,6 +176,11 @@ class Rehearsal {
     entry.nextSpec = answer.admitted;
     entry.replacementIsUnchecked = hasNoVerdict(answer);
     judgeRefusal(*entry.workload, *sample.method, hasNoVerdict(answer) ? lastAnswerToOwnerOf(pod) : answer);
+    if (!answer.missingConfig.empty()) {
+      analysis_.report(*entry.workload, Severity::warning, "config-missing",
+                       "its next pod cannot start without " + join(answer.missingConfig, " and "),
+                       "Create what is missing first. A pod that runs does not notice the loss.");
+    }
     if (answer.kind != Kind::overQuota) return;
     // Only the server knows which pods a scoped quota covers.
     for (const auto& [key, quota] : inNamespace(analysis_.snapshot.quotas, pod.ns)) {
@@ -226,15 +231,20 @@ void rehearse(Analysis& analysis) {
 }
 
 void reportUnchecked(Analysis& analysis) {
+  constexpr const char* wayOn = "Dry runs need the role in examples/rbac/rehearse.yaml, and get 15s in all.";
+  int surging = 0;
   for (const MovingWorkload& entry : analysis.moving) {
     if (!entry.replacementIsUnchecked) continue;
-    const bool stopsFirst = std::ranges::any_of(entry.moves, &PlannedMove::stopsFirst);
-    analysis.report(
-        *entry.workload, stopsFirst ? Severity::warning : Severity::note, "unchecked",
-        stopsFirst ? "a pod stops first, and no dry run has shown that its replacement is admitted"
-                   : "no dry run has shown that its replacement is admitted",
-        "Dry runs need the role in examples/rbac/rehearse.yaml, and an answer within 15s in all.");
+    if (std::ranges::none_of(entry.moves, &PlannedMove::stopsFirst)) {
+      ++surging;
+      continue;
+    }
+    analysis.report(*entry.workload, Severity::warning, "unchecked",
+                    "a pod stops first, and no dry run has shown that its replacement is admitted", wayOn);
   }
+  if (surging == 0) return;
+  analysis.findings.push_back({Severity::note, "unchecked", counted(surging, "surging workload"),
+                               "no dry run has shown that the replacements are admitted", wayOn});
 }
 
 }  // namespace snp::preflight

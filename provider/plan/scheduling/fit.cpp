@@ -16,7 +16,7 @@ using Obstacle = Fit::Obstacle;
 constexpr size_t smallCluster = 100;
 constexpr size_t sampleSize = 4;
 // How much image locality, balance and preferences may add to a node's score. An empty node scores 1.
-constexpr double unknownScores = 1.25;
+constexpr double unknownScores = 2;
 
 struct Choice {
   fit::Host* host = nullptr;
