@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the build, the tests and the demo need, and links it into .tools/.
-# Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi]     (the default: all of these)
+# Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi] [prometheus]     (the default: all of these)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
 #        tools.sh [clang] [oldest_pulumi] [releases] [argo_rollouts]     (for `make test-all`)
 #        tools.sh [real_nodes]     (for `make test-real` and `make demo-real`, after conda)
@@ -76,6 +76,20 @@ setup_debian() {
   local packages
   mapfile -t packages <"$root/scripts/debian-packages.txt"
   apt_install "${packages[@]}"
+}
+
+# Unpacked, not installed: the package would start a server that listens on every address.
+fill_prometheus() {
+  need apt-get "fetch Debian's Prometheus for the tests of rollout.checks"
+  mkdir -p "$1/lists/partial"
+  local apt=(apt-get -qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1" -o APT::Sandbox::User="$(id -un)")
+  (cd "$1" && "${apt[@]}" update && "${apt[@]}" download prometheus && dpkg-deb -x prometheus_*.deb .)
+  rm -rf "$1/lists" "$1"/*.deb "$1"/*.bin
+}
+
+setup_prometheus() {
+  cached "$cache/prometheus" fill_prometheus
+  link "$cache/prometheus/usr/bin/prometheus" "$bin/prometheus"
 }
 
 setup_clang() { apt_install clang-19 libclang-rt-19-dev; }
@@ -243,7 +257,7 @@ setup_releases() {
   done
 }
 
-(($#)) || set -- debian python conda terraform pulumi
+(($#)) || set -- debian python conda terraform pulumi prometheus
 mkdir -p "$cache" "$bin"
 for part; do
   declare -F "setup_$part" >/dev/null || { say "unknown part '$part'"; exit 2; }

@@ -17,6 +17,14 @@ config:
   soak: # how long everything must stay healthy before the old machines go
     type: string
     default: 1m
+  steps: # shares of the old nodes to empty and soak first
+    type: array
+    items:
+      type: string
+    default: ["100%"]
+  hold: # never, afterFirstStep or beforeRemoval
+    type: string
+    default: never
 
 resources:
   workers:
@@ -28,8 +36,10 @@ resources:
         zone: ${zone}
         clusterId: ${clusterId}
         instanceType: ${instanceType}
-      rollout:
+      rollout: # docs/production.md adds checks, a window and notifications
         soak: ${soak}
+        steps: ${steps}
+        hold: ${hold}
 
 outputs:
   poolId: ${workers.poolId}

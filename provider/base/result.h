@@ -18,6 +18,8 @@ enum class ErrorKind {
   cancelled,    // the user or the engine stopped the run
   blocked,      // the next step is not safe; all machines are kept
   unhealthy,    // new nodes or moved pods do not work
+  held,         // the rollout is to end here for now, with every machine
+  aborted,      // someone has asked for the rollout to go back
 };
 
 struct Error {

@@ -15,7 +15,7 @@ using Instant = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 // For display, and for times that other machines wrote.
 using WallTime = std::chrono::time_point<std::chrono::system_clock, Duration>;
 
-// Reads "90s", "1h30m" or "0". Negative durations and those above ten years are refused.
+// Reads "90s", "1h 30m", "10 min", "7d" or "0". Negative durations and those above ten years are refused.
 std::optional<Duration> parseDuration(std::string_view text);
 // Whole seconds from one second up: "1h30m", "45s", "250ms".
 std::string formatDuration(Duration duration);

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "cli/rollout_flags.h"
 #include "model/keys.h"
-#include "rollout/checks.h"
 #include "rollout/node_route.h"
+#include "rollout/preflight.h"
 #include "rollout/record/record.h"
 
 namespace snp::cli {

@@ -2,7 +2,11 @@
 
 namespace snp::cli {
 
-// Each is in the file of its name.
+// These three are in steer.cpp.
+Command abortCommand();
+Command pauseCommand();
+Command promoteCommand();
+// Each of these is in the file of its name.
 Command approveCommand();
 Command checkCommand();
 Command driftCommand();
@@ -13,8 +17,8 @@ Command undoCommand();
 
 std::vector<Command> commands() {
   return {
-      checkCommand(), moveCommand(),  statusCommand(),  reportCommand(),
-      undoCommand(),  driftCommand(), approveCommand(),
+      checkCommand(), moveCommand(),   statusCommand(), pauseCommand(), promoteCommand(),
+      abortCommand(), reportCommand(), undoCommand(),   driftCommand(), approveCommand(),
   };
 }
 

@@ -37,6 +37,7 @@ line { stroke: var(--rule) } rect { fill: var(--paint) }
 .columns { display: grid; grid-template-columns: repeat(auto-fit, minmax(240px, 1fr)); gap: 8px 32px }
 table { width: 100%; border-collapse: collapse; font-size: 13px }
 td { border-top: 1px solid var(--rule); padding: 3px 0; vertical-align: top } td.figure { padding-left: 12px }
+.log th { text-align: left } .log td, .log th { padding-right: 12px }
 </style>
 )";
 

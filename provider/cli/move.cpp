@@ -1,5 +1,6 @@
 #include "base/crypto.h"
 #include "cli/rollout_flags.h"
+#include "rollout/leftovers.h"
 #include "rollout/node_move.h"
 
 namespace snp::cli {
@@ -34,6 +35,7 @@ Result<Exit> move(const Invocation& call) {
     return fail(ErrorKind::invalid, "Every node of --from also matches --to, so there is none to empty.");
 
   SNP_LET(outcome, moveNodes(call.context, *cluster, request));
+  forgetMovesThatAreOver(*cluster, call.context.clock.wallNow());
   call.console.print(
       outcome + "\nThey stay cordoned, and their machines can go. `safenodepool undo` puts things back.",
       Tone::good);
@@ -49,8 +51,8 @@ Command moveCommand() {
           "Examples:\n"
           "  safenodepool move --from kubernetes.io/hostname=node-3\n"
           "  safenodepool move --from pool=blue --to pool=green --soak 5m",
-          withRolloutFlags({{"--from", "SELECTOR", "The nodes to empty, by label", Option::Use::required},
-                            {"--to", "SELECTOR", "Wait for these nodes, and move only to them"}}),
+          withSteeringFlags({{"--from", "SELECTOR", "The nodes to empty, by label", Option::Use::required},
+                             {"--to", "SELECTOR", "Wait for these nodes, and move only to them"}}),
           move};
 }
 

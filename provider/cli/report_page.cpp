@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/html.h"
 #include "cli/report_charts.h"
+#include "cli/report_log.h"
 
 namespace snp::cli {
 namespace {
@@ -61,7 +62,8 @@ std::string heading(const Record& record, const RunEntry& run, Duration length) 
                               : run.endedAt               ? run.outcome
                                                           : "Not ended";
   return fmt::format("<h1>{}: <span class='{}'>{}</span></h1>\n", escapeHtml(record.name),
-                     run.outcome == "Finished" ? "good" : "bad", escapeHtml(outcome)) +
+                     run.outcome == "Finished" || run.outcome == "Held" ? "good" : "bad",
+                     escapeHtml(outcome)) +
          note(fmt::format("Lineage {}. The charts cover {} from {}.", record.lineage, formatDuration(length),
                           formatTime(run.startedAt))) +
          "<p>" + escapeHtml(run.purpose) + "</p>\n<p>" +
@@ -83,8 +85,8 @@ std::string workloadsSection(const Timeline& timeline, const Charts& charts) {
   std::string html = "<h2>Ready pods</h2>\n";
   if (timeline.workloads.empty()) return html + note("No workload had to move.");
   html += note(
-              "On the right: the fewest seen ready, of those ready at first. A dip of a few seconds may not "
-              "show.") +
+              "On the right: the fewest seen ready, of those ready at first. A brief dip may not show "
+              "here; each that we caused is listed below.") +
           charts.axis();
   Table<std::string> rows;
   for (const auto& track : timeline.workloads) rows[track.name] += charts.workload(track);
@@ -125,7 +127,7 @@ Result<std::string> reportPage(const Record& record) {
           : note("The record has no rollout's timeline, so this is its last run, without nodes and pods.");
   if (timeline.thinned)
     body += note("Some rows changed too often to keep each change. Their lowest values were kept.");
-  return htmlPage("Rollout of " + record.name, body);
+  return htmlPage("Rollout of " + record.name, body + logSections(record, run));
 }
 
 }  // namespace snp::cli

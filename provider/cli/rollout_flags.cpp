@@ -10,7 +10,7 @@
 namespace snp::cli {
 namespace {
 
-enum class Group { pace, verdict };
+enum class Group { pace, verdict, steering };
 
 struct Flag {
   const char* name;
@@ -34,6 +34,11 @@ constexpr std::array flags = {
          Group::pace},
     Flag{"--soak", "soak", "DURATION", "How long all must stay healthy afterwards", Group::verdict},
     Flag{"--on-failure", "onFailure", "rollback|pause", "When moved pods are unhealthy", Group::verdict},
+    Flag{"--steps", "steps", "LIST", "Shares of the nodes to empty and soak first, such as 1,25%",
+         Group::steering},
+    Flag{"--checks", "checks", "YAML", "The list of rollout.checks", Group::steering},
+    Flag{"--hooks", "hooks", "YAML", "The map of rollout.hooks", Group::steering},
+    Flag{"--window", "window", "YAML", "The map of rollout.window", Group::steering},
 };
 
 Shape rolloutShape() {
@@ -57,6 +62,7 @@ std::string flagFor(std::string_view path) {
   if (path.starts_with("rollout.")) path.remove_prefix(path.find('.') + 1);
   for (const Flag& flag : flags) {
     if (path == flag.key) return flag.name;
+    if (flag.group == Group::steering && path.starts_with(flag.key)) return fmt::format("--{}", path);
   }
   const size_t open = path.find('[');
   const size_t close = path.find(']');
@@ -65,6 +71,16 @@ std::string flagFor(std::string_view path) {
   std::string_view field = path.substr(close + 1);
   if (field.starts_with('.')) field.remove_prefix(1);
   return fmt::format("{} {}{}{}", overrideFlag, index + 1, field.empty() ? "" : ", ", field);
+}
+
+Result<Json> valueOf(const Flag& flag, const std::string& text) {
+  const std::string_view placeholder = flag.placeholder;
+  if (placeholder.empty()) return Json(true);
+  if (placeholder == "LIST") return Json(split(text, ','));
+  if (placeholder != "YAML") return Json(text);
+  auto parsed = parseYamlOrJson(text);
+  if (!parsed) return failWhile(flag.name, parsed.error());
+  return parsed;
 }
 
 }  // namespace
@@ -77,11 +93,16 @@ std::vector<Option> withRolloutFlags(std::vector<Option> options) {
   return withFlags(std::move(options), Group::verdict);
 }
 
-Result<RolloutSettings> settingsFrom(const Arguments& arguments) {
+std::vector<Option> withSteeringFlags(std::vector<Option> options) {
+  return withFlags(std::move(options), Group::steering);
+}
+
+Result<RolloutSettings> settingsFrom(const Arguments& arguments, const std::string& recorded) {
   Json rollout = Json::object();
   for (const Flag& flag : flags) {
     if (!arguments.has(flag.name)) continue;
-    rollout[flag.key] = *flag.placeholder == '\0' ? Json(true) : Json(arguments.text(flag.name));
+    SNP_LET(value, valueOf(flag, arguments.text(flag.name)));
+    rollout[flag.key] = std::move(value);
   }
   for (const auto& text : arguments.all(overrideFlag)) {
     auto entry = parseYamlOrJson(text);
@@ -95,7 +116,13 @@ Result<RolloutSettings> settingsFrom(const Arguments& arguments) {
   if (checked.problems.empty()) checked.problems = rolloutProblems(checked.value);
   for (auto& problem : checked.problems) problem.path = flagFor(problem.path);
   if (!checked.problems.empty()) return fail(errorOf(checked.problems));
-  return settingsOf(checked.value);
+  Json merged = rolloutShape().check(parseJson(recorded).value_or(Json())).value;
+  const Json stacksOverrides = member(merged, "overrides");
+  for (const auto& given : rollout.items()) merged[given.key()] = member(checked.value, given.key());
+  if (rollout.contains("overrides")) {
+    for (const Json& entry : stacksOverrides) merged["overrides"].push_back(entry);
+  }
+  return settingsOf(merged);
 }
 
 }  // namespace snp::cli

@@ -5,8 +5,12 @@
 #include "cli/command.h"
 #include "cli/left_behind.h"
 #include "model/detachment.h"
+#include "model/keys.h"
 #include "net/json.h"
+#include "plan/node_marks.h"
 #include "plan/other_rollouts.h"
+#include "plan/pools/node_readiness.h"
+#include "rollout/leftovers.h"
 #include "rollout/record/availability.h"
 
 namespace snp::cli {
@@ -14,8 +18,6 @@ namespace {
 
 constexpr int jsonFormat = 1;
 constexpr Duration watchInterval = 2s;
-// How far the clock of the machine that holds a Lease may be behind ours.
-constexpr Duration clockSkew = 15s;
 
 struct PoolStatus {
   Record record;
@@ -23,6 +25,8 @@ struct PoolStatus {
   std::string detail;
   std::vector<std::string> detachedPods;
   bool leftBehind = false;
+  bool paused = false;
+  std::vector<std::string> deadNodes;
 };
 
 struct Overview {
@@ -32,8 +36,15 @@ struct Overview {
 
 using Paragraph = std::pair<std::string, Tone>;
 
-bool isLive(const Lease* lease, WallTime now) {
-  return lease != nullptr && !lease->holder.empty() && now - lease->renewedAt < lease->duration + clockSkew;
+std::vector<std::string> deadNodesOf(const Record& record, const Snapshot& snapshot, WallTime now) {
+  std::vector<std::string> names;
+  if (!record.applied || record.applied->logicalName.empty()) return names;
+  for (const auto& [name, node] : snapshot.nodes) {
+    const bool isGoing = NodeMarks::of(node).removing;
+    if (valueOf(node.labels, keys::pool) == record.applied->logicalName && isDown(node, now) && !isGoing)
+      names.push_back(name);
+  }
+  return names;
 }
 
 PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
@@ -43,7 +54,7 @@ PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
   PoolStatus status{std::move(record), progressing.reason, progressing.message};
   const std::string& lineage = status.record.lineage;
   if (progressing.holds) {
-    const bool live = isLive(lookUp(snapshot.leases, objectNameOf(lineage)), now);
+    const bool live = isRunning(status.record, snapshot, now);
     status.state = live ? "Progressing" : "Stalled";
     if (!live) {
       status.record.conditions["Progressing"] = {false, "Stalled", progressing.message};
@@ -56,6 +67,12 @@ PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
     }
   }
   status.leftBehind = status.state != "Progressing" && neverCameUp(status.record);
+  status.paused =
+      status.state == "Progressing" && !status.record.history.empty() && status.record.history.back().paused;
+  status.deadNodes = deadNodesOf(status.record, snapshot, now);
+  if (Condition& degraded = status.record.conditions["Degraded"];
+      !degraded.holds && !status.deadNodes.empty())
+    degraded = {true, "NodesDown", "Not Ready: " + listSome(status.deadNodes, 10)};
   for (const auto& [key, pod] : snapshot.pods) {
     if (isDetachedBy(pod, lineage) && !pod.terminating()) status.detachedPods.push_back(key);
   }
@@ -68,6 +85,7 @@ Result<Overview> look(const Invocation& call, Cluster& cluster) {
   std::vector<Record> records;
   for (const auto& document : documents) {
     const auto record = decodeRecord(document);
+    if (record && isMoveThatIsOver(*record, cluster.snapshot(), call.context.clock.wallNow())) continue;
     records.push_back(record ? *record
                              : Record{.lineage = document.name.substr(
                                           std::min(objectNameOf("").size(), document.name.size()))});
@@ -87,7 +105,8 @@ std::string progressBar(int moved, int total) {
 }
 
 Tone toneOf(const PoolStatus& status) {
-  if (status.state == "Progressing") return Tone::warning;
+  if (!status.deadNodes.empty()) return Tone::bad;
+  if (status.state == "Progressing" || status.state == "Held") return Tone::warning;
   const Condition* available = lookUp(status.record.conditions, "Available");
   return status.state == "Finished" && available != nullptr && available->holds ? Tone::good : Tone::bad;
 }
@@ -97,6 +116,15 @@ Paragraph asText(const PoolStatus& status) {
   std::vector<std::string> lines{fmt::format("{} ({}): {}", record.name, record.lineage, status.state)};
   if (record.podsToMove > 0) lines.push_back(progressBar(record.podsMoved, record.podsToMove));
   for (const auto& line : split(status.detail, '\n')) lines.push_back(line);
+  if (status.paused) lines.emplace_back("Paused. Run `safenodepool promote` or `safenodepool abort`.");
+  if (isHeld(record))
+    lines.push_back(
+        fmt::format("The hold costs {}.", counted(record.steering.extraMachines, "extra machine")));
+  if (isHeld(record) && record.request == Request::promote)
+    lines.emplace_back("It is promoted: apply again.");
+  if (!status.deadNodes.empty())
+    lines.push_back(fmt::format("Nodes that are down: {}. To replace them, add them to replaceNodes.",
+                                listSome(status.deadNodes, 10)));
   if (!status.detachedPods.empty()) lines.push_back("Detached pods: " + listSome(status.detachedPods, 10));
   if (status.leftBehind)
     lines.emplace_back(
@@ -144,7 +172,12 @@ Json asJson(const PoolStatus& status) {
           {"conditions", conditions},
           {"podsMoved", record.podsMoved},
           {"podsToMove", record.podsToMove},
-          {"leftBehind", status.leftBehind}};
+          {"leftBehind", status.leftBehind},
+          {"paused", status.paused},
+          {"held", isHeld(record)},
+          {"promoted", isHeld(record) && record.request == Request::promote},
+          {"extraMachines", isHeld(record) ? record.steering.extraMachines : 0},
+          {"deadNodes", status.deadNodes}};
 }
 
 std::vector<Paragraph> asJson(const Overview& overview) {
@@ -176,15 +209,16 @@ Result<Exit> status(const Invocation& call) {
 }  // namespace
 
 Command statusCommand() {
-  return {"status",
-          "Show where each pool's rollout stands",
-          "It writes nothing. A pool is Progressing, Finished, RolledBack, Stopped, or Stalled if its run "
-          "has died.\n\n"
-          "Example:\n"
-          "  safenodepool status --watch",
-          {{"--watch", "", "Print again whenever something changes, until Ctrl-C"},
-           {"--json", "", "Print one line of JSON"}},
-          status};
+  return {
+      "status",
+      "Show where each pool's rollout stands",
+      "It writes nothing. A pool is Progressing, Held, Finished, RolledBack, Stopped, or Stalled if its run "
+      "has died.\n\n"
+      "Example:\n"
+      "  safenodepool status --watch",
+      {{"--watch", "", "Print again whenever something changes, until Ctrl-C"},
+       {"--json", "", "Print one line of JSON"}},
+      status};
 }
 
 }  // namespace snp::cli

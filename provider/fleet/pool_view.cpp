@@ -14,20 +14,12 @@ namespace {
 
 using Part = Difference::Part;
 
-// How far the clock of the machine that holds a Lease may be behind ours.
-constexpr Duration clockSkew = 15s;
-
 std::optional<WallTime> lastFinish(const Record& record) {
   std::optional<WallTime> last;
   for (const auto& run : record.history) {
     if (run.outcome == "Finished") last = run.endedAt;
   }
   return last;
-}
-
-bool isRunning(const Record& record, const Snapshot& snapshot, WallTime now) {
-  const Lease* lease = lookUp(snapshot.leases, objectNameOf(record.lineage));
-  return lease != nullptr && !lease->holder.empty() && now - lease->renewedAt < lease->duration + clockSkew;
 }
 
 // A masked value differs from every real one, and so do the hashes and keys that come of it.
@@ -60,7 +52,7 @@ std::vector<Drift> driftOf(const Record& record, const PoolSpec& spec, const Dif
 }
 
 PoolView viewOf(const Record& record, const Names& nodes, const Snapshot& snapshot) {
-  PoolView view{record.name};
+  PoolView view{.name = record.name, .held = isHeld(record)};
   std::vector<std::string> unready;
   for (const auto& name : nodes) {
     const Node& node = snapshot.nodes.at(name);
@@ -109,7 +101,7 @@ PoolView viewInCloud(const Record& record, const Inventory& inventory, const Sna
   const PoolWithMachines* own = inventory.ownPools.empty() ? nullptr : &inventory.ownPools.front();
   const Names nodes = own != nullptr ? own->nodes(snapshot) : Names{};
   PoolView view = viewOf(record, nodes, snapshot);
-  view.rolling = inventory.unfinished() || isRunning(record, snapshot, now);
+  view.rolling = inventory.unfinished() || view.held || isRunning(record, snapshot, now);
   if (own != nullptr && view.ailment.empty() && std::ssize(nodes) < own->pool.size)
     view.ailment = fmt::format("has {} of its {}", nodes.size(), counted(own->pool.size, "node"));
   if (view.rolling || !record.applied) return view;
@@ -125,8 +117,7 @@ PoolView viewByNodes(const Record& record, const Snapshot& snapshot) {
   const PoolSpec& spec = *record.applied;
   const Names nodes = nodesOf(record, spec, snapshot);
   PoolView view = viewOf(record, nodes, snapshot);
-  view.rolling = !record.history.empty() &&
-                 (!record.history.back().endedAt || record.history.back().outcome == "Stopped");
+  view.rolling = isUnfinished(record);
   if (view.rolling) return view;
 
   Differences differences;

@@ -26,6 +26,7 @@ struct PoolView {
   WallTime finishedAt;
   std::string ailment;  // empty: healthy
   std::vector<Drift> drift;
+  bool held = false;  // which counts as rolling too
 };
 
 struct ClusterView {

@@ -52,7 +52,10 @@ void addOrder(const ClusterView& cluster, const Version& version, Duration wait,
   }
   for (const auto& pool : cluster.pools) {
     const std::string title = titleOf(cluster, pool.name);
-    if (pool.rolling) {
+    if (pool.held) {
+      refuse("fleet-order", title, "has a rollout that is held",
+             "See `safenodepool status` there, and finish it first.");
+    } else if (pool.rolling) {
       refuse("fleet-order", title, "has an unfinished rollout", "Let it finish, or resume it.");
     } else if (pool.version && pool.version->olderThan(version)) {
       refuse("fleet-order", title, fmt::format("runs {}, not yet {}", pool.version->text(), version.text()),

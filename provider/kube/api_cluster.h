@@ -40,6 +40,8 @@ class ApiCluster final : public Cluster {
   Result<Routing> routing() override;  // in api_cluster_routing.cpp
   Result<Version> version() override;
   Result<Table<Lease>> nodeLeases() override;
+  Result<HttpResponse> callService(const ServiceAddress& service, const HttpRequest& request,
+                                   const Cancellation& stop) override;
 
   Result<std::optional<Lease>> readLease(const std::string& name) override;
   Result<Lease> writeLease(const Lease& lease) override;

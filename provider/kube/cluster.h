@@ -9,9 +9,11 @@
 #include "base/time.h"
 #include "model/changes.h"
 #include "model/dry_run.h"
+#include "model/endpoint.h"
 #include "model/routing.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
+#include "net/http.h"
 
 namespace snp {
 
@@ -56,8 +58,8 @@ struct Event {
 };
 
 // A Kubernetes cluster, as a rollout sees it. Calls retry what is passing, so an error is final.
-// Every write but those of a Lease asks the WriteGuard first. Only the Lease calls may come from a second
-// thread, apart from the tasks of writeSideBySide().
+// Every write but those of a Lease asks the WriteGuard first. Only the Lease calls and callService() may come
+// from a second thread, apart from the tasks of writeSideBySide().
 class Cluster {
  public:
   enum class Scope { nodes, everything };  // both include our Leases
@@ -109,6 +111,10 @@ class Cluster {
   virtual Result<Version> version() = 0;
   // The kubelets' heartbeats, by node, from a fresh list.
   virtual Result<Table<Lease>> nodeLeases() = 0;
+  // One try through the API server's proxy. The request's URL is a path and a query. The error says why the
+  // Service itself gave no answer.
+  virtual Result<HttpResponse> callService(const ServiceAddress& service, const HttpRequest& request,
+                                           const Cancellation& stop) = 0;
 
   // Writes fail with `conflict` unless `resourceVersion` is the stored one, or is empty and none is stored.
   // A write whose reply was lost can also come back as `conflict`. Deleting what is gone is no error.

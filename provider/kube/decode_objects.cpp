@@ -63,6 +63,7 @@ Node node(JsonView object) {
   decoded.unschedulable = spec["unschedulable"].flag();
   const auto ready = status["conditions"].itemWith("type", "Ready");
   decoded.ready = ready["status"].text() == "True";
+  decoded.silent = ready["status"].text() == "Unknown";
   if (!decoded.ready)
     decoded.problem = ready.present() ? explanation(ready) : "its kubelet has not reported yet";
   decoded.providerId = spec["providerID"].text();

@@ -18,6 +18,7 @@ HttpRequest toHttp(const ApiRequest& request, const Access& access, Duration tim
   http.headers["Accept"] = request.accept;
   http.headers["User-Agent"] = "safenodepool/" + releaseVersion();
   if (!request.body.empty()) http.headers["Content-Type"] = request.contentType;
+  http.headers.insert(request.headers.begin(), request.headers.end());
   return http;
 }
 

@@ -35,6 +35,7 @@ struct ApiRequest {
   // For the Lease's own writes, on which the WriteGuard rests.
   bool unguarded = false;
   std::string accept = "application/json";
+  HttpHeaders headers;  // further ones
 
   // A verb and a resource, for messages: "patch nodes/a".
   std::string describe() const;

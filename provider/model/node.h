@@ -32,6 +32,7 @@ struct Node {
   Resources capacity;
   Resources allocatable;
   std::vector<std::string> volumesAttached;  // "kubernetes.io/csi/<driver>^<handle>"
+  bool silent = false;                       // its kubelet has stopped reporting
 };
 
 }  // namespace snp

@@ -72,6 +72,9 @@ std::string Difference::subject() const {
       return "triggers";
     case Part::origin:
       return "template";
+    case Part::aged:
+    case Part::named:
+      return "node " + key;
     case Part::field:
     case Part::openField:
     case Part::liveField:
@@ -83,6 +86,8 @@ std::string Difference::subject() const {
 std::string Difference::text() const {
   if (part == Part::triggers) return "triggers changed";
   if (part == Part::origin) return "machines of an earlier template remain";
+  if (part == Part::aged) return subject() + " is older than maxNodeAge";
+  if (part == Part::named) return subject() + " is in replaceNodes";
   const char* absent = part == Part::field ? "the default" : "none";
   return fmt::format("{}: declared {}, found {}", subject(), declared.value_or(absent),
                      found.value_or(absent));

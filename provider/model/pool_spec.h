@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "model/labels.h"
 #include "model/version.h"
 
@@ -26,6 +27,16 @@ struct MachineTemplate {
   bool operator==(const MachineTemplate&) const = default;
 };
 
+// The nodes that are outdated whatever they were made from.
+struct NodeExpiry {
+  std::optional<Duration> maxAge;
+  Names names;
+  // The call's start. No node expires after it, so a run never chases its own replacements.
+  WallTime asOf;
+
+  bool isSet() const { return maxAge || !names.empty(); }
+};
+
 struct PoolSpec {
   std::string name;
   std::string logicalName;  // the value of the node label keys::pool
@@ -35,6 +46,7 @@ struct PoolSpec {
   MachineTemplate machines;
   Fields liveFields;         // the cloud applies these to a running pool
   std::string triggersHash;  // empty without triggers, which may be secret
+  NodeExpiry expiry;
 
   // The node count to aim for, given the present one.
   int sizeFrom(int present) const;
@@ -44,13 +56,28 @@ std::string hashOfTriggers(const Labels& triggers);
 
 struct Difference {
   // `origin`: a machine was made from a template that the pool no longer has.
-  enum class Part { label, taints, field, openField, liveField, size, version, name, triggers, origin };
+  // `aged` and `named`: the node that `key` names has expired, by maxNodeAge or by replaceNodes.
+  enum class Part {
+    label,
+    taints,
+    field,
+    openField,
+    liveField,
+    size,
+    version,
+    name,
+    triggers,
+    origin,
+    aged,
+    named
+  };
 
   Part part;
   std::string key;                      // a label's key, or a Fields key
   std::optional<std::string> declared;  // none: absent, or the default
   std::optional<std::string> found;
 
+  bool isExpiry() const { return part == Part::aged || part == Part::named; }
   // "diskSize", "labels.team".
   std::string subject() const;
   // "diskSize: declared 100, found 50".

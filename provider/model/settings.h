@@ -6,7 +6,9 @@
 
 #include "base/time.h"
 #include "model/amount.h"
+#include "model/endpoint.h"
 #include "model/labels.h"
+#include "model/window.h"
 
 namespace snp {
 
@@ -31,6 +33,32 @@ struct Override {
   bool givesUpData() const { return allowDataLoss || move == Move::leave; }
 };
 
+// Where a rollout ends until someone promotes it.
+enum class Hold { never, afterFirstStep, beforeRemoval };
+
+std::optional<Hold> parseHold(std::string_view name);
+std::string_view nameOf(Hold hold);
+
+// A user's own measure of health.
+struct Check {
+  enum class Kind { prometheus, http, command };
+
+  std::string name;
+  Kind kind = Kind::command;
+  int failureLimit = 3;
+  Duration interval = 10s;
+  Endpoint endpoint;
+  std::string query;
+  std::optional<double> min;
+  std::optional<double> max;
+  std::vector<std::string> command;
+};
+
+struct Hook {
+  std::vector<std::string> command;  // empty: a request to the endpoint
+  Endpoint endpoint;
+};
+
 // The `rollout` input.
 struct RolloutSettings {
   Strategy strategy = Strategy::automatic;
@@ -45,6 +73,15 @@ struct RolloutSettings {
   bool pauseOnFailure = false;
   bool requireZeroDowntime = false;
   std::vector<Override> overrides;
+  std::vector<Amount> steps;
+  Hold hold = Hold::never;
+  std::vector<Check> checks;
+  std::optional<Hook> beforeNode;
+  std::optional<Hook> afterNode;
+  std::vector<Secret> notify;
+  std::optional<Window> window;
+
+  bool windowIsClosed(WallTime now) const { return window && !window->isOpen(now); }
 };
 
 }  // namespace snp

@@ -28,6 +28,7 @@ struct Pipe {
   Descriptor reader;
   Descriptor writer;
   std::string text;
+  bool keepsText = true;
 };
 
 std::vector<std::string> environmentOf(const Command& command) {
@@ -90,6 +91,7 @@ bool readSome(Pipe& out, Pipe& err, int milliseconds) {
   if (poll(waiting.data(), waiting.size(), milliseconds) <= 0) return false;
   if (waiting[0].revents != 0 && !out.reader.readInto(out.text)) out.reader.reset();
   if (waiting[1].revents != 0 && !err.reader.readInto(err.text)) err.reader.reset();
+  if (!out.keepsText) out.text.clear();
   if (err.text.size() > keptErrorBytes) err.text.erase(0, err.text.size() - keptErrorBytes);
   return true;
 }
@@ -99,7 +101,8 @@ Result<int> collect(const Command& command, pid_t child, Pipe& out, Pipe& err) {
   const Instant end = systemClock().now() + command.timeout;
   int status = 0;
   bool exited = false;
-  while (out.text.size() <= command.maxOutputBytes && systemClock().now() < end) {
+  const auto isStopped = [&] { return command.stop != nullptr && command.stop->requested(); };
+  while (out.text.size() <= command.maxOutputBytes && systemClock().now() < end && !isStopped()) {
     if (readSome(out, err, exited ? 0 : 5)) continue;
     if (exited) return status;
     const pid_t reaped = waitpid(child, &status, WNOHANG);
@@ -110,6 +113,7 @@ Result<int> collect(const Command& command, pid_t child, Pipe& out, Pipe& err) {
     kill(child, SIGKILL);
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   }
+  if (isStopped()) return fail(ErrorKind::cancelled, "was cancelled");
   if (out.text.size() > command.maxOutputBytes) {
     return fail(ErrorKind::denied, "printed more than {} bytes", command.maxOutputBytes);
   }
@@ -126,25 +130,35 @@ std::string lastWords(const std::string& errors) {
   return text.empty() ? "" : ": " + text;
 }
 
-Result<> run(const Command& command, Pipe& out, Pipe& err) {
-  SNP_LET(child, spawn(command, out, err));
-  SNP_LET(status, collect(command, child, out, err));
-  if (WIFSIGNALED(status)) return fail(ErrorKind::denied, "was ended by signal {}", WTERMSIG(status));
-  if (WEXITSTATUS(status) != 0) return fail(ErrorKind::denied, "exited with status {}", WEXITSTATUS(status));
-  return {};
+Result<CommandExit> run(const Command& command, Pipe& out) {
+  if (command.argv.empty() || command.argv[0].empty()) return fail(ErrorKind::denied, "the command is empty");
+  Pipe err;
+  const auto ended =
+      spawn(command, out, err).and_then([&](pid_t child) { return collect(command, child, out, err); });
+  // Arguments are left out, since they can be secret.
+  const auto describe = [&](const std::string& fate) {
+    return fmt::format("the command \"{}\" {}{}", command.argv[0], fate, lastWords(err.text));
+  };
+  if (!ended) return fail(Error{ended.error().kind, describe(ended.error().message)});
+  const int status = *ended;
+  if (WIFSIGNALED(status))
+    return fail(Error{ErrorKind::denied, describe(fmt::format("was ended by signal {}", WTERMSIG(status)))});
+  return CommandExit{WEXITSTATUS(status),
+                     describe(fmt::format("exited with status {}", WEXITSTATUS(status)))};
 }
 
 }  // namespace
 
-Result<std::string> runCommand(const Command& command) {
-  if (command.argv.empty() || command.argv[0].empty()) return fail(ErrorKind::denied, "the command is empty");
+Result<CommandExit> exitOf(const Command& command) {
   Pipe out;
-  Pipe err;
-  if (const auto ran = run(command, out, err); !ran) {
-    // Arguments are left out, since they can be secret.
-    return fail(ran.error().kind, "the command \"{}\" {}{}", command.argv[0], ran.error().message,
-                lastWords(err.text));
-  }
+  out.keepsText = false;
+  return run(command, out);
+}
+
+Result<std::string> runCommand(const Command& command) {
+  Pipe out;
+  SNP_LET(ended, run(command, out));
+  if (ended.status != 0) return fail(Error{ErrorKind::denied, ended.text});
   return std::move(out.text);
 }
 

@@ -10,13 +10,22 @@
 
 namespace snp {
 
-// A program that prints credentials.
+// A program of the user's: one that prints credentials, a check or a hook.
 struct Command {
   std::vector<std::string> argv;                   // no shell; a bare name is sought in PATH
   std::map<std::string, std::string> environment;  // on top of ours
   Duration timeout = 2min;
   size_t maxOutputBytes = size_t{1} << 20U;
+  const Cancellation* stop = nullptr;  // kills it
 };
+
+struct CommandExit {
+  int status = 0;
+  std::string text;  // the command "x" exited with status 3: the end of its stderr
+};
+
+// For a program whose stdout does not matter. The error says why it has no exit status.
+Result<CommandExit> exitOf(const Command& command);
 
 // Returns its stdout, which no error ever holds; errors quote the end of its stderr. Stdin is /dev/null.
 // The error is `notFound` if there is no such program, and otherwise `denied`.

@@ -101,6 +101,8 @@ NodeMarks NodeMarks::of(const Node& node) {
     marks.shielded |= change == "shield";
     marks.excluded |= change == "exclude";
     marks.removing |= change == "removing";
+    marks.beforeNodeRan |= change == "beforeNode";
+    marks.afterNodeRan |= change == "afterNode";
     if (const size_t sign = change.find('='); change.starts_with(hiddenPrefix) && sign != std::string::npos) {
       marks.hiddenLabels[change.substr(hiddenPrefix.size(), sign - hiddenPrefix.size())] =
           change.substr(sign + 1);
@@ -121,6 +123,8 @@ std::optional<NodePatch> patchToward(const Node& node, const std::string& lineag
     changes.emplace_back("exclude");
   }
   if (wanted.removing) changes.emplace_back("removing");
+  if (wanted.beforeNodeRan) changes.emplace_back("beforeNode");
+  if (wanted.afterNodeRan) changes.emplace_back("afterNode");
   for (const auto& [key, value] : present.hiddenLabels) {
     if (!wanted.hiddenLabels.contains(key) && !node.labels.contains(key)) patch.labels[key] = value;
   }

@@ -37,6 +37,8 @@ struct NodeMarks {
   Baselines baselines;
   std::string madeFrom;
   Names heldPods;  // the uids of those that may go once their budget lets them: see Method::heldByBudget
+  bool beforeNodeRan = false;  // the user's hooks
+  bool afterNodeRan = false;
 
   static NodeMarks of(const Node& node);
   bool operator==(const NodeMarks&) const = default;

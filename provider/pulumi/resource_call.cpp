@@ -1,6 +1,7 @@
 #include "pulumi/resource_call.h"
 
 #include <algorithm>
+#include "resource/state.h"
 
 namespace snp::pulumi {
 namespace {
@@ -20,6 +21,38 @@ PropertyDiff::Kind wireKind(const InputChange& change) {
 Names unionOf(Names some, const Names& others) {
   some.insert(others.begin(), others.end());
   return some;
+}
+
+std::string formerInputs() {
+  return "/" + ResourceState::keyOfNote(formerInputsNote);
+}
+
+// Marks each field that the schema calls secret, at any depth. It takes a kubeconfig that came as an object
+// out of `value`, since its words are too common to be hidden.
+void markSchemaSecrets(const Shape& shape, Json& value, const std::string& pointer, Names& secrets) {
+  for (const auto& [key, property] : shape.properties().items()) {
+    if (!value.is_object() || !value.contains(key)) continue;
+    const std::string below = fmt::format("{}/{}", pointer, key);
+    Json& child = value[key];
+    if (member(property, "secret") == true) {
+      secrets.insert(below);
+      if (child.is_object() && shape.rule(key, "format") == "kubeconfig") child = nullptr;
+    } else if (child.is_array()) {
+      const Shape element = Shape::ofProperty(member(property, "items"));
+      for (size_t index = 0; index < child.size(); ++index)
+        markSchemaSecrets(element, child[index], fmt::format("{}/{}", below, index), secrets);
+    } else {
+      markSchemaSecrets(shape.child(key), child, below, secrets);
+    }
+  }
+}
+
+// The secrets of the state that an update leaves, which may keep the inputs from before it.
+Names secretsAfterUpdate(const Properties& state, const Properties& inputs) {
+  Names secrets = inputs.secrets;
+  for (const auto& pointer : unionOf(state.secrets, inputs.secrets))
+    secrets.insert(pointer.starts_with(formerInputs()) ? pointer : formerInputs() + pointer);
+  return secrets;
 }
 
 // With no update, the state would keep in plain text an input that has become a secret.
@@ -121,13 +154,13 @@ Result<RpcReply> ResourceCall::answer(const pulumirpc::UpdateRequest& request) {
   pulumirpc::UpdateResponse response;
   if (request.preview()) {
     SNP_LET(planned, resource_.preview(call_, old, inputs.value));
-    *response.mutable_properties() = encode(secured(planned, inputs.secrets));
+    *response.mutable_properties() = encode(secured(planned, secretsAfterUpdate(state, inputs)));
     return success(response);
   }
   const auto [stored, error] = resource_.update(call_, old, inputs.value);
   if (!stored) return fail(error.value_or(Error{ErrorKind::failed, "Nothing was updated"}));
   if (error) return unfinished(*stored, unionOf(state.secrets, inputs.secrets), error->message);
-  *response.mutable_properties() = encode(secured(stored->state, inputs.secrets));
+  *response.mutable_properties() = encode(secured(stored->state, secretsAfterUpdate(state, inputs)));
   return success(response);
 }
 
@@ -139,31 +172,14 @@ Result<RpcReply> ResourceCall::answer(const pulumirpc::DeleteRequest& request) {
 
 Properties ResourceCall::receive(const Struct& message) const {
   Properties properties = decode(message);
-  const auto alwaysSecret = inputs_.secretKeys();
-  for (const auto& key : alwaysSecret) properties.markSecret(key);
+  for (const auto& key : inputs_.secretKeys()) properties.markSecret(key);
 
+  // Hiding the words of an output that is secret only by derivation would garble every message.
   Properties taught{Json::object()};
   for (const auto& [key, value] : properties.value.items()) {
-    // Hiding the words of a kubeconfig that came as an object, or an output that is secret only by
-    // derivation, would garble every message.
-    const bool parsed = value.is_object() && std::ranges::count(alwaysSecret, key) > 0;
-    if (inputs_.has(key) && !parsed) taught.value[key] = value;
-    // A cloud block can hold a kubeconfig of its own.
-    for (const auto& field : inputs_.child(key).secretKeys()) {
-      if (!value.contains(field)) continue;
-      properties.secrets.insert(fmt::format("/{}/{}", key, field));
-      if (value[field].is_object()) taught.value[key].erase(field);
-    }
-    // So can each stage of a fleet.
-    const Shape element = Shape::ofProperty(member(member(inputs_.properties(), key), "items"));
-    for (const auto& field : element.secretKeys()) {
-      for (size_t index = 0; value.is_array() && index < value.size(); ++index) {
-        if (!value[index].contains(field)) continue;
-        properties.secrets.insert(fmt::format("/{}/{}/{}", key, index, field));
-        if (value[index][field].is_object()) taught.value[key][index].erase(field);
-      }
-    }
+    if (inputs_.has(key) || "/" + key == formerInputs()) taught.value[key] = value;
   }
+  markSchemaSecrets(inputs_, taught.value, "", properties.secrets);
   taught.secrets = properties.secrets;
   taught.teachSecrets();
   return properties;

@@ -9,7 +9,7 @@ std::unique_ptr<Provider> makeProvider() {
   auto provider = std::make_unique<Provider>();
   provider->add(std::make_unique<SafeNodePool>(
       backends(), PoolOperations{previewCreate, previewUpdate, readPools, findUnfinishedWork, createPool,
-                                 updatePool, deletePools, connectCluster}));
+                                 updatePool, deletePools, connectCluster, findDueWork}));
   provider->add(std::make_unique<NodePoolGuard>(connectCluster));
   provider->add(std::make_unique<FleetGate>());
   provider->add(std::make_unique<GetDrift>());

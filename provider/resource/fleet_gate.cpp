@@ -8,7 +8,7 @@
 #include "fleet/rules.h"
 #include "resource/fleet_stages.h"
 #include "resource/state.h"
-#include "rollout/checks.h"
+#include "rollout/preflight.h"
 
 namespace snp {
 namespace {

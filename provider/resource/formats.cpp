@@ -1,8 +1,13 @@
 #include "resource/formats.h"
 
-#include "base/time.h"
-#include "model/amount.h"
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "base/text.h"
 #include "model/pool.h"
+#include "model/settings.h"
+#include "net/url.h"
 
 namespace snp {
 namespace {
@@ -53,6 +58,39 @@ Result<> checkDuration(const std::string& text, bool mayBeZero) {
   return {};
 }
 
+bool isHeaderName(const std::string& text) {
+  return !text.empty() &&
+         std::ranges::all_of(text, [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; });
+}
+
+bool isStep(const std::string& text) {
+  const auto amount = Amount::parse(text);
+  return amount && amount->value > 0 && (!amount->percent || amount->value <= 100);
+}
+
+Result<> checkSteeringFormat(const Json& format, const std::string& given) {
+  // A secret that was read from a file ends in a line break.
+  const std::string text(trim(given));
+  if (format == "step" && !isStep(text))
+    return refuse("must be a count above 0 or a percentage up to 100, such as 1 or 25%");
+  if (format == "url" && !Url::parse(text))
+    return refuse("must be a URL that starts with http:// or https://");
+  if (format == "service" && !ServiceAddress::parse(text))
+    return refuse("must be <namespace>/<name>:<port>, such as monitoring/prometheus:9090");
+  if (format == "headerName" && !isHeaderName(given))
+    return refuse("a header's name may have letters, digits and dashes");
+  if (format == "headerValue" && std::ranges::any_of(text, absl::ascii_iscntrl))
+    return refuse("must be one line of text");
+  if (format == "weekday" && !parseWeekday(text))
+    return refuse("must be one day of the week, such as Mon or saturday");
+  if (format == "timeOfDay" && !parseTimeOfDay(text))
+    return refuse(R"(must be a time of day in quotes, such as "22:00")");
+  if (format == "timeZone" && !isTimeZone(text))
+    return refuse(
+        "must be a time zone such as Europe/Zurich or UTC. If it is one, install tzdata on this machine");
+  return {};
+}
+
 }  // namespace
 
 std::string kindOf(const Json& value) {
@@ -95,7 +133,7 @@ Result<> checkFormat(const Json& format, const std::string& text) {
     return refuse("must be a label selector as for kubectl, such as app=db or tier in (a,b)");
   }
   if (format == "nonEmpty" && text.empty()) return refuse("is empty. Give it a value, or leave it out");
-  return {};
+  return checkSteeringFormat(format, text);
 }
 
 std::string canonicalText(const Json& format, const std::string& text) {
@@ -105,7 +143,9 @@ std::string canonicalText(const Json& format, const std::string& text) {
     if (const auto version = Version::parse(text)) {
       return Version{version->majorNumber, version->minorNumber, version->patch.value_or(0)}.text();
     }
-  } else if (format == "amount") {
+  } else if (format == "weekday") {
+    if (const auto day = parseWeekday(text)) return std::to_string(*day);
+  } else if (format == "amount" || format == "step") {
     if (const auto amount = Amount::parse(text)) return amount->text();
   } else if (format == "selector") {
     if (const auto selector = Selector::parse(text)) return selector->text();

@@ -5,8 +5,8 @@
 #include "base/crypto.h"
 #include "resource/rollout_input.h"
 #include "resource/state.h"
-#include "rollout/checks.h"
 #include "rollout/guard.h"
+#include "rollout/preflight.h"
 
 namespace snp {
 namespace {
@@ -24,6 +24,12 @@ Checked checkInputs(const Json& inputs) {
   Checked checked = inputShape().check(inputs);
   for (auto& problem : rolloutProblems(member(checked.value, "rollout")))
     checked.problems.push_back(std::move(problem));
+  if (settingsOf(member(checked.value, "rollout")).hold != Hold::never) {
+    checked.problems.push_back(
+        {"rollout.hold",
+         "a guard cannot hold, since the engine deletes the old pool once the guard has "
+         "succeeded. Leave it out, or use a SafeNodePool"});
+  }
   if (checked.problems.empty() && member(checked.value, "nodeSelector").empty()) {
     checked.problems.push_back(
         {"nodeSelector",

@@ -157,6 +157,8 @@ std::optional<Labels> locationOf(const Backend& backend, const Json& inputs) {
 PoolSpec specOf(const Backend& backend, JsonView inputs, const std::string& logicalName) {
   BlockFields block = backend.fieldsOf(withoutUnknowns(member(inputs, backend.key())));
   block.liveFields.merge(backend.boundsFields(inputs["size"].count(), countAt(inputs, "maxSize")));
+  NodeExpiry expiry{parseDuration(inputs["maxNodeAge"].text())};
+  for (const auto& name : inputs["replaceNodes"].texts()) expiry.names.emplace(trim(name));
   return {.name = inputs["name"].text(),
           .logicalName = logicalNameLabel(logicalName),
           .size = inputs["size"].count(),
@@ -165,7 +167,8 @@ PoolSpec specOf(const Backend& backend, JsonView inputs, const std::string& logi
           .machines = {inputs["labels"].textMap(), taintsOf(member(inputs, "taints")),
                        std::move(block.fields), std::move(block.openFields)},
           .liveFields = std::move(block.liveFields),
-          .triggersHash = hashOfTriggers(inputs["triggers"].textMap())};
+          .triggersHash = hashOfTriggers(inputs["triggers"].textMap()),
+          .expiry = std::move(expiry)};
 }
 
 InputChanges poolChanges(const Backends& backends, const Json& before, const Json& after) {

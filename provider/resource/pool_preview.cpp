@@ -54,7 +54,8 @@ PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecor
                         name, waiting)};
   }
   const InputChanges changes = poolChanges(backends, from->inputs, inputs);
-  if (!changesAnyBut(changes, {"size", "maxSize", "kubeconfig", "onDelete", "rollout"})) {
+  if (!changesAnyBut(changes, {"size", "maxSize", "kubeconfig", "onDelete", "rollout"}) &&
+      !from->hasBeenHeld() && !inputs.contains("maxNodeAge") && !inputs.contains("replaceNodes")) {
     return {Change::inPlace, false, changesAnyBut(changes, {"kubeconfig", "onDelete", "rollout"}),
             fmt::format(R"(Pool "{}" will be updated in place. {})", name, waiting)};
   }

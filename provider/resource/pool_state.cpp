@@ -65,6 +65,9 @@ void writeDifference(const Backend& backend, const Difference& difference, const
       // No input can hold these, so a trigger stands in, which the next update takes away.
       inputs["triggers"]["safenodepool/found"] = difference.text();
       break;
+    case Difference::Part::aged:
+    case Difference::Part::named:
+      break;
     case Difference::Part::field:
     case Difference::Part::openField:
     case Difference::Part::liveField:
@@ -96,7 +99,15 @@ Result<PoolRecord> PoolRecord::open(const Backends& backends, const Json& stored
                     JsonView(state.notes)[accountNote].text(),
                     JsonView(state.notes)[logicalNameNote].text(),
                     JsonView(state.notes)[mustRollNote].flag(),
-                    JsonView(state.notes)[labelledNote].flag()};
+                    JsonView(state.notes)[labelledNote].flag(),
+                    member(state.notes, formerInputsNote)};
+}
+
+void PoolRecord::noteHold(bool held, const PoolRecord& before) {
+  formerInputs = held ? before.finishedInputs() : Json();
+  if (!held) return;
+  // Going back needs only what the nodes were made from.
+  for (const char* key : {"kubeconfig", "rollout", "onDelete", "adopt"}) formerInputs.erase(key);
 }
 
 std::vector<std::string> PoolRecord::sourcesOf(const Backends& backends, const std::string& stateKey) {
@@ -115,6 +126,7 @@ Json PoolRecord::stored() const {
   state.notes[accountNote] = account;
   state.notes[logicalNameNote] = logicalName;
   if (labelled && JsonView(outputs)["lastRollout"].text().empty()) state.notes[labelledNote] = true;
+  if (hasBeenHeld()) state.notes[formerInputsNote] = formerInputs;
   if (mustRoll) state.notes[mustRollNote] = true;
   for (const auto& property : Shape::ofInputs(poolToken).properties().items()) {
     const Json& value = member(applied, property.key());

@@ -19,6 +19,14 @@ struct PoolRecord {
   // The last refresh found that `auto` would roll the pool. Noted only where previews bind.
   bool mustRoll = false;
   bool labelled = false;  // an update has put our labels on the pool
+  // Once a rollout to `applied` has been held, and until it has ended: the inputs that the old nodes have.
+  Json formerInputs;
+
+  bool hasBeenHeld() const { return formerInputs.is_object(); }
+  // The inputs of the last rollout that finished.
+  const Json& finishedInputs() const { return hasBeenHeld() ? formerInputs : applied; }
+  // After an update from `before` that has succeeded.
+  void noteHold(bool held, const PoolRecord& before);
 
   static Result<PoolRecord> open(const Backends& backends, const Json& stored);
   static std::vector<std::string> sourcesOf(const Backends& backends, const std::string& stateKey);

@@ -1,5 +1,7 @@
 #include "resource/rollout_input.h"
 
+#include "resource/steering_input.h"
+
 namespace snp {
 namespace {
 
@@ -49,11 +51,12 @@ RolloutSettings settingsOf(JsonView rollout) {
   for (const Json& given : member(rollout, "overrides")) {
     if (!containsUnknown(given)) settings.overrides.push_back(overrideOf(given));
   }
+  readSteering(rollout, settings);
   return settings;
 }
 
 InputProblems rolloutProblems(const Json& rollout) {
-  InputProblems problems;
+  InputProblems problems = steeringProblems(rollout);
   const RolloutSettings settings = settingsOf(rollout);
   if (settings.maxSurge.value == 0 && settings.maxUnavailable.value == 0 &&
       !isUnknown(member(rollout, "maxUnavailable"))) {

@@ -30,9 +30,17 @@ PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
       .poolId = from ? JsonView(from->outputs)["poolId"].text() : JsonView(wanted.applied)["adopt"].text(),
       .backend = wanted.backend->key(),
       .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
-  if (from) request.previous = specOf(*from->backend, from->applied, from->logicalName);
+  if (from) request.previous = specOf(*from->backend, from->finishedInputs(), from->logicalName);
+  request.spec.expiry.asOf = call.context.clock.wallNow();
   request.labelled = from && from->poolHasHadLabels();
+  request.wasHeld = from && JsonView(from->outputs)["held"].flag();
   return request;
+}
+
+EngineCall forDiff(EngineCall call) {
+  call.context.impatient = true;
+  call.context.deadline = call.context.clock.now() + diffPatience;
+  return call;
 }
 
 // Whether `auto` would keep this pool, whatever the change. No, if the cloud does not say.
@@ -83,7 +91,10 @@ Result<Diff> SafeNodePool::diff(const EngineCall& call, const Stored& stored, co
   // Problems do not count: a refresh passes drift as the inputs, and must not fail for it.
   const Json wanted = checkPoolInputs(backends_, inputs, call.logicalName).value;
   Diff result{poolChanges(backends_, record.inputs, wanted)};
-  result.unfinished = result.changes.empty() && findsUnfinishedWork(call, record, stored.id);
+  if (!result.changes.empty()) return result;
+  // A held rollout is unfinished on purpose.
+  result.unfinished = (!record.hasBeenHeld() && findsUnfinishedWork(call, record, stored.id)) ||
+                      findsDueWork(call, record, stored.id);
   return result;
 }
 
@@ -97,6 +108,7 @@ Result<Json> SafeNodePool::preview(const EngineCall& call, const std::optional<S
                         : guessPreview(backends_, step.from, step.to.inputs, name));
   SNP_TRY(announce(forecast, name, call));
   forecast.poolChanges = forecast.poolChanges || !stored;
+  forecast.nodesChange = forecast.nodesChange || step.to.hasBeenHeld();
   step.to.forgetOutputs(forecast);
   return step.to.stored();
 }
@@ -127,8 +139,10 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
   record.takeOutputs(*report, report->pool.size == 0);
   record.mustRoll = call.previewsBind && mustRoll(*cloud, report->pool.id);
   // Halfway between two specs, what differs is our own doing.
-  if (!report->unfinished) record.takeDrift(*report);
+  if (!report->unfinished && !record.hasBeenHeld()) record.takeDrift(*report);
+  if (record.hasBeenHeld()) record.outputs["held"] = report->held;
   Reading reading{{stored.id, record.stored()}};
+  if (record.hasBeenHeld()) return reading;
   if (record.inputs != before) reading.inputs = record.inputs;
   if (report->labelsLost) {
     reading.unfinished = lostLabelsText(report->pool.name);
@@ -213,6 +227,8 @@ Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<
   // After a failure the old inputs are still the last that were applied.
   PoolRecord& record = outcome.error && step.from ? *step.from : step.to;
   record.takeOutputs(*outcome.report, !outcome.error);
+  record.outputs["held"] = outcome.report->held;
+  if (step.from && !outcome.error) record.noteHold(outcome.report->held, *step.from);
   if (!account.empty()) record.account = account;
   if (!outcome.error && !outcome.report->pool.marks.lineage.empty()) record.labelled = true;
   return Outcome{Stored{step.lineage, record.stored()}, outcome.error};
@@ -249,9 +265,7 @@ Result<std::optional<Reading>> SafeNodePool::import(const EngineCall& call, cons
 
 bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord& record,
                                        const std::string& lineage) const {
-  EngineCall brief = call;
-  brief.context.impatient = true;
-  brief.context.deadline = call.context.clock.now() + diffPatience;
+  const EngineCall brief = forDiff(call);
   const auto unfinished = connect(brief, record).and_then([&](const std::unique_ptr<Cloud>& cloud) {
     return operations_.findUnfinishedWork(*cloud, requestOf(call, lineage, record, record));
   });
@@ -265,6 +279,24 @@ bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord&
     call.context.reporter.info(fmt::format(R"(An earlier run left a change to pool "{}" unfinished.)", name));
   }
   return unfinished.value_or(UnfinishedWork::none) != UnfinishedWork::none;
+}
+
+bool SafeNodePool::findsDueWork(const EngineCall& call, const PoolRecord& record,
+                                const std::string& lineage) const {
+  const PoolRequest request = requestOf(call, lineage, record, record);
+  if (!record.hasBeenHeld() && !request.spec.expiry.isSet()) return false;
+  const EngineCall brief = forDiff(call);
+  const auto due = connect(brief, record).and_then([&](const std::unique_ptr<Cloud>& cloud) {
+    return operations_.findDueWork(clientsOf(brief, record, *cloud), request);
+  });
+  Reporter& reporter = call.context.reporter;
+  if (!due) {
+    reporter.warn(fmt::format(R"(Could not ask whether pool "{}" has nodes to replace now: {})",
+                              request.spec.name, due.error().message));
+    return false;
+  }
+  if (due->hold) reporter.info(*due->hold);
+  return !due->hold && (record.hasBeenHeld() || !due->expiredNodes.empty());
 }
 
 Clients SafeNodePool::clientsOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const {

@@ -22,6 +22,7 @@ struct PoolOperations {
   std::function<decltype(snp::updatePool)> updatePool;
   std::function<decltype(snp::deletePools)> deletePools;
   std::function<decltype(snp::connectCluster)> connectCluster;
+  std::function<decltype(snp::findDueWork)> findDueWork;
 };
 
 // Its id is the lineage. It replaces its own pool inside update().
@@ -57,6 +58,7 @@ class SafeNodePool final : public Resource {
   Result<std::optional<Reading>> import(const EngineCall& call, const std::string& id) const;
   bool findsUnfinishedWork(const EngineCall& call, const PoolRecord& record,
                            const std::string& lineage) const;
+  bool findsDueWork(const EngineCall& call, const PoolRecord& record, const std::string& lineage) const;
   Clients clientsOf(const EngineCall& call, const PoolRecord& record, Cloud& cloud) const;
   bool stillDeclared(const EngineCall& call, const PoolRecord& record);
 

@@ -6,6 +6,9 @@
 
 namespace snp {
 
+// A note that holds earlier inputs under their own keys, so each value stays as secret as it was.
+inline constexpr const char* formerInputsNote = "formerInputs";
+
 // A resource's state, taken apart. Every later release must open what this one stores: see the samples in
 // tests/fixtures/state. Raise the format only for a state that an earlier release would misread.
 struct ResourceState {

@@ -1,4 +1,7 @@
+#include <absl/strings/numbers.h>
+
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/text.h"
@@ -86,6 +89,7 @@ class Validator {
     if (kind == "array") return list(type["items"], holder, value, path);
     if (kind == "object") return map(type["additionalProperties"], holder, value, path);
     if (kind == "integer") return integer(holder, value, path);
+    if (kind == "number") return number(value, path);
     if (kind == "boolean") return boolean(value, path);
     return text(ruleOf(holder, "format"), value, path);
   }
@@ -149,6 +153,14 @@ class Validator {
     const int most = bound("maximum", std::numeric_limits<int>::max());
     if (*number < least || *number > most) refuse(path, fmt::format("must be from {} to {}", least, most));
     return *number;
+  }
+
+  Json number(const Json& value, const std::string& path) {
+    double number = value.is_number() ? value.get<double>() : NAN;
+    // Stack config and Terraform send some numbers as text.
+    const bool isRead = !value.is_string() || absl::SimpleAtod(value.get_ref<const std::string&>(), &number);
+    if (!isRead || !std::isfinite(number)) return refuse(path, "must be a number, such as 0.05");
+    return number;
   }
 
   Json boolean(const Json& value, const std::string& path) {

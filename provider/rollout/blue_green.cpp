@@ -25,6 +25,7 @@ Result<std::string> replaceBlueGreen(PoolRun& pools, const std::string& resumedI
   SNP_LET(newPool, pools.ownPool(newId));
   pools.run().phase("Moving pods to pool " + newPool.pool.name);
   PoolDrain oldNodes(pools, {.keptId = newId});
+  SNP_TRY(oldNodes.emptyFirstSteps());
   SNP_TRY(oldNodes.cordon());
   SNP_TRY(oldNodes.movePods());
   SNP_TRY(oldNodes.verify());

@@ -3,8 +3,9 @@
 #include <optional>
 
 #include "rollout/blue_green.h"
-#include "rollout/checks.h"
+#include "rollout/preflight.h"
 #include "rollout/rolling.h"
+#include "rollout/steering/held.h"
 #include "rollout/steps/failure_policy.h"
 #include "rollout/steps/pool_drain.h"
 #include "rollout/steps/steps.h"
@@ -72,12 +73,15 @@ Error rollBack(PoolRun& pools, const Proposal& proposal, const Pool& before, con
   const std::string& name = pools.request().spec.name;
   const std::string reason = sentenceOf(cause);
   const std::string firstSentence = reason.substr(0, std::min(reason.find(". "), reason.size() - 1));
+  pools.run().steering().turnBack();
   pools.run().phase("Rolling back, since " + firstSentence);
   const std::string message = fmt::format(
       "Rolled back pool \"{}\": {}\nThe old nodes are schedulable, every workload is as ready as before, and "
       "no "
-      "new machine remains. Mend the cause, then apply again.",
-      name, reason);
+      "new machine remains. {}",
+      name, reason,
+      cause.kind == ErrorKind::aborted ? "Put the old config back, or apply again to start over."
+                                       : "Mend the cause, then apply again.");
   auto undone = before.id == proposal.keptId
                     ? backOutOfRolling(pools, withOldTemplate(before, pools.request()))
                     : goBackToPool(pools, before.id);
@@ -91,7 +95,43 @@ Error rollBack(PoolRun& pools, const Proposal& proposal, const Pool& before, con
   return stopped;
 }
 
+Result<> beginSteering(PoolRun& pools, const Proposal& proposal) {
+  Run& run = pools.run();
+  if (goesBack(proposal, run.journal().record(), pools.request(), pools.inventory())) {
+    run.steering().turnBack();
+    return {};
+  }
+  if (!proposal.movesPods && !proposal.addsMachines) return {};
+  return run.steer({changeIdOf(pools.request().spec), proposal.movesPods, pools.inventory().unfinished()});
+}
+
+Result<std::string> hold(PoolRun& pools, const Proposal& proposal, const Error& cause) {
+  SNP_TRY(pools.releasePods());
+  int machines = 0;
+  for (const auto& own : pools.inventory().ownPools) machines += static_cast<int>(own.machines.size());
+  SNP_LET(message, pools.run().steering().hold(cause, std::max(0, machines - proposal.size)));
+  pools.run().context().reporter.info(message);
+  return std::move(message);
+}
+
+Error afterFailure(PoolRun& pools, const Proposal& proposal, const std::optional<Pool>& before,
+                   const Error& cause) {
+  pools.run().steering().end();
+  const FailedRun failed{pools.progress.podsBeganToMove, before && canGoBack(pools, proposal, *before)};
+  if (responseTo(cause, failed, pools.request().settings) == AfterFailure::rollBack)
+    return rollBack(pools, proposal, *before, cause);
+  Error stopped = stop(pools, cause, proposal.action);
+  if (!pools.run().hasLostLease())
+    stopped.message += " Apply again to resume; to undo, put the old config back or run `safenodepool undo`.";
+  return stopped;
+}
+
 }  // namespace
+
+bool goesBack(const Proposal& proposal, const Record& record, const PoolRequest& request,
+              const Inventory& inventory) {
+  return proposal.goesBack || isReturn(record, request, inventory.unfinished());
+}
 
 Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
   const std::optional<Pool> before = servingPool(pools.inventory());
@@ -109,16 +149,11 @@ Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
 
 Result<std::string> converge(PoolRun& pools, const Proposal& proposal) {
   const std::optional<Pool> before = servingPool(pools.inventory());
-  auto done = tryToConverge(pools, proposal);
-  if (done) return done;
-
-  const FailedRun failed{pools.progress.podsBeganToMove, before && canGoBack(pools, proposal, *before)};
-  if (responseTo(done.error(), failed, pools.request().settings) == AfterFailure::rollBack)
-    return fail(rollBack(pools, proposal, *before, done.error()));
-  Error stopped = stop(pools, done.error(), proposal.action);
-  if (!pools.run().hasLostLease())
-    stopped.message += " Apply again to resume; to undo, put the old config back or run `safenodepool undo`.";
-  return fail(stopped);
+  auto done = beginSteering(pools, proposal).and_then([&] { return tryToConverge(pools, proposal); });
+  if (failedWith(done, ErrorKind::held)) done = hold(pools, proposal, done.error());
+  if (!done) done = fail(afterFailure(pools, proposal, before, done.error()));
+  if (!pools.run().hasLostLease()) pools.run().steering().notifyOfEnd(done ? *done : done.error().message);
+  return done;
 }
 
 }  // namespace snp

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "rollout/checks.h"
 #include "rollout/converge.h"
 #include "rollout/delete.h"
+#include "rollout/preflight.h"
 #include "rollout/steps/failure_policy.h"
 #include "rollout/steps/steps.h"
 
@@ -46,6 +46,7 @@ Result<ExistingPools> findExistingPools(Cloud& cloud, const PoolRequest& request
 // A new pool is made, never rolled: a leftover that misses the spec has nothing worth keeping.
 PoolRequest asCreation(PoolRequest request, const ExistingPools& existing) {
   request.settings.strategy = Strategy::blueGreen;
+  request.spec.expiry = {};
   if (!existing.adoptee) request.poolId.clear();
   return request;
 }

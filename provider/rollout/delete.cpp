@@ -5,7 +5,7 @@
 #include "plan/pools/node_readiness.h"
 #include "plan/removal/last_nodes.h"
 #include "plan/removal/local_data.h"
-#include "rollout/checks.h"
+#include "rollout/preflight.h"
 #include "rollout/steps/failure_policy.h"
 #include "rollout/steps/force_delete.h"
 #include "rollout/steps/pool_drain.h"

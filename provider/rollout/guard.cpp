@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "rollout/preflight.h"
 #include "rollout/run.h"
+#include "rollout/steering/preview.h"
 
 namespace snp {
 namespace {
@@ -25,7 +27,11 @@ Result<std::optional<Record>> recall(Cluster& cluster, MoveRequest& request) {
 
 Result<Preflight> previewGuard(const Context& context, Cluster& cluster, MoveRequest request) {
   SNP_TRY(recall(cluster, request));
-  return previewMove(context, cluster, request);
+  SNP_LET(preflight, previewMove(context, cluster, request));
+  if (request.route.sources(cluster.snapshot()).empty()) return std::move(preflight);
+  append(preflight.findings, checkWindow(request.settings, context.clock.wallNow()));
+  append(preflight.findings, tryChecks(context, cluster, request.settings));
+  return std::move(preflight);
 }
 
 Result<bool> guardHasWork(Cluster& cluster, MoveRequest request) {

@@ -5,19 +5,14 @@
 #include "model/detachment.h"
 #include "plan/node_marks.h"
 #include "plan/other_rollouts.h"
+#include "rollout/node_route.h"
 
 namespace snp {
 namespace {
 
-bool ranToItsEnd(const Record& record) {
-  if (record.history.empty()) return true;
-  const RunEntry& last = record.history.back();
-  return last.endedAt && last.outcome != "Stopped";
-}
-
-bool isUnfinished(const Leftover& leftover) {
+bool hasWorkLeft(const Leftover& leftover) {
   if (leftover.detachedPods > 0) return true;
-  if (isPoolLineage(leftover.lineage) && leftover.record) return !ranToItsEnd(*leftover.record);
+  if (isPoolLineage(leftover.lineage) && leftover.record) return isUnfinished(*leftover.record);
   return leftover.markedNodes > 0;
 }
 
@@ -52,9 +47,30 @@ std::vector<Leftover> findLeftovers(const Snapshot& snapshot, const std::vector<
   std::vector<Leftover> leftovers;
   for (auto& [lineage, leftover] : byLineage) {
     leftover.lineage = lineage;
-    if (!lineage.empty() && isUnfinished(leftover)) leftovers.push_back(std::move(leftover));
+    if (!lineage.empty() && hasWorkLeft(leftover)) leftovers.push_back(std::move(leftover));
   }
   return leftovers;
+}
+
+bool isMoveThatIsOver(const Record& record, const Snapshot& snapshot, WallTime now) {
+  if (!record.lineage.starts_with(movePrefix) || isRunning(record, snapshot, now)) return false;
+  const bool hasMarks =
+      std::ranges::any_of(snapshot.nodes,
+                          [&](const auto& entry) { return markedBy(entry.second) == record.lineage; }) ||
+      std::ranges::any_of(snapshot.pods,
+                          [&](const auto& entry) { return isDetachedBy(entry.second, record.lineage); });
+  // The nodes that a finished move emptied keep their marks, so any others have only inherited its selector.
+  return !hasMarks && (lastRunFinished(record) || MoveNotes::of(record).route.sources(snapshot).empty());
+}
+
+void forgetMovesThatAreOver(Cluster& cluster, WallTime now) {
+  for (const Document& document : cluster.listDocuments().value_or(std::vector<Document>{})) {
+    const auto record = decodeRecord(document);
+    if (!record || !isMoveThatIsOver(*record, cluster.snapshot(), now)) continue;
+    // This fails if a run has taken the Lease meanwhile.
+    const Lease* lease = lookUp(cluster.snapshot().leases, document.name);
+    if (lease == nullptr || cluster.deleteLease(*lease)) std::ignore = cluster.deleteDocument(document.name);
+  }
 }
 
 bool isMasked(const PoolSpec& spec) {

@@ -24,6 +24,11 @@ struct Leftover {
 // By lineage. An emptied node that is still in the cluster counts, unless its pool has deleted its machine.
 std::vector<Leftover> findLeftovers(const Snapshot& snapshot, const std::vector<Document>& documents);
 
+// Whether it is the record of a `safenodepool move` whose nodes are gone.
+bool isMoveThatIsOver(const Record& record, const Snapshot& snapshot, WallTime now);
+// Deletes such records, as far as it can.
+void forgetMovesThatAreOver(Cluster& cluster, WallTime now);
+
 // Whether a part of it was masked as a secret, so that it no longer says what was applied.
 bool isMasked(const PoolSpec& spec);
 

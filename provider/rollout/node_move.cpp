@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/text.h"
 #include "plan/other_rollouts.h"
 #include "plan/pools/node_readiness.h"
-#include "rollout/checks.h"
-#include "rollout/steps/drainer.h"
+#include "rollout/preflight.h"
+#include "rollout/steps/empty_nodes.h"
 #include "rollout/steps/failure_policy.h"
 
 namespace snp {
@@ -65,6 +66,13 @@ Result<Preflight> preflightOf(const Context& context, Cluster& cluster, const Mo
   return std::move(preflight);
 }
 
+bool anyLeaving(const Snapshot& snapshot, const Names& nodes, const std::string& lineage) {
+  return std::ranges::any_of(nodes, [&](const std::string& name) {
+    const Node& node = snapshot.nodes.at(name);
+    return markedBy(node) == lineage && NodeMarks::of(node).leaving;
+  });
+}
+
 class NodeMove {
  public:
   NodeMove(Run& run, const MoveRequest& request, MoveNotes notes, bool goingBack)
@@ -76,12 +84,11 @@ class NodeMove {
 
   Result<std::string> move() {
     auto done = advance();
+    run_.steering().end();
     if (done) done = finish();
-    if (done) return outcome_;
-    const FailedRun failed{.podsBeganToMove = moving_, .canGoBack = moving_ && !goingBack_};
-    if (responseTo(done.error(), failed, run_.settings()) == AfterFailure::rollBack)
-      return fail(rollBack(done.error()));
-    return fail(stop(done.error(), action));
+    if (!done) done = fail(afterFailure(done.error()));
+    if (!run_.hasLostLease()) run_.steering().notifyOfEnd(done ? outcome_ : done.error().message);
+    return done.map([&] { return outcome_; });
   }
 
   // The sources stay as they are, so that the next run goes on from here.
@@ -99,6 +106,22 @@ class NodeMove {
   }
 
  private:
+  Error afterFailure(const Error& cause) {
+    // Success would tell the caller that the machines can go.
+    if (cause.kind == ErrorKind::held) return stop({ErrorKind::blocked, cause.message}, action);
+    const FailedRun failed{.podsBeganToMove = moving_, .canGoBack = moving_ && !goingBack_};
+    const bool rollsBack = responseTo(cause, failed, run_.settings()) == AfterFailure::rollBack;
+    return rollsBack ? rollBack(cause) : stop(cause, action);
+  }
+
+  Result<> beginSteering() {
+    if (goingBack_) run_.steering().turnBack();
+    if (goingBack_ || sources().empty()) return {};
+    const Labels route = MoveNotes{route_}.toLocation();
+    const bool resumes = anyLeaving(snapshot(), sources(), run_.lineage());
+    return run_.steer({shortHash(valueOf(route, "from") + " " + valueOf(route, "to")), true, resumes});
+  }
+
   const Snapshot& snapshot() const { return run_.snapshot(); }
   Names sources() const { return route_.sources(snapshot()); }
   Names targets() const { return route_.targets(snapshot(), run_.lineage()); }
@@ -115,6 +138,7 @@ class NodeMove {
   }
 
   Result<> advance() {
+    SNP_TRY(beginSteering());
     SNP_TRY(run_.reopen(markedOthers()));
     if (sources().empty() && !request_.needsTargets) return {};
     if (route_.to) run_.phase("Waiting for the nodes " + route_.to->text());
@@ -211,7 +235,10 @@ class NodeMove {
   }
 
   Error rollBack(const Error& cause) {
-    run_.phase("Rolling back, since the pods are not healthy on their new nodes");
+    run_.steering().turnBack();
+    run_.phase(cause.kind == ErrorKind::aborted
+                   ? "Rolling back, since it was aborted"
+                   : "Rolling back, since the pods are not healthy on their new nodes");
     if (const auto undone = moveBack(run_, notes_); !undone) {
       Error stopped = stop(undone.error(), "move the pods back");
       stopped.message += "\nThe rollback began because " + sentenceOf(cause);
@@ -236,13 +263,6 @@ class NodeMove {
   bool cramped_ = false;
   std::string outcome_;
 };
-
-bool anyLeaving(const Snapshot& snapshot, const Names& nodes, const std::string& lineage) {
-  return std::ranges::any_of(nodes, [&](const std::string& name) {
-    const Node& node = snapshot.nodes.at(name);
-    return markedBy(node) == lineage && NodeMarks::of(node).leaving;
-  });
-}
 
 }  // namespace
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "plan/workload.h"
 #include "rollout/node_move.h"
-#include "rollout/steps/drainer.h"
+#include "rollout/steps/empty_nodes.h"
 
 namespace snp {
 namespace {

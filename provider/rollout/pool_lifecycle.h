@@ -41,6 +41,9 @@ struct PoolRequest {
   Labels location;
   // The state says that its pool has had our labels. An imported pool has none until its first update.
   bool labelled = false;
+  // For the record, where `settings` are not the stack's own.
+  std::string settingsText;
+  bool wasHeld = false;  // as the state has it
 };
 
 // A lineage as it stands.
@@ -52,6 +55,7 @@ struct PoolReport {
   bool unfinished = false;
   bool labelsLost = false;  // which counts as unfinished too
   Differences drift;        // from the request's spec
+  bool held = false;
 };
 
 enum class Change { none, inPlace, create, blueGreen, rolling };
@@ -76,18 +80,25 @@ struct PoolOutcome {
 
 enum class UnfinishedWork { none, change, lostLabels };
 
+// What only the cluster can tell a Diff.
+struct DueWork {
+  std::optional<std::string> hold;  // why an update would leave the rollout held
+  Differences expiredNodes;
+};
+
 struct DeleteOptions {
   bool force = false;        // delete with no drain
   bool replacement = false;  // the engine is about to create this resource again
 };
 
-// These four write nothing.
+// These five write nothing.
 Result<PoolPreview> previewCreate(const Clients& clients, const PoolRequest& request);
 Result<PoolPreview> previewUpdate(const Clients& clients, const PoolRequest& request);
 // None if no pool of the lineage is left. Without a reachable cluster, it reports no nodes.
 Result<std::optional<PoolReport>> readPools(const Clients& clients, const PoolRequest& request);
 // One call to the cloud.
 Result<UnfinishedWork> findUnfinishedWork(Cloud& cloud, const PoolRequest& request);
+Result<DueWork> findDueWork(const Clients& clients, const PoolRequest& request);
 
 // These run the preflight themselves, and report its warnings.
 PoolOutcome createPool(const Clients& clients, const PoolRequest& request);

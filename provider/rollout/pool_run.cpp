@@ -10,11 +10,16 @@ constexpr Duration inventoryInterval = 2s;
 
 }  // namespace
 
+Record identityOf(const PoolRequest& request) {
+  Record identity{request.lineage,  request.spec.name, request.owner,   request.backend,
+                  request.location, request.poolId,    request.previous};
+  identity.settings = request.settingsText;
+  return identity;
+}
+
 Result<PoolRun> PoolRun::begin(const Clients& clients, Cluster& cluster, const PoolRequest& request,
                                const std::string& purpose, Cluster::Scope scope) {
-  const Record identity{request.lineage,  request.spec.name, request.owner,   request.backend,
-                        request.location, request.poolId,    request.previous};
-  SNP_LET(run, Run::begin(clients.context, cluster, request.settings, identity, purpose));
+  SNP_LET(run, Run::begin(clients.context, cluster, request.settings, identityOf(request), purpose));
   PoolRun self(clients, request, std::move(run));
   SNP_TRY(scope == Cluster::Scope::everything ? self.loadPods() : cluster.load(scope));
   SNP_TRY(cluster.follow());

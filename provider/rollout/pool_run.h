@@ -9,6 +9,9 @@
 
 namespace snp {
 
+// What names the request's lineage in its record.
+Record identityOf(const PoolRequest& request);
+
 // A run together with its lineage's pools. The steps in steps/ work on it.
 class PoolRun {
  public:

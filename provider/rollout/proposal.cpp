@@ -7,7 +7,7 @@
 #include "plan/pools/batches.h"
 #include "plan/pools/names.h"
 #include "plan/pools/node_readiness.h"
-#include "rollout/checks.h"
+#include "rollout/preflight.h"
 
 namespace snp {
 namespace {
@@ -21,7 +21,9 @@ std::string textOf(const Differences& reasons) {
                                       reason.declared.value_or(absent))
                         : reason.text());
   }
-  return listSome(texts);
+  constexpr size_t mostNodesNamed = 20;
+  return std::ranges::all_of(reasons, &Difference::isExpiry) ? listSome(texts, mostNodesNamed)
+                                                             : listSome(texts);
 }
 
 class Proposer {
@@ -92,6 +94,7 @@ class Proposer {
   }
 
   Result<> checkCloud(const ExtraCapacity& extra) {
+    proposal_.addsMachines = extra.extraMachines > 0;
     SNP_LET(found, checkNewMachines(clients_.cloud, spec_, extra, preview_));
     append(findings(), found);
     return {};
@@ -152,7 +155,10 @@ class Proposer {
       return {};
     }
     const bool mayChoose = asked == Strategy::automatic && canRoll;
-    if (asked == Strategy::rolling) return roll(own, "");
+    // The other nodes are as declared, so they stay whatever the strategy.
+    const bool onlySomeNodes = canRoll && inventory_.ownPools.size() == 1 &&
+                               std::ranges::all_of(reasons(own), &Difference::isExpiry);
+    if (asked == Strategy::rolling || onlySomeNodes) return roll(own, "");
     if (mayChoose && own.pool.isRolling()) return roll(own, ", as the unfinished rollout was");
     if (mayChoose && isBound(own)) {
       return roll(own, fmt::format(", since load balancer {} is bound to it",
@@ -256,6 +262,9 @@ class Proposer {
     input.expected = std::move(*expected);
     input.goingBack = kept != nullptr && kept->pool.id == request_.poolId && going.empty();
     input.batches = batches;
+    proposal_.goesBack = input.goingBack;
+    if (input.expected.count > 0 || proposal_.preview.poolChanges)
+      proposal_.oldNodes = static_cast<int>(input.leaving.size());
     input.mayGrow = spec_.maxSize.value_or(0) > proposal_.size;
 
     SNP_LET(preflight, checkMoves(clients_.context, cluster_, request_.settings, std::move(input)));

@@ -12,7 +12,10 @@ struct Proposal {
   std::string keptId;  // the pool that is to remain; empty if it has yet to be made
   int size = 0;
   bool movesPods = false;
-  std::string action;  // for a refusal: replace pool "workers"
+  bool addsMachines = false;
+  int oldNodes = 0;       // that are emptied for new ones
+  bool goesBack = false;  // to the pool that served before an unfinished rollout
+  std::string action;     // for a refusal: replace pool "workers"
 };
 
 // Writes nothing. The cluster must have loaded its nodes; its pods are loaded only if any may move.

@@ -1,4 +1,5 @@
 #include "rollout/inventory.h"
+#include "rollout/steering/held.h"
 
 namespace snp {
 
@@ -11,10 +12,31 @@ Result<std::optional<PoolReport>> readPools(const Clients& clients, const PoolRe
   if (!cluster) {
     clients.context.reporter.warn("The nodes were not read, only the cloud's pool: " +
                                   cluster.error().message);
-    return reportOf(*labelled, request, {});
+    auto report = reportOf(*labelled, request, {});
+    if (report) report->held = request.wasHeld;
+    return report;
   }
   SNP_LET(found, withLostPools(std::move(*labelled), clients.cloud, **cluster, request));
-  return reportOf(found, request, (*cluster)->snapshot());
+  auto report = reportOf(found, request, (*cluster)->snapshot());
+  if (report && request.wasHeld) {
+    const auto record = readRecord(**cluster, request.lineage);
+    report->held = !record || (*record && isHeld(**record));
+  }
+  return report;
+}
+
+Result<DueWork> findDueWork(const Clients& clients, const PoolRequest& request) {
+  SNP_LET(cluster, clients.connectCluster());
+  SNP_LET(record, readRecord(*cluster, request.lineage));
+  DueWork due{record ? whyStillHeld(*record, request, clients.context.clock.wallNow()) : std::nullopt};
+  if (due.hold || !request.spec.expiry.isSet()) return due;
+  SNP_LET(found, takeInventory(clients.cloud, request));
+  if (found.ownPools.empty()) return due;
+  SNP_TRY(cluster->load(Cluster::Scope::nodes));
+  due.expiredNodes = SpecComparer(request.spec, request.previous)
+                         .reasonsToReplace(found.ownPools.front(), cluster->snapshot());
+  std::erase_if(due.expiredNodes, [](const Difference& reason) { return !reason.isExpiry(); });
+  return due;
 }
 
 Result<UnfinishedWork> findUnfinishedWork(Cloud& cloud, const PoolRequest& request) {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "plan/pools/batches.h"
+#include "plan/pools/waves.h"
 #include "rollout/steps/pool_drain.h"
 #include "rollout/steps/steps.h"
 
@@ -62,15 +63,22 @@ Result<> addSurge(PoolRun& pools, const std::string& poolId, int size, const std
   SNP_TRY(growPool(pools, poolId, total));
   if (onlyShrinks) return {};
   // Mere growth does not wait for a machine that was ailing before.
-  const Names notAwaited = idsOf(rolling ? outdated : own.machines);
+  const Names notAwaited = rolling ? pools.comparer().notOnTrial(own, pools.snapshot()) : idsOf(own.machines);
   SNP_TRY(waitForNodes(pools,
                        {.poolId = poolId, .count = total, .exceptMachines = notAwaited, .forPods = rolling}));
   if (total > own.pool.size) pools.run().journal().noteBootTime(boot.elapsed());
   return {};
 }
 
+// No batch reaches beyond the end of a step.
+int leftInStep(const RolloutSettings& settings, int oldAtFirst, int oldNow) {
+  const std::vector<int> ends = stepEnds(settings.steps, std::max(oldAtFirst, oldNow));
+  const int replaced = ends.back() - oldNow;
+  return *std::ranges::upper_bound(ends, replaced) - replaced;
+}
+
 // The machines to remove next. Empty once the pool is as declared.
-Result<std::vector<Machine>> nextBatch(PoolRun& pools, const PoolWithMachines& own, int size,
+Result<std::vector<Machine>> nextBatch(PoolRun& pools, const PoolWithMachines& own, int size, int oldAtFirst,
                                        const std::vector<Machine>& outdated) {
   const RolloutSettings& settings = pools.run().settings();
   const int present = static_cast<int>(own.machines.size());
@@ -82,19 +90,20 @@ Result<std::vector<Machine>> nextBatch(PoolRun& pools, const PoolWithMachines& o
   SNP_TRY(pools.loadPods());
   const WallTime now = pools.run().clock().wallNow();
   if (outdated.empty()) return chooseSurplus(own, size, pools.snapshot(), settings, now);
-  const int batchSize = std::max(1, surplus + unavailableOf(settings, size));
-  return chooseBatch(outdated, batchSize, pools.snapshot(), settings, now,
-                     own.pool.marks.stage == Stage::canary);
+  const int batchSize = std::min(std::max(1, surplus + unavailableOf(settings, size)),
+                                 leftInStep(settings, oldAtFirst, static_cast<int>(outdated.size())));
+  return chooseBatch(settings.steps.empty() ? outdated : inNextZone(outdated, pools.snapshot()), batchSize,
+                     pools.snapshot(), settings, now, own.pool.marks.stage == Stage::canary);
 }
 
 // Returns whether there was a batch to remove.
-Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size) {
+Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size, int oldAtFirst) {
   SNP_LET(before, pools.ownPool(poolId));
   const std::vector<Machine> outdated = pools.comparer().outdated(before, pools.snapshot());
   SNP_TRY(addSurge(pools, poolId, size, outdated));
 
   SNP_LET(own, pools.ownPool(poolId));
-  SNP_LET(batch, nextBatch(pools, own, size, outdated));
+  SNP_LET(batch, nextBatch(pools, own, size, oldAtFirst, outdated));
   if (batch.empty()) return false;
   const Names nodes = nodesOf(pools.snapshot(), batch);
   SNP_TRY(steerPods(pools, own, outdated, nodes));
@@ -122,11 +131,14 @@ Result<> noteOrigins(PoolRun& pools, const std::string& poolId) {
 
 Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size) {
   SNP_LET(found, pools.ownPool(poolId));
+  const bool anyReplaced = found.pool.marks.stage == Stage::rolling;
+  const int oldAtFirst =
+      anyReplaced ? size : static_cast<int>(pools.comparer().outdated(found, pools.snapshot()).size());
   SNP_TRY(changeTemplate(pools, poolId, size));
   // A machine that never joined is what paused the last run, and would pause this one.
   if (found.pool.isRolling()) SNP_TRY(removeMachinesThatDoNotJoin(pools, poolId));
   for (bool more = true; more;) {
-    SNP_LET(rolled, rollOneBatch(pools, poolId, size));
+    SNP_LET(rolled, rollOneBatch(pools, poolId, size, oldAtFirst));
     more = rolled;
   }
   return {};

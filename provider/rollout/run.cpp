@@ -9,6 +9,7 @@
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
 #include "plan/moving/traffic.h"
+#include "rollout/record/settings_text.h"
 #include "rollout/steps/node_events.h"
 #include "rollout/steps/withdraw_surplus.h"
 
@@ -26,7 +27,9 @@ Result<std::unique_ptr<Run>> Run::begin(const Context& context, Cluster& cluster
                                         const std::string& purpose) {
   SNP_LET(lease, HeldLease::acquire(cluster, identity.lineage, context));
   auto run = std::make_unique<Run>(context, cluster, settings, identity.lineage, std::move(lease));
-  SNP_TRY(run->journal().begin(identity, purpose));
+  Record opened = identity;
+  if (opened.settings.empty()) opened.settings = settingsText(settings);
+  SNP_TRY(run->journal().begin(opened, purpose));
   return run;
 }
 
@@ -37,7 +40,20 @@ Run::Run(const Context& context, Cluster& cluster, const RolloutSettings& settin
       settings_(settings),
       lineage_(std::move(lineage)),
       lease_(std::move(lease)),
-      journal_(cluster, context) {}
+      journal_(cluster, context),
+      steering_(context_, cluster, settings, journal_) {}
+
+Result<> Run::steer(const SteeredChange& change) {
+  steering_.begin(change);
+  SNP_TRY(awaitGoAhead());
+  steering_.noteStart();
+  return {};
+}
+
+Result<> Run::awaitGoAhead() {
+  SNP_TRY(steering_.poll());
+  return steering_.stopsMoves() ? await([&] { return steering_.obstacle(true); }) : Result<>();
+}
 
 Result<> Run::mayGoOn() {
   if (context_.cancellation.requested()) return fail(ErrorKind::cancelled, "the run was cancelled.");
@@ -57,7 +73,8 @@ Result<> Run::loadEverything() {
 Result<> Run::observe(Duration patience) {
   SNP_TRY(cluster_.awaitChange(patience));
   journal_.observe();
-  return mayGoOn();
+  SNP_TRY(mayGoOn());
+  return steering_.poll();
 }
 
 Duration Run::restAfterWholeCluster() {

@@ -11,6 +11,7 @@
 #include "plan/wait.h"
 #include "rollout/record/journal.h"
 #include "rollout/record/lease.h"
+#include "rollout/steering/steering.h"
 
 namespace snp {
 
@@ -32,6 +33,12 @@ class Run {
   const RolloutSettings& settings() const { return settings_; }
   const std::string& lineage() const { return lineage_; }
   Journal& journal() { return journal_; }
+  Steering& steering() { return steering_; }
+
+  // Puts the run under its steering, and waits until that lets it make its first change.
+  Result<> steer(const SteeredChange& change);
+  // Before machines are added or nodes are cordoned.
+  Result<> awaitGoAhead();
 
   // Fails once the run was cancelled, has passed its deadline, or has lost its Lease.
   Result<> mayGoOn();
@@ -83,6 +90,7 @@ class Run {
   std::string lineage_;
   std::unique_ptr<HeldLease> lease_;
   Journal journal_;
+  Steering steering_;
   std::string phase_;
   std::string status_;
   Names told_;

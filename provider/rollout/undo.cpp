@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "cloud/backend.h"
 #include "rollout/blue_green.h"
-#include "rollout/checks.h"
 #include "rollout/node_move.h"
+#include "rollout/preflight.h"
 #include "rollout/rolling.h"
 #include "rollout/steps/failure_policy.h"
 #include "rollout/steps/steps.h"
@@ -40,7 +40,7 @@ Result<> goBack(PoolRun& pools) {
                   counted(std::ssize(mixed), "new machine"));
     }
   }
-  return finish(pools, present.id, Ending::rolledBack, undone);
+  return finish(pools, present.id, Ending::undone, undone);
 }
 
 Result<std::unique_ptr<Run>> resume(const Context& context, Cluster& cluster, const RolloutSettings& settings,
@@ -61,7 +61,7 @@ Result<> undoMove(const Context& context, Cluster& cluster, const RolloutSetting
   if (back) {
     // A guard's record remembers its selectors, and tells the next `up` that there is work again.
     const bool keepsRecord = leftover.record && leftover.lineage.starts_with(guardPrefix);
-    return keepsRecord ? run->journal().end(Ending::rolledBack, undone) : run->forget();
+    return keepsRecord ? run->journal().end(Ending::undone, undone) : run->forget();
   }
   const auto released = run->releasePods().and_then([&] { return run->reopen(run->markedNodes()); });
   const std::string message = fmt::format(
@@ -88,7 +88,7 @@ bool release01WasRemoving(const Record& record) {
 Result<> clearUp(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
   SNP_LET(run, resume(request.context, cluster, request.settings, leftover));
   SNP_TRY(dropMarks(*run));
-  return run->journal().end(Ending::rolledBack, undone);
+  return run->journal().end(Ending::undone, undone);
 }
 
 // Reattaches pods and reopens nodes, and keeps the notes that the next run needs. Returns whether every node
@@ -116,9 +116,10 @@ Result<std::unique_ptr<Cloud>> connectCloud(const Record& record, const Context&
 }
 
 PoolRequest requestOf(const Record& record, const RolloutSettings& settings) {
-  return {record.lineage, record.owner,   record.applied.value_or(PoolSpec{}),
-          settings,       record.applied, record.poolId,
-          record.backend, record.location};
+  return {record.lineage, record.owner,    record.applied.value_or(PoolSpec{}),
+          settings,       record.applied,  record.poolId,
+          record.backend, record.location, false,
+          record.settings};
 }
 
 // Whether the cloud holds unfinished work. The error says why we must leave the cloud alone.
@@ -177,6 +178,7 @@ Result<> undoRollout(const Clients& clients, const PoolRequest& request) {
   }
   SNP_LET(pools, PoolRun::begin(clients, *cluster, request, "Undoing the unfinished rollout.",
                                 Cluster::Scope::everything));
+  pools.run().steering().turnBack();
   const auto wentBack = goBack(pools);
   if (!wentBack) return fail(stop(pools, wentBack.error(), action));
   return {};

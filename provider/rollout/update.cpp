@@ -1,5 +1,7 @@
-#include "rollout/checks.h"
 #include "rollout/converge.h"
+#include "rollout/preflight.h"
+#include "rollout/steering/held.h"
+#include "rollout/steering/preview.h"
 #include "rollout/steps/failure_policy.h"
 #include "rollout/steps/steps.h"
 
@@ -16,15 +18,47 @@ std::vector<Machine> ofUnknownVersion(const Inventory& inventory, const std::str
   return notJoined(snapshot, kept->machines);
 }
 
+// A preview may run under a role that reads no ConfigMap.
+Result<Record> recordOf(Cluster& cluster, const PoolRequest& request) {
+  const auto record = readRecord(cluster, request.lineage);
+  if (!record && !failedWith(record, ErrorKind::denied)) return fail(record.error());
+  return record.value_or(std::nullopt).value_or(Record{});
+}
+
+// After a rollback, or a hold that had changed nothing, the old config finds no work but this.
+Result<> noteAsDeclared(const Clients& clients, Cluster& cluster, const PoolRequest& request,
+                        const Record& record) {
+  const Condition* degraded = lookUp(record.conditions, "Degraded");
+  if (!isUnfinished(record) && (degraded == nullptr || !degraded->holds)) return {};
+  const std::string sentence = "The pool is as declared.";
+  SNP_LET(run, Run::begin(clients.context, cluster, request.settings, identityOf(request), sentence));
+  run->journal().keepTimeline();
+  run->journal().applied(request.spec, request.poolId);
+  return run->journal().end(Ending::finished, sentence);
+}
+
+// Where a run has left things.
+struct Aftermath {
+  std::optional<Inventory> inventory;  // none: it did not get as far as a change
+  bool held = false;
+};
+
 Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const PoolRequest& request,
-                             const Inventory& seen, std::optional<Inventory>& latest) {
+                             const Inventory& seen, Aftermath& after) {
+  SNP_LET(record, recordOf(cluster, request));
+  if (const auto hold = whyStillHeld(record, request, clients.context.clock.wallNow())) {
+    clients.context.reporter.info(*hold);
+    after.held = true;
+    return "";
+  }
   auto proposal = propose(clients, cluster, request, seen, false);
   if (!proposal) return fail(proposal.error());
   const Findings& findings = proposal->preview.findings;
   const auto allowed = reportOrFail(findings, proposal->action, clients.context.reporter);
   // After a killed run there may be pods to reattach, whatever blocks.
   if (!allowed && !(seen.unfinished() && proposal->movesPods)) return fail(allowed.error());
-  if (proposal->preview.change == Change::none) return "";
+  if (proposal->preview.change == Change::none)
+    return noteAsDeclared(clients, cluster, request, record).map([] { return std::string(); });
 
   const auto unknown = ofUnknownVersion(seen, proposal->keptId, request, cluster.snapshot());
   const bool needsPods = proposal->movesPods || seen.unfinished();
@@ -50,8 +84,8 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
   }
   if (!proposal->preview.summary.empty()) clients.context.reporter.info(proposal->preview.text());
   auto done = converge(pools, *proposal);
-  latest = pools.inventory();
-  if (done && !proposal->movesPods && !proposal->preview.poolChanges) return "";
+  after = {pools.inventory(), done && isHeld(pools.run().journal().record())};
+  if (done && !after.held && !proposal->movesPods && !proposal->preview.poolChanges) return "";
   return done;
 }
 
@@ -61,8 +95,21 @@ Result<PoolPreview> previewUpdate(const Clients& clients, const PoolRequest& req
   SNP_LET(labelled, takeInventory(clients.cloud, request));
   SNP_LET(cluster, connectTo(clients));
   SNP_LET(found, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
+  SNP_LET(record, recordOf(*cluster, request));
+  const WallTime now = clients.context.clock.wallNow();
+  // It can be promoted before the apply, so no output is known.
+  if (const auto hold = whyStillHeld(record, request, now))
+    return PoolPreview{Change::inPlace, true, true, *hold};
   SNP_LET(proposal, propose(clients, *cluster, request, found, true));
-  return proposal.preview;
+  PoolPreview& preview = proposal.preview;
+  if (goesBack(proposal, record, request, found)) return preview;
+  if (proposal.movesPods || proposal.addsMachines)
+    append(preview.findings, checkWindow(request.settings, now));
+  if (!proposal.movesPods) return preview;
+  append(preview.findings, tryChecks(clients.context, *cluster, request.settings));
+  if (const std::string steering = describeSteering(request.settings, proposal.oldNodes); !steering.empty())
+    preview.summary += "\n" + steering;
+  return preview;
 }
 
 PoolOutcome updatePool(const Clients& clients, const PoolRequest& request) {
@@ -74,10 +121,11 @@ PoolOutcome updatePool(const Clients& clients, const PoolRequest& request) {
   seen = withLostPools(std::move(*seen), clients.cloud, **cluster, request);
   if (!seen) return {std::nullopt, seen.error()};
 
-  std::optional<Inventory> latest;
-  const auto done = carryOut(clients, **cluster, request, *seen, latest);
-  if (!done && !latest) return {std::nullopt, done.error()};
-  PoolOutcome outcome{reportOf(latest.value_or(*seen), request, (*cluster)->snapshot())};
+  Aftermath after;
+  const auto done = carryOut(clients, **cluster, request, *seen, after);
+  if (!done && !after.inventory) return {std::nullopt, done.error()};
+  PoolOutcome outcome{reportOf(after.inventory.value_or(*seen), request, (*cluster)->snapshot())};
+  if (outcome.report) outcome.report->held = after.held;
   if (!done) outcome.error = done.error();
   if (done && outcome.report) outcome.report->lastRollout = *done;
   return outcome;

@@ -5,11 +5,20 @@
 #include "base/secret.h"
 
 namespace snp::terraform {
+namespace {
+
+void teachAll(const Json& value) {
+  if (value.is_string()) const Secret taught(value.get<std::string>());
+  if (!value.is_structured()) return;
+  for (const Json& element : value) teachAll(element);
+}
+
+}  // namespace
 
 void teachSecrets(const Attribute& attribute, const Json& value) {
-  if (attribute.input && attribute.sensitive && value.is_string())
-    const Secret taught(value.get<std::string>());
-  if (attribute.kind == Attribute::Kind::object) {
+  if (attribute.input && attribute.sensitive) {
+    teachAll(value);
+  } else if (attribute.kind == Attribute::Kind::object) {
     for (const Attribute& part : attribute.members) teachSecrets(part, member(value, part.name));
   } else if (attribute.isCollection() && value.is_structured()) {
     for (const Json& element : value) teachSecrets(attribute.element(), element);

@@ -79,7 +79,7 @@ Result<Plan> ResourceCall::planCreate(const Json& config) {
   if (configured_) SNP_TRY(resource_.preview(call_, std::nullopt, inputs));
   diagnostics_.showInfo("Plan for " + title(), orderHint);
   for (const Attribute& attribute : root_.members) {
-    if (attribute.sensitive) inputs.erase(attribute.key);
+    if (attribute.sensitive || attribute.key == "rollout") inputs.erase(attribute.key);
   }
   return Plan{.planned = opened(config), .note = jsonText({{successorKey, withoutUnknowns(inputs)}})};
 }

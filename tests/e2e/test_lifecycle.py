@@ -109,6 +109,12 @@ def test_upgrading_dev_leaves_qa_and_prod_untouched(lab: Lab, sks: SksCluster, c
         stack.up()
     (qa_pool, dev_pool), (prod_pool,) = sks.pools, prod_sks.pools
     assert [pool.size for pool in (dev_pool, qa_pool, prod_pool)] == [6, 3, 8]
+    rollouts = [stack.outputs()["rollout"] for stack in (dev, qa, prod)]
+    assert [(rollout["steps"], rollout["hold"]) for rollout in rollouts] == [
+        (["100%"], "never"),
+        (["1"], "never"),
+        (["1", "25%", "50%"], "beforeRemoval"),
+    ]
     cluster.deploy(*workloads.small())
     before = [(pool.view(), pool.nodes) for pool in (qa_pool, prod_pool)]
     on_qa = {pod: node for pod, node in cluster.placement().items() if node in qa_pool.nodes}

@@ -62,7 +62,10 @@ def test_the_released_role_sees_no_heartbeat_and_waits_instead(
     seen.assert_no_failed_request()
     assert "may not list leases in kube-node-lease" in run.output
     assert assert_settled(sks) is not old
-    assert {re.findall(r"(\w+)\?", call)[0] for call in forbidden(cluster)} == {"cronjobs", "replicationcontrollers"}
+    assert {re.findall(r"(\w+)\?", call)[0] for call in forbidden(cluster)} == {
+        "cronjobs",
+        "replicationcontrollers",
+    }
 
 
 def test_the_read_role_serves_check_but_blocks_a_rollout(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:

@@ -5,6 +5,7 @@ import pytest
 from lab import workloads
 from lab.exoscale.model import SksCluster
 from lab.harness import Lab
+from lab.loop import wait_until
 from lab.machine import Behaviour, PodFault
 from lab.scene import ROLL_BACK, Scene, error_of
 
@@ -93,6 +94,12 @@ def test_workloads_that_were_broken_beforehand_trigger_nothing(lab: Lab, sks: Sk
     scene.stack.up()
     scene.cluster.deploy(workloads.deployment("stuck"), workloads.deployment("crashing"), wait=False)
     scene.cluster.deploy(*workloads.small())
+
+    def has_crashed_twice() -> bool:
+        (pod,) = scene.cluster.kube.list("Pod", "app=crashing")
+        return any(status["restartCount"] >= 2 for status in pod["status"].get("containerStatuses", []))
+
+    wait_until(has_crashed_twice, "a crash loop that shows")
     scene.ask_for("large")
 
     with scene.cluster.witness() as seen:

@@ -61,7 +61,7 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
               .observed = seen.statuses,
               .room = room,
               .actions = decision.actions,
-              .onHold = !seen.hold.empty()};
+              .onHold = seen.onHold};
   std::vector<WorkloadMover> movers;
   movers.reserve(seen.statuses.size());
   for (auto& status : seen.statuses) movers.emplace_back(round, status);

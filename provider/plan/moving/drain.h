@@ -37,6 +37,7 @@ struct Drain {
   // If set, the nodes stay in the cluster, and only the pods of these uids leave them.
   std::optional<Names> onlyPods;
   Routing routing;
+  bool paused = false;  // moves in flight finish, and no other starts
 
   bool operator==(const Drain&) const = default;
 };

@@ -35,7 +35,7 @@ Step Mover::next(Changes changes, Instant now, WallTime wallNow) {
   forgetLastDecisions(due);
   Observation seen = observe(view, due, memory_);
   seen.nodes = std::move(changedNodes);
-  seen.hold = hold_;
+  seen.onHold = drain_.paused || !hold_.empty();
   for (const auto& status : seen.statuses) room_->expect(status);
 
   Step step = conclude(decide(view, std::move(seen), memory_, totals_, *room_), now);
@@ -137,6 +137,7 @@ Step Mover::conclude(Decision decision, Instant now) {
   agenda_.releaseNodes([&](const std::string& node) { return room_->isCongested(node); });
 
   totals_.describe(step, now);
+  step.moving = totals_.anyMoving();
   if (!step.failure && !step.waits.empty() && step.waits.front().expired())
     step.failure = step.waits.front().error();
   if (step.remaining > 0 && !hold_.empty())

@@ -17,7 +17,7 @@ struct Observation {
   std::vector<WorkloadStatus> statuses;  // of those that the drain concerns, the highest priority first
   std::list<Workload> podless;           // those of them that have no pod, and so are not in the index
   Names nodes;                           // whose marks may be out of date
-  std::string hold;                      // why no new move may start, if so
+  bool onHold = false;                   // no new move may start
 };
 
 // Looks at these workloads, and notes in `memory` the facts that later steps need. It decides nothing.

@@ -34,6 +34,7 @@ struct Step {
   Names reconsidered;        // the uids of the workloads that may have changed since the last step
   std::optional<Error> failure;
   Duration lookAgainIn = 500ms;  // even if nothing changes
+  bool moving = false;           // some move has started, and its end has not been seen
 
   // The nodes are empty, and every workload is as ready as it was.
   bool done() const { return actions.empty() && waits.empty() && remaining == 0 && !failure; }

@@ -48,7 +48,9 @@ class StatusCounter {
     if (strands) status_.strandedPod = &pod;
     // One that is stuck on a node that stays is in nobody's way.
     const Duration untilStuck = pod.deletedAt.value_or(view_.wallNow) + stuckTerminatingAfter - view_.wallNow;
-    if ((nodeIsDown || !leaving) && isOver(untilStuck)) {
+    // Nobody is there to see its grace period through.
+    const bool machineIsGone = leaving && nodeIsDown && node->silent;
+    if (machineIsGone || ((nodeIsDown || !leaving) && isOver(untilStuck))) {
       status_.stranded += strands ? 1 : 0;
       return;
     }

@@ -66,6 +66,18 @@ std::vector<Machine> chooseBatch(std::vector<Machine> candidates, int count, con
   return candidates;
 }
 
+std::vector<std::string> cheapestFirst(const Names& nodes, const Snapshot& snapshot,
+                                       const RolloutSettings& settings, WallTime now) {
+  Table<Cost> costs = costsToEmpty(snapshot, nodes, MethodChooser(snapshot, settings, {}, now));
+  std::vector<std::string> order(nodes.begin(), nodes.end());
+  std::ranges::stable_sort(order, {}, [&](const std::string& name) {
+    const Cost& cost = costs[name];
+    const bool provesNothing = cost.pods == 0 || !snapshot.nodes.at(name).ready;
+    return std::tuple(provesNothing, cost);
+  });
+  return order;
+}
+
 std::vector<Machine> chooseSurplus(const PoolWithMachines& own, int size, const Snapshot& snapshot,
                                    const RolloutSettings& settings, WallTime now) {
   const int count = std::max(0, static_cast<int>(own.machines.size()) - size);

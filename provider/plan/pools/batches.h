@@ -16,6 +16,9 @@ int unavailableOf(const RolloutSettings& settings, int size);
 // anything.
 std::vector<Machine> chooseBatch(std::vector<Machine> candidates, int count, const Snapshot& snapshot,
                                  const RolloutSettings& settings, WallTime now, bool canary = false);
+// By what it takes to empty each, but those with no running pod last, since they would be no canary.
+std::vector<std::string> cheapestFirst(const Names& nodes, const Snapshot& snapshot,
+                                       const RolloutSettings& settings, WallTime now);
 // The machines beyond `size`: the cheapest to empty, or in an unfinished rolling change those that it added.
 std::vector<Machine> chooseSurplus(const PoolWithMachines& own, int size, const Snapshot& snapshot,
                                    const RolloutSettings& settings, WallTime now);

@@ -95,6 +95,11 @@ bool isStarting(const Node& node) {
   return !node.ready || std::ranges::any_of(node.taints, namesStartUp);
 }
 
+bool isDown(const Node& node, WallTime now) {
+  constexpr Duration longestStart = 10min;
+  return !node.ready && (node.silent || now - node.createdAt > longestStart);
+}
+
 Names workersAmong(const Snapshot& snapshot, const Names& except) {
   Names workers;
   for (const auto& [name, node] : snapshot.nodes) {

@@ -20,6 +20,8 @@ std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Name
 
 // Not Ready yet, or still under a taint that says that something on it is not.
 bool isStarting(const Node& node);
+// Not Ready, and not for being new.
+bool isDown(const Node& node, WallTime now);
 
 // The nodes that could take pods, now or once they are Ready.
 Names workersAmong(const Snapshot& snapshot, const Names& except);

@@ -4,6 +4,7 @@
 
 #include "plan/node_marks.h"
 #include "plan/pools/names.h"
+#include "plan/pools/node_readiness.h"
 
 namespace snp {
 namespace {
@@ -48,6 +49,13 @@ MachineTemplate declaredPart(const Pool& pool, const MachineTemplate& spec) {
     if (guess.hash() == pool.marks.templateHash) return guess;
   }
   return pool.machines;
+}
+
+std::optional<Difference> expiryOf(const Node* node, const NodeExpiry& expiry) {
+  if (node == nullptr || node->createdAt > expiry.asOf) return std::nullopt;
+  if (expiry.names.contains(node->name)) return Difference{Part::named, node->name};
+  const bool isTooOld = expiry.maxAge && expiry.asOf - node->createdAt > *expiry.maxAge;
+  return isTooOld ? std::optional(Difference{Part::aged, node->name}) : std::nullopt;
 }
 
 }  // namespace
@@ -97,9 +105,9 @@ std::optional<Difference> SpecComparer::flawOf(const PoolWithMachines& own, cons
     if (value != declared) return Difference{Part::field, key, unlessEmpty(declared), unlessEmpty(value)};
   }
   const std::string origin = node != nullptr ? madeFrom(*node) : "";
-  if (origin == specHash_ + spec_.triggersHash) return std::nullopt;
+  if (origin == specHash_ + spec_.triggersHash) return expiryOf(node, spec_.expiry);
   if (const Differences gaps = hiddenGaps(own); !gaps.empty()) return gaps.front();
-  return origin.empty() ? std::nullopt : std::optional(Difference{Part::origin});
+  return origin.empty() ? expiryOf(node, spec_.expiry) : std::optional(Difference{Part::origin});
 }
 
 std::vector<Machine> SpecComparer::outdated(const PoolWithMachines& own, const Snapshot& snapshot) const {
@@ -108,6 +116,19 @@ std::vector<Machine> SpecComparer::outdated(const PoolWithMachines& own, const S
   std::ranges::copy_if(own.machines, std::back_inserter(machines),
                        [&](const Machine& machine) { return flawOf(own, machine, finder).has_value(); });
   return machines;
+}
+
+Names SpecComparer::notOnTrial(const PoolWithMachines& own, const Snapshot& snapshot) const {
+  Names ids = idsOf(outdated(own, snapshot));
+  if (!spec_.expiry.isSet()) return ids;
+  const NodeFinder finder(snapshot);
+  for (const Machine& machine : own.machines) {
+    const Node* node = finder.nodeOf(machine);
+    // We shield the nodes that we add.
+    if (node != nullptr && isDown(*node, spec_.expiry.asOf) && !NodeMarks::of(*node).shielded)
+      ids.insert(machine.id);
+  }
+  return ids;
 }
 
 Differences SpecComparer::reasonsToReplace(const PoolWithMachines& own, const Snapshot& snapshot) const {
@@ -124,7 +145,9 @@ Differences SpecComparer::reasonsToReplace(const PoolWithMachines& own, const Sn
 Differences SpecComparer::drift(const PoolWithMachines& own, const Snapshot& snapshot) const {
   const Pool& pool = own.pool;
   Differences differences = templateGaps(pool);
-  for (auto& reason : reasonsToReplace(own, snapshot)) addOnce(differences, std::move(reason));
+  for (auto& reason : reasonsToReplace(own, snapshot)) {
+    if (!reason.isExpiry()) addOnce(differences, std::move(reason));
+  }
   for (auto& live : compareLive(spec_.liveFields, pool.liveFields, previous_.value_or(spec_).liveFields)) {
     differences.push_back(std::move(live));
   }

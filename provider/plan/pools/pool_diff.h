@@ -23,9 +23,12 @@ class SpecComparer {
   std::optional<Difference> flawOf(const PoolWithMachines& own, const Machine& machine,
                                    const NodeFinder& finder) const;
   std::vector<Machine> outdated(const PoolWithMachines& own, const Snapshot& snapshot) const;
+  // The ids of those that a rolling change neither waits for nor blames: the outdated ones, and where only
+  // some nodes are replaced, the others that are down.
+  Names notOnTrial(const PoolWithMachines& own, const Snapshot& snapshot) const;
   // Why any of the pool's machines has to be replaced. Empty if none has.
   Differences reasonsToReplace(const PoolWithMachines& own, const Snapshot& snapshot) const;
-  // Everything that differs, also what can be mended in place.
+  // Everything that differs, also what can be mended in place. A node that has expired is no drift.
   Differences drift(const PoolWithMachines& own, const Snapshot& snapshot) const;
 
   // What to note on the pool's present nodes before its template changes.

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "plan/moving/groups.h"
+#include "plan/pools/waves.h"
 #include "plan/preflight/analysis.h"
 
 namespace snp::preflight {
@@ -62,10 +63,16 @@ int fewestReadyOf(const MovingWorkload& entry) {
   return entry.serving - lostForGood - lostForNow;
 }
 
+int stepCount(const Analysis& analysis) {
+  if (analysis.input.goingBack) return 1;
+  const int nodes = static_cast<int>(analysis.input.leaving.size());
+  return static_cast<int>(stepEnds(analysis.settings.steps, nodes).size());
+}
+
 class Estimator {
  public:
   explicit Estimator(const Analysis& analysis)
-      : analysis_(analysis), batches_(std::max(1, analysis.input.batches)) {
+      : analysis_(analysis), batches_(std::max(analysis.input.batches, stepCount(analysis))) {
     for (const BalancerTarget& balancer : analysis.input.balancers)
       drain_.balancers.push_back({balancer.name, balancer.address, balancer.nodePorts});
   }
@@ -162,7 +169,7 @@ class Estimator {
     estimate.batches = batches_;
     if (input.expected.count > 0)
       estimate.boot =
-          input.expected.bootTime ? std::optional(batches_ * *input.expected.bootTime) : std::nullopt;
+          input.expected.bootTime ? std::optional(input.batches * *input.expected.bootTime) : std::nullopt;
     const Duration soak = input.goingBack ? 0s : settings.soak;
     estimate.soak = batches_ * soak;
     const bool awaitsBalancer = std::ranges::any_of(analysis_.snapshot.services, [&](const auto& entry) {
@@ -170,7 +177,7 @@ class Estimator {
     });
     const Duration afterSoak = std::max<Duration>(soak > 0s ? heartbeatTime : 0s,
                                                   awaitsBalancer ? settings.deregisterDelay - soak : 0s);
-    estimate.removal = batches_ * (afterSoak + (input.removesMachines ? removalTime : 0s));
+    estimate.removal = batches_ * afterSoak + (input.removesMachines ? input.batches * removalTime : 0s);
   }
 
   const Analysis& analysis_;

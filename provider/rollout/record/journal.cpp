@@ -12,6 +12,12 @@ constexpr size_t mostPhases = 200;
 constexpr size_t longestMessage = 2000;
 constexpr Duration activityInterval = 5s;
 
+const char* nameOf(Ending ending) {
+  if (ending == Ending::finished) return "Finished";
+  if (ending == Ending::held) return "Held";
+  return ending == Ending::stopped ? "Stopped" : "RolledBack";
+}
+
 }  // namespace
 
 Result<> Journal::begin(const Record& identity, const std::string& purpose) {
@@ -20,6 +26,7 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
   SNP_LET(stored, cluster_.readDocument(document_.name));
   if (stored) {
     document_ = *stored;
+    noteStored(stored);
     auto earlier = decodeRecord(document_);
     if (failedWith(earlier, ErrorKind::blocked)) return fail(earlier.error());
     if (earlier) {
@@ -28,6 +35,8 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
       record_.timeline = std::move(earlier->timeline);
       record_.pools = std::move(earlier->pools);
       record_.bootTime = earlier->bootTime;
+      record_.steering = std::move(earlier->steering);
+      record_.log = std::move(earlier->log);
     }
     if (earlier && earlier->applied) applied(*earlier->applied, earlier->poolId);
   }
@@ -90,16 +99,46 @@ Result<> Journal::end(Ending outcome, const std::string& message) {
   const bool finished = outcome == Ending::finished;
   sample();
   progress(0, 0);
-  if (outcome != Ending::stopped) record_.pools.clear();
+  if (outcome != Ending::stopped && outcome != Ending::held) {
+    record_.pools.clear();
+    record_.steering = {};
+    takeRequest();
+  }
   RunEntry& run = record_.history.back();
   run.endedAt = context_.clock.wallNow();
-  run.outcome = finished ? "Finished" : outcome == Ending::rolledBack ? "RolledBack" : "Stopped";
+  run.outcome = nameOf(outcome);
   run.message = message.substr(0, longestMessage);
+  run.takesRequests = run.paused = false;
   set("Progressing", false, run.outcome, run.message);
-  set("Degraded", !finished, finished ? "AsExpected" : run.outcome, finished ? "" : run.message);
+  const bool degraded = outcome == Ending::rolledBack || outcome == Ending::stopped;
+  set("Degraded", degraded, degraded ? run.outcome : "AsExpected", degraded ? run.message : "");
   if (finished) set("Available", true, "AsExpected", "");
   record_.conditions["Available"] = availabilityOf(record_, cluster_.snapshot(), context_.clock.wallNow());
   return store();
+}
+
+void Journal::noteSteering(SteeringNotes notes, bool takesRequests, bool paused) {
+  if (notes.change != record_.steering.change) record_.log = {.startedAt = startedAt()};
+  record_.steering = std::move(notes);
+  record_.history.back().takesRequests = takesRequests;
+  record_.history.back().paused = paused;
+  std::ignore = store();
+}
+
+void Journal::lookForRequest() {
+  if (const auto stored = cluster_.readDocument(document_.name)) noteStored(*stored);
+}
+
+std::optional<Request> Journal::takeRequest() {
+  if (waitingRequest_.empty()) return std::nullopt;
+  takenRequest_ = std::exchange(waitingRequest_, "");
+  return parseRequest(takenRequest_);
+}
+
+void Journal::noteStored(const std::optional<Document>& stored) {
+  document_.resourceVersion = stored ? stored->resourceVersion : "";
+  if (stored && valueOf(stored->data, requestKey) != takenRequest_)
+    waitingRequest_ = valueOf(stored->data, requestKey);
 }
 
 Result<> Journal::erase() {
@@ -116,12 +155,16 @@ void Journal::set(const char* type, bool holds, std::string reason, std::string 
 Result<> Journal::store() {
   storedAt_ = context_.clock.now();
   if (recorder_.sawRollout()) record_.timeline = recorder_.timeline();
-  document_.data = encodeRecord(record_);
-  auto written = cluster_.writeDocument(document_);
+  const auto write = [&] {
+    document_.data = encodeRecord(record_);
+    if (!waitingRequest_.empty()) document_.data[requestKey] = waitingRequest_;
+    return cluster_.writeDocument(document_);
+  };
+  auto written = write();
   if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound)) {
     SNP_LET(stored, cluster_.readDocument(document_.name));
-    document_.resourceVersion = stored ? stored->resourceVersion : "";
-    written = cluster_.writeDocument(document_);
+    noteStored(stored);
+    written = write();
   }
   if (!written) return failWhile("cannot write the record", written.error());
   document_.resourceVersion = written->resourceVersion;

@@ -7,7 +7,8 @@
 
 namespace snp {
 
-enum class Ending { finished, rolledBack, stopped };
+// `undone` is a rollback that leaves nothing for a person to look into.
+enum class Ending { finished, rolledBack, undone, stopped, held };
 
 // Keeps a lineage's record up to date through one run, which holds its Lease.
 class Journal {
@@ -33,10 +34,20 @@ class Journal {
   Result<> erase();
 
   WallTime startedAt() const { return record_.history.back().startedAt; }
+  const Record& record() const { return record_; }
+
+  // Stores how the rollout is steered. If the notes are of another change, its log starts anew.
+  void noteSteering(SteeringNotes notes, bool takesRequests, bool paused);
+  // Asks the cluster for a request. One that cannot be read now waits for the next look.
+  void lookForRequest();
+  // Each request is returned once, and leaves the ConfigMap at the next write.
+  std::optional<Request> takeRequest();
+  RolloutLog& log() { return record_.log; }
 
  private:
   void set(const char* type, bool holds, std::string reason, std::string message);
   void sample();
+  void noteStored(const std::optional<Document>& stored);
   Result<> store();
 
   Cluster& cluster_;
@@ -47,6 +58,8 @@ class Journal {
   Instant begunAt_;
   TimelineRecorder recorder_;
   bool keepsTimeline_ = false;
+  std::string waitingRequest_;  // as stored
+  std::string takenRequest_;
 };
 
 }  // namespace snp

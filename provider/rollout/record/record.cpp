@@ -47,8 +47,23 @@ Json encode(const RunEntry& run) {
             {"message", redact(run.message)},
             {"phases", std::move(phases)}};
   if (run.marksRemovals) json["marksRemovals"] = true;
+  if (run.takesRequests) json["takesRequests"] = true;
+  if (run.paused) json["paused"] = true;
   if (run.endedAt) json["endedAt"] = formatMicroTime(*run.endedAt);
   return json;
+}
+
+Json encode(const SteeringNotes& notes) {
+  return {{"change", notes.change},
+          {"holdSetting", notes.holdSetting},
+          {"promoted", notes.promoted},
+          {"heldBy", notes.heldBy},
+          {"extraMachines", notes.extraMachines}};
+}
+
+SteeringNotes decodeSteering(JsonView json) {
+  return {json["change"].text(), json["holdSetting"].text(), json["promoted"].flag(), json["heldBy"].text(),
+          json["extraMachines"].count()};
 }
 
 Json encode(const std::vector<Track>& tracks) {
@@ -121,6 +136,8 @@ RunEntry decodeRun(const Json& json) {
     run.phases.push_back({phase.value("name", ""), timeAt(phase, "at")});
   }
   run.marksRemovals = JsonView(json)["marksRemovals"].flag();
+  run.takesRequests = JsonView(json)["takesRequests"].flag();
+  run.paused = JsonView(json)["paused"].flag();
   return run;
 }
 
@@ -141,6 +158,9 @@ Record decode(const Json& json) {
   record.podsToMove = JsonView(json)["podsToMove"].count();
   record.timeline = decodeTimeline(member(json, "timeline"));
   if (const int boot = JsonView(json)["bootMs"].count(); boot > 0) record.bootTime = Duration(boot);
+  if (member(json, "settings").is_object()) record.settings = jsonText(member(json, "settings"));
+  record.steering = decodeSteering(member(json, "steering"));
+  record.log = RolloutLog::of(member(json, "log"));
   return record;
 }
 
@@ -165,6 +185,9 @@ Labels encodeRecord(const Record& record) {
   }
   for (const auto& [id, marks] : record.pools) json["pools"][id] = marks.toLabels();
   if (record.bootTime) json["bootMs"] = record.bootTime->count();
+  if (const auto settings = parseJson(record.settings)) json["settings"] = *settings;
+  if (!record.steering.change.empty()) json["steering"] = encode(record.steering);
+  if (record.log.startedAt != WallTime()) json["log"] = record.log.toJson();
   if (record.timeline) json["timeline"] = encode(*record.timeline);
   return {{dataKey, json.dump(-1, ' ', false, Json::error_handler_t::replace)}};
 }
@@ -172,7 +195,11 @@ Labels encodeRecord(const Record& record) {
 Result<Record> decodeRecord(const Document& document) {
   try {
     if (const auto json = parseJson(valueOf(document.data, dataKey))) {
-      if (json->value("format", 0) == format) return decode(*json);
+      if (json->value("format", 0) == format) {
+        Record record = decode(*json);
+        record.request = parseRequest(valueOf(document.data, requestKey));
+        return record;
+      }
       if (json->value("format", 0) > format) {
         return fail(ErrorKind::blocked,
                     "the ConfigMap kube-system/{} was written by a later release of safenodepool. Upgrade "
@@ -198,6 +225,22 @@ Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& li
 
 bool lastRunFinished(const Record& record) {
   return !record.history.empty() && record.history.back().outcome == "Finished";
+}
+
+bool isHeld(const Record& record) {
+  return !record.history.empty() && record.history.back().outcome == "Held";
+}
+
+bool isUnfinished(const Record& record) {
+  if (record.history.empty()) return false;
+  return !record.history.back().endedAt || record.history.back().outcome == "Stopped" || isHeld(record);
+}
+
+bool isRunning(const Record& record, const Snapshot& snapshot, WallTime now) {
+  // How far the clock of the machine that holds the Lease may be behind ours.
+  constexpr Duration clockSkew = 15s;
+  const Lease* lease = lookUp(snapshot.leases, objectNameOf(record.lineage));
+  return lease != nullptr && !lease->holder.empty() && now - lease->renewedAt < lease->duration + clockSkew;
 }
 
 }  // namespace snp

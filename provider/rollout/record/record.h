@@ -6,6 +6,8 @@
 
 #include "kube/cluster.h"
 #include "model/pool.h"
+#include "rollout/record/request.h"
+#include "rollout/record/rollout_log.h"
 #include "rollout/record/timeline.h"
 
 namespace snp {
@@ -31,10 +33,26 @@ struct RunEntry {
   std::string message;
   std::vector<PhaseStart> phases;  // of a long run, the first and the latest
   bool marksRemovals = false;      // on nodes, which release 0.1 did not
+  bool takesRequests = false;
+  bool paused = false;
+};
+
+// Why a rollout is held. The names are stored.
+inline constexpr const char* heldBySetting = "hold";
+inline constexpr const char* heldByPause = "pause";
+inline constexpr const char* heldByWindow = "window";
+
+// What the next run of an unfinished rollout has to know of how it was steered.
+struct SteeringNotes {
+  std::string change;       // tells this rollout from one to another spec
+  std::string holdSetting;  // `rollout.hold`, as its last run had it
+  bool promoted = false;    // past that hold
+  std::string heldBy;
+  int extraMachines = 0;  // that a hold keeps beyond the pool's size
 };
 
 // What the cluster holds about one lineage, in a ConfigMap. It informs people and gates. A rollout needs it
-// only to find a pool that has lost its labels.
+// only to find a pool that has lost its labels, and to stay held.
 struct Record {
   std::string lineage;
   std::string name;
@@ -50,6 +68,10 @@ struct Record {
   std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
   Table<PoolMarks> pools;            // by id, until the run that finishes their change
   std::optional<Duration> bootTime;  // from asking for machines until they were fit for pods, the last time
+  std::string settings;              // the last that the stack had: see settingsText()
+  SteeringNotes steering;
+  RolloutLog log;
+  std::optional<Request> request;  // that no run has taken yet; it is not encoded with the rest
 };
 
 // Secrets are masked in what is stored.
@@ -60,5 +82,10 @@ Result<Record> decodeRecord(const Document& document);
 // None if there is none, or if it is damaged: the next run writes it anew.
 Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& lineage);
 bool lastRunFinished(const Record& record);
+bool isHeld(const Record& record);
+// Whether its last run died, stopped or was held, or is still going.
+bool isUnfinished(const Record& record);
+// Whether some process holds the lineage's Lease, as far as its times tell.
+bool isRunning(const Record& record, const Snapshot& snapshot, WallTime now);
 
 }  // namespace snp

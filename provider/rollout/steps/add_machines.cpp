@@ -5,6 +5,7 @@
 namespace snp {
 
 Result<std::string> addPool(PoolRun& pools, int size, Stage stage) {
+  SNP_TRY(pools.run().awaitGoAhead());
   PoolSpec spec = pools.request().spec;
   spec.name = freeName(spec.name, pools.inventory().allPools, pools.request().lineage);
   spec.size = size;
@@ -22,6 +23,7 @@ Result<std::string> addPool(PoolRun& pools, int size, Stage stage) {
 Result<> growPool(PoolRun& pools, const std::string& poolId, int size) {
   SNP_LET(present, pools.ownPool(poolId));
   if (present.pool.size >= size) return {};
+  SNP_TRY(pools.run().awaitGoAhead());
   pools.run().phase(
       fmt::format("Adding {} to pool {}", counted(size - present.pool.size, "node"), present.pool.name));
   SNP_TRY(pools.run().mayGoOn());

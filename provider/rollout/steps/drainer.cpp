@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "rollout/steering/hooks.h"
 #include "rollout/steps/executor.h"
 
 namespace snp {
@@ -25,32 +26,39 @@ Drainer::Drainer(Run& run, Drain drain, DrainUpdate update)
       update_(std::move(update)),
       mover_(run.snapshot(), run.settings(), run.lineage()),
       verifier_(run, mover_),
+      shortfalls_(run.journal().log()),
+      canBeHeld_(!drain_.goingBack),
       progressAt_(run.clock().now()) {
   drain_.lineage = run.lineage();
   drain_.self = findSelf(run.snapshot());
 }
 
 Result<> Drainer::cordon() {
+  if (canBeHeld_) SNP_TRY(run_.awaitGoAhead());
   return runUntil([](const Step& step) { return std::ranges::none_of(step.actions, patchesNode); });
 }
 
 Result<> Drainer::movePods() {
-  return runUntil(&Step::done);
+  SNP_TRY(runUntil(&Step::done));
+  return runHook(runAfterNode);
 }
 
 Result<> Drainer::verify() {
   verifying_ = true;
-  return runUntil(&Step::done);
+  SNP_TRY(runUntil(&Step::done));
+  // For nodes that have joined since the pods moved.
+  return runHook(runAfterNode);
 }
 
 Result<std::optional<DrainReport>> Drainer::verifyAfresh() {
   // The cluster is listed last, since a pod lands sooner than a machine boots.
   SNP_TRY(updateDrain(true));
+  SNP_TRY(run_.steering().poll(true));
   SNP_TRY(run_.loadEverything());
   SNP_LET(step, decide());
   if (step.done()) return verifier_.report(drain_);
   SNP_TRY(judgeProgress(step));
-  SNP_TRY(execute(run_, mover_, step.actions));
+  SNP_TRY(execute(run_, mover_, shortfalls_, step.actions));
   return std::nullopt;
 }
 
@@ -82,7 +90,7 @@ Result<> Drainer::runUntil(const std::function<bool(const Step&)>& reached) {
     SNP_LET(step, decide());
     if (step.done() && reached(step)) return {};
     SNP_TRY(judgeProgress(step));
-    SNP_TRY(execute(run_, mover_, step.actions));
+    SNP_TRY(execute(run_, mover_, shortfalls_, step.actions));
     if (reached(step)) return {};
     // Unlike the mover, the gates weigh every node.
     const Duration rest = verifying_ && step.remaining == 0 ? run_.restAfterWholeCluster() : 0s;
@@ -97,8 +105,18 @@ Result<> Drainer::updateDrain(bool afresh) {
     routingIsRead_ = true;
   }
   SNP_TRY(update_(drain_, afresh));
+  SNP_TRY(runHook(runBeforeNode));
   drainUpdatedAt_ = run_.clock().now();
   mover_.setDrain(drain_);
+  return {};
+}
+
+Result<> Drainer::runHook(Result<> (*hook)(Run&, const Names&)) {
+  if (drain_.goingBack) return {};
+  const Instant start = run_.clock().now();
+  SNP_TRY(hook(run_, drain_.leaving));
+  // A hook has a limit of its own.
+  progressAt_ += run_.clock().now() - start;
   return {};
 }
 
@@ -109,12 +127,23 @@ Result<Step> Drainer::decide() {
   const Changes& changes = run_.cluster().changes();
   if (isDue || soakBegins || changes.includeNodes() || (drain_.onlyPods && !changes.pods.empty()))
     SNP_TRY(updateDrain(false));
+  Steering& steering = run_.steering();
+  const bool paused = canBeHeld_ && steering.stopsMoves();
+  if (std::exchange(drain_.paused, paused) != paused) mover_.setDrain(drain_);
   Step step = mover_.next(run_.cluster().takeChanges(), run_.clock().now(), run_.clock().wallNow());
-  if (verifying_) {
-    SNP_TRY(verifier_.checkAll(drain_, step));
-  } else {
-    verifier_.checkHealth(drain_, step);
+  shortfalls_.noteRecoveries(mover_.workloads(), run_.clock().wallNow());
+  if (paused && !step.failure) {
+    SNP_LET(obstacle, steering.obstacle(step.actions.empty() && !step.moving));
+    if (obstacle) step.waits.insert(step.waits.begin(), std::move(*obstacle));
   }
+  if (!verifying_) {
+    verifier_.checkHealth(drain_, step);
+    return step;
+  }
+  SNP_TRY(verifier_.checkAll(drain_, step));
+  const auto soakEnd = verifier_.soakEnd();
+  if (auto wait = step.done() && canBeHeld_ && soakEnd ? steering.awaitReadingsSince(*soakEnd) : std::nullopt)
+    step.waits.push_back(std::move(*wait));
   return step;
 }
 
@@ -143,17 +172,6 @@ Result<> Drainer::judgeProgress(const Step& step) {
   run_.journal().progress(moved, mostRemaining_);
   run_.show(fmt::format("{} of {} moved", moved, counted(mostRemaining_, "pod")), wait);
   return {};
-}
-
-Result<> emptyNodes(Run& run, Drain drain, const DrainUpdate& update) {
-  Drainer drainer(run, std::move(drain), update);
-  SNP_TRY(drainer.cordon());
-  SNP_TRY(drainer.movePods());
-  while (true) {
-    SNP_TRY(drainer.verify());
-    SNP_LET(report, drainer.verifyAfresh());
-    if (report) return run.mayGoOn();
-  }
 }
 
 }  // namespace snp

@@ -5,6 +5,7 @@
 
 #include "plan/moving/mover.h"
 #include "rollout/run.h"
+#include "rollout/steps/shortfalls.h"
 #include "rollout/steps/verifier.h"
 
 namespace snp {
@@ -31,11 +32,14 @@ class Drainer {
   Result<> waitFor(const Wait& obstacle, Duration duration);
   // Starts rollout.timeout anew.
   void noteProgress();
+  // The cloud may be removing the machines, so a hold could no longer keep them.
+  void noteRemovalAsked() { canBeHeld_ = false; }
 
  private:
   Result<> runUntil(const std::function<bool(const Step&)>& reached);
   Result<Step> decide();
   Result<> updateDrain(bool afresh);
+  Result<> runHook(Result<> (*hook)(Run&, const Names&));
   Result<> judgeProgress(const Step& step);
 
   Run& run_;
@@ -43,6 +47,8 @@ class Drainer {
   DrainUpdate update_;
   Mover mover_;
   Verifier verifier_;
+  Shortfalls shortfalls_;
+  bool canBeHeld_;
   bool routingIsRead_ = false;
   bool verifying_ = false;
   std::optional<Instant> drainUpdatedAt_;
@@ -52,8 +58,5 @@ class Drainer {
   std::optional<Wait> obstacle_;  // of waitFor()
   Instant obstacleSince_;
 };
-
-// For nodes whose machines are not ours to remove: cordons, moves and verifies, last from fresh lists.
-Result<> emptyNodes(Run& run, Drain drain, const DrainUpdate& update);
 
 }  // namespace snp

@@ -171,7 +171,7 @@ struct Attempt {
 
 }  // namespace
 
-Result<> execute(Run& run, Mover& mover, const std::vector<Action>& actions) {
+Result<> execute(Run& run, Mover& mover, Shortfalls& shortfalls, const std::vector<Action>& actions) {
   std::vector<Attempt> attempts;
   attempts.reserve(actions.size());
   for (const Action& action : actions) attempts.push_back({&action, eventFor(run.snapshot(), action)});
@@ -194,6 +194,8 @@ Result<> execute(Run& run, Mover& mover, const std::vector<Action>& actions) {
       continue;
     }
     mover.apply(*attempt.action, *outcome, attempt.endedAt);
+    if (outcome->kind == Outcome::Kind::done || outcome->kind == Outcome::Kind::evictedInstead)
+      shortfalls.noteAction(*attempt.action, mover.workloads(), run.clock().wallNow());
     if (outcome->kind == Outcome::Kind::patchRefused)
       run.context().reporter.warn(warningOfRefusedPatch(*attempt.action, outcome->message));
     if (attempt.event && outcome->kind == Outcome::Kind::done) run.cluster().announce(*attempt.event);

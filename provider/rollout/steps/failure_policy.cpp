@@ -1,7 +1,7 @@
 #include "rollout/steps/failure_policy.h"
 
 #include "base/text.h"
-#include "rollout/checks.h"
+#include "rollout/preflight.h"
 
 namespace snp {
 namespace {
@@ -24,6 +24,7 @@ std::string whatIsKept(const PoolRun& pools) {
 }  // namespace
 
 AfterFailure responseTo(const Error& cause, const FailedRun& run, const RolloutSettings& settings) {
+  if (cause.kind == ErrorKind::aborted) return run.canGoBack ? AfterFailure::rollBack : AfterFailure::stop;
   // A cloud operation that fails before any pod has moved was one that makes the new machines.
   const bool newMachinesAreToBlame =
       cause.kind == ErrorKind::unhealthy || (cause.kind == ErrorKind::failed && !run.podsBeganToMove);

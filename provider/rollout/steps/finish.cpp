@@ -32,6 +32,7 @@ std::string finalName(const PoolRun& pools, const Pool& kept, bool meetsSpec) {
 
 Result<> finish(PoolRun& pools, const std::string& keptId, Ending outcome, const std::string& message) {
   Run& run = pools.run();
+  run.steering().end();
   const bool meetsSpec = outcome == Ending::finished;
   SNP_LET(kept, pools.ownPool(keptId));
   const Names nodes = kept.nodes(pools.snapshot());

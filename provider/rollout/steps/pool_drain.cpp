@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "rollout/checks.h"
+#include "rollout/preflight.h"
+#include "rollout/steps/empty_nodes.h"
 
 namespace snp {
 namespace {
@@ -36,11 +37,7 @@ std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
 PoolDrain::PoolDrain(PoolRun& pools, Retirement retirement)
     : pools_(pools),
       retirement_(std::move(retirement)),
-      drainer_(pools.run(),
-               {.mayGrow = !retirement_.keptId.empty() && pools.request().spec.maxSize.has_value(),
-                .lastBatch = retirement_.lastBatch,
-                .goingBack = retirement_.goingBack},
-               [this](Drain& drain, bool afresh) { return update(drain, afresh); }),
+      drainer_(pools.run(), blankDrain(), updater()),
       remover_(pools.run().context(), pools.cloud()),
       lookTime_(pools.run().listTime()) {
   for (const auto& own : pools.inventory().ownPools) {
@@ -48,8 +45,24 @@ PoolDrain::PoolDrain(PoolRun& pools, Retirement retirement)
   }
 }
 
+Drain PoolDrain::blankDrain() const {
+  return {.mayGrow = !retirement_.keptId.empty() && pools_.request().spec.maxSize.has_value(),
+          .lastBatch = retirement_.lastBatch,
+          .goingBack = retirement_.goingBack};
+}
+
+DrainUpdate PoolDrain::updater() {
+  return [this](Drain& drain, bool afresh) { return update(drain, afresh); };
+}
+
+Result<> PoolDrain::emptyFirstSteps() {
+  pools_.progress.podsBeganToMove = true;
+  return snp::emptyFirstSteps(pools_.run(), blankDrain(), updater());
+}
+
 Result<> PoolDrain::cordon() {
   if (!retirement_.goingBack) pools_.progress.podsBeganToMove = true;
+  drainer_.noteProgress();
   return drainer_.cordon();
 }
 
@@ -67,8 +80,8 @@ Result<> PoolDrain::update(Drain& drain, bool afresh) {
   }
   SNP_LET(kept, pools_.ownPool(retirement_.keptId));
   drain.leaving.merge(nodesOf(snapshot, onlyWithIds(kept.machines, retirement_.machineIds)));
-  const Names outdated = drain.goingBack ? Names{} : idsOf(pools_.comparer().outdated(kept, snapshot));
-  drain.arrivals = nodesOf(snapshot, withoutIds(withoutIds(kept.machines, retirement_.machineIds), outdated));
+  const Names notNew = drain.goingBack ? Names{} : pools_.comparer().notOnTrial(kept, snapshot);
+  drain.arrivals = nodesOf(snapshot, withoutIds(withoutIds(kept.machines, retirement_.machineIds), notNew));
   return {};
 }
 

@@ -29,6 +29,7 @@ class PoolDrain {
   PoolDrain(const PoolDrain&) = delete;
   PoolDrain& operator=(const PoolDrain&) = delete;
 
+  Result<> emptyFirstSteps();
   Result<> cordon();
   Result<> movePods() { return drainer_.movePods(); }
   Result<> verify() { return drainer_.verify(); }
@@ -36,6 +37,8 @@ class PoolDrain {
   Result<> removeMachines();
 
  private:
+  Drain blankDrain() const;
+  DrainUpdate updater();
   Result<> update(Drain& drain, bool afresh);
   Result<> updateBalancers(bool afresh);
   void noteNewMachines();

@@ -7,6 +7,7 @@
 namespace snp {
 
 Result<> PoolDrain::removeMachines() {
+  if (!retirement_.goingBack) SNP_TRY(pools_.run().steering().reach(Hold::beforeRemoval));
   while (const auto machines = nextToRemove()) {
     auto tried = drainer_.verify().and_then([&] { return tryToRemove(*machines); });
     if (tried) continue;
@@ -65,7 +66,10 @@ Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {
 
   SNP_TRY(run.mayGoOn());
   const auto obstacle = remover_.attempt(*clearance, sinceListing, freshFor);
-  if (remover_.mayHaveActed()) pools_.progress.poolsAskedToRemove.insert(machines.poolId);
+  if (remover_.mayHaveActed()) {
+    pools_.progress.poolsAskedToRemove.insert(machines.poolId);
+    drainer_.noteRemovalAsked();
+  }
   if (!obstacle) return fail(obstacle.error());
   if (*obstacle) return drainer_.waitFor(**obstacle, remover_.nextDelay());
   removedFrom_.insert(machines.poolId);

@@ -27,6 +27,10 @@ class Verifier {
   void lostSight();
 
   bool soakHasBegun() const { return soakHasBegun_; }
+  // None unless it is running, or has run to its end.
+  std::optional<Instant> soakEnd() const {
+    return soak_.running() ? std::optional(soak_.end()) : std::nullopt;
+  }
   // When the waits that were planned, such as the soak, will be over.
   Instant plannedEnd() const { return plannedEnd_; }
   // After a step that checkAll() has left done.

@@ -56,6 +56,9 @@ class LargeCluster : public Cluster {
   Result<Routing> routing() override { return Routing{}; }
   Result<Version> version() override { return Version{1, 34, 0}; }
   Result<Table<Lease>> nodeLeases() override;
+  Result<HttpResponse> callService(const ServiceAddress&, const HttpRequest&, const Cancellation&) override {
+    return fail(ErrorKind::unavailable, "this cluster runs no Service");
+  }
 
   Result<std::optional<Lease>> readLease(const std::string&) override { return lease_; }
   Result<Lease> writeLease(const Lease& lease) override;

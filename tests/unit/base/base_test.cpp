@@ -17,7 +17,12 @@ TEST_CASE("durations are read and written as Go does") {
 }
 
 TEST_CASE("a duration that is negative, endless or has no unit is refused") {
-  for (const char* text : {"", "5", "-1s", "inf", "1d", "99999999h"}) CHECK_FALSE(parseDuration(text));
+  for (const char* text : {"", "5", "-1s", "inf", "1 30m", "1w", "h", "1..5s", "99999999h"})
+    CHECK_FALSE(parseDuration(text));
+  CHECK(parseDuration("1d") == 24h);
+  CHECK(parseDuration("10 min") == 10min);
+  CHECK(parseDuration(" 1h 30m\n") == 90min);
+  CHECK(parseDuration("1.1s") == 1100ms);
 }
 
 TEST_CASE("times are written in UTC, and with six digits for a Lease") {

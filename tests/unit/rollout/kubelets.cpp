@@ -175,6 +175,7 @@ void runMachines(World& world) {
     if (node == world.api.nodes.end()) continue;
     if (!vm.removedAt) {
       const bool missed = vm.diedAt && world.now >= *vm.diedAt + nodeGracePeriod;
+      node->second.silent = missed;
       setReady(world, node->second, !missed && world.now >= vm.joinsAt + 1s && !vm.is(flaw::neverReady));
     } else if (world.now >= *vm.removedAt + nodeOutlivesMachine) {
       world.trace("  node {} is gone", id);

@@ -33,6 +33,10 @@ class ModelCluster : public Cluster {
   Result<std::vector<Permission>> lacking(const std::vector<Permission>&) override { return {}; }
   Result<Routing> routing() override { return Routing{world_.mayWritePodStatus}; }
   Result<Table<Lease>> nodeLeases() override;
+  Result<HttpResponse> callService(const ServiceAddress&, const HttpRequest& request,
+                                   const Cancellation&) override {
+    return world_.answerRequest(request);
+  }
   Result<Version> version() override { return world_.controlPlane; }
 
   Result<std::optional<Lease>> readLease(const std::string& name) override;

@@ -6,6 +6,7 @@
 
 #include "control_plane.h"
 #include "model_cluster.h"
+#include "plan/other_rollouts.h"
 #include "rollout/undo.h"
 
 namespace snp::sim {
@@ -76,7 +77,21 @@ void Simulation::together(const std::function<void()>& first, Duration delay,
 PoolRequest Simulation::requestFor(const PoolSpec& spec) {
   const State* state = lookUp(states_, spec.name);
   if (state == nullptr) return {fmt::format("lineage{}", ++world.lastId), spec.name, spec, settings};
-  return {state->lineage, spec.name, spec, settings, state->spec, state->poolId};
+  PoolRequest request{state->lineage, spec.name, spec, settings, state->spec, state->poolId};
+  request.spec.expiry.asOf = world.wallNow();
+  return request;
+}
+
+void Simulation::request(Request request) {
+  world.trace("USER asks to {}", nameOf(request));
+  Document& document = world.documents.at(objectNameOf(states_.at("workers").lineage));
+  document.data[requestKey] = fmt::format("{} {}", nameOf(request), ++world.version);
+  document.resourceVersion = std::to_string(world.version);
+}
+
+Record Simulation::record() const {
+  const Document* document = lookUp(world.documents, objectNameOf(states_.at("workers").lineage));
+  return document != nullptr ? decodeRecord(*document).value() : Record{};
 }
 
 Result<> Simulation::up(const PoolSpec& spec, const Mishaps& mishaps) {
@@ -87,7 +102,8 @@ Result<> Simulation::up(const PoolSpec& spec, const Mishaps& mishaps) {
     const PoolOutcome outcome =
         request.previous ? updatePool(clients, request) : createPool(clients, request);
     if (outcome.report && !process.killed()) {
-      states_[spec.name] = {request.lineage, outcome.error ? request.previous.value_or(spec) : spec,
+      held = outcome.report->held;
+      states_[spec.name] = {request.lineage, outcome.error || held ? request.previous.value_or(spec) : spec,
                             outcome.report->pool.id};
     }
     if (outcome.error) return fail(*outcome.error);
@@ -171,6 +187,10 @@ void Simulation::expectConverged(const PoolSpec& spec) {
     }
   }
   witness.expectClean();
+  // After a rollback, the next run notes in the record that all is well.
+  const Record before = spec.name == "workers" ? record() : Record{};
+  const Condition* degraded = lookUp(before.conditions, "Degraded");
+  if (isUnfinished(before) || (degraded != nullptr && degraded->holds)) std::ignore = up(spec);
   if (!up(spec) || lastWrites_ > 0) witness.object("a further run had work to do");
   witness.expectWhole();
 }

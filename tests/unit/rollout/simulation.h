@@ -2,6 +2,7 @@
 
 #include "model_cloud.h"
 #include "rollout/pool_lifecycle.h"
+#include "rollout/record/record.h"
 
 namespace snp::sim {
 
@@ -17,6 +18,10 @@ class Simulation {
   Result<> undo(const Mishaps& mishaps = {});
 
   Result<> undoWithNoCloud();
+  // As the commands pause, promote and abort do.
+  void request(Request request);
+  Record record() const;
+  bool lastRunWrote() const { return lastWrites_ > 0; }
   // Runs both at once, as an engine does with independent resources. The second starts after `delay`.
   void together(const std::function<void()>& first, Duration delay, const std::function<void()>& second);
   // Runs the task once, when a run first says or writes something that holds the text.
@@ -40,6 +45,7 @@ class Simulation {
   World world;
   RolloutSettings settings;
   CloudTraits cloud;
+  bool held = false;  // the last update's output
   Witness witness;
 
  private:

@@ -15,6 +15,8 @@ class Story {
 
   // Plays it to the end, and returns the promises that were broken.
   std::vector<std::string> play() &&;
+  // The same for a change that people steer.
+  std::vector<std::string> playSteered() &&;
   // The same, but returns every write with its time.
   std::vector<std::string> writes(bool tellsWhatChanged) &&;
 
@@ -55,6 +57,13 @@ class Story {
   // Makes the first pool that machines are to be removed from busy, and runs the task.
   void whenRemovalBegins(Duration busyFor, const std::function<void(Pool&)>& task);
 
+  // story_steering.cpp: steps, checks, holds and requests.
+  void chooseSteering();
+  void abortMidway(const PoolSpec& wanted);
+  void holdAndGoOn(const PoolSpec& wanted);
+  void expectHeld(const PoolSpec& wanted);
+  void requestWhileRunning(Request request);
+
   Simulation sim_;
   World& world_;
   Dice& dice_;
@@ -68,6 +77,7 @@ class Story {
   bool cordons_ = false;
   bool repels_ = false;
   bool scaling_ = false;
+  bool requestSent_ = false;
 };
 
 }  // namespace snp::sim

@@ -154,6 +154,7 @@ struct World {
   Duration evictionsRefusedUntil = 0s;
   Table<Duration> withdrawnAt;  // by pod uid, while a run's write keeps it out of its Service
   bool mayWritePodStatus = true;
+  std::function<Result<HttpResponse>(const HttpRequest&)> answerRequest;  // of a check or a hook
 
   // Each runs once, at the first news that holds its text.
   std::vector<std::pair<std::string, std::function<void()>>> onNews;

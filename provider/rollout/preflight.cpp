@@ -1,4 +1,4 @@
-#include "rollout/checks.h"
+#include "rollout/preflight.h"
 
 #include <algorithm>
 

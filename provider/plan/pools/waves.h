@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "model/settings.h"
+#include "plan/pools/inventory.h"
+
+// What `rollout.steps` makes of the old nodes.
+namespace snp {
+
+// How many nodes are empty at the end of each step, in rising order. The last is `total`.
+std::vector<int> stepEnds(const std::vector<Amount>& steps, int total);
+
+// Nodes that are emptied together. They are in one step, and in one zone.
+struct Wave {
+  Names nodes;   // with those of the waves before it
+  int step = 1;  // counted from 1
+  bool endsStep = true;
+};
+
+// The waves that are left. Nodes that an earlier run began to empty are in the first.
+std::vector<Wave> wavesOf(const Names& leaving, const Snapshot& snapshot, const RolloutSettings& settings,
+                          WallTime now);
+
+// For a rolling change: those in the zone to finish next.
+std::vector<Machine> inNextZone(std::vector<Machine> outdated, const Snapshot& snapshot);
+
+}  // namespace snp

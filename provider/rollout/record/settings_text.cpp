@@ -1,0 +1,44 @@
+#include "rollout/record/settings_text.h"
+
+#include <nlohmann/json.hpp>
+
+#include "net/json.h"
+
+namespace snp {
+namespace {
+
+std::string exactText(Duration duration) {
+  return fmt::format("{}ms", duration.count());
+}
+
+Json encode(const Override& entry) {
+  Json json{{"allowGap", entry.allowGap},
+            {"allowDataLoss", entry.allowDataLoss},
+            {"ignoreHealth", entry.ignoreHealth}};
+  if (!entry.ns.empty()) json["namespace"] = entry.ns;
+  if (!entry.workload.empty()) json["workload"] = entry.workload;
+  if (entry.selector) json["selector"] = entry.selector->text();
+  if (entry.move) json["move"] = nameOf(*entry.move);
+  if (entry.evictAfter) json["evictAfter"] = exactText(*entry.evictAfter);
+  return json;
+}
+
+}  // namespace
+
+std::string settingsText(const RolloutSettings& settings) {
+  Json json{{"timeout", exactText(settings.timeout)},
+            {"readyTimeout", exactText(settings.readyTimeout)},
+            {"settle", exactText(settings.settle)},
+            {"trafficDelay", exactText(settings.trafficDelay)},
+            {"soak", exactText(settings.soak)},
+            {"deregisterDelay", exactText(settings.deregisterDelay)},
+            {"requireZeroDowntime", settings.requireZeroDowntime}};
+  for (const Override& entry : settings.overrides) {
+    // With a part masked, it could match other pods than it was meant for.
+    const Json encoded = encode(entry);
+    if (redact(jsonText(encoded)) == jsonText(encoded)) json["overrides"].push_back(encoded);
+  }
+  return jsonText(json);
+}
+
+}  // namespace snp

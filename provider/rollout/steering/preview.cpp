@@ -1,0 +1,58 @@
+#include "rollout/steering/preview.h"
+
+#include "base/text.h"
+#include "kube/side_by_side.h"
+#include "plan/pools/waves.h"
+#include "rollout/steering/read_check.h"
+
+namespace snp {
+
+Findings tryChecks(const Context& context, Cluster& cluster, const RolloutSettings& settings) {
+  std::vector<std::optional<CheckReading>> readings(settings.checks.size());
+  runSideBySide(readings.size(), [&](size_t index) {
+    const Check& check = settings.checks[index];
+    if (check.kind != Check::Kind::command)
+      readings[index] = readCheck(cluster, check, "", context.cancellation);
+    return true;
+  });
+  Findings findings;
+  for (size_t index = 0; index < readings.size(); ++index) {
+    const auto& reading = readings[index];
+    if (!reading || reading->verdict == CheckReading::Verdict::good) continue;
+    findings.push_back({Severity::warning, "check-fails",
+                        fmt::format(R"(check "{}")", settings.checks[index].name), "it " + reading->text,
+                        "The apply changes nothing until it passes. Mend the check or what it asks.",
+                        fmt::format("rollout.checks[{}]", index)});
+  }
+  return findings;
+}
+
+Findings checkWindow(const RolloutSettings& settings, WallTime now) {
+  if (!settings.windowIsClosed(now)) return {};
+  return {{Severity::warning, "window-closed", "rollout.window",
+           "it opens " + settings.window->nextOpening(now),
+           "Until then an apply changes no node. Apply while it is open.", "rollout.window"}};
+}
+
+std::string describeSteering(const RolloutSettings& settings, int oldNodes) {
+  std::vector<std::string> sentences;
+  if (const std::vector<int> ends = stepEnds(settings.steps, oldNodes); ends.size() > 1) {
+    std::vector<std::string> counts;
+    for (size_t index = 0; index + 1 < ends.size(); ++index) counts.push_back(std::to_string(ends[index]));
+    sentences.push_back(fmt::format("It goes in {} steps: {}, then all {} old nodes.", ends.size(),
+                                    join(counts, ", "), oldNodes));
+  }
+  std::vector<std::string> names;
+  for (const Check& check : settings.checks)
+    names.push_back(check.name + (check.kind == Check::Kind::command ? " (a command, not tried yet)" : ""));
+  if (!names.empty())
+    sentences.push_back(fmt::format("These checks must pass throughout: {}.", join(names, ", ")));
+  if (settings.hold != Hold::never) {
+    sentences.push_back(
+        fmt::format("Unless it has been promoted, it holds {} with every machine.",
+                    settings.hold == Hold::afterFirstStep ? "after the first step" : "before the removal"));
+  }
+  return join(sentences, " ");
+}
+
+}  // namespace snp
