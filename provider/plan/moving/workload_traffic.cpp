@@ -1,6 +1,7 @@
 // The part of WorkloadMover that keeps a pod out of its Services until it is evicted.
 #include <algorithm>
 
+#include "model/detachment.h"
 #include "model/withdrawal.h"
 #include "plan/moving/workload_mover.h"
 
@@ -83,9 +84,10 @@ const PodToMove* WorkloadMover::readyPodThatIsDue() const {
 }
 
 WorkloadMover::Surplus WorkloadMover::makeRoomFor(const PodToMove& detached) {
-  // The ReplicaSet deletes an unready pod first, and a ready one with no warning to its Services.
+  // The ReplicaSet deletes an unready pod first, and a ready one with no warning to its Services. A pod that
+  // we have just given back counts, though it has not been adopted yet.
   const int readyAttached = static_cast<int>(std::ranges::count_if(workload_.pods, [](const Pod* pod) {
-    return pod->controller && !pod->terminating() && (pod->ready || pod->withdrawn);
+    return !Detachment::of(*pod) && !pod->terminating() && (pod->ready || pod->withdrawn);
   }));
   const bool hasRoom = readyAttached + reattaching_ < desired();
   if (hasRoom || !detached.pod->ready || view_.traffic().delayFor(*detached.pod) == 0s)

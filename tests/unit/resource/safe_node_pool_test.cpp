@@ -112,10 +112,10 @@ TEST_CASE_FIXTURE(PoolTest, "values are taken as YAML and stack config deliver t
 TEST_CASE("the schema's rollout defaults are the model's") {
   const auto fields = [](const RolloutSettings& s) {
     return std::tuple(s.strategy, s.maxSurge, s.maxUnavailable, s.timeout, s.readyTimeout, s.settle, s.soak,
-                      s.trafficDelay, s.deregisterDelay, s.pauseOnFailure, s.requireZeroDowntime);
+                      s.trafficDelay, s.deregisterDelay, s.pauseOnFailure, s.requireZeroDowntime, s.hold);
   };
   const Json defaults = Shape::ofInputs(poolToken).child("rollout").check(Json::object()).value;
-  CHECK(defaults.size() == 11);
+  CHECK(defaults.size() == 12);
   CHECK((fields(settingsOf(defaults)) == fields({})));
 }
 

@@ -171,6 +171,17 @@ TEST_CASE_FIXTURE(Steered, "an abort rolls back even where a failure would pause
   expectConverged(small);
 }
 
+TEST_CASE("an abort at any moment of a double surge stops no pod that is in its Service") {
+  for (Duration delay = 0s; delay < 8s; delay += 250ms) {
+    Steered it;
+    it.populate({{.name = "wide", .replicas = 6, .maxSurge = {2}, .served = true}});
+    it.when([&] { return it.anyDetached(); },
+            [&] { it.world.after(delay, [&] { it.request(Request::abort); }); });
+    CHECK(says(it.up(it.large), "Rolled back"));
+    CHECK_MESSAGE(it.witness.stoppedInService == 0, delay.count());
+  }
+}
+
 TEST_CASE_FIXTURE(Steered, "outside the window no machine is added, and the next run inside it goes on") {
   openWindowFor(1h);
   settings.window->start += 5min;
@@ -187,8 +198,7 @@ TEST_CASE_FIXTURE(Steered, "outside the window no machine is added, and the next
 }
 
 TEST_CASE_FIXTURE(Steered, "a window that closes midway holds the rollout, and never its way back") {
-  when([&] { return anyDetached(); }, [&] { settings.window->length = 1s; });
-  openWindowFor(1h);
+  openWindowFor(13s);
   CHECK(up(large));
   CHECK(held);
   CHECK_FALSE(anyDetached());
