@@ -39,9 +39,14 @@ void startMoves(Round& round, std::vector<WorkloadMover>& movers) {
   }
   if (round.memory.newNodesProven) {
     for (WorkloadMover* mover : inTurn) mover->startEviction();
-  } else if (!round.others.anyMoving() && std::ranges::none_of(movers, &WorkloadMover::isMoving)) {
-    startFirstEviction(inTurn);
+    return;
   }
+  // The first eviction keeps its turn, since a pod that follows it may have started to move meanwhile.
+  for (WorkloadMover* mover : inTurn) {
+    if (mover->kubeletUndidWithdrawal()) mover->startEviction();
+  }
+  if (!round.others.anyMoving() && std::ranges::none_of(movers, &WorkloadMover::isMoving))
+    startFirstEviction(inTurn);
 }
 
 }  // namespace

@@ -50,6 +50,7 @@ class WorkloadMover {
 
   // Whether it keeps a count, and has started a move whose end has not been seen yet.
   bool isMoving() const;
+  bool kubeletUndidWithdrawal() const;
   // The priority of its pods that only wait for their turn, if it has any.
   std::optional<int> priorityWaiting() const;
   const WorkloadStatus& status() const { return status_; }

@@ -25,6 +25,12 @@ Withdrawal WorkloadMover::withdrawalOf(const PodToMove& toMove) const {
       round_.podsGoing);
 }
 
+bool WorkloadMover::kubeletUndidWithdrawal() const {
+  return std::ranges::any_of(status_.podsToMove, [&](const PodToMove& toMove) {
+    return toMove.pod->ready && !toMove.detached && memory_.withdrawals.contains(toMove.pod->uid);
+  });
+}
+
 bool WorkloadMover::staysWithdrawn(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   if (toMove.method.blocker || round_.memory.refusals.contains(pod.uid)) return false;
