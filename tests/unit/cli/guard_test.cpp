@@ -42,6 +42,13 @@ TEST_CASE_FIXTURE(StoredGuard, "a failed guard remembers every selector, and is 
   CHECK(guard.diff(call, partial, program).value_or(Diff{}).unfinished);
 }
 
+TEST_CASE_FIXTURE(StoredGuard, "a guard refuses to hold, since its success deletes the old pool") {
+  program["rollout"]["hold"] = "beforeRemoval";
+  const auto problems = guard.check(call, program).problems;
+  REQUIRE(problems.size() == 1);
+  CHECK(problems[0].path == "rollout.hold");
+}
+
 TEST_CASE_FIXTURE(StoredGuard, "a guard refuses a selector that would match every node") {
   program["nodeSelector"] = Json::object();
   const auto problems = guard.check(call, program).problems;

@@ -46,6 +46,16 @@ TEST_CASE_FIXTURE(Fleet,
   CHECK(blockers() == "");
 }
 
+TEST_CASE_FIXTURE(Fleet, "a stage whose rollout is held is not done, even if the cloud shows no change yet") {
+  Record record{.name = "workers", .applied = PoolSpec{}};
+  record.history.push_back({.endedAt = clock.wallNow(), .outcome = "Held"});
+  for (const PoolView& view : {viewByNodes(record, {}), viewInCloud(record, {}, {}, clock.wallNow())}) {
+    report[0].pools = {view};
+    REQUIRE(blockers() == "fleet-order");
+    CHECK(findings()[0].cause == "has a rollout that is held");
+  }
+}
+
 TEST_CASE_FIXTURE(Fleet, "an earlier stage that is ill, rolling or empty vouches for nothing") {
   report[0].pools[0].ailment = "has no node";
   CHECK(blockers() == "fleet-unhealthy");

@@ -80,6 +80,13 @@ TEST_CASE_FIXTURE(Running, "pods that crash on the new nodes move back, and the 
   expectConverged(small);
 }
 
+TEST_CASE_FIXTURE(Running,
+                  "a policy that comes after the preflight costs no pod that it would not admit again") {
+  onNews("Creating pool", [&] { world.apps.at("db").podsAreRefused = true; });
+  CHECK_FALSE(up(large));
+  CHECK(std::ranges::count_if(world.podsOf(world.apps.at("db")), &Pod::serving) == 3);
+}
+
 TEST_CASE_FIXTURE(Running, "a pod that a killed run evicted is still owed to its workload") {
   world.apps.at("db").startTime = 30s;
   CHECK_FALSE(up(large, {.end = Mishaps::End::kill, .endAfter = 14s}));
