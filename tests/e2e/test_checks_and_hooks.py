@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -38,6 +39,22 @@ def test_an_error_rate_that_rises_on_the_new_nodes_rolls_back_within_the_first_s
     assert slack.events() == ["start", "rollback"]
     lab.command("report", "--kubeconfig", str(it.cluster.plane.kubeconfig_path)).wait(ok=True)
     assert "above its max of 0.01" in (lab.directory / "report.html").read_text().partition("<h2>Checks")[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seconds", [0.8, 1.8, 2.3, 2.8, 3.5])
+def test_a_rollback_in_the_midst_of_two_surges_fails_no_request(lab: Lab, seconds: float) -> None:
+    it = Scenario(lab, size=3)
+    it.cluster.deploy(workloads.deployment("web", 6), workloads.service("web"))
+    with closing(Receiver()) as app:
+        up = {"name": "up", "interval": "200ms", "failureLimit": 1, "http": {"url": app.url}}
+        with it.replacing(rollout={"steps": [1], "soak": "20s", "checks": [up]}):
+            it.wait_until_detached("web")
+            time.sleep(seconds)
+            app.status = 500
+
+    error_of(it.run, "Rolled back")
+    assert not it.seen.failures, it.timeline.story("web")
 
 
 @pytest.mark.slow

@@ -78,7 +78,7 @@ def test_check_tells_clean_blocked_and_failed_apart(lab: Lab, cluster: Cluster, 
         report = json.loads(output[output.index("{") :])
         assert (report["format"], report["result"], report["nodes"]) == (1, "blocked", ["old-1"])
         assert (report["counts"]["blockers"], report["counts"]["notes"]) == (1, 3)
-        assert [note["code"] for note in report["findings"][1:]] == ["in-flight", "permissions"]
+        assert [note["code"] for note in report["findings"][1:]] == ["unchecked", "in-flight", "permissions"]
         blocker = report["findings"][0]
         assert (blocker["severity"], blocker["subject"]) == ("blocker", "default/debug")
         assert blocker["code"] and blocker["cause"] and blocker["wayOn"]

@@ -105,7 +105,9 @@ WorkloadMover::Surplus WorkloadMover::makeRoomFor(const PodToMove& detached) {
   if (round_.memory.refusals.contains(toGo.pod->uid) || withdrawalOf(toGo).way == Withdrawal::Way::none)
     return Surplus::harmless;
   if (&toGo == &detached) return Surplus::staying;
-  if (status_.ready - surplusPods(status_) <= readyToGoOn()) return Surplus::harmless;
+  // The ReplicaSet has yet to delete the pod that it started for the last one that we evicted.
+  if (surplusPods(status_) > 0) return Surplus::beingMoved;
+  if (status_.ready <= readyToGoOn()) return Surplus::harmless;
   evict(toGo, evictionOf(toGo));
   return Surplus::beingMoved;
 }

@@ -21,6 +21,8 @@ class Simulation {
   // As the commands pause, promote and abort do.
   void request(Request request);
   Record record() const;
+  // As an adoption does, whatever the pool is like.
+  void rememberAsApplied(const PoolSpec& spec) { states_.at(spec.name).spec = spec; }
   bool lastRunWrote() const { return lastWrites_ > 0; }
   // Runs both at once, as an engine does with independent resources. The second starts after `delay`.
   void together(const std::function<void()>& first, Duration delay, const std::function<void()>& second);

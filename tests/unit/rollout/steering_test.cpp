@@ -208,6 +208,18 @@ TEST_CASE_FIXTURE(Steered, "a window that closes midway holds the rollout, and n
   expectConverged(small);
 }
 
+TEST_CASE_FIXTURE(Steered,
+                  "mending a pool that an adoption left unfinished is no way back, and obeys its hold") {
+  world.pools.front().marks.stage = Stage::changing;
+  world.pools.front().machines.labels["tier"] = "other";
+  PoolSpec declared = small;
+  declared.machines.labels["tier"] = "web";
+  rememberAsApplied(declared);
+  settings.hold = Hold::beforeRemoval;
+  CHECK(up(declared));
+  CHECK(held);
+}
+
 TEST_CASE_FIXTURE(Steered, "each hook runs once for each old node, also across a hold") {
   settings.beforeNode = settings.afterNode = Hook{.endpoint = monitor};
   settings.steps = {{1}};
