@@ -7,9 +7,12 @@
 
 namespace snp {
 
+bool isSet(const Json& value) {
+  return !value.empty() && value != Json(false) && value != Json("");
+}
+
 void setField(Fields& fields, const std::string& key, const Json& value) {
-  std::string text = jsonText(value);
-  if (!value.empty() && text != "false" && text != "\"\"") fields[key] = std::move(text);
+  if (isSet(value)) fields[key] = jsonText(value);
 }
 
 Json fieldValue(const Fields& fields, const std::string& key) {

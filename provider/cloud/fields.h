@@ -8,6 +8,8 @@
 
 namespace snp {
 
+// Neither null, nor false, nor empty.
+bool isSet(const Json& value);
 // Stores a value in canonical form: not at all if it is null, false or empty.
 void setField(Fields& fields, const std::string& key, const Json& value);
 // Null if it is absent.

@@ -52,8 +52,9 @@ struct Pool {
   PoolMarks marks;
   MachineTemplate machines;
   Fields liveFields;
-  Labels nodeLabels;  // the cloud puts these on its nodes; other clusters may have the same
-  Labels outputs;     // by output name, such as "instancePoolId"
+  Labels nodeLabels;    // the cloud puts these on its nodes; other clusters may have the same
+  Labels outputs;       // by output name, such as "instancePoolId"
+  Names otherSettings;  // that it has, and that no input can declare; by the cloud's own names
 
   bool isRolling() const { return marks.stage == Stage::canary || marks.stage == Stage::rolling; }
 };
@@ -86,6 +87,9 @@ struct NodeForecast {
   Labels labels;                   // those that the cloud will add, such as the instance type
   Names perPoolLabels;             // keys whose value cannot be known, and differs from every other pool's
   std::vector<std::string> zones;  // empty: as the old nodes
+  // By instance type, the pods that a node takes unless it is set up otherwise. An old node that has another
+  // limit than its type's shows such a set-up, and then the new nodes are taken to have that limit too.
+  std::map<std::string, int64_t, std::less<>> usualPodLimits;
 };
 
 }  // namespace snp

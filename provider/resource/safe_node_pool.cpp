@@ -58,6 +58,16 @@ std::string lostLabelsText(const std::string& name) {
       R"(Pool "{}" has lost safenodepool's labels in the cloud. The next update puts them back.)", name);
 }
 
+// Then what looks unfinished is only where the pool missed the spec.
+bool wasLastAdopted(const PoolRecord& record) {
+  return JsonView(record.outputs)["lastRollout"].text().starts_with("Adopted");
+}
+
+std::string adoptedText(const std::string& name) {
+  return fmt::format(
+      R"(Pool "{}" was adopted as it was, and differs from the program. The next update mends that.)", name);
+}
+
 bool forcedByEnvironment() {
   const char* value = std::getenv("SAFENODEPOOL_FORCE_DELETE");  // NOLINT(concurrency-mt-unsafe): never set
   return value != nullptr && std::string_view(value) == "1";
@@ -146,6 +156,8 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
   if (record.inputs != before) reading.inputs = record.inputs;
   if (report->labelsLost) {
     reading.unfinished = lostLabelsText(report->pool.name);
+  } else if (report->unfinished && wasLastAdopted(record)) {
+    reading.unfinished = adoptedText(report->pool.name);
   } else if (report->unfinished) {
     reading.unfinished = fmt::format(
         R"(A change to pool "{}" is unfinished. The next update finishes it, or undoes it if the inputs were put back.)",
@@ -275,6 +287,8 @@ bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord&
                                            name, unfinished.error().message));
   } else if (*unfinished == UnfinishedWork::lostLabels) {
     call.context.reporter.info(lostLabelsText(name));
+  } else if (*unfinished == UnfinishedWork::change && wasLastAdopted(record)) {
+    call.context.reporter.info(adoptedText(name));
   } else if (*unfinished == UnfinishedWork::change) {
     call.context.reporter.info(fmt::format(R"(An earlier run left a change to pool "{}" unfinished.)", name));
   }

@@ -96,7 +96,7 @@ Result<Proposal> proposeCreation(const Clients& clients, Cluster& cluster, const
             R"(Pool "{}" will be adopted as it is, with no node replaced.{})", existing.adoptee->pool.name,
             gaps.empty()
                 ? ""
-                : fmt::format(" The next run will mend where it misses the spec ({}).", listSome(gaps))),
+                : fmt::format(" The next run will mend where it misses the spec ({}).", join(gaps, "; "))),
         checkSameCluster(clients, *existing.adoptee, cluster.snapshot())};
     return proposal;
   }

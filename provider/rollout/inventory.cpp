@@ -123,6 +123,12 @@ Result<Inventory> withLostPools(Inventory found, Cloud& cloud, Cluster& cluster,
   return addMachines(cloud, inventoryOf(std::move(found.allPools), request, known));
 }
 
+PoolSpec specForNewNodes(const PoolRequest& request, const Inventory& inventory) {
+  const PoolWithMachines* serving = inventory.find(request.poolId);
+  if (serving == nullptr || serving->isBeingDeleted()) return request.spec;
+  return SpecComparer(request.spec, request.previous).withCarriedOver(serving->pool);
+}
+
 Result<std::unique_ptr<Cluster>> connectTo(const Clients& clients) {
   SNP_LET(cluster, clients.connectCluster());
   SNP_TRY(cluster->load(Cluster::Scope::nodes));

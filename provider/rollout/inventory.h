@@ -21,6 +21,9 @@ Result<Inventory> withLostPools(Inventory found, Cloud& cloud, Cluster& cluster,
 // Whether withLostPools() could add any.
 bool mayHaveLostPools(const Inventory& inventory);
 
+// The request's spec, with what is carried over from the pool that serves.
+PoolSpec specForNewNodes(const PoolRequest& request, const Inventory& inventory);
+
 // With its nodes loaded.
 Result<std::unique_ptr<Cluster>> connectTo(const Clients& clients);
 // None if the lineage has no pool.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cloud/cloud_findings.h"
 #include "plan/pools/batches.h"
+#include "plan/pools/lost_settings.h"
 #include "plan/pools/names.h"
 #include "plan/pools/node_readiness.h"
 #include "rollout/preflight.h"
@@ -21,9 +22,8 @@ std::string textOf(const Differences& reasons) {
                                       reason.declared.value_or(absent))
                         : reason.text());
   }
-  constexpr size_t mostNodesNamed = 20;
-  return std::ranges::all_of(reasons, &Difference::isExpiry) ? listSome(texts, mostNodesNamed)
-                                                             : listSome(texts);
+  constexpr size_t mostReasons = 20;
+  return listSome(texts, mostReasons);
 }
 
 class Proposer {
@@ -33,7 +33,7 @@ class Proposer {
       : clients_(clients),
         cluster_(cluster),
         request_(request),
-        spec_(request.spec),
+        spec_(specForNewNodes(request, inventory)),
         inventory_(inventory),
         comparer_(request.spec, request.previous),
         abilities_(clients.cloud.abilities()),
@@ -172,6 +172,7 @@ class Proposer {
           own, fmt::format(", since a second pool is not to be had ({}: {})", limit->subject, limit->cause));
     }
     append(findings(), found);
+    append(findings(), checkUnnamedSettings(own.pool, request_.spec, request_.previous, true));
     proposal_.preview.change = Change::blueGreen;
     proposal_.preview.poolChanges = proposal_.preview.nodesChange = true;
     proposal_.preview.summary = fmt::format(
@@ -185,6 +186,7 @@ class Proposer {
     const int unavailable = unavailableOf(request_.settings, proposal_.size);
     const std::vector<Machine> outdated = comparer_.outdated(own, snapshot());
     proposal_.keptId = own.pool.id;
+    append(findings(), checkUnnamedSettings(own.pool, request_.spec, request_.previous, false));
     proposal_.preview.change = Change::rolling;
     proposal_.preview.poolChanges = own.pool.id != request_.poolId;
     proposal_.preview.nodesChange = true;
@@ -277,7 +279,7 @@ class Proposer {
   const Clients& clients_;
   Cluster& cluster_;
   const PoolRequest& request_;
-  const PoolSpec& spec_;
+  PoolSpec spec_;
   const Inventory& inventory_;
   SpecComparer comparer_;
   CloudAbilities abilities_;

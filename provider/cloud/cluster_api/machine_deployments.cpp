@@ -128,7 +128,8 @@ Result<Version> MachineDeployments::controlPlaneVersion() {
 }
 
 // A full `version` is taken as it stands, since machine images are built for one. It is still only a
-// floor, so a pool that has gone past it is not taken back.
+// floor: a pool that has gone past it is not taken back, and Cluster API makes no machine of an older version
+// than the control plane's under a ClusterClass, or of an older minor with kubeadm.
 Result<std::string> MachineDeployments::versionFor(const PoolSpec& spec) {
   SNP_LET(text, controlPlaneVersionText());
   if (spec.version && spec.version->patch) {
@@ -139,7 +140,14 @@ Result<std::string> MachineDeployments::versionFor(const PoolSpec& spec) {
       const bool ours = object.at("/metadata/labels")[keys::pool].text() == spec.logicalName;
       if (ours && running && chosen.olderThan(*running)) chosen = *running;
     }
-    if (chosen != Version::parse(text)) text = chosen.text();
+    SNP_LET(cluster, clusterObject());
+    const Version plane = Version::parse(text).value_or(chosen);
+    const bool usesKubeadm =
+        fieldValue(spec.machines.fields, "/bootstrap/configRef/kind") == "KubeadmConfigTemplate";
+    const bool wouldBeHeld = JsonView(cluster)["spec"]["topology"].isObject()
+                                 ? chosen.olderThan(plane)
+                                 : usesKubeadm && chosen.minorNumber < plane.minorNumber;
+    if (chosen != plane && !wouldBeHeld) text = chosen.text();
   }
   return text.starts_with('v') ? text : "v" + text;
 }
@@ -229,8 +237,13 @@ std::vector<std::string> MachineDeployments::undeclarable(const Json& object) co
                             "/infrastructureRef/namespace", "/bootstrap/configRef/namespace"}) {
     known.push_back({.inObject = inTemplate(field)});
   }
-  known.push_back({.inObject = "/spec/template/metadata/labels"});
-  return uncovered(known, object, "/spec/template");
+  // The controller's own way to roll is never used.
+  for (const char* field :
+       {"/template/metadata/labels", "/clusterName", "/replicas", "/selector", "/rollout/strategy",
+        "/strategy", "/minReadySeconds", "/progressDeadlineSeconds", "/revisionHistoryLimit"}) {
+    known.push_back({.inObject = std::string("/spec") + field});
+  }
+  return uncovered(known, object, "/spec");
 }
 
 }  // namespace snp::cluster_api

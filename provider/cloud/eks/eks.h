@@ -55,6 +55,7 @@ class Eks final : public Cloud {
   // The document holds the group, unless there is none of that name.
   Result<pugi::xml_document> scalingGroupOf(const Pool& pool);
   std::string groupsPath() const;
+  Result<PoolSpec> withSuitableImage(PoolSpec spec);
 
   // Sends what `plan` makes of the group once that is free, unless it is empty, and waits for the end.
   Result<> changeConfig(const Pool& pool, const std::function<Json(const Json& nodegroup)>& plan);

@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "cloud/eks/eks.h"
+#include "cloud/eks/instance_types.h"
+#include "cloud/fields.h"
 #include "model/keys.h"
 
 namespace snp::eks {
@@ -27,29 +30,51 @@ Result<pugi::xml_document> describeSubnets(Api& api, const PoolSpec& spec) {
   return describe(api, "DescribeSubnets", "SubnetId", subnetsIn(spec.machines));
 }
 
-Resources capacityOf(const pugi::xml_node& type) {
-  constexpr int64_t mebibyte = int64_t{1} << 20U;
-  return {{"cpu", int64_t{type.first_element_by_path("vCpuInfo/defaultVCpus").text().as_int()} * 1000},
-          {"memory", type.first_element_by_path("memoryInfo/sizeInMiB").text().as_int() * mebibyte}};
-}
-
 // A node may be of any of the types, so only the least of each resource is certain.
-void addTypes(NodeForecast& forecast, const pugi::xml_node& types) {
-  for (const pugi::xml_node type : types.children("item")) {
-    for (const auto& [name, amount] : capacityOf(type)) {
+void addTypes(NodeForecast& forecast, const std::vector<InstanceType>& types) {
+  for (const InstanceType& type : types) {
+    for (const auto& [name, amount] :
+         Resources{{"cpu", type.cpus * 1000}, {"memory", type.memory}, {"pods", type.podLimit}}) {
       if (amount <= 0) continue;
       int64_t& least = forecast.capacity.try_emplace(name, amount).first->second;
       least = std::min(least, amount);
     }
-    const std::string_view processor =
-        type.first_element_by_path("processorInfo/supportedArchitectures/item").child_value();
-    if (processor.empty()) continue;
+    if (!type.nvidia) forecast.capacity["nvidia.com/gpu"] = 0;
     forecast.labels["kubernetes.io/arch"] = forecast.labels["beta.kubernetes.io/arch"] =
-        processor == "arm64" ? "arm64" : "amd64";
+        type.arm ? "arm64" : "amd64";
   }
 }
 
+std::string openText(const PoolSpec& spec, const char* key) {
+  return JsonView(fieldValue(spec.machines.openFields, key)).text();
+}
+
+// Bottlerocket numbers its releases by itself. The others start with their Kubernetes version.
+Findings checkRelease(const PoolSpec& spec, const Version& controlPlane) {
+  const std::string release = openText(spec, "/releaseVersion");
+  const auto runs = Version::parse(release.substr(0, release.find('-')));
+  if (!runs || openText(spec, "/amiType").starts_with("BOTTLEROCKET")) return {};
+  // The same run may be about to upgrade the cluster.
+  const int minor = std::max(controlPlane.minorNumber, spec.version ? spec.version->minorNumber : 0);
+  if (runs->minorNumber == minor) return {};
+  return {{Severity::blocker, "image-mismatch", "pool " + spec.name,
+           fmt::format("release {} is not for Kubernetes 1.{}, which a new node group gets", release, minor),
+           "Set a release of that version, or leave releaseVersion out.", "eks.releaseVersion"}};
+}
+
 }  // namespace
+
+// EKS itself would take the x86 image with no drivers, whatever the type.
+Result<PoolSpec> Eks::withSuitableImage(PoolSpec spec) {
+  const std::string carried = openText(spec, "/amiType");
+  const bool templateMayHaveImage =
+      spec.machines.fields.contains("/launchTemplate/version") && carried.empty();
+  if (options_.declared.namesImage() || templateMayHaveImage) return spec;
+  SNP_LET(reply, describeTypes(*api_, spec));
+  if (const auto types = instanceTypesIn(reply); !types.empty())
+    setField(spec.machines.openFields, "/amiType", imageFor(types.front(), carried));
+  return spec;
+}
 
 Result<Findings> Eks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   SNP_LET(names, groupNames());
@@ -70,7 +95,16 @@ Result<Findings> Eks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
     block(code, reply.error().message, fmt::format("Check {} and the region.", input), input);
     return {};
   };
-  SNP_TRY(require(describeTypes(*api_, spec), "instance-type-unknown", "eks.instanceTypes"));
+  const auto types = describeTypes(*api_, spec);
+  SNP_TRY(require(types, "instance-type-unknown", "eks.instanceTypes"));
+  const std::string image = options_.declared.namesImage() ? openText(spec, "/amiType") : "";
+  if (types)
+    std::ranges::move(checkImage(instanceTypesIn(*types), image, "pool " + spec.name),
+                      std::back_inserter(findings));
+  if (spec.machines.openFields.contains("/releaseVersion")) {
+    SNP_LET(controlPlane, controlPlaneVersion());
+    std::ranges::move(checkRelease(spec, controlPlane), std::back_inserter(findings));
+  }
   SNP_TRY(require(describeSubnets(*api_, spec), "subnet-unknown", "eks.subnetIds"));
   return findings;
 }
@@ -85,7 +119,16 @@ Result<NodeForecast> Eks::forecast(const PoolSpec& spec) {
     forecast.labels[keys::instanceType] = forecast.labels["beta.kubernetes.io/instance-type"] = names.front();
   }
   SNP_LET(types, describeTypes(*api_, spec));
-  addTypes(forecast, types.document_element().child("instanceTypeSet"));
+  addTypes(forecast, instanceTypesIn(types));
+  SNP_LET(groups, pools());
+  for (const Pool& group : groups) {
+    if (group.logicalName != spec.logicalName && group.name != spec.name) continue;
+    // An old type may be one that EC2 no longer offers.
+    const auto old =
+        describe(*api_, "DescribeInstanceTypes", "InstanceType", instanceTypesIn(group.machines));
+    for (const InstanceType& type : old ? instanceTypesIn(*old) : std::vector<InstanceType>{})
+      forecast.usualPodLimits[type.name] = type.podLimit;
+  }
 
   SNP_LET(subnets, describeSubnets(*api_, spec));
   Names zones;

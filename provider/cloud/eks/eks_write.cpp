@@ -32,8 +32,9 @@ Result<> Eks::poll(const std::string& waitingFor, const std::function<Result<boo
 }
 
 Result<Pool> Eks::createPool(const PoolSpec& spec, const PoolMarks& marks) {
+  SNP_LET(withImage, withSuitableImage(spec));
   const Request request{"create node group " + spec.name, groupsPath(), "POST",
-                        withToken(creationOf(spec, marks, options_.declared))};
+                        withToken(creationOf(withImage, marks, options_.declared))};
   SNP_TRY(caller());
   const auto sent = api_->ask(request);
   // The name may be taken by an earlier try of ours, whose reply was lost.

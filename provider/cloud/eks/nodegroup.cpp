@@ -90,6 +90,48 @@ std::string problemOf(JsonView nodegroup) {
   return listSome(issues);
 }
 
+// Those that no block can declare, as far as they are set.
+Names otherSettingsOf(JsonView nodegroup) {
+  static const Names known = {"nodegroupName",
+                              "nodegroupArn",
+                              "clusterName",
+                              "version",
+                              "releaseVersion",
+                              "createdAt",
+                              "modifiedAt",
+                              "status",
+                              "capacityType",
+                              "scalingConfig",
+                              "instanceTypes",
+                              "subnets",
+                              "remoteAccess",
+                              "amiType",
+                              "nodeRole",
+                              "labels",
+                              "taints",
+                              "resources",
+                              "diskSize",
+                              "health",
+                              "launchTemplate",
+                              "tags",
+                              "updateConfig.maxUnavailable",
+                              "updateConfig.maxUnavailablePercentage",
+                              "nodeRepairConfig.enabled"};
+  Names others;
+  const auto note = [&](const std::string& name, const Json& value) {
+    if (!known.contains(name) && isSet(value) && value != "DEFAULT") others.insert(name);
+  };
+  for (const auto& key : nodegroup.keys()) {
+    if (key != "updateConfig" && key != "nodeRepairConfig") {
+      note(key, member(nodegroup, key));
+      continue;
+    }
+    for (const auto& inner : nodegroup[key].keys())
+      note(fmt::format("{}.{}", key, inner), member(nodegroup[key], inner));
+  }
+  return others;
+}
+
 // Its two fields exclude each other, so one that is new pushes the other out.
 Json updateConfigOf(const Fields& before, const Fields& after) {
   Json config = objectUnder(after, "/updateConfig/");
@@ -189,12 +231,14 @@ Result<Pool> poolOf(const std::string& clusterName, JsonView nodegroup, const De
   std::ranges::sort(pool.machines.taints);
 
   BlockFields all = fieldsOfBlock(asBlock(nodegroup.json()));
-  // Only a program can have chosen another image family, so dropping that one is a change.
+  // Any image but EKS's default is shown, so that a new group gets one of the same family.
   const std::string& image = nodegroup["amiType"].text();
   const bool chosenImage = image != "CUSTOM" && image != "AL2023_x86_64_STANDARD" && image != "AL2_x86_64";
   std::erase_if(all.openFields, [&](const auto& field) {
     return declared.hiddenFields.contains(field.first) && !(field.first == "/amiType" && chosenImage);
   });
+  pool.otherSettings = otherSettingsOf(nodegroup);
+  if (!declared.namesImage() && image.starts_with("AL2_")) pool.otherSettings.insert("amiType " + image);
   pool.machines.fields = std::move(all.fields);
   pool.machines.openFields = std::move(all.openFields);
   pool.liveFields = std::move(all.liveFields);

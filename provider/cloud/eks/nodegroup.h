@@ -20,6 +20,7 @@ struct Declared {
   std::vector<std::string> typeOrder;  // EKS prefers the first
 
   static Declared by(JsonView block);
+  bool namesImage() const { return !hiddenFields.contains("/amiType"); }
 };
 
 BlockFields fieldsOfBlock(JsonView block);

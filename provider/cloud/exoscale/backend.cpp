@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cloud/exoscale/nodepool.h"
+#include "cloud/exoscale/open_settings.h"
 #include "cloud/exoscale/sks.h"
 #include "cloud/names.h"
 
@@ -72,6 +73,16 @@ struct Rules : InputRules {
     checkIds("antiAffinityGroupIds", 8);
     checkIds("privateNetworkIds", 16);
     checkImageGc();
+    checkNewerFields();
+  }
+
+  void checkNewerFields() {
+    checkId(block["templateId"], "exoscale.templateId");
+    checkId(block["vpc"]["id"], "exoscale.vpc.id");
+    for (const JsonView id : block["vpc"]["subnetIds"].items()) checkId(id, "exoscale.vpc.subnetIds");
+    const bool reservesCpu = block["kubeReserved"].contains("cpu") || block["systemReserved"].contains("cpu");
+    require(block["cpuManager"]["policy"].text() != "static" || reservesCpu, "exoscale.cpuManager.policy",
+            "is static, which needs kubeReserved.cpu or systemReserved.cpu");
   }
 
   // Taints arrive sorted, so they are named by key and not by position.
@@ -129,6 +140,7 @@ class ExoscaleBackend final : public Backend {
                                          const Context& context) const override {
     SksOptions options{block["zone"].text(), block["clusterId"].text(), account,
                        idsIn(fieldsOfBlock(block).fields, "/securityGroupIds")};
+    options.spelledDefaults = defaultsSpelledIn(block);
     if (auto groups = block["kubeconfigGroups"].texts(); !groups.empty())
       options.kubeconfigGroups = std::move(groups);
     // A fleet's stage gives `cluster`: a name or an id.

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "cloud/fields.h"
+#include "cloud/exoscale/open_settings.h"
 
 namespace snp::exoscale {
 namespace {
@@ -99,6 +99,7 @@ Json settingsOf(const std::string& name, const MachineTemplate& machines, const 
     body[list.api] = referencesTo(idsIn(machines.fields, std::string("/") + list.input));
   for (const auto& taint : machines.taints)
     body["taints"][taint.key] = {{"value", taint.value}, {"effect", taint.effect}};
+  body.update(openSettingsOf(machines));
   return body;
 }
 
@@ -107,14 +108,41 @@ Json asItIs(JsonView nodepool) {
   Json body = {{"labels", Json::object()}};
   for (const char* key :
        {"name", "description", "disk-size", "instance-prefix", "public-ip-assignment", "labels", "taints",
-        "kubelet-image-gc", "kubelet-max-pods", "nvidia-mig-profiles"}) {
+        "kubelet-image-gc", "kubelet-max-pods", "nvidia-mig-profiles", "ip-forwarding", "nvidia-dra-driver",
+        "cpu-manager", "kube-reserved", "system-reserved"}) {
     if (!member(nodepool, key).is_null()) body[key] = member(nodepool, key);
   }
   for (const char* key : {"instance-type", "deploy-target"}) {
     if (const std::string& id = nodepool[key]["id"].text(); !id.empty()) body[key] = referenceTo(id);
   }
   for (const auto& list : idLists) body[list.api] = referencesTo(idsOf(nodepool, list.api));
+  if (const JsonView vpc = nodepool["vpc"]; vpc["id"].present())
+    body["vpc"] = {{"id", vpc["id"].text()}, {"subnets", referencesTo(idsOf(vpc, "subnets"))}};
   return body;
+}
+
+// What the API has gained since this was written.
+Names unknownSettingsOf(JsonView nodepool) {
+  static const Json known = settingsOf("", {}, {});
+  static const Names described = {"id",
+                                  "state",
+                                  "size",
+                                  "version",
+                                  "labels",
+                                  "addons",
+                                  "created-at",
+                                  "template",
+                                  "template-selection",
+                                  "instance-type",
+                                  "instance-pool"};
+  Names unknown;
+  for (const auto& key : nodepool.keys()) {
+    if (!known.contains(key) && !described.contains(key) && isSet(member(nodepool, key))) unknown.insert(key);
+  }
+  for (const auto& addon : nodepool["addons"].texts()) {
+    if (addon != "storage-lvm") unknown.insert("addon " + addon);
+  }
+  return unknown;
 }
 
 }  // namespace
@@ -154,6 +182,7 @@ BlockFields fieldsOfBlock(JsonView block) {
   setField(fields, "/storageLvm", block["storageLvm"].flag());
   setField(fields, "/kubeletImageGc", canonicalImageGc(imageGcOf(block)));
   setField(fields, "/nvidiaMigProfile", block["nvidiaMigProfile"].text());
+  result.openFields = openFieldsOfBlock(block);
   return result;
 }
 
@@ -201,6 +230,8 @@ Result<Pool> poolOf(JsonView nodepool, const std::string& typeName, const std::s
   BlockFields fields = fieldsOfBlock(blockOf(nodepool, typeName, hiddenGroup));
   pool.machines.fields = std::move(fields.fields);
   pool.liveFields = std::move(fields.liveFields);
+  pool.machines.openFields = openFieldsOfNodepool(nodepool);
+  pool.otherSettings = unknownSettingsOf(nodepool);
   pool.nodeLabels = {{nodepoolLabel, pool.id}};
   pool.outputs = {{"instancePoolId", nodepool["instance-pool"]["id"].text()},
                   {"templateId", nodepool["template"]["id"].text()}};
@@ -209,8 +240,10 @@ Result<Pool> poolOf(JsonView nodepool, const std::string& typeName, const std::s
 
 std::string creationBody(const PoolSpec& spec, const PoolMarks& marks, const std::string& typeId) {
   Json body = settingsOf(spec.name, spec.machines, spec.liveFields);
-  std::erase_if(body.get_ref<Json::object_t&>(),
-                [](const auto& entry) { return entry.second.empty() || entry.second == ""; });
+  const Json unset = openSettingsOf({});
+  std::erase_if(body.get_ref<Json::object_t&>(), [&](const auto& entry) {
+    return !isSet(entry.second) || entry.second == member(unset, entry.first);
+  });
   if (!spec.machines.fields.contains("/kubeletImageGc")) body.erase("kubelet-image-gc");
   if (spec.machines.fields.contains("/storageLvm")) body["addons"] = Json::array({"storage-lvm"});
   body["size"] = spec.size;

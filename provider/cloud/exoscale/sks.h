@@ -16,6 +16,7 @@ struct SksOptions {
   std::string recordedAccount;
   std::vector<std::string> listedSecurityGroups;  // the block's
   std::vector<std::string> kubeconfigGroups = {"system:masters"};
+  Names spelledDefaults;  // see defaultsSpelledIn()
 };
 
 // One SKS cluster. The files sks_*.cpp each hold a part.
@@ -61,6 +62,7 @@ class Sks final : public Cloud {
   // Has its id, and an array of `nodepools` that each have an id and a size.
   Result<Json> cluster();
   Error explainMissingCluster();
+  Result<bool> isListedWithNoPool();
   Result<Caller> caller();
   Result<std::optional<int64_t>> diskSizeOf(JsonView instance);
   Result<Pool> poolIn(JsonView cluster, JsonView nodepool);

@@ -3,13 +3,16 @@
 
 #include "base/text.h"
 #include "cloud/exoscale/nodepool.h"
+#include "cloud/exoscale/security_groups.h"
 #include "cloud/exoscale/sks.h"
+#include "cloud/fields.h"
 #include "model/keys.h"
 
 namespace snp::exoscale {
 namespace {
 
 constexpr int mostPools = 16;
+constexpr int usualMaxPods = 110;
 constexpr int mostInAntiAffinityGroup = 8;
 constexpr const char* smallerSurge = "or use rollout.strategy: rolling with a smaller maxSurge.";
 
@@ -76,6 +79,19 @@ struct Checks {
       block("needs-new-pool", "Exoscale cannot change storageLvm within a pool",
             "Use rollout.strategy: blueGreen, or put the value back.", "exoscale.storageLvm");
     }
+    const auto isPinned = [](const Pool& pool) { return pool.machines.openFields.contains("/templateId"); };
+    if (!ours.empty() && std::ranges::all_of(ours, isPinned) &&
+        !spec.machines.openFields.contains("/templateId")) {
+      block("needs-new-pool", "Exoscale cannot unpin a pool's template",
+            "Use rollout.strategy: blueGreen, or put the value back.", "exoscale.templateId");
+    }
+  }
+
+  void checkTemplate() {
+    if (!spec.machines.openFields.contains("/templateId")) return;
+    findings.push_back({Severity::warning, "template-pinned", "pool " + spec.name,
+                        "its template is pinned, so new nodes get that template's Kubernetes version",
+                        "For an upgrade, set a template of the new version.", "exoscale.templateId"});
   }
 
   Result<> checkQuotas() {
@@ -124,7 +140,10 @@ struct Checks {
 Result<Findings> Sks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   SNP_LET(all, pools());
   std::vector<Pool> ours = all;
-  std::erase_if(ours, [&](const Pool& pool) { return pool.logicalName != spec.logicalName; });
+  std::erase_if(ours, [&](const Pool& pool) {
+    // An imported pool has no label of ours yet.
+    return pool.logicalName.empty() ? pool.name != spec.name : pool.logicalName != spec.logicalName;
+  });
   const bool typeInUse = std::ranges::any_of(ours, [&](const Pool& pool) {
     return typeNameIn(pool.machines.fields) == typeNameIn(spec.machines.fields);
   });
@@ -141,7 +160,13 @@ Result<Findings> Sks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   if (extra.extraMachines > 0) {
     SNP_TRY(checks.checkQuotas());
     SNP_TRY(checks.checkAntiAffinityGroups());
+    checks.checkTemplate();
   }
+  SNP_LET(found, cluster());
+  SNP_LET(unreachable, checkSecurityGroups(found, spec, ours, [&](const std::string& id) {
+            return askIfAble(*api_, {"read security group " + id, "/security-group/" + urlEscape(id)});
+          }));
+  std::ranges::move(unreachable, std::back_inserter(checks.findings));
   return std::move(checks.findings);
 }
 
@@ -152,6 +177,8 @@ Result<NodeForecast> Sks::forecast(const PoolSpec& spec) {
   if (!type) return forecast;  // check() says why
   forecast.capacity = {{"cpu", type->cpus * 1000}, {"memory", type->memory}};
   std::erase_if(forecast.capacity, [](const auto& entry) { return entry.second <= 0; });
+  forecast.capacity["pods"] =
+      JsonView(fieldValue(spec.machines.openFields, "/kubeletMaxPods")).count(usualMaxPods);
   // MIG divides each card into a number of devices that only the node knows.
   if (!spec.machines.fields.contains("/nvidiaMigProfile")) forecast.capacity["nvidia.com/gpu"] = type->gpus;
   // As Exoscale's cloud controller spells it.

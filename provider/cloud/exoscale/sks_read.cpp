@@ -126,11 +126,22 @@ Error Sks::explainMissingCluster() {
               "and exoscaleSecret in the provider config, or remove the resource from the state"};
 }
 
+Result<bool> Sks::isListedWithNoPool() {
+  SNP_LET(clusters, listClusters(*api_));
+  const JsonView listed = JsonView(clusters).itemWith("id", options_.clusterId);
+  return listed.isObject() && listed["nodepools"].items().empty();
+}
+
 Result<Json> Sks::cluster() {
   const Request request{"read SKS cluster " + options_.clusterId,
                         "/sks-cluster/" + urlEscape(options_.clusterId)};
   auto reply = api_->ask(request);
   if (failedWith(reply, ErrorKind::notFound)) return fail(explainMissingCluster());
+  // A cluster with no pool may lack the key. A reply that lost it on the way must not read as that.
+  if (reply && member(*reply, "nodepools").is_null() && JsonView(*reply)["version"].present()) {
+    SNP_LET(hasNoPool, isListedWithNoPool());
+    if (hasNoPool) (*reply)["nodepools"] = Json::array();
+  }
   if (reply && !whole(*reply, options_.clusterId)) return fail(api_->unexpectedReply(request));
   return reply;
 }
@@ -160,8 +171,11 @@ Result<Secret> Sks::mintKubeconfig() {
 Result<Pool> Sks::poolIn(JsonView cluster, JsonView nodepool) {
   SNP_LET(typeName, types_.nameOf(nodepool["instance-type"]["id"].text()));
   const std::string& group = cluster["default-security-group-id"].text();
-  return poolOf(nodepool, typeName,
-                std::ranges::count(options_.listedSecurityGroups, group) > 0 ? "" : group);
+  SNP_LET(pool, poolOf(nodepool, typeName,
+                       std::ranges::count(options_.listedSecurityGroups, group) > 0 ? "" : group));
+  for (const auto& key : options_.spelledDefaults)
+    pool.machines.fields.insert(pool.machines.openFields.extract(key));
+  return std::move(pool);
 }
 
 Result<std::vector<Pool>> Sks::pools() {

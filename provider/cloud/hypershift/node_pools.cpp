@@ -200,15 +200,23 @@ void NodePools::writeSize(int size, Json& object) const {
 }
 
 Result<Findings> NodePools::checkMachines(const PoolSpec& spec, JsonView /*cluster*/) {
+  Findings findings;
   const std::string image = textOf(spec, "/release/image");
   const auto runs = kubernetesOf(image.substr(image.rfind(':') + 1));
-  if (!runs || !spec.version || !runs->olderThan({spec.version->majorNumber, spec.version->minorNumber})) {
-    return Findings{};
+  if (runs && spec.version && runs->olderThan({spec.version->majorNumber, spec.version->minorNumber})) {
+    findings.push_back({Severity::blocker, "release-too-old", "pool " + spec.name,
+                        fmt::format("its release image runs Kubernetes {}, which is below version {}",
+                                    runs->text(), spec.version->text()),
+                        "Set a newer release image.", "hypershift.release.image"});
   }
-  return Findings{{Severity::blocker, "release-too-old", "pool " + spec.name,
-                   fmt::format("its release image runs Kubernetes {}, which is below version {}",
-                               runs->text(), spec.version->text()),
-                   "Set a newer release image.", "hypershift.release.image"}};
+  if (textOf(spec, "/platform/type") == "AWS" && textOf(spec, "/platform/aws/instanceProfile").empty()) {
+    findings.push_back({Severity::warning, "no-instance-profile", "pool " + spec.name,
+                        "it names no instance profile, so HyperShift takes <infra id>-worker-profile, and no "
+                        "node joins unless that exists",
+                        "The hypershift command creates <infra id>-worker: set that.",
+                        "hypershift.platform.aws.instanceProfile"});
+  }
+  return findings;
 }
 
 std::vector<std::string> NodePools::undeclarable(const Json& object) const {
@@ -222,7 +230,10 @@ std::vector<std::string> NodePools::undeclarable(const Json& object) const {
     const std::string pointer = "/spec/platform/kubevirt" + field;
     if (JsonView(object).at(pointer).json() == value) known.push_back({.inObject = pointer});
   }
-  return uncovered(known, object, "/spec/platform");
+  for (const char* field :
+       {"/clusterName", "/replicas", "/nodeLabels", "/taints", "/management/replace", "/management/inPlace"})
+    known.push_back({.inObject = inSpec(field)});
+  return uncovered(known, object, "/spec");
 }
 
 }  // namespace snp::hypershift

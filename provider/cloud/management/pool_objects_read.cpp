@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -11,6 +12,28 @@ namespace {
 
 // The management clusters that have held a pool. It moves with the pool, as under `clusterctl move`.
 constexpr const char* homesAnnotation = "/metadata/annotations/safenodepool~1management-clusters";
+
+// The labels and annotations of the pool's own object that neither we nor its controllers have set.
+std::vector<std::string> lostMetadata(JsonView object, const PoolSpec& spec) {
+  const auto isSetAgain = [&](std::string_view key) {
+    if (key.find("autoscaler-node-group-m") != std::string_view::npos) return spec.maxSize.has_value();
+    constexpr std::array prefixes{"safenodepool/",
+                                  "cluster.x-k8s.io/cluster-name",
+                                  "cluster.x-k8s.io/deployment-name",
+                                  "cluster.x-k8s.io/conversion-data",
+                                  "machinedeployment.clusters.x-k8s.io/",
+                                  "hypershift.openshift.io/nodePool",
+                                  "kubectl.kubernetes.io/"};
+    return std::ranges::any_of(prefixes, [&](const char* prefix) { return key.starts_with(prefix); });
+  };
+  std::vector<std::string> lost;
+  for (const auto& [map, noun] : {std::pair{"labels", "label"}, {"annotations", "annotation"}}) {
+    for (const auto& key : object["metadata"][map].keys()) {
+      if (!isSetAgain(key)) lost.push_back(fmt::format("{} {}", noun, key));
+    }
+  }
+  return lost;
+}
 
 }  // namespace
 
@@ -121,9 +144,10 @@ Result<Findings> PoolObjects::check(const PoolSpec& spec, const ExtraCapacity& e
   if (!cluster) return fail(cluster.error());
   SNP_LET(findings, checkMachines(spec, *cluster));
   if (extra.extraPools == 0) return findings;
-  if (findings.empty()) {
+  if (std::ranges::all_of(findings,
+                          [](const Finding& found) { return found.severity == Severity::warning; })) {
     SNP_LET(refusals, rehearseCreation(spec));
-    findings = std::move(refusals);
+    findings.insert(findings.begin(), refusals.begin(), refusals.end());
   }
   SNP_LET(losses, checkWhatIsLost(spec));
   std::ranges::move(losses, std::back_inserter(findings));
@@ -166,9 +190,10 @@ Result<Findings> PoolObjects::checkWhatIsLost(const PoolSpec& spec) {
       continue;
     std::vector<std::string> lost = undeclarable(object.json());
     for (auto& pointer : lost) pointer = join(split(pointer.substr(1), '/'), ".");
+    std::ranges::move(lostMetadata(object, spec), std::back_inserter(lost));
     if (lost.empty()) continue;
     findings.push_back({Severity::warning, "settings-not-carried", fmt::format("{} {}", kind_.name, name),
-                        fmt::format("a new pool will lack its {}", listSome(lost, 8)),
+                        fmt::format("a new pool will lack its {}", join(lost, ", ")),
                         "If they matter, keep the native resource and protect it with a NodePoolGuard.",
                         kind_.block});
   }

@@ -176,4 +176,12 @@ Pool SpecComparer::conformed(const Pool& pool) const {
   return wanted;
 }
 
+PoolSpec SpecComparer::withCarriedOver(const Pool& old) const {
+  Pool wanted = conformed(old);
+  PoolSpec spec = spec_;
+  spec.machines = std::move(wanted.machines);
+  spec.liveFields = std::move(wanted.liveFields);
+  return spec;
+}
+
 }  // namespace snp

@@ -35,6 +35,9 @@ class SpecComparer {
   std::string originOf(const PoolWithMachines& own) const;
   // The pool as the spec wants it, with all that the cloud stamped on.
   Pool conformed(const Pool& pool) const;
+  // The spec for a pool that replaces this one: with the labels and open and live fields that it has, and
+  // that no program has named.
+  PoolSpec withCarriedOver(const Pool& old) const;
 
  private:
   MachineTemplate formerlyDeclared(const Pool& pool) const;

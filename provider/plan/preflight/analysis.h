@@ -37,6 +37,7 @@ struct MovingWorkload {
   bool isGuardedByWebhook = false;
   std::string readinessRefusal;  // the server's words; empty if it has not refused
   std::string labelsRefusal;
+  bool dependsOnZone = false;  // and the new nodes' zones are not known
 };
 
 class Analysis {
@@ -76,6 +77,7 @@ void rehearse(Analysis& analysis);
 void checkUpdates(Analysis& analysis);
 void checkSurges(Analysis& analysis);
 
+void checkZones(Analysis& analysis);  // before checkRoom()
 void checkRoom(Analysis& analysis);
 void checkOrder(Analysis& analysis);
 void checkTemplates(Analysis& analysis);

@@ -90,7 +90,9 @@ std::vector<Taint> newTaints(const std::vector<const Node*>& old, const Expected
   return taints;
 }
 
-void applyForecast(Node& node, const NodeForecast& forecast) {
+void applyForecast(Node& node, NodeForecast forecast) {
+  const int64_t* usual = lookUp(forecast.usualPodLimits, valueOf(node.labels, keys::instanceType));
+  if (usual != nullptr && *usual != node.capacity["pods"]) forecast.capacity.erase("pods");
   for (const auto& [key, value] : forecast.labels) node.labels[key] = value;
   for (const auto& key : forecast.perPoolLabels) node.labels[key] = unknownValue;
   for (const auto& [name, amount] : forecast.capacity) {

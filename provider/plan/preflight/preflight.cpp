@@ -118,6 +118,7 @@ Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings
   rehearse(analysis);
   checkUpdates(analysis);
   checkSurges(analysis);
+  checkZones(analysis);
   checkRoom(analysis);
   checkOrder(analysis);
   checkTemplates(analysis);

@@ -258,6 +258,7 @@ class RoomCheck {
   void reportMisfit(const Replacements& alone) {
     const Pod& pod = *alone.pods[alone.placed];
     const Obstacle obstacle = alone.refusal.obstacle;
+    if (alone.entry->dependsOnZone && alone.refusal.isMismatch()) return;
     const std::string wayOn = wayPast(obstacle, *pod.spec, analysis_.input.expected);
     const Severity severity = isCertain(alone) ? Severity::blocker : Severity::warning;
     if (alone.placed == 0 || alone.refusal.isMismatch()) {

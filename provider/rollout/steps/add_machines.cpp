@@ -6,7 +6,7 @@ namespace snp {
 
 Result<std::string> addPool(PoolRun& pools, int size, Stage stage) {
   SNP_TRY(pools.run().awaitGoAhead());
-  PoolSpec spec = pools.request().spec;
+  PoolSpec spec = specForNewNodes(pools.request(), pools.inventory());
   spec.name = freeName(spec.name, pools.inventory().allPools, pools.request().lineage);
   spec.size = size;
   pools.run().phase(fmt::format("Creating pool {} with {}", spec.name, counted(size, "node")));
