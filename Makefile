@@ -18,8 +18,8 @@ NINJA = ninja -C $(BUILD) -j $(JOBS)
 CPP_FILES = $(shell find cmake provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
-.PHONY: build install dist tools configure unit test test-all test-clouds test-real simulate sanitize fuzz sdks \
-	demo demo-real bench reference lint format clean
+.PHONY: build install dist tools configure unit test test-all test-clouds test-cluster-api test-older test-real \
+	acceptance simulate sanitize fuzz sdks demo demo-real bench reference lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -46,13 +46,29 @@ unit: configure
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: tools build unit sanitize fuzz sdks test-real
-	scripts/tools.sh oldest_pulumi releases argo_rollouts
+test-all: tools build unit sanitize fuzz sdks test-cluster-api test-older test-real
+	scripts/tools.sh oldest_pulumi releases argo_rollouts aws_provider
 	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)
 
 test-clouds: tools build
 	$(PYTEST) -v tests/e2e/test_cloud_contract.py
+
+# The webhooks of the real controllers listen on every address, so they get a namespace too.
+test-cluster-api: tools build
+	scripts/tools.sh cluster_api
+	SAFENODEPOOL_BACKENDS=real_cluster_api $(ISOLATED) \
+		sh -c 'ip link set lo up && $(VENV)/pytest -v tests/e2e/test_cloud_contract.py'
+
+test-older: tools build
+	scripts/tools.sh older_kubernetes
+	for version in 1.29 1.32; do \
+		SAFENODEPOOL_KUBERNETES=$$version $(PYTEST) tests/e2e/test_replace.py tests/e2e/test_workloads*.py || exit; \
+	done
+
+# The only target that reaches a real cloud. It refuses until it is told to go ahead.
+acceptance: tools build
+	$(LAB) $(VENV)/python -m acceptance
 
 test-real: tools build
 	scripts/tools.sh real_nodes

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs what the build, the tests and the demo need, and links it into .tools/.
-# Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi] [prometheus]     (the default: all of these)
+# Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi] [prometheus] [egoscale]     (the default: all of these)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
 #        tools.sh [clang] [oldest_pulumi] [releases] [argo_rollouts]     (for `make test-all`)
+#        tools.sh [aws_provider] [cluster_api] [older_kubernetes]     (for `make test-all` too)
 #        tools.sh [real_nodes]     (for `make test-real` and `make demo-real`, after conda)
 set -euo pipefail
 
@@ -22,6 +23,10 @@ oldest_pulumi_version=3.125.0
 oldest_pulumi_yaml_version=1.11.1
 actionlint_version=1.7.12
 argo_rollouts_version=1.9.2
+egoscale_version=3.1.65
+cluster_api_version=1.13.6
+aws_provider_version=6.46.0
+older_kubernetes_versions=(1.29.4 1.32.3)
 # Each release's commit. tests/lab/releases.py lists the same versions.
 releases=(0.1=4e7ee68)
 
@@ -219,6 +224,57 @@ setup_argo_rollouts() {
   link "$cache/argo-rollouts-$argo_rollouts_version" "$root/.tools/argo-rollouts"
 }
 
+# Exoscale's Go client is newer than the OpenAPI document in its Python client.
+fill_egoscale() {
+  need go "fetch Exoscale's Go client, which the stand-in takes newer fields from"
+  local module=github.com/exoscale/egoscale/v3@v$egoscale_version
+  GOWORK=off go mod download "$module"
+  install -D -m 644 -t "$1" "$(go env GOMODCACHE)/$module"/{schemas,operations}.go
+}
+
+setup_egoscale() {
+  cached "$cache/egoscale-$egoscale_version" fill_egoscale
+  link "$cache/egoscale-$egoscale_version" "$root/.tools/egoscale"
+}
+
+fill_cluster_api() {
+  need go "build Cluster API's controllers"
+  say "building Cluster API $cluster_api_version (once; takes several minutes)"
+  local module=sigs.k8s.io/cluster-api@v$cluster_api_version part
+  export CGO_ENABLED=0 GOWORK=off GOGC=400
+  go mod download "$module"
+  cd "$(go env GOMODCACHE)/$module"
+  for part in core=. bootstrap=./bootstrap/kubeadm; do
+    go build -o "$1/${part%=*}/manager" -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' "${part#*=}" \
+      2> >(grep -v '^go: downloading' >&2)
+    install -D -m 644 -t "$1/${part%=*}/crds" "${part#*=}"/config/crd/bases/*.yaml
+    install -m 644 "${part#*=}/config/webhook/manifests.yaml" "$1/${part%=*}/webhooks.yaml"
+  done
+}
+
+setup_cluster_api() {
+  cached "$cache/cluster-api-$cluster_api_version" fill_cluster_api
+  link "$cache/cluster-api-$cluster_api_version" "$root/.tools/cluster-api"
+}
+
+fill_aws_provider() { conda_create "$1" "terraform-provider-aws=$aws_provider_version"; }
+
+setup_aws_provider() {
+  local dir=$cache/terraform-provider-aws-$aws_provider_version
+  cached "$dir" fill_aws_provider
+  link "$(dirname "$(find "$dir" -type f -name 'terraform-provider-aws_v*')")" "$root/.tools/aws-provider"
+}
+
+fill_older_kubernetes() { conda_create "$1" "kubernetes-server=${1##*-}"; }
+
+setup_older_kubernetes() {
+  local version
+  for version in "${older_kubernetes_versions[@]}"; do
+    cached "$cache/kubernetes-$version" fill_older_kubernetes
+    link "$cache/kubernetes-$version/bin" "$root/.tools/kubernetes-${version%.*}"
+  done
+}
+
 fill_guest() {
   need go "build the server that the real nodes' pods run"
   say "building the disk of the lab's real nodes (once; takes a few minutes)"
@@ -257,7 +313,7 @@ setup_releases() {
   done
 }
 
-(($#)) || set -- debian python conda terraform pulumi prometheus
+(($#)) || set -- debian python conda terraform pulumi prometheus egoscale
 mkdir -p "$cache" "$bin"
 for part; do
   declare -F "setup_$part" >/dev/null || { say "unknown part '$part'"; exit 2; }

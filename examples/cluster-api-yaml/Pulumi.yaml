@@ -15,6 +15,9 @@ config:
     type: integer
   machineTemplate: # to change the machines, create another template and name it here
     type: string
+  machineTemplateKind: # your infrastructure provider's, such as AWSMachineTemplate
+    type: string
+    default: DevMachineTemplate
 
 resources:
   workers:
@@ -27,7 +30,7 @@ resources:
         clusterName: ${clusterName}
         infrastructureRef:
           apiGroup: infrastructure.cluster.x-k8s.io
-          kind: DockerMachineTemplate
+          kind: ${machineTemplateKind}
           name: ${machineTemplate}
         bootstrap:
           configRef:

@@ -1,7 +1,8 @@
 # An Exoscale SKS node pool that is replaced with no failed request. Each stage has its own state:
 #
 #   tofu workspace select -or-create dev
-#   tofu apply -var-file=dev.tfvars -var cluster_id=<the id of your SKS cluster>
+#   tofu apply -var-file=dev.tfvars -var cluster_id=<the id of your SKS cluster> \
+#     -var 'security_group_ids=["<the group that your nodes share>"]'
 
 terraform {
   required_providers {
@@ -15,9 +16,10 @@ resource "safenodepool_pool" "workers" {
   version = var.kube_version
 
   exoscale = {
-    zone          = var.zone
-    cluster_id    = var.cluster_id
-    instance_type = var.instance_type
+    zone               = var.zone
+    cluster_id         = var.cluster_id
+    instance_type      = var.instance_type
+    security_group_ids = var.security_group_ids
   }
 
   rollout = {

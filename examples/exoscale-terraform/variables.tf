@@ -6,6 +6,12 @@ variable "cluster_id" {
   type = string
 }
 
+variable "security_group_ids" {
+  description = "Nodes reach each other only through these, unless the cluster has a default security group."
+  type        = list(string)
+  default     = null
+}
+
 variable "zone" {
   type    = string
   default = "ch-gva-2"

@@ -5,6 +5,11 @@ description: An Exoscale SKS node pool that is replaced with no failed request
 config:
   clusterId: # pulumi config set clusterId <the id of your SKS cluster>
     type: string
+  securityGroupIds: # pulumi config set --path 'securityGroupIds[0]' <the group that your nodes share>
+    type: array
+    items:
+      type: string
+    default: [] # right only if the cluster has a default security group
   zone:
     type: string
     default: ch-gva-2
@@ -36,6 +41,7 @@ resources:
         zone: ${zone}
         clusterId: ${clusterId}
         instanceType: ${instanceType}
+        securityGroupIds: ${securityGroupIds}
       rollout: # docs/production.md adds checks, a window and notifications
         soak: ${soak}
         steps: ${steps}

@@ -5,6 +5,11 @@ description: Three SKS clusters that take a new version in order, and not while 
 config:
   clusterId: # pulumi config set clusterId <the id of this stack's SKS cluster>
     type: string
+  securityGroupIds: # pulumi config set --path 'securityGroupIds[0]' <the group that your nodes share>
+    type: array
+    items:
+      type: string
+    default: [] # right only if the cluster has a default security group
   version: # write v1.30, since YAML reads a bare 1.30 as the number 1.3
     type: string
   size:
@@ -44,6 +49,7 @@ resources:
         zone: ch-gva-2
         clusterId: ${clusterId}
         instanceType: ${gate.triggers.instanceType}
+        securityGroupIds: ${securityGroupIds}
 
 outputs:
   kubeletVersion: ${workers.kubeletVersion}

@@ -10,6 +10,9 @@ config:
     type: string
   subnetId:
     type: string
+  instanceProfile: # `hypershift create cluster aws` names it <infra id>-worker
+    type: string
+    default: ""
   size:
     type: integer
   instanceType:
@@ -29,6 +32,7 @@ resources:
           type: AWS
           aws:
             instanceType: ${instanceType}
+            instanceProfile: ${instanceProfile}
             subnet:
               id: ${subnetId}
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from lab import workloads
-from lab.exoscale.model import SksCluster, instance_type, new_id
+from lab.exoscale.model import SksCluster, instance_type
 from lab.harness import QUICK_ROLLOUT, Lab
 from lab.pulumi import changes
 from lab.scene import Scene
@@ -53,7 +53,7 @@ def test_a_deleted_pool_is_made_again_with_or_without_a_refresh(lab: Lab, sks: S
 
 
 def test_what_the_cloud_stamps_on_is_no_drift_and_survives_updates(lab: Lab, sks: SksCluster) -> None:
-    own_group, sks.default_security_group = new_id(), new_id()
+    own_group = lab.cloud.add_security_group("web").id
     sks.version = "1.33.1"
     lab.cloud.stamped_labels = {"cloud.example/billing": "team-7"}
     scene = Scene(lab, sks, version="1.33.1", exoscale={"securityGroupIds": [own_group]})

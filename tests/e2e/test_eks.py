@@ -8,12 +8,14 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 
-from lab import terraform, workloads
+from lab import storage, terraform, workloads
 from lab.cluster import Cluster
 from lab.eks.api import ACCOUNT, OTHER_ACCOUNT, WEB_IDENTITY, Aws
 from lab.eks.groups import CLUSTER, LAUNCH_TEMPLATE, SUBNETS, Group
 from lab.eks.identity import REGION
+from lab.eks.instance_metadata import InstanceMetadata
 from lab.faults import Match
+from lab.findings import finding
 from lab.harness import QUICK_ROLLOUT, Lab
 from lab.pulumi import Stack, changes
 
@@ -202,3 +204,50 @@ def test_tofu_creates_replaces_and_destroys_a_node_group(lab: Lab, aws: Aws, clu
     module.assert_no_change()
     module.destroy()
     assert aws.groups.all == []
+
+
+def test_credentials_come_from_instance_metadata_on_loopback(
+    stack: Stack, aws: Aws, cluster: Cluster
+) -> None:
+    session = aws.keys.start_session(f"arn:aws:iam::{ACCOUNT}:role/runner")
+    with closing(InstanceMetadata(session, aws.tasks)) as metadata:
+        stack.env = aws.endpoints() | metadata.environment()
+        said = stack.up().output
+
+    assert only_group(aws, cluster)
+    assert {key.id for key in aws.keys.used} == {session.id}
+    assert session.secret not in said + str(stack.state())
+
+
+def test_the_image_suits_the_instance_type(stack: Stack, aws: Aws, cluster: Cluster) -> None:
+    for type_, image in ("m7g.large", "AL2023_ARM_64_STANDARD"), ("g5.xlarge", "AL2023_x86_64_NVIDIA"):
+        stack.configure(instanceType=type_, size=1)
+        stack.up()
+        assert only_group(aws, cluster).record.ami_type == image
+        assert not changes(stack.up("--refresh"))
+
+    stack.edit(eks={"amiType": "AL2023_ARM_64_STANDARD"})
+    assert "another processor" in finding(stack.preview(ok=False).output, "pool workers", "image-mismatch")
+    stack.edit(eks={"amiType": None, "releaseVersion": "1.32.3-20250101"})
+    assert "1.33" in finding(stack.preview(ok=False).output, "pool workers", "image-mismatch")
+
+
+def test_new_nodes_have_their_own_types_pod_limit(stack: Stack, aws: Aws, cluster: Cluster) -> None:
+    stack.up()
+    cluster.deploy(workloads.deployment("many", 24, cpu="10m", memory="16Mi"))
+
+    stack.configure(instanceType="t3.small")  # 2 nodes of 11 pods
+    assert "[no-room]" in stack.preview(ok=False).output
+    stack.configure(instanceType="m6i.xlarge", size=1)  # 1 node of 58, where an old one takes 17
+    assert "[no-room]" not in stack.preview().output
+
+
+def test_the_zone_of_a_lone_new_node_is_not_guessed(stack: Stack, aws: Aws, cluster: Cluster) -> None:
+    stack.up()
+    disk = storage.disk("data", ("topology.kubernetes.io/zone", SUBNETS["subnet-0a"]))
+    cluster.deploy(*disk, workloads.stateful_set("db", pod_spec=storage.mounting("data")))
+
+    stack.configure(instanceType="m6i.large")
+    assert "zone-unknown" not in stack.preview().output
+    stack.configure(size=1)
+    assert SUBNETS["subnet-0a"] in finding(stack.preview().output, "db", "zone-unknown")

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from lab.exoscale.model import SksCluster, new_id
+from lab.exoscale.model import SksCluster
 from lab.harness import Lab
 from lab.pulumi import changes
 from lab.scene import Scene, error_of
@@ -136,7 +136,7 @@ def test_every_form_of_exoscale_toml_signs_requests(lab: Lab, sks: SksCluster) -
 
 
 def test_other_spellings_and_spelled_out_defaults_roll_nothing(lab: Lab, sks: SksCluster) -> None:
-    groups = [new_id(), new_id()]
+    groups = [lab.cloud.add_security_group(name).id for name in "ab"]
     taints = [{"key": key, "value": "1", "effect": "PreferNoSchedule"} for key in "ab"]
     scene = Scene(
         lab,

@@ -71,7 +71,6 @@ def test_the_official_client_takes_a_pool_through_its_life(
 
 def test_catalogue_calls_follow_the_document(client: Any, cloud: Exoscale, sks: SksCluster) -> None:
     group = cloud.add_anti_affinity_group("apart")
-    sks.default_security_group = "5ec00000-0000-4000-8000-000000000001"
     cloud.stamped_labels = {"billing": "lab"}
     cloud.add_pool(sks, "web", 1, fields={"anti-affinity-groups": [{"id": group}]})
 

@@ -9,7 +9,7 @@ from lab.pulumi import changes
 
 def test_the_fields_reach_the_cloud_and_are_no_drift(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:
     group = lab.cloud.add_anti_affinity_group("apart")
-    security_group, network, target = new_id(), new_id(), new_id()
+    security_group, network, target = lab.cloud.add_security_group("web").id, new_id(), new_id()
     stack = lab.stack(
         sks,
         labels={"role": "web"},
@@ -33,7 +33,7 @@ def test_the_fields_reach_the_cloud_and_are_no_drift(lab: Lab, sks: SksCluster, 
     expected = {
         "disk-size": 80,
         "anti-affinity-groups": [{"id": group}],
-        "security-groups": [{"id": security_group}],
+        "security-groups": [{"id": security_group}, {"id": sks.default_security_group}],
         "private-networks": [{"id": network}],
         "deploy-target": {"id": target},
         "description": "the web tier",

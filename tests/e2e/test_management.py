@@ -9,6 +9,7 @@ import pytest
 from lab import workloads
 from lab.backends import cluster_api, hypershift
 from lab.faults import Match
+from lab.findings import finding
 from lab.harness import QUICK_ROLLOUT, Lab
 from lab.loop import Json
 from lab.management.controller import Controller
@@ -126,7 +127,7 @@ def test_what_cluster_api_cannot_do_is_refused(backend: Adapter, stack: Stack) -
     stack.configure(machineTemplate="mistyped")
     assert "rolling is not safe here" in stack.up(ok=False).output
     stack.edit(rollout={"strategy": "auto"})
-    assert "DockerMachineTemplate mistyped" in stack.up(ok=False).output
+    assert "DevMachineTemplate mistyped" in stack.up(ok=False).output
 
     assert backend.writes() == before
 
@@ -213,3 +214,22 @@ def test_another_management_cluster_is_never_read_as_deleted(
 
     assert stack.resources()
     assert backend.pools() == pools
+
+
+@on("cluster_api")
+def test_a_version_below_the_control_planes_minor_still_gets_machines(
+    backend: cluster_api.Adapter, stack: Stack
+) -> None:
+    backend.upgrade_control_plane("v1.34.3")
+    stack.configure(version="v1.33.4")
+
+    stack.up()
+
+    assert stack.outputs()["kubeletVersion"] == "1.34.3"
+
+
+@on("hypershift")
+def test_a_pool_with_no_instance_profile_is_warned_of(backend: Adapter, stack: Stack) -> None:
+    assert "no-instance-profile" not in stack.preview().output
+    stack.configure(instanceProfile="")
+    assert finding(stack.preview().output, "pool workers", "no-instance-profile")

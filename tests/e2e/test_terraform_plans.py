@@ -7,14 +7,14 @@ import pytest
 
 from lab import workloads
 from lab.cluster import Cluster
-from lab.exoscale.model import SksCluster, new_id
+from lab.exoscale.model import SksCluster
 from lab.harness import Lab, assert_settled
 from lab.paths import ROOT, product_dir
 from lab.terraform import POOL, Module, said
 
 
 def test_spellings_stay_and_only_real_drift_shows(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:
-    groups = sorted([new_id(), new_id()], reverse=True)
+    groups = sorted((lab.cloud.add_security_group(name).id for name in "ab"), reverse=True)
     module = Module.of_pool(
         lab,
         sks,

@@ -35,6 +35,7 @@ class ApiProxy(Faults):
         super().__init__(_status)
         # Judges Authorization headers in the API server's place, as a cloud's authenticator does.
         self.accepts_token: Callable[[str], bool] | None = None
+        self.bystander = ""  # requests whose User-Agent holds this pass unlogged and unharmed
         self._plane = plane
         self._sessions: dict[tuple[str | None, tuple[str, ...]], aiohttp.ClientSession] = {}
         self._watches: dict[asyncio.Future[WatchFault], str] = {}
@@ -69,6 +70,8 @@ class ApiProxy(Faults):
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         certificate = request.get_extra_info("peercert") or {}
+        if self.bystander and self.bystander in request.headers.get("User-Agent", ""):
+            return await self._forward(request, certificate)
         return await self.handle(request, lambda: self._forward(request, certificate))
 
     def _session_for(self, certificate: Json) -> aiohttp.ClientSession:
@@ -115,8 +118,9 @@ class ApiProxy(Faults):
         self, request: web.BaseRequest, reply: aiohttp.ClientResponse, response: web.StreamResponse
     ) -> web.StreamResponse:
         async def copy() -> None:
-            async for line in reply.content:
-                await response.write(line)
+            has_lines = reply.content_type == "application/json"
+            async for part in reply.content if has_lines else reply.content.iter_any():
+                await response.write(part)
 
         await response.prepare(request)
         order: asyncio.Future[WatchFault] = asyncio.get_running_loop().create_future()

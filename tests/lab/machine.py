@@ -1,5 +1,6 @@
 """A simulated machine: what a cloud hands to a kubelet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from lab.loop import Json
@@ -38,7 +39,12 @@ class Machine:
     taints: list[Json] = field(default_factory=list)
     max_pods: int = 110
     disk_gib: int = 50
+    security_groups: list[str] | None = None  # None: its network is not simulated, and everyone admits it
+    admits: Callable[["Machine"], bool] = lambda _: True  # the traffic of that machine's pods
     behaviour: Behaviour = field(default_factory=Behaviour)
     joined: bool = False
     alive: bool = True
     stopped_at: float | None = None
+
+    def talks_with(self, other: "Machine") -> bool:
+        return other is self or (self.admits(other) and other.admits(self))

@@ -1,4 +1,4 @@
-"""What stands around a steered rollout: a real Prometheus, and a server that takes hooks and notifications."""
+"""A real Prometheus, and a server that takes hooks and notifications."""
 
 import json
 import socket

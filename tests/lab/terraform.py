@@ -10,7 +10,7 @@ from typing import Any
 from lab.exoscale.model import SksCluster
 from lab.harness import Lab
 from lab.loop import Json
-from lab.paths import EXAMPLES, product_dir, tool
+from lab.paths import EXAMPLES, TOOLS, product_dir, tool
 from lab.process import Run
 from lab.pulumi import merged, sealed_environment
 
@@ -75,6 +75,12 @@ class Module:
 
     def use_product(self, folder: Path) -> None:
         self._install(f'dev_overrides {{ "{SOURCE}" = "{folder}" }}')
+
+    def use_aws_provider(self) -> None:
+        """The real one, beside ours."""
+        folder = TOOLS.with_name("aws-provider")
+        assert folder.exists(), f"{folder} is missing: run `scripts/tools.sh aws_provider`"
+        self._install(f'dev_overrides {{\n"{SOURCE}" = "{product_dir()}"\n"hashicorp/aws" = "{folder}"\n}}')
 
     def install_from_mirror(self, archive: Path) -> None:
         """Instead of `dev_overrides`."""

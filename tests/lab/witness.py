@@ -64,6 +64,7 @@ class Witness:
         self._cluster = cluster
         self._report = Report()
         self._ready: defaultdict[str, set[str]] = defaultdict(set)
+        self._senders: list[str] = []
 
     @on_loop
     def __enter__(self) -> Report:
@@ -106,12 +107,13 @@ class Witness:
     async def _send(self, services: list[str]) -> None:
         report = self._report
         while True:
+            self._senders = [m.name for m in self._cluster.nodes.machines.values() if m.alive and m.joined]
             for _ in range(_REQUESTS_PER_TICK):
                 for service in services:
-                    self._record(service, self._ask(service, report.requests[service]))
+                    self._record(service, self._ask_from_any_node(service, report.requests[service]))
                 for balancer in self._cluster.balancers:
                     route = f"balancer:{balancer.service}"
-                    self._record(route, self._ask_through(balancer, report.requests[route]))
+                    self._record(route, ask_through(self._cluster, balancer, report.requests[route]))
             for workload in report.ready_before:
                 self._count(workload)
             alive = sum(machine.alive for machine in self._cluster.nodes.machines.values())
@@ -123,20 +125,33 @@ class Witness:
         if failure:
             self._report.failures.append(Failure(round(time.monotonic() - self._began, 2), route, failure))
 
-    def _ask(self, service: str, turn: int, node: str | None = None) -> str | None:
-        targets = self._cluster.proxy.targets(service, node)
-        if not targets:
-            return f"no endpoint on {node}" if node else "no endpoint"
-        target = targets[turn % len(targets)]
-        return None if self._cluster.pods.answers(target.pod_uid) else f"{target.pod} does not answer"
+    def _ask_from_any_node(self, service: str, turn: int) -> str | None:
+        if not self._senders:
+            return "no endpoint"
+        lap, index = divmod(turn, len(self._senders))
+        return ask(self._cluster, service, lap + index, self._senders[index])
 
-    def _ask_through(self, balancer: Balancer, turn: int) -> str | None:
-        nodes = balancer.healthy_nodes()
-        if not nodes:
-            return "no healthy member"
-        lap, index = divmod(turn, len(nodes))
-        node = nodes[index]
-        if not self._cluster.nodes.machines[node].alive:
-            return f"member {node} is gone"
-        local = self._cluster.proxy.is_local(balancer.service)
-        return self._ask(balancer.service, lap + index, node if local else None)
+
+def ask(cluster: Cluster, service: str, turn: int, sender: str, local: bool = False) -> str | None:
+    """One request from a node. Gives the cause if it fails."""
+    targets = cluster.proxy.targets(service, sender if local else None)
+    if not targets:
+        return f"no endpoint on {sender}" if local else "no endpoint"
+    target = targets[turn % len(targets)]
+    if not cluster.pods.answers(target.pod_uid):
+        return f"{target.pod} does not answer"
+    machines = cluster.nodes.machines
+    return (
+        None if machines[sender].talks_with(machines[target.node]) else f"{sender} cannot reach {target.node}"
+    )
+
+
+def ask_through(cluster: Cluster, balancer: Balancer, turn: int) -> str | None:
+    nodes = balancer.healthy_nodes()
+    if not nodes:
+        return "no healthy member"
+    lap, index = divmod(turn, len(nodes))
+    node = nodes[index]
+    if not cluster.nodes.machines[node].alive:
+        return f"member {node} is gone"
+    return ask(cluster, balancer.service, lap + index, node, cluster.proxy.is_local(balancer.service))

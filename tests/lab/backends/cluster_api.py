@@ -10,7 +10,7 @@ from lab.management.controller import CLUSTER, Controller
 INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io"
 BOOTSTRAP = "bootstrap.cluster.x-k8s.io"
 CONTROL_PLANE = "controlplane.cluster.x-k8s.io"
-_TEMPLATES = ("workers-small", "workers-medium", "workers-large", "workers-huge")
+TEMPLATES = ("workers-small", "workers-medium", "workers-large", "workers-huge")
 _REACHES_NODES = re.compile(
     r"(node-role\.kubernetes\.io|(.*\.)?(node-restriction\.kubernetes\.io|node\.cluster\.x-k8s\.io))(/|$)"
 )
@@ -21,6 +21,8 @@ class Adapter(Controller):
     kind = "MachineDeployment"
     api_version = "cluster.x-k8s.io/v1beta2"
     namespace = machine_namespace = "fleet"
+    control_plane_kind = "KubeadmControlPlane"
+    control_plane_version = "v1.33.4"
 
     def set_up(self) -> None:
         self._version = version = self.api_version.split("/")[1]
@@ -28,13 +30,13 @@ class Adapter(Controller):
             self.cluster.kube,
             dict.fromkeys(("Cluster", "MachineDeployment", "Machine"), self.api_version)
             | {
-                "DockerMachineTemplate": f"{INFRASTRUCTURE}/{version}",
+                "DevMachineTemplate": f"{INFRASTRUCTURE}/{version}",
                 "KubeadmConfigTemplate": f"{BOOTSTRAP}/{version}",
                 "KubeadmControlPlane": f"{CONTROL_PLANE}/{version}",
             },
         )
-        for name in _TEMPLATES:
-            self.create(f"{INFRASTRUCTURE}/{version}", "DockerMachineTemplate", name)
+        for name in TEMPLATES:
+            self.create(f"{INFRASTRUCTURE}/{version}", "DevMachineTemplate", name)
         self.create(f"{BOOTSTRAP}/{version}", "KubeadmConfigTemplate", "workers")
         self.create(
             f"{CONTROL_PLANE}/{version}", "KubeadmControlPlane", CLUSTER, status={"version": "v1.33.4"}
@@ -44,8 +46,15 @@ class Adapter(Controller):
         self.publish_kubeconfig(f"{CLUSTER}-kubeconfig", "value")
 
     def upgrade_control_plane(self, version: str) -> None:
-        path = path_of("KubeadmControlPlane", CLUSTER, self.namespace, f"{CONTROL_PLANE}/{self._version}")
+        self.control_plane_version = version
+        path = path_of(self.control_plane_kind, CLUSTER, self.namespace, f"{CONTROL_PLANE}/{self._version}")
+        self.cluster.kube.call("PATCH", path, {"spec": {"version": version}})
         self.cluster.kube.call("PATCH", path + "/status", {"status": {"version": version}})
+
+    def makes_machines(self, pool: Json) -> bool:
+        """The MachineSet's preflight: kubeadm joins only with the control plane's minor version."""
+        version: str = pool["spec"]["template"]["spec"]["version"]
+        return version.split(".")[:2] == self.control_plane_version.split(".")[:2]
 
     def stamps(self, pool: Json) -> Json:
         ours = {"cluster.x-k8s.io/cluster-name": CLUSTER}
@@ -88,17 +97,17 @@ class Adapter(Controller):
         return {key: value for key, value in labels.items() if _REACHES_NODES.match(key)}, taints
 
     def config(self) -> Json:
-        return {"namespace": self.namespace, "clusterName": CLUSTER, "machineTemplate": _TEMPLATES[0]}
+        return {"namespace": self.namespace, "clusterName": CLUSTER, "machineTemplate": TEMPLATES[0]}
 
     def other_machines(self, turn: int) -> Json:
-        return {"machineTemplate": _TEMPLATES[turn + 1]}
+        return {"machineTemplate": TEMPLATES[turn + 1]}
 
     def native_spec(self, size: int) -> Json:
         machine = {
             "clusterName": CLUSTER,
             "version": "v1.33.4",
             "bootstrap": {"configRef": self.reference(BOOTSTRAP, "KubeadmConfigTemplate", "workers")},
-            "infrastructureRef": self.reference(INFRASTRUCTURE, "DockerMachineTemplate", _TEMPLATES[0]),
+            "infrastructureRef": self.reference(INFRASTRUCTURE, "DevMachineTemplate", TEMPLATES[0]),
         }
         return {"replicas": size, "selector": {}, "template": {"spec": machine}}
 

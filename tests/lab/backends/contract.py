@@ -5,6 +5,7 @@ a stack `dev`, a config value `size`, and a resource `workers` whose pool takes 
 """
 
 import importlib
+import os
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,7 +14,8 @@ from lab.faults import Call
 from lab.harness import Lab
 from lab.loop import Json
 
-NAMES = ("exoscale", "eks", "cluster_api", "hypershift")
+# `make test-cluster-api` names real_cluster_api, which needs a network namespace.
+NAMES = os.environ.get("SAFENODEPOOL_BACKENDS", "exoscale eks cluster_api hypershift").split()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ RELEASE = "registry.example.com/ocp-release:{}-multi"
 _NODE_POOL = "hypershift.openshift.io/nodePool"
 _TYPES = ("m6i.large", "m6i.xlarge", "m7i.large", "m7i.xlarge")
 _SUBNET = "subnet-0123456789abcdef0"
-_OWNED = {"key": f"kubernetes.io/cluster/{CLUSTER}-x7k2p", "value": "owned"}
+_INFRA_ID = f"{CLUSTER}-x7k2p"
+_PROFILE = f"{_INFRA_ID}-worker"  # the only one that `hypershift create` makes
+_OWNED = {"key": f"kubernetes.io/cluster/{_INFRA_ID}", "value": "owned"}
 
 
 class Adapter(Controller):
@@ -41,6 +43,10 @@ class Adapter(Controller):
             added["platform"] = {"aws": {"resourceTags": [*_declared_tags(spec), _OWNED]}}
         return {"metadata": {"annotations": {_NODE_POOL + "CurrentConfig": "5d41402a"}}, "spec": added}
 
+    def makes_machines(self, pool: Json) -> bool:
+        aws = pool["spec"]["platform"].get("aws")
+        return aws is None or aws.get("instanceProfile", f"{_INFRA_ID}-worker-profile") == _PROFILE
+
     def template(self, pool: Json) -> Json:
         spec = pool["spec"]
         aws = spec["platform"].get("aws", {}) | {"resourceTags": _declared_tags(spec)}
@@ -58,17 +64,19 @@ class Adapter(Controller):
 
     def config(self) -> Json:
         image = RELEASE.format("4.20.8")
-        return {"clusterName": CLUSTER, "releaseImage": image, "subnetId": _SUBNET, "instanceType": _TYPES[0]}
+        aws = {"subnetId": _SUBNET, "instanceType": _TYPES[0], "instanceProfile": _PROFILE}
+        return {"clusterName": CLUSTER, "releaseImage": image, **aws}
 
     def other_machines(self, turn: int) -> Json:
         return {"instanceType": _TYPES[turn + 1]}
 
     def native_spec(self, size: int) -> Json:
+        aws = {"instanceType": _TYPES[0], "subnet": {"id": _SUBNET}, "instanceProfile": _PROFILE}
         return {
             "replicas": size,
             "release": {"image": self.config()["releaseImage"]},
             "management": {"upgradeType": "Replace"},
-            "platform": {"type": "AWS", "aws": {"instanceType": _TYPES[0], "subnet": {"id": _SUBNET}}},
+            "platform": {"type": "AWS", "aws": aws},
         }
 
     def add_native_pool(self, name: str, size: int) -> str:

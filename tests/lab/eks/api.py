@@ -14,8 +14,9 @@ from moto.core.exceptions import ServiceException
 
 from lab.cluster import Cluster
 from lab.eks import spec
-from lab.eks.groups import CLUSTER, INSTANCE_TYPES, SUBNETS, Groups
-from lab.eks.identity import REGION, Key, Keys
+from lab.eks.groups import CLUSTER, SUBNETS, Groups
+from lab.eks.identity import Key, Keys
+from lab.eks.instance_types import instance_type
 from lab.eks.spec import Refusal, Violation
 from lab.faults import Faults
 from lab.http_server import serve
@@ -121,13 +122,14 @@ class Aws:
     def _result(self, name: str, given: Json, key: Key) -> Json:
         match name:
             case "GetCallerIdentity":
-                return {"Account": key.account}
+                return {"Account": key.account, "Arn": f"arn:aws:iam::{key.account}:user/lab"}
             case "AssumeRole":
                 return self._session(given["RoleArn"])
             case "DescribeAutoScalingGroups":
                 return {"AutoScalingGroups": {"member": self._scaling_groups(key, given)}}
             case "DescribeInstanceTypes":
-                return {"instanceTypeSet": {"item": [_type(type_) for type_ in given["InstanceTypes"]]}}
+                types = [instance_type(type_).view() for type_ in given["InstanceTypes"]]
+                return {"instanceTypeSet": {"item": types}}
             case "DescribeSubnets":
                 return {"subnetSet": {"item": [_subnet(id_) for id_ in given["SubnetIds"]]}}
         raise Violation(f"the stand-in lacks {name}")
@@ -150,18 +152,6 @@ class Aws:
             for group in self._accounts[key.account].all
             if group.scaling_group in given["AutoScalingGroupNames"]
         ]
-
-
-def _type(name: str) -> Json:
-    if name not in INSTANCE_TYPES:
-        raise Refusal(400, "InvalidInstanceType", f"No such instance type in {REGION}: {name}")
-    cpus, gib = INSTANCE_TYPES[name]
-    return {
-        "instanceType": name,
-        "vCpuInfo": {"defaultVCpus": cpus},
-        "memoryInfo": {"sizeInMiB": gib * 1024},
-        "processorInfo": {"supportedArchitectures": {"item": ["x86_64"]}},
-    }
 
 
 def _subnet(id_: str) -> Json:

@@ -14,6 +14,7 @@ from moto.eks.models import EKSBackend, Nodegroup
 
 from lab.cluster import Cluster
 from lab.eks.identity import REGION
+from lab.eks.instance_types import instance_type
 from lab.eks.spec import Refusal, model
 from lab.loop import Json, Tasks, on_loop
 from lab.machine import Machine
@@ -23,7 +24,6 @@ sys.modules["moto.ec2.models"] = None  # type: ignore[assignment]
 
 CLUSTER = "dev"
 SUBNETS = {"subnet-0a": REGION + "a", "subnet-0b": REGION + "b"}
-INSTANCE_TYPES = {"t3.medium": (2, 4), "m6i.large": (2, 8), "m6i.xlarge": (4, 16), "m6i.2xlarge": (8, 32)}
 LAUNCH_TEMPLATE = {"id": "lt-0123456789abcdef0", "name": "nodes"}
 _EFFECTS = {"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
 _PAGE = 1  # so that every list of two is paged
@@ -98,6 +98,7 @@ class Groups:
             "ami_type": "AL2023_x86_64_STANDARD",
             "release_version": f"{self.version}.3-20260101",
         }
+        _check_image(defaults | given, self.version)
         record = self.moto.create_nodegroup(**defaults | given, version=self.version)
         record.update_config, record.node_repair_config = update, repair
         # moto invents these, where EKS leaves them out.
@@ -198,15 +199,26 @@ def _check_bounds(scaling: Json) -> None:
         raise Refusal(400, "InvalidParameterException", f"The desired size is out of bounds: {scaling}")
 
 
+def _check_image(given: Json, version: str) -> None:
+    image, release = given["ami_type"], given["release_version"]
+    for name in given.get("instance_types", ()):
+        if image != "CUSTOM" and instance_type(name).arm != ("ARM_64" in image):
+            raise Refusal(400, "InvalidParameterException", f"{name} does not suit the amiType {image}")
+    if image.startswith("AL2") and not release.startswith(version + "."):
+        raise Refusal(400, "InvalidParameterException", f"Release {release} is not for Kubernetes {version}")
+
+
 def _plain(value: Any) -> Any:
     return int(value.timestamp()) if isinstance(value, datetime) else value
 
 
 def _machine(group: Group, number: int) -> Machine:
     record, id_ = group.record, "i-0" + secrets.token_hex(8)
-    zone = SUBNETS[record.subnets[len(group.machines) % len(record.subnets)]]
-    cpus, gib = INSTANCE_TYPES[record.instance_types[0]]
+    # Zones are kept even, but nothing promises that the first subnet comes first.
+    zone = SUBNETS[record.subnets[-1 - len(group.machines) % len(record.subnets)]]
+    type_ = instance_type(record.instance_types[0])
     labels = {
+        **dict.fromkeys(("kubernetes.io/arch", "beta.kubernetes.io/arch"), "arm64" if type_.arm else "amd64"),
         "eks.amazonaws.com/nodegroup": group.name,
         "eks.amazonaws.com/capacityType": record.capacity_type,
         "node.kubernetes.io/instance-type": record.instance_types[0],
@@ -218,8 +230,9 @@ def _machine(group: Group, number: int) -> Machine:
         name=f"ip-10-0-0-{number}.{REGION}.compute.internal",
         provider_id=f"aws:///{zone}/{id_}",
         kubelet_version=f"v{record.version}.3-eks-113cf36",
-        cpus=cpus,
-        memory=gib << 30,
+        cpus=type_.cpus,
+        memory=type_.gib << 30,
+        max_pods=type_.max_pods,
         address=f"10.0.0.{number}",
         labels=labels | record.labels,
         taints=[taint | {"effect": _EFFECTS[taint["effect"]]} for taint in record.taints],

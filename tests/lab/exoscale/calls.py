@@ -155,6 +155,11 @@ class Calls:
         instances = [{"id": member.machine.id} for member in members]
         return {"id": id_, "name": self.account.anti_affinity_groups[id_], "instances": instances}
 
+    def get_security_group(self, id_: str) -> Json:
+        if id_ not in self.account.security_groups:
+            raise Refusal(404, "Security group not found")
+        return self.account.security_groups[id_].view()
+
     def list_load_balancers(self) -> Json:
         return {"load-balancers": [balancer.view() for balancer in self._balancers()]}
 

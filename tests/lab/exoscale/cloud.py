@@ -24,6 +24,7 @@ from lab.exoscale.model import (
     new_id,
     newest_patch,
 )
+from lab.exoscale.security_groups import SecurityGroup, admit_pod_traffic
 from lab.kube import path_of
 from lab.loop import Json, Tasks, on_loop, wait_until
 from lab.machine import Machine
@@ -79,10 +80,18 @@ class Cloud:
         zone: str = ZONES[0],
         account: Account | None = None,
     ) -> SksCluster:
-        self.clusters.append(
-            SksCluster(name, zone, newest_patch(version), account or self.account, kubernetes)
-        )
+        """It has opted in to a default security group, which all of its pools get."""
+        account = account or self.account
+        group = self.add_security_group(name, account)
+        group.admit_nodes_of(group)
+        self.clusters.append(SksCluster(name, zone, newest_patch(version), account, kubernetes, group.id))
         return self.clusters[-1]
+
+    def add_security_group(self, name: str, account: Account | None = None) -> SecurityGroup:
+        """With no rule yet."""
+        group = SecurityGroup(name)
+        (account or self.account).security_groups[group.id] = group
+        return group
 
     def add_anti_affinity_group(self, name: str, account: Account | None = None) -> str:
         group = new_id()
@@ -255,6 +264,9 @@ class Cloud:
         for group in settings["anti-affinity-groups"]:
             if group.get("id") not in pool.cluster.account.anti_affinity_groups:
                 raise Refusal(404, "Anti-affinity group not found")
+        for group in settings["security-groups"]:
+            if group.get("id") not in pool.cluster.account.security_groups:
+                raise Refusal(404, "Security group not found")
         default = pool.cluster.default_security_group
         if default and {"id": default} not in settings["security-groups"]:
             settings["security-groups"] = [*settings["security-groups"], {"id": default}]
@@ -344,6 +356,12 @@ def _machine(pool: Pool, address: str) -> Machine:
         "topology.kubernetes.io/region": zone,
         "topology.kubernetes.io/zone": zone,
     }
+    groups = [pool.cluster.account.security_groups[group["id"]] for group in settings["security-groups"]]
+
+    def admits(sender: Machine) -> bool:
+        theirs = sender.security_groups
+        return theirs is None or admit_pod_traffic(groups, theirs, sender.address)
+
     return Machine(
         id=id_,
         name=f"{settings['instance-prefix']}-{pool.instance_pool_id[:5]}-{suffix}",
@@ -356,4 +374,6 @@ def _machine(pool: Pool, address: str) -> Machine:
         taints=[{"key": key, **taint} for key, taint in settings["taints"].items()],
         max_pods=settings.get("kubelet-max-pods", 110),
         disk_gib=settings["disk-size"],
+        security_groups=[group.id for group in groups],
+        admits=admits,
     )

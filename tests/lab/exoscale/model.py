@@ -6,6 +6,7 @@ import uuid
 from dataclasses import dataclass, field
 
 from lab.cluster import Cluster
+from lab.exoscale.security_groups import SecurityGroup
 from lab.loop import Json, timestamp
 from lab.machine import Machine
 
@@ -78,6 +79,7 @@ class Account:
     instance_quota: int = 100  # -1: unlimited
     forbidden: set[str] = field(default_factory=set)  # operation ids that its IAM role denies
     anti_affinity_groups: dict[str, str] = field(default_factory=dict)  # id to name
+    security_groups: dict[str, SecurityGroup] = field(default_factory=dict)  # by id
 
 
 @dataclass(eq=False)
@@ -131,7 +133,8 @@ class Pool:
 
     @property
     def template_id(self) -> str:
-        return str(uuid.uuid5(uuid.NAMESPACE_OID, self.version))
+        pinned = self.settings.get("template", {}).get("id")
+        return str(pinned or uuid.uuid5(uuid.NAMESPACE_OID, self.version))
 
     def view(self) -> Json:
         return self.settings | {
@@ -140,6 +143,7 @@ class Pool:
             "size": self.size,
             "version": self.version,
             "template": {"id": self.template_id},
+            "template-selection": "pinned" if "template" in self.settings else "auto",
             "instance-pool": {"id": self.instance_pool_id},
             "created-at": self.created_at,
         }
@@ -173,6 +177,7 @@ class SksCluster:
     account: Account
     kubernetes: Cluster = field(repr=False)
     default_security_group: str | None = None
+    has_empty_pool_list: bool = True  # the vendor does not say whether `nodepools` is always there
     state: str = "running"
     id: str = field(default_factory=new_id)
     pools: list[Pool] = field(default_factory=list)
@@ -189,5 +194,8 @@ class SksCluster:
             "addons": ["exoscale-cloud-controller"],
             "endpoint": self.kubernetes.url,
             "default-security-group-id": self.default_security_group,
-            "nodepools": [pool.view() for pool in self.pools],
-        }
+        } | (
+            {"nodepools": [pool.view() for pool in self.pools]}
+            if self.pools or self.has_empty_pool_list
+            else {}
+        )

@@ -1,4 +1,4 @@
-"""Routes and validates by the vendor's own OpenAPI document."""
+"""Routes and validates by the vendor's own OpenAPI document, and the newer fields of its Go client."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from typing import Any
 
 from jsonschema import Draft4Validator, FormatChecker
 
+from lab.exoscale import go_client
 from lab.loop import Json
 
 
@@ -28,8 +29,18 @@ def _strict(node: Any) -> Any:
 
 @cache
 def _document() -> Json:
-    document: Json = _strict(json.loads(files("exoscale").joinpath("openapi.json").read_text()))
-    return document
+    document = json.loads(files("exoscale").joinpath("openapi.json").read_text())
+
+    def body(path: str, method: str) -> Any:
+        return document["paths"][path][method]["requestBody"]["content"]["application/json"]["schema"]
+
+    for struct, schema in (
+        ("SKSNodepool", document["components"]["schemas"]["sks-nodepool"]),
+        ("CreateSKSNodepoolRequest", body("/sks-cluster/{id}/nodepool", "post")),
+        ("UpdateSKSNodepoolRequest", body("/sks-cluster/{id}/nodepool/{sks-nodepool-id}", "put")),
+    ):
+        schema["properties"] |= go_client.fields_of(struct, schema["properties"])
+    return dict(_strict(document))
 
 
 def _problems(part: Json, value: Any) -> list[str]:

@@ -71,6 +71,10 @@ class Controller(ABC):
     def node_settings(self, pool: Json) -> tuple[dict[str, str], list[Json]]:
         """The labels and taints that a Node is given after it has joined."""
 
+    def makes_machines(self, pool: Json) -> bool:
+        """False where the real controller would wait, or its machines would never start."""
+        return True
+
     def path(self, name: str = "") -> str:
         return path_of(self.kind, name, self.namespace, self.api_version)
 
@@ -145,7 +149,7 @@ class Controller(ABC):
         )
         if wanted < len(members):
             self._misdeeds.add(f"{name} was scaled down, so the controller would choose which machines go")
-        while len(members) < wanted:
+        while len(members) < wanted and self.makes_machines(pool):
             members.append(await self._add(pool))
 
     def _machine_path(self, name: str = "") -> str:

@@ -33,7 +33,7 @@ def _minimal(group: str, version: str, kind: str, plural: str) -> Json:
     }
 
 
-def install(kube: Kube, kinds: dict[str, str]) -> None:
+def install(kube: Kube, kinds: dict[str, str], labels: dict[str, str] | None = None) -> None:
     """Serves each kind in just the given API version, since the lab has no conversion webhook."""
     for kind, api_version in kinds.items():
         group, version = api_version.split("/")
@@ -41,6 +41,7 @@ def install(kube: Kube, kinds: dict[str, str]) -> None:
         definition = copy.deepcopy(_official(group, plural)) or _minimal(group, version, kind, plural)
         (served,) = (entry for entry in definition["spec"]["versions"] if entry["name"] == version)
         definition["spec"]["versions"] = [served | {"served": True, "storage": True}]
+        definition["metadata"]["labels"] = labels or {}
         kube.create(definition)
 
     def discoverable() -> bool:
