@@ -7,6 +7,9 @@ FUZZ_RUNS ?= 20000
 PREFIX ?= $(HOME)/.local
 BENCH ?=
 VCPKG ?=
+DIST ?= dist
+REPOSITORY ?=
+SIGNING_KEY ?=
 
 VENV := .tools/venv/bin
 LAB := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin PYTHONPATH=tests
@@ -19,7 +22,7 @@ CPP_FILES = $(shell find cmake provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
 .PHONY: build install dist tools configure unit test test-all test-clouds test-cluster-api test-older test-real \
-	acceptance simulate sanitize fuzz sdks demo demo-real bench reference lint format clean
+	test-release acceptance lab-tools lab simulate sanitize fuzz sdks demo demo-real bench reference lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -28,8 +31,12 @@ build: configure
 install: build
 	python3 scripts/install.py $(BUILD) "$(PREFIX)"
 
-dist: build
-	python3 scripts/dist.py $(BUILD) dist
+# On Linux, a release needs no library of the machine that it runs on.
+SELF_CONTAINED = $(if $(VCPKG),,-DSTATIC_CURL=$(abspath .tools/static-curl/libcurl.a))
+dist:
+	$(if $(VCPKG),,scripts/tools.sh debian static_curl)
+	$(MAKE) build BUILD=build-dist CMAKE_FLAGS='$(CMAKE_FLAGS) $(SELF_CONTAINED) -DREPOSITORY=$(REPOSITORY)'
+	python3 scripts/dist.py build-dist $(DIST) $(if $(SIGNING_KEY),--signing-key='$(SIGNING_KEY)')
 
 tools:
 	scripts/tools.sh
@@ -46,7 +53,7 @@ unit: configure
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: tools build unit sanitize fuzz sdks test-cluster-api test-older test-real
+test-all: tools build unit sanitize fuzz sdks test-cluster-api test-older test-release test-real
 	scripts/tools.sh oldest_pulumi releases argo_rollouts aws_provider
 	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)
@@ -65,6 +72,12 @@ test-older: tools build
 	for version in 1.29 1.32; do \
 		SAFENODEPOOL_KUBERNETES=$$version $(PYTEST) tests/e2e/test_replace.py tests/e2e/test_workloads*.py || exit; \
 	done
+
+# An address on loopback, in a namespace where that port and the name server's are free.
+test-release: tools build
+	scripts/tools.sh signing
+	$(MAKE) dist REPOSITORY=http://127.0.0.1:8080/acme/safenodepool DIST=build-dist/for-tests
+	$(ISOLATED) sh -c 'ip link set lo up && $(VENV)/pytest -v tests/release'
 
 # The only target that reaches a real cloud. It refuses until it is told to go ahead.
 acceptance: tools build
@@ -92,7 +105,13 @@ fuzz: sanitize
 sdks:
 	sdk-gen/generate.sh $(BUILD)/sdk
 
-demo: tools build
+lab-tools:
+	scripts/tools.sh debian python conda pulumi egoscale
+
+lab: lab-tools build
+	$(LAB) $(VENV)/python -m lab.by_hand
+
+demo: lab-tools build
 	$(LAB) $(VENV)/python -m lab.demo
 
 demo-real: tools build

@@ -1,5 +1,14 @@
 # Libraries are linked in wherever the system has an archive, so that a release runs without them and the
-# tests run what is released. libcurl and OpenSSL stay dynamic, to get the system's security updates.
+# tests run what is released. libcurl and OpenSSL stay dynamic, to get the system's security updates, unless
+# STATIC_CURL is set.
+set(STATIC_CURL "" CACHE FILEPATH "A libcurl.a from scripts/tools.sh. With it, the binary is self-contained")
+if(STATIC_CURL)
+  set(CURL_LIBRARY ${STATIC_CURL})
+  set(OPENSSL_USE_STATIC_LIBS ON)
+  add_link_options(-static)
+  string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lnghttp2 -lcares -lssl -lcrypto -lz")
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(OpenSSL REQUIRED)

@@ -21,6 +21,7 @@ constexpr std::array frontEnds = {
     FrontEnd{"pulumi-resource-safenodepool", snp::pulumi::runPlugin},
     FrontEnd{"terraform-provider-safenodepool", snp::terraform::runPlugin},
     FrontEnd{"safenodepool", snp::cli::runCommand},
+    FrontEnd{"kubectl-safenodepool", snp::cli::runCommand},
 };
 
 }  // namespace

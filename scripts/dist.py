@@ -10,7 +10,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from product import COMMAND, MACHINE, PULUMI_PLUGIN, SYSTEM, TERRAFORM_PLUGIN, Product
+from product import COMMAND, KUBECTL_PLUGIN, MACHINE, PULUMI_PLUGIN, SYSTEM, TERRAFORM_PLUGIN, Product
 
 NOTICES = "THIRD-PARTY-NOTICES.txt"
 # The Debian packages whose code ends up in the binary.
@@ -22,9 +22,11 @@ _LINKED_IN = (
         "libprotobuf-dev",
         "libpugixml-dev",
         "libre2-dev",
+        "libspdlog-dev",
         "libtomlplusplus-dev",
     ),
     *("libyaml-cpp-dev", "nlohmann-json3-dev", "zlib1g-dev"),
+    *("libc6", "libcurl4-openssl-dev", "libnghttp2-14", "libssl-dev", "libstdc++6"),
 )
 
 
@@ -33,7 +35,8 @@ def notices(build: Path) -> str:
     files = sorted(build.glob("vcpkg_installed/*/share/*/copyright"))
     if not files:
         files = [Path("/usr/share/doc", package, "copyright") for package in _LINKED_IN]
-        files += [Path("/usr/share/common-licenses/Apache-2.0")]  # Debian's notices only point to it
+        # Debian's notices only point to these.
+        files += [Path("/usr/share/common-licenses", name) for name in ("Apache-2.0", "GPL-3", "LGPL-2.1")]
     if missing := [str(file) for file in files if not file.exists()]:
         raise SystemExit(f"The archives must carry these licences, which are missing: {', '.join(missing)}")
     return "\n".join(f"==== {file.parent.name}\n\n{file.read_text(errors='replace')}" for file in files)
@@ -56,19 +59,36 @@ def write_zip(archive: Path, files: dict[str, Path]) -> None:
             packed.write(path, name)
 
 
-def write_checksums(folder: Path, version: str) -> None:
-    """Of this version's files for all platforms, in the form of `sha256sum`."""
-    sums = folder / f"{TERRAFORM_PLUGIN}_{version}_SHA256SUMS"
-    files = {*folder.glob(f"*-v{version}-*"), *folder.glob(f"*_{version}_*")} - {sums}
+def write_checksums(sums: Path, files: list[Path], signing_key: str) -> None:
+    """In the form of `sha256sum`."""
     sums.write_text(
         "".join(f"{hashlib.sha256(f.read_bytes()).hexdigest()}  {f.name}\n" for f in sorted(files))
     )
+    signature = sums.with_name(sums.name + ".sig")
+    signature.unlink(missing_ok=True)
+    if not signing_key:
+        return
+    sign = [
+        "gpg",
+        "--batch",
+        "--local-user",
+        signing_key,
+        "--output",
+        str(signature),
+        "--detach-sign",
+        str(sums),
+    ]
+    if subprocess.run(sign).returncode != 0:
+        raise SystemExit(
+            f"Cannot sign {sums.name}. SIGNING_KEY must be a key that `gpg --list-secret-keys` shows."
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--signing-key", default="", help="the GnuPG key that signs the checksums")
     arguments = parser.parse_args()
     product, folder = Product.built_in(arguments.build), arguments.output
     version = product.version
@@ -78,7 +98,7 @@ def main() -> None:
         shutil.copy(product.binary, binary)
         subprocess.run(["strip", binary], check=True)
         licences.write_text(notices(arguments.build))
-        for name in PULUMI_PLUGIN, COMMAND:
+        for name in PULUMI_PLUGIN, COMMAND, KUBECTL_PLUGIN:
             write_tar(
                 folder / f"{name}-v{version}-{SYSTEM}-{MACHINE}.tar.gz", {name: binary, NOTICES: licences}
             )
@@ -88,7 +108,11 @@ def main() -> None:
         )
     manifest = {"version": 1, "metadata": {"protocol_versions": ["6.0"]}}
     (folder / f"{TERRAFORM_PLUGIN}_{version}_manifest.json").write_text(json.dumps(manifest) + "\n")
-    write_checksums(folder, version)
+    # Of all platforms in the folder. Terraform's registry refuses a list that names anything else.
+    for_terraform = [*folder.glob(f"*_{version}_*.zip"), *folder.glob(f"*_{version}_manifest.json")]
+    write_checksums(folder / f"{TERRAFORM_PLUGIN}_{version}_SHA256SUMS", for_terraform, arguments.signing_key)
+    others = list(folder.glob(f"*-v{version}-*.tar.gz"))
+    write_checksums(folder / f"{COMMAND}_{version}_SHA256SUMS", others, arguments.signing_key)
     print(*sorted(folder.iterdir()), sep="\n")
 
 

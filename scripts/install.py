@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from product import COMMAND, MACHINE, PULUMI_PLUGIN, SYSTEM, TERRAFORM_PLUGIN, Product
+from product import COMMAND, KUBECTL_PLUGIN, MACHINE, PULUMI_PLUGIN, SYSTEM, TERRAFORM_PLUGIN, Product
 
 SOURCE = "safenodepool/safenodepool"
 
@@ -51,6 +51,7 @@ def main() -> None:
 
     commands = arguments.prefix.expanduser().absolute() / "bin"
     place(product, commands / COMMAND, "the command")
+    place(product, commands / KUBECTL_PLUGIN, "the plugin for kubectl")
     if str(commands) not in os.get_exec_path():
         print(f"  Add {commands} to your PATH.")
 

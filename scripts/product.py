@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 COMMAND = "safenodepool"
+KUBECTL_PLUGIN = "kubectl-safenodepool"
 PULUMI_PLUGIN = "pulumi-resource-safenodepool"
 TERRAFORM_PLUGIN = "terraform-provider-safenodepool"
 

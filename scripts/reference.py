@@ -14,7 +14,7 @@ _HEAD = """\
 
 `make reference` writes this page from [schema.json](../schema/schema.json). Type names start with
 `safenodepool:index:`. Terraform has the same fields [in snake_case](terraform.md#names). A duration is
-written as `90s` or `1h30m`.
+written as `90s`, `1h30m`, `10 min` or `1d`.
 """
 _FORMATS = {"duration": "duration", "timeout": "duration", "selector": "label selector"}
 

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs what the build, the tests and the demo need, and links it into .tools/.
 # Usage: tools.sh [debian] [python] [conda] [terraform] [pulumi] [prometheus] [egoscale]     (the default: all of these)
+#        tools.sh [static_curl]     (for `make dist`)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
 #        tools.sh [clang] [oldest_pulumi] [releases] [argo_rollouts]     (for `make test-all`)
-#        tools.sh [aws_provider] [cluster_api] [older_kubernetes]     (for `make test-all` too)
+#        tools.sh [aws_provider] [cluster_api] [older_kubernetes] [signing]     (for `make test-all` too)
 #        tools.sh [real_nodes]     (for `make test-real` and `make demo-real`, after conda)
 set -euo pipefail
 
@@ -13,6 +14,7 @@ bin=$root/.tools/bin
 
 conda_packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16 opentofu=1.11.5)
 conda_programs=(etcd kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kube-proxy tofu)
+go_version=1.26.6
 terraform_version=1.15.5
 # From 22 on, clang-tidy does not search system headers, which made up most of its time.
 tidy_version=22.1.0
@@ -97,6 +99,8 @@ setup_prometheus() {
   link "$cache/prometheus/usr/bin/prometheus" "$bin/prometheus"
 }
 
+setup_signing() { apt_install gpg gpg-agent iproute2; }
+
 setup_clang() { apt_install clang-19 libclang-rt-19-dev; }
 
 fill_python() {
@@ -119,6 +123,17 @@ conda_create() {
   say "installing from conda-forge: ${*:2}"
   micromamba create --yes --quiet --root-prefix "$cache/mamba" --prefix "$1" \
     --override-channels --channel conda-forge "${@:2}"
+}
+
+fill_go() { conda_create "$1" "go-nocgo=${go_version%.*}"; }
+
+# need_go PURPOSE
+need_go() {
+  command -v go >/dev/null && return
+  say "Go is needed to $1"
+  cached "$cache/go-$go_version" fill_go
+  # conda-forge's may be a patch behind. It then fetches this one from the module proxy.
+  export PATH=$cache/go-$go_version/bin:$PATH GOTOOLCHAIN=go$go_version
 }
 
 fill_conda() { conda_create "$1" "${conda_packages[@]}"; }
@@ -154,7 +169,7 @@ setup_actionlint() {
 # `go install` refuses the CLI, whose go.mod has replace lines, hence a wrapper module. One module
 # for both programs compiles their common packages once; no inlining or debug data cuts the rest.
 fill_pulumi() {
-  need go "build the Pulumi CLI and its YAML host"
+  need_go "build the Pulumi CLI and its YAML host"
   say "building Pulumi $pulumi_version and its YAML host (once; takes several minutes)"
   local pulumi=github.com/pulumi/pulumi yaml=github.com/pulumi/pulumi-yaml
   mkdir -p "$1/module" "$1/bin"
@@ -191,7 +206,7 @@ setup_pulumi() {
 }
 
 fill_oldest_pulumi() {
-  need go "build the oldest Pulumi's YAML host"
+  need_go "build the oldest Pulumi's YAML host"
   conda_create "$1" "pulumi-core=$oldest_pulumi_version"
   say "building the YAML host $oldest_pulumi_yaml_version (once; takes a few minutes)"
   local yaml=github.com/pulumi/pulumi-yaml
@@ -208,7 +223,7 @@ setup_oldest_pulumi() {
 
 # Its go.mod has replace lines too, so it is built in its own module's folder.
 fill_argo_rollouts() {
-  need go "build the Argo Rollouts controller"
+  need_go "build the Argo Rollouts controller"
   say "building Argo Rollouts $argo_rollouts_version (once; takes several minutes)"
   local module=github.com/argoproj/argo-rollouts@v$argo_rollouts_version
   export CGO_ENABLED=0 GOWORK=off GOGC=400
@@ -226,7 +241,7 @@ setup_argo_rollouts() {
 
 # Exoscale's Go client is newer than the OpenAPI document in its Python client.
 fill_egoscale() {
-  need go "fetch Exoscale's Go client, which the stand-in takes newer fields from"
+  need_go "fetch Exoscale's Go client, which the stand-in takes newer fields from"
   local module=github.com/exoscale/egoscale/v3@v$egoscale_version
   GOWORK=off go mod download "$module"
   install -D -m 644 -t "$1" "$(go env GOMODCACHE)/$module"/{schemas,operations}.go
@@ -238,7 +253,7 @@ setup_egoscale() {
 }
 
 fill_cluster_api() {
-  need go "build Cluster API's controllers"
+  need_go "build Cluster API's controllers"
   say "building Cluster API $cluster_api_version (once; takes several minutes)"
   local module=sigs.k8s.io/cluster-api@v$cluster_api_version part
   export CGO_ENABLED=0 GOWORK=off GOGC=400
@@ -253,6 +268,7 @@ fill_cluster_api() {
 }
 
 setup_cluster_api() {
+  apt_install iproute2
   cached "$cache/cluster-api-$cluster_api_version" fill_cluster_api
   link "$cache/cluster-api-$cluster_api_version" "$root/.tools/cluster-api"
 }
@@ -275,8 +291,37 @@ setup_older_kubernetes() {
   done
 }
 
+# Debian's own libcurl needs Kerberos, of which there is no static library. This is the same source, with
+# Debian's security patches, for HTTP alone. c-ares resolves names, since a static glibc would load the
+# host's resolver modules.
+fill_static_curl() {
+  say "building a static libcurl from Debian's source (once; takes a minute)"
+  mkdir -p "$1/work/lists/partial"
+  cd "$1/work"
+  sed 's/^Types: deb$/Types: deb-src/' /etc/apt/sources.list.d/debian.sources >source.sources
+  local apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o APT::Sandbox::User="$(id -un)"
+    -o "Dir::Etc::SourceList=$PWD/source.sources" -o Dir::Etc::SourceParts=-)
+  "${apt[@]}" update
+  "${apt[@]}" source --download-only curl
+  dpkg-source --no-check --extract curl_*.dsc source >/dev/null
+  cmake -S source -B build -G Ninja --log-level=ERROR -Wno-dev -DCMAKE_C_FLAGS=-O1 -DBUILD_SHARED_LIBS=OFF \
+    -DBUILD_CURL_EXE=OFF -DHTTP_ONLY=ON -DENABLE_ARES=ON -DUSE_NGHTTP2=ON -DUSE_LIBIDN2=OFF \
+    -DCURL_USE_LIBPSL=OFF -DCURL_USE_LIBSSH2=OFF -DCURL_CA_PATH=none >/dev/null
+  ninja -C build --quiet -j "$(getconf _NPROCESSORS_ONLN)" libcurl
+  mv build/lib/libcurl.a "$1"
+  cd "$1" && rm -rf work
+}
+
+setup_static_curl() {
+  apt_install dpkg-dev libnghttp2-dev libc-ares-dev zlib1g-dev
+  local dir
+  dir=$cache/static-curl-$(dpkg-query -W -f '${Version}' libcurl4)
+  cached "$dir" fill_static_curl
+  link "$dir" "$root/.tools/static-curl"
+}
+
 fill_guest() {
-  need go "build the server that the real nodes' pods run"
+  need_go "build the server that the real nodes' pods run"
   say "building the disk of the lab's real nodes (once; takes a few minutes)"
   "$root/tests/lab/real/guest/build.sh" "$1" "$bin"
 }
@@ -315,7 +360,10 @@ setup_releases() {
 
 (($#)) || set -- debian python conda terraform pulumi prometheus egoscale
 mkdir -p "$cache" "$bin"
+number=0
 for part; do
+  number=$((number + 1))
+  (($# == 1)) || say "[$number/$#] $part"
   declare -F "setup_$part" >/dev/null || { say "unknown part '$part'"; exit 2; }
   "setup_$part"
 done

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/parser.h"
+#include "net/debug_log.h"
 
 namespace snp::cli {
 namespace {
@@ -36,6 +37,7 @@ Result<Exit> dispatch(const std::vector<std::string>& arguments, Console& consol
     console.print(parsed.help);
     return Exit::done;
   }
+  if (parsed.arguments.has("--verbose")) enableDebugLog();
   return parsed.command->run({std::move(parsed.arguments), console, {systemClock(), signalled, console}});
 }
 

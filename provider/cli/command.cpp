@@ -20,6 +20,14 @@ Result<Selector> Arguments::selector(std::string_view name) const {
   return parsed;
 }
 
+std::vector<Option> optionsOf(const Command& command) {
+  std::vector<Option> options = command.options;
+  options.push_back({"--kubeconfig", "PATH", "Default: $KUBECONFIG, or else ~/.kube/config"});
+  options.push_back({"--context", "NAME", "Default: the kubeconfig's current context"});
+  options.push_back({"--verbose", "", "Log each request and each decision to standard error"});
+  return options;
+}
+
 Result<std::unique_ptr<Cluster>> Invocation::connect() const {
   // An unset shell variable must not lead to whichever cluster is the default.
   for (const char* name : {"--kubeconfig", "--context"}) {

@@ -51,6 +51,9 @@ struct Command {
   Result<Exit> (*run)(const Invocation& call);
 };
 
+// Its own, and those that every command has.
+std::vector<Option> optionsOf(const Command& command);
+
 // In the order of --help.
 std::vector<Command> commands();
 

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/secret.h"
+#include "net/printable.h"
 
 namespace snp::cli {
 namespace {
@@ -22,33 +22,12 @@ bool continues(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
 }
 
-// The length of the UTF-8 character at the start of the text, or 0 if it is malformed or a control.
-size_t harmlessLength(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return lead == '\n' || (lead >= 0x20 && lead != 0x7F) ? 1 : 0;
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
-  char32_t point = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!continues(byte)) return 0;
-    point = point << 6U | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  const char32_t least = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
-  const bool reorders = (point >= 0x202A && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
-  return point < least || reorders ? 0 : length;
-}
-
 // A line that wraps cannot be rewritten. No character is wider than its bytes are many.
 std::string fitted(std::string line, int columns) {
   size_t room = static_cast<size_t>(std::max(columns, 10)) - 1;
   if (line.size() <= room) return line;
   for (room -= 3; room > 0 && continues(line[room]);) --room;
   return line.substr(0, room) + "...";
-}
-
-// Without the time waited, which ends a status line in brackets.
-std::string gistOf(const std::string& line) {
-  return line.ends_with(").") ? line.substr(0, line.rfind(" (")) : line;
 }
 
 std::string_view variable(const char* name) {
@@ -67,17 +46,6 @@ void writeAll(int descriptor, std::string_view text) {
 
 }  // namespace
 
-std::string printable(const std::string& text) {
-  const std::string redacted = redact(text);
-  std::string clean;
-  for (std::string_view rest = redacted; !rest.empty();) {
-    const size_t length = harmlessLength(rest);
-    clean += length > 0 ? rest.substr(0, length) : rest.front() == '\t' ? " " : "?";
-    rest.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return clean;
-}
-
 Stream Stream::ofDescriptor(int descriptor) {
   const bool terminal = isatty(descriptor) == 1 && variable("TERM") != "dumb";
   return {[descriptor](const std::string& text) { writeAll(descriptor, text); }, terminal,
@@ -94,6 +62,10 @@ Console::~Console() {
 
 void Console::print(const std::string& text, Tone tone) {
   writeLines(out_, text, tone);
+}
+
+void Console::clearScreen() const {
+  if (out_.terminal) out_.write("\x1b[H\x1b[J");
 }
 
 void Console::error(const std::string& text) {
@@ -118,9 +90,9 @@ void Console::status(const std::string& line) {
     return;
   }
   const Instant now = clock_.now();
-  const bool same = gistOf(clean) == lastGist_;
+  const bool same = withoutClock(clean) == lastGist_;
   if (lastStatusAt_ && now - *lastStatusAt_ < (same ? pipedReminderInterval : pipedStatusInterval)) return;
-  lastGist_ = gistOf(clean);
+  lastGist_ = withoutClock(clean);
   lastStatusAt_ = now;
   err_.write(clean + "\n");
 }

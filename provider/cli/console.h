@@ -9,9 +9,6 @@
 
 namespace snp::cli {
 
-// Without secrets, and with nothing that a terminal would obey. Line breaks stay.
-std::string printable(const std::string& text);
-
 struct Stream {
   std::function<void(const std::string&)> write;
   bool terminal = false;
@@ -32,6 +29,8 @@ class Console final : public Reporter {
 
   // The tone colours the first line.
   void print(const std::string& text, Tone tone = Tone::plain);
+  // Does nothing unless the results go to a terminal.
+  void clearScreen() const;
   void error(const std::string& text);
   // On a terminal it rewrites one line. Elsewhere it prints a line now and then, if more than a clock
   // changed.

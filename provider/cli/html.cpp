@@ -1,6 +1,6 @@
 #include "cli/html.h"
 
-#include "cli/console.h"
+#include "net/printable.h"
 
 namespace snp::cli {
 namespace {

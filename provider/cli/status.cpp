@@ -198,6 +198,7 @@ Result<Exit> status(const Invocation& call) {
     SNP_LET(overview, look(call, *cluster));
     const auto paragraphs = call.arguments.has("--json") ? asJson(overview) : asText(overview);
     if (paragraphs != std::exchange(shown, paragraphs)) {
+      if (watching && !call.arguments.has("--json")) call.console.clearScreen();
       for (const auto& [text, tone] : paragraphs) call.console.print(text, tone);
     }
     if (!watching || !call.context.clock.sleepUnlessCancelled(watchInterval, call.context.cancellation))
@@ -216,8 +217,7 @@ Command statusCommand() {
       "has died.\n\n"
       "Example:\n"
       "  safenodepool status --watch",
-      {{"--watch", "", "Print again whenever something changes, until Ctrl-C"},
-       {"--json", "", "Print one line of JSON"}},
+      {{"--watch", "", "Keep it up to date, until Ctrl-C"}, {"--json", "", "Print one line of JSON"}},
       status};
 }
 

@@ -1,6 +1,7 @@
 #include "kube/decode.h"
 #include "kube/quantity.h"
 #include "kube/workloads/workload_kind.h"
+#include "net/printable.h"
 
 namespace snp::decode {
 namespace {
@@ -72,7 +73,7 @@ std::optional<OwnerReference> controllerOf(JsonView metadata) {
 std::string explanation(JsonView state) {
   const auto& reason = state["reason"].text();
   const auto& message = state["message"].text();
-  return reason.empty() || message.empty() ? reason + message : reason + ": " + message;
+  return withoutLineBreaks(reason.empty() || message.empty() ? reason + message : reason + ": " + message);
 }
 
 }  // namespace snp::decode

@@ -5,6 +5,7 @@
 #include "kube/pre_stop.h"
 #include "model/keys.h"
 #include "model/withdrawal.h"
+#include "net/printable.h"
 
 namespace snp::decode {
 namespace {
@@ -147,7 +148,7 @@ void readContainer(JsonView container, Pod& pod) {
   const auto exit = present["exitCode"].count() != 0 ? present : container["lastState"]["terminated"];
   if (const auto at = exit["finishedAt"].time(); exit.present() && at >= pod.lastExitAt) {
     pod.lastExitAt = at;
-    pod.lastExitReason = exit["reason"].text();
+    pod.lastExitReason = withoutLineBreaks(exit["reason"].text());
   }
 }
 
@@ -164,7 +165,8 @@ std::string problem(JsonView status, const std::vector<JsonView>& containers) {
   if (waiting.present()) return explanation(waiting);
   const auto scheduled = status["conditions"].itemWith("type", "PodScheduled");
   if (scheduled["reason"].text() == "SchedulingGated") return explanation(scheduled);
-  if (scheduled["status"].text() == "False") return "Unschedulable: " + scheduled["message"].text();
+  if (scheduled["status"].text() == "False")
+    return "Unschedulable: " + withoutLineBreaks(scheduled["message"].text());
   const auto unready = explanation(status["conditions"].itemWith("type", "Ready"));
   return unready.empty() ? explanation(status) : unready;
 }

@@ -56,10 +56,10 @@ std::string ApiRequest::describe() const {
 
 Result<Json> objectIn(const HttpResponse& response, const ApiRequest& request) {
   if (!response.ok()) return fail(errorOf(response, request.describe()));
-  auto object = parseJson(response.body);
-  if (object && object->is_object()) return object;
-  return fail(ErrorKind::unavailable, "could not {}: the reply is not a Kubernetes object",
-              request.describe());
+  auto object = parseJsonObject(response.body);
+  if (object) return object;
+  return fail(ErrorKind::unavailable, "could not {}: the reply is not a Kubernetes object ({})",
+              request.describe(), object.error().message);
 }
 
 Result<std::unique_ptr<KubeApi>> KubeApi::connect(const KubeconfigSource& source, const Context& context,

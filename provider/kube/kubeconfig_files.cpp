@@ -55,6 +55,25 @@ Result<Files> readFiles(const std::string& paths, std::string_view origin) {
               origin, safeToQuote(paths) ? " (" + paths + ")" : "");
 }
 
+// Stands in for a kubeconfig inside a pod. The token is read from its file, which the kubelet renews.
+std::optional<KubeconfigFile> ownServiceAccount() {
+  const std::string folder = "/var/run/secrets/kubernetes.io/serviceaccount";
+  const std::string host = environmentVariable("KUBERNETES_SERVICE_HOST");
+  const std::string port = environmentVariable("KUBERNETES_SERVICE_PORT");
+  std::error_code ignored;
+  if (host.empty() || port.empty() || !std::filesystem::exists(folder + "/token", ignored))
+    return std::nullopt;
+  const bool isIpv6 = host.find(':') != std::string::npos;
+  const std::string server = fmt::format("https://{}:{}", isIpv6 ? "[" + host + "]" : host, port);
+  const std::string name = "in-cluster";
+  Json document = {{"current-context", name}};
+  document["clusters"][0] = {{"name", name},
+                             {"cluster", {{"server", server}, {"certificate-authority", "ca.crt"}}}};
+  document["users"][0] = {{"name", name}, {"user", {{"tokenFile", "token"}}}};
+  document["contexts"][0] = {{"name", name}, {"context", {{"cluster", name}, {"user", name}}}};
+  return KubeconfigFile{folder, std::move(document)};
+}
+
 }  // namespace
 
 Result<KubeconfigFile> parseKubeconfigFile(const std::string& contents, const std::string& origin) {
@@ -80,7 +99,11 @@ Result<Files> findKubeconfigFiles(const std::string& text) {
   if (!given.empty()) return readFiles(given, "the kubeconfig setting");
   const auto listed = environmentVariable("KUBECONFIG");
   if (!listed.empty()) return readFiles(listed, "KUBECONFIG");
-  return readFiles("~/.kube/config", "no kubeconfig is set, and the default");
+  const std::string usual = "~/.kube/config";
+  std::error_code problem;
+  if (auto own = ownServiceAccount(); own && !std::filesystem::exists(expandHome(usual), problem) && !problem)
+    return Files{std::move(*own)};
+  return readFiles(usual, "no kubeconfig is set, and the default");
 }
 
 }  // namespace snp

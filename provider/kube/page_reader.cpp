@@ -61,11 +61,14 @@ Result<std::string> PageReader::read(std::string body, std::promise<std::string>
     const std::lock_guard lock(itemMutex_);
     if (allAreNamed) onItem_(item);
   };
-  const Json page = (slim_ ? parseSlim(std::move(body), handle) : parseWhole(body, handle)).value_or(Json());
+  const auto parsed = slim_ ? parseSlim(std::move(body), handle) : parseWhole(body, handle);
+  const JsonView page = parsed ? JsonView(*parsed) : JsonView();
   tellToken(page);
+  if (!parsed)
+    return fail(ErrorKind::unavailable, "the reply is not a Kubernetes list ({})", parsed.error().message);
   if (!isList(page)) return fail(ErrorKind::unavailable, "the reply is not a Kubernetes list");
   if (!allAreNamed) return fail(ErrorKind::unavailable, "an item has no name");
-  return JsonView(page)["metadata"]["resourceVersion"].text();
+  return page["metadata"]["resourceVersion"].text();
 }
 
 }  // namespace snp

@@ -49,6 +49,8 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
   }
   // NOLINTEND(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
 
+  bool holdsTooMany() const { return heldValues_ > maxJsonValues; }
+
  private:
   struct Level {
     Json* value;
@@ -58,6 +60,7 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
   // Null while the value is skipped.
   Json* nextSlot() {
     if (skippedDepth_ > 0) return nullptr;
+    ++heldValues_;
     if (open_.empty() || !open_.back().value->is_array()) return slot_;
     slotName_ = open_.back().name;
     return &open_.back().value->emplace_back();
@@ -69,17 +72,18 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
       *slot = value;
       handOverItem();
     }
-    return true;
+    return !holdsTooMany();
   }
 
   bool open(Json::value_t type) {
     if (Json* slot = nextSlot()) {
       *slot = Json(type);
       open_.push_back({slot, slotName_});
+      if (open_.size() == 2) heldBeforeItems_ = heldValues_;
     } else {
       ++skippedDepth_;
     }
-    return open_.size() + skippedDepth_ <= static_cast<size_t>(maxJsonDepth);
+    return !holdsTooMany() && open_.size() + skippedDepth_ <= static_cast<size_t>(maxJsonDepth);
   }
 
   bool close() {
@@ -99,6 +103,7 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
     Json& items = *open_.back().value;
     onItem_(root_, items.back());
     items.clear();
+    heldValues_ = heldBeforeItems_;
   }
 
   const Json& root_;
@@ -107,6 +112,8 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
   Json* slot_;
   std::string_view slotName_;  // in the text, which is decoded in place
   size_t skippedDepth_ = 0;
+  int heldValues_ = 0;
+  int heldBeforeItems_ = 0;
 };
 
 }  // namespace
@@ -117,6 +124,8 @@ Result<Json> parseSlim(std::string text, const ItemHandler& onItem) {
   rapidjson::InsituStringStream stream(text.data());
   const bool parsed = !rapidjson::Reader().Parse<rapidjson::kParseInsituFlag>(stream, builder).IsError();
   if (parsed && stream.Tell() == text.size()) return root;
+  if (builder.holdsTooMany())
+    return fail(ErrorKind::unavailable, "JSON of more than {} values", maxJsonValues);
   return fail(ErrorKind::unavailable, "the reply is not JSON, or is nested more than {} deep", maxJsonDepth);
 }
 

@@ -1,5 +1,7 @@
 #include <curl/curl.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <mutex>
@@ -8,7 +10,9 @@
 
 #include "base/release.h"
 #include "base/text.h"
+#include "net/debug_log.h"
 #include "net/http.h"
+#include "net/json.h"
 #include "net/proxy.h"
 #include "net/url.h"
 #include "net/user_file.h"
@@ -26,6 +30,16 @@ constexpr long keepAliveSeconds = 15;
 
 tl::unexpected<HttpFailure> unsendable(std::string message) {
   return tl::unexpected(HttpFailure{Kind::permanent, false, std::move(message)});
+}
+
+// A release is built on one distribution and run on others, and each has its own place for this file.
+std::string systemCertificates() {
+  if (std::string named = environmentVariable("SSL_CERT_FILE"); !named.empty()) return named;
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(path, R_OK) == 0) return path;
+  }
+  return "";
 }
 
 class StringList {
@@ -65,6 +79,7 @@ class Exchange {
     setTls(*connection.options);
     setMessage();
     const CURLcode code = perform(connection.multi.get());
+    log(code, *url);
     if (code != CURLE_OK) return tl::unexpected(failureOf(code, *url));
     response_.status = status();
     return std::move(response_);
@@ -116,7 +131,7 @@ class Exchange {
       set(CURLOPT_CAINFO, static_cast<const char*>(nullptr));
       set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
       setBlob(CURLOPT_CAINFO_BLOB, options.caCertificates);
-    } else if (const std::string file = environmentVariable("SSL_CERT_FILE"); !file.empty()) {
+    } else if (const std::string file = systemCertificates(); !file.empty()) {
       set(CURLOPT_CAINFO, file.c_str());
     }
   }
@@ -167,6 +182,16 @@ class Exchange {
     return static_cast<int>(status);
   }
 
+  // Without the query, which may hold a token.
+  void log(CURLcode code, const Url& url) const {
+    curl_off_t microseconds = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_TOTAL_TIME_T, &microseconds);
+    const std::string failure = abandoned_ ? abandoned_->message : curl_easy_strerror(code);
+    debugLog(fmt::format("{} {}{}: {} in {} ms", request_.method, url.origin(),
+                         request_.hasSecretPath ? "/..." : url.path,
+                         code == CURLE_OK ? std::to_string(status()) : failure, microseconds / 1000));
+  }
+
   // Returns what tells libcurl that a callback took nothing.
   size_t abandon(Kind kind, std::string message) {
     abandoned_ = HttpFailure{kind, sent_, std::move(message)};
@@ -205,6 +230,10 @@ class Exchange {
     if (self.response_.body.size() + size > maxReplyBytes) {
       return self.abandon(Kind::permanent, fmt::format("the reply passes {} MiB", maxReplyBytes >> 20U));
     }
+    // Some twenty lists are read at once, so a reply that could never be parsed is refused as it arrives.
+    self.commas_ += std::count(bytes, bytes + size, ',');
+    if (self.commas_ > maxJsonValues)
+      return self.abandon(Kind::permanent, fmt::format("the reply has more than {} values", maxJsonValues));
     self.response_.body.append(bytes, size);
     return size;
   }
@@ -232,6 +261,7 @@ class Exchange {
   std::array<char, CURL_ERROR_SIZE> errorText_{};
   HttpResponse response_;
   size_t headerBytes_ = 0;
+  int64_t commas_ = 0;
   bool sent_ = false;
   std::optional<HttpFailure> abandoned_;
   // Last, so that it goes before all that it points to.

@@ -24,7 +24,8 @@ struct HttpRequest {
   std::string url;
   HttpHeaders headers;
   std::string body;
-  Duration timeout = 70s;  // the whole exchange, a stream's too
+  Duration timeout = 70s;      // the whole exchange, a stream's too
+  bool hasSecretPath = false;  // as a webhook's may be. The debug log then shows only the host.
 };
 
 struct HttpResponse {

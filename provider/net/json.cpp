@@ -8,8 +8,9 @@ namespace snp {
 namespace {
 
 // Copying, comparing and printing a value all recurse, so depth is refused before anything is built.
-bool tooDeep(std::string_view text) {
+Result<> checkBounds(std::string_view text) {
   int64_t depth = 0;
+  int64_t values = 0;
   bool inString = false;
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
@@ -19,12 +20,17 @@ bool tooDeep(std::string_view text) {
     } else if (c == '"') {
       inString = true;
     } else if (c == '[' || c == '{') {
-      if (++depth > maxJsonDepth) return true;
+      ++values;
+      if (++depth > maxJsonDepth)
+        return fail(ErrorKind::invalid, "JSON nested more than {} levels deep", maxJsonDepth);
+    } else if (c == ',') {
+      ++values;
     } else if (c == ']' || c == '}') {
       --depth;
     }
   }
-  return false;
+  if (values > maxJsonValues) return fail(ErrorKind::invalid, "JSON of more than {} values", maxJsonValues);
+  return {};
 }
 
 std::string plainMessage(std::string_view body) {
@@ -37,10 +43,16 @@ std::string plainMessage(std::string_view body) {
 }  // namespace
 
 Result<Json> parseJson(std::string_view text) {
-  if (tooDeep(text)) return fail(ErrorKind::invalid, "JSON nested more than {} levels deep", maxJsonDepth);
+  SNP_TRY(checkBounds(text));
   Json value = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (value.is_discarded()) return fail(ErrorKind::invalid, "not valid JSON");
   return value;
+}
+
+Result<Json> parseJsonObject(std::string_view text) {
+  SNP_LET(value, parseJson(text));
+  if (!value.is_object()) return fail(ErrorKind::invalid, "not a JSON object");
+  return std::move(value);
 }
 
 std::string jsonText(const Json& value) {

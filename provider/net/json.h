@@ -9,9 +9,12 @@
 namespace snp {
 
 inline constexpr int maxJsonDepth = 200;
+// A value of two bytes takes up to a hundred once it is parsed, so a bound on bytes is not enough.
+inline constexpr int maxJsonValues = 4'000'000;
 
 // The error is `invalid`, and never quotes the text, which may be secret.
 Result<Json> parseJson(std::string_view text);
+Result<Json> parseJsonObject(std::string_view text);
 // Compact, with sorted keys. Unlike dump(), it does not throw on invalid UTF-8.
 std::string jsonText(const Json& value);
 

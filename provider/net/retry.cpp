@@ -8,6 +8,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 #include "net/json.h"
+#include "net/printable.h"
 
 namespace snp {
 namespace {
@@ -140,7 +141,7 @@ Result<> pauseWhileWaiting(const Context& context, Duration delay, std::string_v
 std::string oneLine(const std::string& message) {
   constexpr size_t longest = 400;
   // Secrets go before the cut, which could leave a part that redact() no longer knows.
-  std::string text = redact(message);
+  std::string text = withoutLineBreaks(message);
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
   if (text.size() > longest) {

@@ -1,16 +1,32 @@
 #include "pulumi/engine_log.h"
 
-#include <cstdio>
+#include <unistd.h>
 
+#include <cstdio>
+#include <filesystem>
+
+#include "net/user_file.h"
 #include "pulumi.pb.h"
 #include "pulumi/values.h"
 
 namespace snp::pulumi {
+namespace {
+
+// The protocol does not say, and our own output is a pipe. Where there is no /proc, it counts as a log.
+bool engineShowsOnTerminal() {
+  std::error_code ignored;
+  const std::string output = std::filesystem::read_symlink(fmt::format("/proc/{}/fd/1", getppid()), ignored);
+  return environmentVariable("CI").empty() &&
+         (output.starts_with("/dev/pts/") || output.starts_with("/dev/tty"));
+}
+
+}  // namespace
 
 EngineLog::EngineLog(std::shared_ptr<RpcClient> engine, std::string urn, Clock& clock)
     : engine_(std::move(engine)),
       urn_(std::move(urn)),
-      statusLine_(clock, [this](const std::string& line) { send(Kind::status, line); }) {}
+      statusLine_(clock, engineShowsOnTerminal(),
+                  [this](const std::string& line) { send(Kind::status, line); }) {}
 
 void EngineLog::send(Kind kind, const std::string& text) const {
   constexpr Duration patience = 2s;

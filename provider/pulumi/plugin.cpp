@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
 
+#include "net/debug_log.h"
 #include "plugin/signals.h"
 #include "pulumi/service.h"
 #include "resource/provider.h"
@@ -49,6 +51,9 @@ class EngineWatch {
 int runPlugin(const std::vector<std::string>& arguments) {
   const Cancellation& signalled = stopOnSignals({SIGINT, SIGTERM, SIGHUP});
   const EngineWatch engine;
+  // `pulumi --logflow -v=3` passes its verbosity on like this.
+  if (std::ranges::any_of(arguments, [](const std::string& flag) { return flag.starts_with("-v="); }))
+    enableDebugLog();
   // Calls come only once the port is printed, and end before the server does.
   std::atomic<RpcServer*> running = nullptr;
   Service service(makeProvider(), systemClock(),

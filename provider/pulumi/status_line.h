@@ -10,10 +10,11 @@
 
 namespace snp::pulumi {
 
-// Shows at most one line a second, since a CI log prints each. The latest is never lost.
+// Shows at most one line a second. The latest is never lost. A log prints each line, so there a clock that
+// ticks is no news, and the line is repeated once a minute to show that the run is alive.
 class StatusLine {
  public:
-  StatusLine(Clock& clock, std::function<void(const std::string&)> show);
+  StatusLine(Clock& clock, bool onTerminal, std::function<void(const std::string&)> show);
 
   void set(const std::string& line);
 
@@ -21,6 +22,7 @@ class StatusLine {
   void showIfDue();
 
   Clock& clock_;
+  bool onTerminal_;
   std::function<void(const std::string&)> show_;
   std::mutex mutex_;
   std::string latest_;

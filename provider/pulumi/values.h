@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "plugin/printable.h"
+#include "net/printable.h"
+#include "plugin/valid_utf8.h"
 #include "resource/value.h"
 
 // Between Pulumi's property values and ours.

@@ -103,6 +103,8 @@ std::string kindOf(const Json& value) {
 }
 
 Result<std::string> toText(const Json& format, const Json& value) {
+  // `pulumi config set` keeps the line break that ends what is piped into it.
+  if (format == "id" && value.is_string()) return std::string(trim(value.get_ref<const std::string&>()));
   if (value.is_string()) return value.get<std::string>();
   if (format == "version" && value.is_number()) return refuseNumericVersion(value);
   if (format == "selector" && value.is_object()) return selectorFromMap(value);

@@ -5,6 +5,8 @@
 
 #include "model/detachment.h"
 #include "model/withdrawal.h"
+#include "net/debug_log.h"
+#include "net/printable.h"
 #include "plan/moving/actions.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
@@ -119,17 +121,21 @@ void Run::phase(const std::string& name) {
 
 void Run::show(const std::string& progress, const Wait* wait) {
   const std::string phase = phase_.empty() ? "Preparing" : phase_;
-  std::string line = progress.empty() ? phase + "." : fmt::format("{}: {}.", phase, progress);
+  const std::string heading = progress.empty() ? phase + "." : fmt::format("{}: {}.", phase, progress);
+  std::string line = heading;
   if (wait != nullptr) {
     const std::string elapsed = formatDuration(std::chrono::floor<std::chrono::seconds>(wait->elapsed));
-    line += fmt::format(" Waiting for {} ({}{}).", wait->text, elapsed,
-                        wait->limit ? " of " + formatDuration(*wait->limit) : "");
+    const std::string waiting = fmt::format("Waiting for {} ({}{}).", wait->text, elapsed,
+                                            wait->limit ? " of " + formatDuration(*wait->limit) : "");
+    journal_.activity(heading + " " + waiting);
+    // Pulumi cuts the line off at the terminal's edge, and the phase has had a line of its own.
+    line = progress.empty() ? waiting : fmt::format("{}. {}", progress, waiting);
     if (wait->elapsed >= attentionAfter && !wait->wayOn.empty() && told_.insert(wait->text).second) {
       context_.reporter.info(fmt::format("Still waiting for {}. {}", wait->text, wait->wayOn));
     }
   }
+  if (withoutClock(line) != withoutClock(status_)) debugLog(line);
   if (line != std::exchange(status_, line)) context_.reporter.status(line);
-  if (wait != nullptr) journal_.activity(line);
 }
 
 Result<> Run::writeEach(size_t count, const std::function<Result<>(size_t)>& write) {

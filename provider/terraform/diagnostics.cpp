@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "plugin/printable.h"
+#include "net/printable.h"
 
 namespace snp::terraform {
 namespace {
@@ -83,7 +83,7 @@ Path pathOf(const Attribute& root, std::string_view path) {
 
 void Diagnostics::status(const std::string& line) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(status_, line) != line) log(line);
+  if (withoutClock(std::exchange(status_, line)) != withoutClock(line)) log(line);
 }
 
 void Diagnostics::info(const std::string& text) {

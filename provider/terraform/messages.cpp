@@ -1,6 +1,6 @@
 #include "terraform/messages.h"
 
-#include "plugin/printable.h"
+#include "plugin/valid_utf8.h"
 #include "terraform/state.h"
 
 namespace snp::terraform {

@@ -9,6 +9,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "net/debug_log.h"
 #include "plugin/signals.h"
 #include "resource/provider.h"
 #include "terraform/certificate.h"
@@ -41,6 +42,10 @@ Result<> checkCaller() {
 
 Result<> serve() {
   SNP_TRY(checkCaller());
+  for (const char* name : {"TF_LOG", "TF_LOG_PROVIDER"}) {
+    const std::string level = lowerCase(variable(name));
+    if (level == "debug" || level == "trace" || level == "json") enableDebugLog();
+  }
   const pid_t parent = getppid();
   // The terminal's Ctrl-C reaches us too. Terraform follows it up with StopProvider, and waits for the state.
   struct sigaction ignored = {};

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/release.h"
-#include "plugin/printable.h"
+#include "net/printable.h"
 #include "resource/provider.h"
 #include "terraform/inputs.h"
 #include "terraform/messages.h"

@@ -39,9 +39,10 @@ def upgrade_the_example(lab: Lab, sks: SksCluster, project: Project) -> None:
 
 
 def test_the_archives_match_their_checksums_and_need_no_build_library(dist: Path, tmp_path: Path) -> None:
-    (sums,) = dist.glob("*_SHA256SUMS")
-    checked = subprocess.check_output(["sha256sum", "--check", sums], cwd=dist, text=True)
-    assert set(re.findall(r"(\S+): OK", checked)) == {file.name for file in dist.iterdir()} - {sums.name}
+    ours, terraforms = sums = sorted(dist.glob("*_SHA256SUMS"))
+    checked = subprocess.check_output(["sha256sum", "--check", *sums], cwd=dist, text=True)
+    assert {dist / name for name in re.findall(r"(\S+): OK", checked)} == set(dist.iterdir()) - set(sums)
+    assert ".tar.gz" not in terraforms.read_text() and ".zip" not in ours.read_text()
 
     with tarfile.open(*dist.glob("safenodepool-v*-linux-*.tar.gz")) as archive:
         archive.extractall(tmp_path)

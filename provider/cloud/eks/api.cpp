@@ -59,9 +59,10 @@ Result<HttpResponse> Api::send(const Request& request) {
 
 Result<Json> Api::ask(const Request& request) {
   SNP_LET(response, send(request));
-  auto body = parseJson(response.body.empty() ? "{}" : response.body);
-  if (!body || !body->is_object()) return fail(wire_.unexpectedReply(request));
-  return body;
+  auto body = parseJsonObject(response.body.empty() ? "{}" : response.body);
+  if (body) return body;
+  const Error unexpected = wire_.unexpectedReply(request);
+  return fail(unexpected.kind, "{}. It is {}", unexpected.message, body.error().message);
 }
 
 Result<pugi::xml_document> Api::askXml(const Request& request) {

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cloud/fields.h"
 #include "model/keys.h"
+#include "net/printable.h"
 
 namespace snp::eks {
 namespace {
@@ -87,7 +88,7 @@ std::string problemOf(JsonView nodegroup) {
     issues.push_back(fmt::format("{}: {}{}", issue["code"].text(), issue["message"].text(),
                                  ids.empty() ? "" : " [" + listSome(ids) + "]"));
   }
-  return listSome(issues);
+  return withoutLineBreaks(listSome(issues));
 }
 
 // Those that no block can declare, as far as they are set.

@@ -6,6 +6,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "net/printable.h"
 
 namespace snp::exoscale {
 namespace {
@@ -51,7 +52,8 @@ Error neverNotFound(Error error) {
 
 WriteOutcome failureOf(const Request& request, JsonView operation) {
   const std::string& reason = operation["reason"].text();
-  std::vector<std::string> causes = {operation["message"].text(), reason.empty() ? "" : "(" + reason + ")"};
+  std::vector<std::string> causes = {withoutLineBreaks(operation["message"].text()),
+                                     reason.empty() ? "" : "(" + reason + ")"};
   std::erase(causes, "");
   const std::string message =
       fmt::format("could not {}: Exoscale's operation {} {}{}{}", request.name, operation["id"].text(),
@@ -129,9 +131,10 @@ Error Api::unexpectedReply(const Request& request) const {
 
 Result<Json> Api::read(const Request& request, const HttpResponse& response) const {
   if (response.ok()) {
-    auto body = parseJson(response.body);
-    if (!body || !body->is_object()) return fail(unexpectedReply(request));
-    return body;
+    auto body = parseJsonObject(response.body);
+    if (body) return body;
+    return fail(ErrorKind::unavailable, "{}. It is {}", unexpectedReply(request).message,
+                body.error().message);
   }
   const std::string text = fmt::format("could not {}: {}", request.name, describeReply(response));
   if (response.status == 403 && mentions(response, {"locked by"}))

@@ -6,6 +6,7 @@
 #include "cloud/management/pool_objects.h"
 #include "kube/reply.h"
 #include "model/keys.h"
+#include "net/retry.h"
 
 namespace snp::management {
 namespace {
@@ -201,14 +202,12 @@ Result<Findings> PoolObjects::checkWhatIsLost(const PoolSpec& spec) {
 }
 
 std::string firstComplaint(JsonView object, const std::vector<std::string>& types) {
-  constexpr size_t longest = 300;
   for (const auto& type : types) {
     for (const JsonView condition : object["status"]["conditions"].items()) {
-      std::string message = condition["message"].text().substr(0, longest);
+      const std::string& message = condition["message"].text();
       if (condition["type"].text() != type || condition["status"].text() != "False" || message.empty())
         continue;
-      std::ranges::replace(message, '\n', ' ');
-      return fmt::format("{} is False: {}", type, errorMessageIn(message));
+      return fmt::format("{} is False: {}", type, oneLine(message));
     }
   }
   return "";

@@ -40,6 +40,7 @@ Result<HttpResponse> callEndpoint(Cluster& cluster, const Endpoint& endpoint, Ht
                                   const Cancellation& stop) {
   for (const auto& [name, value] : endpoint.headers) request.headers[name] = value.reveal();
   request.url = joined(endpoint.service ? endpoint.service->path : endpoint.url, request.url);
+  request.hasSecretPath = true;
   if (!endpoint.service) return callUrl(request, stop);
   // With no path at all, the proxy answers with a redirect.
   if (request.url.empty()) request.url = "/";

@@ -1,6 +1,7 @@
 #include "rollout/steps/executor.h"
 
 #include "model/detachment.h"
+#include "net/debug_log.h"
 #include "rollout/steps/node_events.h"
 
 namespace snp {
@@ -162,6 +163,26 @@ std::string warningOfRefusedPatch(const Action& action, const std::string& refus
       std::get<Withdraw>(action).eviction.pod.key(), refusal);
 }
 
+struct Describer {
+  std::string operator()(const NodePatch& patch) const {
+    return "change the cordon or marks of node " + patch.name;
+  }
+  std::string operator()(const Detach& detach) const { return "surge " + detach.patch.pod.key(); }
+  std::string operator()(const Reattach& reattach) const { return "reattach " + reattach.patch.pod.key(); }
+  std::string operator()(const Withdraw& withdraw) const {
+    return "take out of its Services " + withdraw.eviction.pod.key();
+  }
+  std::string operator()(const Restore& restore) const {
+    return "put back into its Services " + restore.pod.key();
+  }
+  std::string operator()(const Evict& evict) const { return "evict " + evict.pod.key(); }
+  std::string operator()(const Fence& /*fence*/) const { return "start a placeholder pod"; }
+  std::string operator()(const RemoveFence& remove) const {
+    return "remove the placeholder " + remove.pod.key();
+  }
+  std::string operator()(const AskReplicas& ask) const { return "ask for the replicas of " + ask.owner.name; }
+};
+
 struct Attempt {
   const Action* action;
   std::optional<Event> event;
@@ -179,6 +200,7 @@ Result<> execute(Run& run, Mover& mover, Shortfalls& shortfalls, const std::vect
   const Sender sender(run.cluster());
   run.cluster().writeSideBySide(attempts.size(), mostWritesAtOnce, [&](size_t index) {
     Attempt& attempt = attempts[index];
+    debugLog("Decided to " + std::visit(Describer(), *attempt.action));
     attempt.result = run.mayGoOn().and_then([&] { return std::visit(sender, *attempt.action); });
     attempt.endedAt = run.clock().now();
     return attempt.result->has_value();

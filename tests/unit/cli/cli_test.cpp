@@ -5,6 +5,7 @@
 #include "cli/rollout_flags.h"
 #include "fake_clock.h"
 #include "model/keys.h"
+#include "net/printable.h"
 #include "rollout/leftovers.h"
 #include "rollout/node_route.h"
 
@@ -31,7 +32,8 @@ Result<RolloutSettings> settingsOfMove(std::vector<std::string> flags) {
 
 TEST_CASE("no secret and no control character reaches the terminal") {
   const Secret secret("hunter2-token");
-  CHECK(printable("a\x1b[2J\r\x07\xc2\x9b\xff hunter2-token\n\xc3\xa9") == "a?[2J????? [secret]\n\xc3\xa9");
+  CHECK(printable("a\x1b[2J\r\x07\xc2\x9b\xff hunter2-token\n\xc3\xa9") ==
+        "a?[2J???\uFFFD [secret]\n\xc3\xa9");
 }
 
 TEST_CASE("a terminal gets one rewritten line that never wraps") {

@@ -1,4 +1,5 @@
 #include "pulumi/service.h"
+#include "pulumi/status_line.h"
 
 #include <future>
 #include <thread>
@@ -218,6 +219,19 @@ TEST_CASE_FIXTURE(ServiceTest, "the status line changes at most once a second") 
   REQUIRE(logs.size() == 3);
   CHECK(logs[2].message() == "20");
   CHECK(logs[2].ephemeral());
+}
+
+TEST_CASE("a log gets the status when more than its clock changes, and once a minute") {
+  for (const bool onTerminal : {false, true}) {
+    FakeClock clock;
+    int shown = 0;
+    StatusLine line(clock, onTerminal, [&](const std::string&) { ++shown; });
+    for (int second = 0; second < 150; ++second) {
+      line.set(fmt::format("Waiting for {} ({}s).", second < 140 ? "a" : "b", second));
+      clock.sleep(1s);
+    }
+    CHECK(shown == (onTerminal ? 150 : 4));
+  }
 }
 
 TEST_CASE_FIXTURE(ServiceTest, "exceptions, garbage and unknown names become errors") {
