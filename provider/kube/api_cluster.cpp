@@ -200,13 +200,13 @@ Result<> ApiCluster::deleteLease(const Lease& lease) {
 Result<HttpResponse> ApiCluster::callService(const ServiceAddress& service, const HttpRequest& request,
                                              const Cancellation& stop) {
   const std::string proxy = fmt::format("{}/{}/proxy", apiPath("v1", "services", service.ns), service.target);
-  const auto response = api_->send({.method = request.method,
-                                    .path = proxy + request.url,
-                                    .body = request.body,
-                                    .policy = RetryPolicy{.tryTimeout = request.timeout},
-                                    .stop = &stop,
-                                    .accept = "*/*",
-                                    .headers = request.headers});
+  auto response = api_->send({.method = request.method,
+                              .path = proxy + request.url,
+                              .body = request.body,
+                              .policy = RetryPolicy{.tryTimeout = request.timeout},
+                              .stop = &stop,
+                              .accept = "*/*",
+                              .headers = request.headers});
   if (!response) return response;
   const ApiStatus status = response->ok() ? ApiStatus{} : ApiStatus::of(*response);
   if (status.message.empty()) return response;

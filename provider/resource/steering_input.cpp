@@ -119,7 +119,7 @@ class ProblemFinder {
     if (!call.isObject()) return;
     checkOneOf(call, path, kinds);
     const Json& command = call["command"].json();
-    if (command.is_array() && (command.empty() || command.front() == ""))
+    if (command.is_array() && (command.empty() || JsonView(command.front()).scalar().empty()))
       add(path + ".command", "is empty. Give the program, and then each argument as an entry of its own");
     for (const char* kind : {"prometheus", "http"}) checkEndpoint(call[kind], childPath(path, kind));
   }
