@@ -11,6 +11,7 @@
 
 #include "net/debug_log.h"
 #include "plugin/signals.h"
+#include "pulumi/engine_log.h"
 #include "pulumi/service.h"
 #include "resource/provider.h"
 
@@ -22,6 +23,16 @@ std::string engineAddressIn(const std::vector<std::string>& arguments) {
   if (arguments.empty() || arguments.back().starts_with('-')) return "";
   if (arguments.size() > 1 && arguments[arguments.size() - 2] == "--tracing") return "";
   return arguments.back();
+}
+
+// Null unless the debug log is on.
+std::shared_ptr<RpcClient> engineForDebugLog(const std::vector<std::string>& arguments) {
+  // `pulumi --logflow -v=1` passes its verbosity on like this.
+  if (std::ranges::any_of(arguments, [](const std::string& flag) { return flag.starts_with("-v="); }))
+    enableDebugLog();
+  const std::string address = engineAddressIn(arguments);
+  if (!debugLogIsEnabled() || address.empty()) return nullptr;
+  return RpcClient::to(address);
 }
 
 // A killed engine sends no signal, but leaves these traces.
@@ -51,9 +62,9 @@ class EngineWatch {
 int runPlugin(const std::vector<std::string>& arguments) {
   const Cancellation& signalled = stopOnSignals({SIGINT, SIGTERM, SIGHUP});
   const EngineWatch engine;
-  // `pulumi --logflow -v=3` passes its verbosity on like this.
-  if (std::ranges::any_of(arguments, [](const std::string& flag) { return flag.starts_with("-v="); }))
-    enableDebugLog();
+  EngineLog debugLines(engineForDebugLog(arguments), "", systemClock());
+  // The engine hides a provider's standard error.
+  sendDebugLogTo([&](const std::string& line) { debugLines.info(line); });
   // Calls come only once the port is printed, and end before the server does.
   std::atomic<RpcServer*> running = nullptr;
   Service service(makeProvider(), systemClock(),
