@@ -210,15 +210,14 @@ Result<Exit> status(const Invocation& call) {
 }  // namespace
 
 Command statusCommand() {
-  return {
-      "status",
-      "Show where each pool's rollout stands",
-      "It writes nothing. A pool is Progressing, Held, Finished, RolledBack, Stopped, or Stalled if its run "
-      "has died.\n\n"
-      "Example:\n"
-      "  safenodepool status --watch",
-      {{"--watch", "", "Keep it up to date, until Ctrl-C"}, {"--json", "", "Print one line of JSON"}},
-      status};
+  return {"status",
+          "Show where each pool's rollout stands",
+          "It writes nothing. A pool is Progressing, Held, Finished, RolledBack, Stopped, Stalled if its run "
+          "has died, or Unreadable if this release cannot read its record.\n\n"
+          "Example:\n"
+          "  safenodepool status --watch",
+          {{"--watch", "", "Keep it up to date, until Ctrl-C"}, {"--json", "", "Print one line of JSON"}},
+          status};
 }
 
 }  // namespace snp::cli

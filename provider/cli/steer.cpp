@@ -136,7 +136,7 @@ Result<Exit> pause(const Invocation& call) {
 }
 
 Result<Exit> promote(const Invocation& call) {
-  return ask(call, Request::promote, {"goes on.", "is promoted. Apply again to finish it."});
+  return ask(call, Request::promote, {"goes on.", "is promoted. Apply again to continue it."});
 }
 
 Result<Exit> abort(const Invocation& call) {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "plan/moving/fences.h"
+#include "plan/overrides.h"
 #include "rollout/run.h"
 
 namespace snp {
@@ -38,17 +39,17 @@ std::vector<Permission> permissionsFor(const Snapshot& snapshot, const RolloutSe
     wanted.push_back({verb, "coordination.k8s.io", "leases", "kube-system"});
     wanted.push_back({verb, "", "configmaps", "kube-system"});
   }
-  if (std::ranges::any_of(settings.overrides,
-                          [](const Override& entry) { return entry.move == Move::forceDelete; })) {
-    wanted.push_back({"delete", "", "pods"});
+  Names forceDeletesIn;
+  bool needsFence = false;
+  for (const auto& [key, workload] : groupWorkloads(snapshot)) {
+    if (workload.staysOnNode) continue;
+    for (const Pod* pod : workload.pods) {
+      if (!leaving.contains(pod->node)) continue;
+      if (overrideFor(settings, workload, *pod).move == Move::forceDelete) forceDeletesIn.insert(pod->ns);
+      needsFence |= workload.controller != nullptr && toleratesCordon(*pod);
+    }
   }
-  const bool needsFence = std::ranges::any_of(groupWorkloads(snapshot), [&](const auto& entry) {
-    const Workload& workload = entry.second;
-    return !workload.staysOnNode && workload.controller != nullptr &&
-           std::ranges::any_of(workload.pods, [&](const Pod* pod) {
-             return leaving.contains(pod->node) && toleratesCordon(*pod);
-           });
-  });
+  for (const std::string& ns : forceDeletesIn) wanted.push_back({"delete", "", "pods", ns});
   if (needsFence) {
     wanted.push_back({"create", "", "pods", "kube-system"});
     wanted.push_back({"delete", "", "pods", "kube-system"});

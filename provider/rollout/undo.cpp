@@ -153,10 +153,11 @@ Result<> undoPool(const UndoRequest& request, Cluster& cluster, const Leftover& 
   return fail(
       ErrorKind::failed,
       "Undid {} only in part. The cloud was left alone: {}\n{}\nAny new machines remain, with the pods "
-      "that have moved to them. To remove them, mend the cause and run this again, or apply the old config.",
+      "that have moved to them. To remove them, {}, or apply the old config.",
       leftover.title(), sentenceOf(unfinished.error()),
       allOpen ? "Detached pods are reattached, and the old nodes are schedulable."
-              : "Detached pods are reattached. The old nodes stay closed where they were being deleted.");
+              : "Detached pods are reattached. The old nodes stay closed where they were being deleted.",
+      request.keepPods ? "run this again without --keep-pods" : "mend the cause and run this again");
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ def run_contract(settings: Settings, directory: Path, ask: Ask) -> bool:
     except Exception as error:
         print(f"Cannot reach cluster {settings.cluster_id} in {settings.zone}: {error}\nNothing was made.")
         return False
-    print(f"Everything that this run makes is named {site.name}.", flush=True)
+    print(f"The pools, balancer and workloads that this run makes are named {site.name}.", flush=True)
     stack = _stack(site, directory)
     verdicts: dict[str, bool] = {}
     try:

@@ -21,6 +21,8 @@ def estimate(runs: int) -> Figures:
     }
     if manifests.FOLDER.is_dir():
         clusters["public manifests"] = manifests.deploy
+    else:
+        print(f"Skipping the estimate for the public manifests: {manifests.FOLDER} is missing.")
     for name, deploy in clusters.items():
         for _ in range(runs):
             estimated, taken = _roll_out(deploy)

@@ -83,3 +83,25 @@ def test_the_read_role_serves_check_but_blocks_a_rollout(lab: Lab, sks: SksClust
         assert "3 pods of 2 workloads will move" in check.wait(ok=True).output
         stack.edit(triggers={"image": "2"}, kubeconfig=str(kubeconfig))
         assert "docs/permissions.md" in stack.up(ok=False).output
+
+
+@pytest.mark.parametrize("asked_by", ["annotation", "override"])
+def test_a_forced_delete_needs_the_right_to_delete_in_that_namespace(lab, sks, cluster, asked_by):
+    apply(cluster, "rollout.yaml")
+    stack = lab.stack(sks, exoscale={"kubeconfigGroups": ["safenodepool"]})
+    stack.up()
+    stuck = workloads.deployment("stuck", 1)
+    if asked_by == "annotation":
+        stuck["spec"]["template"]["metadata"]["annotations"] = {"safenodepool/move": "forceDelete"}
+    else:
+        stack.edit(rollout={"overrides": [{"workload": "stuck", "move": "forceDelete"}]})
+    cluster.deploy(stuck)
+    stack.edit(triggers={"image": "2"})
+
+    with lab.no_writes():
+        assert "may not delete pods in default" in stack.preview(ok=False).output
+    cluster.kubectl("create", "role", "deleter", "--verb=delete", "--resource=pods")
+    cluster.kubectl("create", "rolebinding", "deleter", "--role=deleter", "--group=safenodepool")
+    stack.up()
+
+    assert_settled(sks)

@@ -65,9 +65,9 @@ TEST_CASE("a pod that follows the first one to be evicted is not stranded when t
 }
 
 TEST_CASE("a run that follows only what changed writes the same as one that weighs everything at each step") {
-  if (variable("SAFENODEPOOL_SEED")) return;
-  const int64_t first = variable("SAFENODEPOOL_FIRST_SEED").value_or(1);
-  const int64_t count = 1 + variable("SAFENODEPOOL_SEEDS").value_or(1000) / 10;
+  const auto replay = variable("SAFENODEPOOL_SEED");
+  const int64_t first = replay.value_or(variable("SAFENODEPOOL_FIRST_SEED").value_or(1));
+  const int64_t count = replay ? 1 : 1 + variable("SAFENODEPOOL_SEEDS").value_or(1000) / 10;
   for (auto seed = static_cast<uint64_t>(first); seed < static_cast<uint64_t>(first + count); ++seed) {
     const auto following = Story(seed, false).writes(true);
     const auto weighing = Story(seed, false).writes(false);
