@@ -36,7 +36,7 @@ SELF_CONTAINED = $(if $(VCPKG),,-DSTATIC_CURL=$(abspath .tools/static-curl/libcu
 dist:
 	$(if $(VCPKG),,scripts/tools.sh debian static_curl)
 	$(MAKE) build BUILD=build-dist CMAKE_FLAGS='$(CMAKE_FLAGS) $(SELF_CONTAINED) -DREPOSITORY=$(REPOSITORY)'
-	python3 scripts/dist.py build-dist $(DIST) $(if $(SIGNING_KEY),--signing-key='$(SIGNING_KEY)')
+	python3 scripts/dist.py build-dist $(DIST) --signing-key='$(SIGNING_KEY)' --repository='$(REPOSITORY)'
 
 tools:
 	scripts/tools.sh
@@ -75,7 +75,7 @@ test-older: tools build
 
 # An address on loopback, in a namespace where that port and the name server's are free.
 test-release: tools build
-	scripts/tools.sh signing
+	scripts/tools.sh signing tfplugindocs
 	$(MAKE) dist REPOSITORY=http://127.0.0.1:8080/acme/safenodepool DIST=build-dist/for-tests
 	$(ISOLATED) sh -c 'ip link set lo up && $(VENV)/pytest -v tests/release'
 
@@ -104,6 +104,7 @@ fuzz: sanitize
 
 sdks:
 	sdk-gen/generate.sh $(BUILD)/sdk
+	$(if $(REPOSITORY),sdk-gen/generate.sh $(DIST)/sdk '$(REPOSITORY)')
 
 lab-tools:
 	scripts/tools.sh debian python conda pulumi egoscale
@@ -129,15 +130,15 @@ lint: build
 	scripts/tools.sh python tidy actionlint
 	clang-format --dry-run --Werror $(CPP_FILES)
 	$(VENV)/python scripts/check_includes.py
-	$(VENV)/ruff check scripts tests
-	$(VENV)/ruff format --check scripts tests
+	$(VENV)/ruff check registry scripts tests
+	$(VENV)/ruff format --check registry scripts tests
 	$(VENV)/mypy
 	.tools/bin/actionlint
 	$(VENV)/python scripts/tidy.py $(BUILD)
 
 format:
 	clang-format -i $(CPP_FILES)
-	$(VENV)/ruff format scripts tests
+	$(VENV)/ruff format registry scripts tests
 
 clean:
 	rm -rf build build-* dist

@@ -1,4 +1,4 @@
-"""Packs the archives that Pulumi and Terraform expect, the command's, and their checksums."""
+"""Packs a release: the archives, their checksums and the registries' pages."""
 
 import argparse
 import hashlib
@@ -11,6 +11,8 @@ import zipfile
 from pathlib import Path
 
 from product import COMMAND, KUBECTL_PLUGIN, MACHINE, PULUMI_PLUGIN, SYSTEM, TERRAFORM_PLUGIN, Product
+from publication import Publication
+from registry_pages import write_registry_pages
 
 NOTICES = "THIRD-PARTY-NOTICES.txt"
 # The Debian packages whose code ends up in the binary.
@@ -89,10 +91,13 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("output", type=Path)
     parser.add_argument("--signing-key", default="", help="the GnuPG key that signs the checksums")
+    parser.add_argument("--repository", default="", help="the address that the registries' pages point to")
     arguments = parser.parse_args()
     product, folder = Product.built_in(arguments.build), arguments.output
     version = product.version
     folder.mkdir(parents=True, exist_ok=True)
+    if arguments.repository:
+        write_registry_pages(Publication.at(arguments.repository, version), folder / "registry")
     with tempfile.TemporaryDirectory() as scratch:
         binary, licences = Path(scratch, "binary"), Path(scratch, NOTICES)
         shutil.copy(product.binary, binary)
@@ -114,6 +119,8 @@ def main() -> None:
     others = list(folder.glob(f"*-v{version}-*.tar.gz"))
     write_checksums(folder / f"{COMMAND}_{version}_SHA256SUMS", others, arguments.signing_key)
     print(*sorted(folder.iterdir()), sep="\n")
+    if not arguments.repository:
+        print("For the registries' pages too, give REPOSITORY: see docs/publishing.md.")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 #        tools.sh [static_curl]     (for `make dist`)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
 #        tools.sh [clang] [oldest_pulumi] [releases] [argo_rollouts]     (for `make test-all`)
-#        tools.sh [aws_provider] [cluster_api] [older_kubernetes] [signing]     (for `make test-all` too)
+#        tools.sh [aws_provider] [cluster_api] [older_kubernetes] [signing] [tfplugindocs]     (for `make test-all` too)
 #        tools.sh [real_nodes]     (for `make test-real` and `make demo-real`, after conda)
 set -euo pipefail
 
@@ -28,6 +28,7 @@ argo_rollouts_version=1.9.2
 egoscale_version=3.1.65
 cluster_api_version=1.13.6
 aws_provider_version=6.46.0
+tfplugindocs_version=0.25.0
 older_kubernetes_versions=(1.29.4 1.32.3)
 # Each release's commit. tests/lab/releases.py lists the same versions.
 releases=(0.1=4e7ee68)
@@ -279,6 +280,18 @@ setup_aws_provider() {
   local dir=$cache/terraform-provider-aws-$aws_provider_version
   cached "$dir" fill_aws_provider
   link "$(dirname "$(find "$dir" -type f -name 'terraform-provider-aws_v*')")" "$root/.tools/aws-provider"
+}
+
+fill_tfplugindocs() {
+  need_go "build tfplugindocs, which checks the pages for Terraform's registry"
+  GOBIN=$1 CGO_ENABLED=0 GOWORK=off go install -gcflags='all=-l -dwarf=false' \
+    "github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v$tfplugindocs_version" \
+    2> >(grep -v '^go: downloading' >&2)
+}
+
+setup_tfplugindocs() {
+  cached "$cache/tfplugindocs-$tfplugindocs_version" fill_tfplugindocs
+  link "$cache/tfplugindocs-$tfplugindocs_version/tfplugindocs" "$bin/tfplugindocs"
 }
 
 fill_older_kubernetes() { conda_create "$1" "kubernetes-server=${1##*-}"; }

@@ -1,4 +1,4 @@
-# A tag vX.Y.Z builds the archives of all platforms into a draft release. docs/installing.md has the steps.
+# A tag vX.Y.Z builds the archives of all platforms into a draft release. docs/publishing.md has the steps.
 name: release
 
 on:
@@ -69,7 +69,7 @@ jobs:
             gpg --batch --import <<<"$SIGNING_KEY"
             for file in ./*_SHA256SUMS; do gpg --batch --detach-sign "$file"; done
           fi
-      - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes -- *
+      - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes -- *.*
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}

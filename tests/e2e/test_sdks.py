@@ -1,7 +1,7 @@
 """The programs of tests/sdk, which drive the real CLI through Pulumi's Automation API."""
 
-import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -9,26 +9,51 @@ import pytest
 from lab import workloads
 from lab.exoscale.model import SksCluster
 from lab.harness import Lab, assert_settled
-from lab.paths import product_dir
+from lab.paths import ROOT, product_dir
 from lab.process import Run
 
-PROGRAMS = product_dir().parent / "sdk-programs"
 COMMANDS = {
-    "typescript": [shutil.which("node") or "node", PROGRAMS / "typescript" / "deploy.js"],
-    "python": [sys.executable, PROGRAMS / "python" / "deploy.py"],
-    "go": [PROGRAMS / "go" / "deploy"],
+    "typescript": [shutil.which("node") or "node", "{programs}/typescript/deploy.js"],
+    "python": [sys.executable, "{programs}/python/deploy.py"],
+    "go": ["{programs}/go/bin/deploy"],
 }
+pytestmark = pytest.mark.slow
 
 
-@pytest.mark.slow
+@pytest.fixture(params=["sdk", "published-sdk"])
+def programs(request):
+    folder = product_dir().parent / f"{request.param}-programs"
+    assert folder.exists(), "run `make sdks` and tests/sdk/build.sh, as `make test-all` does"
+    return folder
+
+
+def test_the_registrys_python_example_declares_a_pool(programs):
+    script = """
+import pulumi, runpy, sys
+class Engine(pulumi.runtime.Mocks):
+    def new_resource(self, args):
+        print(args.typ, args.inputs["exoscale"]["clusterId"])
+        return "id", args.inputs
+    def call(self, args):
+        return {}
+pulumi.runtime.set_mocks(Engine(), project="example")
+pulumi.runtime.set_all_config({"example:clusterId": "c-1", "example:securityGroupId": "g-1"})
+pulumi.runtime.test(lambda: runpy.run_path(sys.argv[1]))()
+"""
+    example = ROOT / "registry/pulumi/examples/program.py"
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, example], cwd=programs / "python", text=True
+    )
+    assert printed == "safenodepool:index:SafeNodePool c-1\n"
+
+
 @pytest.mark.parametrize("language", COMMANDS)
-def test_a_program_previews_deploys_and_upgrades(lab: Lab, sks: SksCluster, language: str) -> None:
-    assert PROGRAMS.exists(), "run `make sdks` and tests/sdk/build.sh, as `make test-all` does"
+def test_a_program_previews_deploys_and_upgrades(lab: Lab, sks: SksCluster, programs, language: str) -> None:
     project = lab.project({})
     (project.directory / "Pulumi.yaml").unlink()
 
     def deploy(version: str) -> str:
-        command = [*map(os.fspath, COMMANDS[language]), sks.id, version]
+        command = [*(word.format(programs=programs) for word in COMMANDS[language]), sks.id, version]
         return lab.watch(Run(command, project.directory, project.env)).wait(ok=True).output
 
     created = deploy("1.33")

@@ -128,6 +128,10 @@ class Module:
     def destroy(self, *flags: str, ok: bool | None = True) -> Run:
         return self.run("destroy", "-auto-approve", *flags, ok=ok)
 
+    def schemas(self) -> str:
+        """Every provider's, as JSON."""
+        return self.run("providers", "schema", "-json").output
+
     def assert_no_change(self, *flags: str) -> None:
         self.plan("-detailed-exitcode", *flags)
 

@@ -17,7 +17,8 @@ import pytest
 import yaml
 
 from lab.harness import ControlPlanes, Lab, assert_settled
-from lab.paths import ROOT, product_version
+from lab.paths import ROOT, TOOLS, product_version
+from lab.terraform import Module
 
 BUILD = ROOT / "build-dist"
 DIST = BUILD / "for-tests"
@@ -114,6 +115,7 @@ def test_pulumi_installs_the_plugin_from_the_repository(lab, tmp_path):
     schema = json.loads(asked.wait(ok=True).output)
     assert schema["repository"] == "http://127.0.0.1:8080/acme/safenodepool"
     url = schema["pluginDownloadURL"].replace("${VERSION}", product_version())
+    assert url == json.loads((DIST / "registry/pulumi/schema.json").read_text())["pluginDownloadURL"]
     stack.edit(options={"version": product_version(), "pluginDownloadURL": url})
     shutil.copytree(DIST, tmp_path / f"acme/safenodepool/releases/download/v{product_version()}")
 
@@ -138,3 +140,17 @@ def test_the_checksums_are_signed_with_the_given_key(tmp_path, monkeypatch):
         ]
     finally:
         subprocess.run(["gpgconf", "--kill", "gpg-agent"])
+
+
+def test_hashicorps_tool_accepts_the_pages_for_terraforms_registry(lab, tmp_path):
+    schemas = json.loads(Module.of_example(lab).schemas())
+    # The tool looks a provider up by its bare name.
+    schemas["provider_schemas"] = {"safenodepool": schemas["provider_schemas"].popitem()[1]}
+    put(tmp_path / "schemas.json", json.dumps(schemas))
+    pages = shutil.copytree(DIST / "registry/terraform", tmp_path / "pages")
+    validate = [TOOLS / "tfplugindocs", "validate", f"--provider-dir={pages}", "--provider-name=safenodepool"]
+    validate.append(f"--providers-schema={tmp_path / 'schemas.json'}")
+
+    assert subprocess.run(validate).returncode == 0
+    (pages / "docs/resources/gate.md").unlink()
+    assert "safenodepool_gate" in subprocess.run(validate, capture_output=True, text=True).stderr
