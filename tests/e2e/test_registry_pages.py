@@ -33,6 +33,11 @@ def example_in(page, language):
     return re.search(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)[1]
 
 
+def meaning(description):
+    """Without the default, which the pages give in a column of its own."""
+    return re.sub(r" Default: `[^`]*`\.$", "", " ".join(description.split()))
+
+
 def documented(page):
     """Each row of the page's tables, as a name, whether it is required, and a description."""
     rows = [
@@ -40,13 +45,15 @@ def documented(page):
         for line in page.read_text().splitlines()
         if line[:3] == "| `"
     ]
-    return {(row[0].strip("`"), "required" in row[2:-1], row[-1].replace(r"\|", "|")) for row in rows}
+    return {
+        (row[0].strip("`"), "required" in row[2:-1], meaning(row[-1].replace(r"\|", "|"))) for row in rows
+    }
 
 
 def served(attributes):
     found = set()
     for name, attribute in attributes.items():
-        found.add((name, attribute.get("required", False), " ".join(attribute["description"].split())))
+        found.add((name, attribute.get("required", False), meaning(attribute["description"])))
         found |= served(attribute.get("nested_type", {}).get("attributes", {}))
     return {row for row in found if row[0] != "provider_notes"}
 

@@ -10,6 +10,7 @@ import yaml
 
 from lab import workloads
 from lab.exoscale.model import Pool, SksCluster, new_id
+from lab.exoscale.security_groups import SecurityGroup
 from lab.harness import Lab
 from lab.loop import Json
 from lab.paths import ROOT
@@ -32,7 +33,11 @@ def restore(scene: Scene) -> Pool:
     lab, sks, stack = scene.lab, scene.sks, scene.stack
     stack.project.program = sample("Pulumi.yaml")
     sks.id = stack.project.program["resources"]["workers"]["properties"]["exoscale"]["clusterId"]
-    pool = lab.cloud.add_pool(sks, "workers", 2, fields=sample("nodepool.json"))
+    fields = sample("nodepool.json")
+    group = SecurityGroup("workers", id=fields["security-groups"][0]["id"])
+    group.admit_nodes_of(group)
+    sks.account.security_groups[group.id] = group
+    pool = lab.cloud.add_pool(sks, "workers", 2, fields=fields)
     ids = {"account": sks.account.id, "pool": pool.id, "instancePool": pool.instance_pool_id}
     export = sample("checkpoint.json", **ids, node1=pool.nodes[0], node2=pool.nodes[1])
     (lab.directory / "export.json").write_text(json.dumps(export))
