@@ -58,7 +58,7 @@ class OpenTofu:
         return self.module.start("apply", "-auto-approve")
 
     def assert_no_change(self) -> None:
-        self.module.assert_no_change("-refresh=false")
+        self.module.assert_no_value_changes("-refresh=false")
         self.module.assert_no_change()
 
 

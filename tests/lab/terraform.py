@@ -135,6 +135,15 @@ class Module:
     def assert_no_change(self, *flags: str) -> None:
         self.plan("-detailed-exitcode", *flags)
 
+    def assert_no_value_changes(self, *flags: str) -> None:
+        """Allows the update by which Terraform records that an attribute is sensitive. It calls no provider."""
+        self.plan("-out=plan.bin", *flags)
+        resources = json.loads(self.run("show", "-json", "plan.bin").output)["resource_changes"]
+        assert resources
+        for change in (resource["change"] for resource in resources):
+            assert change["after"] == change["before"] and not change["after_unknown"], change
+            assert change["actions"] in (["no-op"], ["update"]), change
+
     def instances(self, workspace: str = "") -> dict[str, Json]:
         """By address, read from the state's file."""
         path = self.directory / (workspace and f"terraform.tfstate.d/{workspace}") / "terraform.tfstate"
