@@ -32,6 +32,6 @@ build_programs() {
   go build -mod=mod -gcflags='all=-l -dwarf=false' -o bin/ . ./example
 }
 
-"$root/sdk-gen/generate.sh" "$build/published-sdk" http://localhost.test/Acme/safenodepool
+"$root/sdk-gen/generate.sh" "$build/published-sdk" http://git.localhost/Acme/safenodepool
 build_programs "$build/sdk" @pulumi/safenodepool safenodepool/sdk
-build_programs "$build/published-sdk" @acme/safenodepool localhost.test/Acme/safenodepool/sdk
+build_programs "$build/published-sdk" @acme/safenodepool git.localhost/Acme/safenodepool/sdk
