@@ -44,6 +44,7 @@ Result<Entry> findEntry(const Files& files, const std::string& kind, const std::
       if (known.back() == name) return Entry{fmt::format("{} \"{}\"", kind, name), item[kind], file.folder};
     }
   }
+  std::ranges::replace(known, std::string(), std::string("one with no name"));
   return fail(ErrorKind::invalid, "the kubeconfig has no {} \"{}\". It has {}", kind, name,
               known.empty() ? "none" : listSome(known, 10));
 }

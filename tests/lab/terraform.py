@@ -136,7 +136,7 @@ class Module:
         self.plan("-detailed-exitcode", *flags)
 
     def assert_no_value_changes(self, *flags: str) -> None:
-        """Allows the update by which Terraform records that an attribute is sensitive. It calls no provider."""
+        """Allows only the update by which Terraform records that an attribute is sensitive."""
         self.plan("-out=plan.bin", *flags)
         resources = json.loads(self.run("show", "-json", "plan.bin").output)["resource_changes"]
         assert resources

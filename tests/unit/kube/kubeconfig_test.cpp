@@ -70,6 +70,7 @@ TEST_CASE("a bad kubeconfig is refused with its cause, and is never quoted") {
   CHECK(has(refusal(kubeconfigWith("as-groups: [a]")), "need `as`"));
   CHECK(has(refusal(toBase64(kubeconfigWith(""))), "base64"));
   CHECK(has(loadKubeconfig(kubeconfigWith(""), "prod").error().message, "no context \"prod\". It has c"));
+  CHECK(has(refusal("{current-context: c, contexts: [{context: {}}]}"), "It has one with no name"));
   for (const char* text : {"token: \"hunter2\\q\"", "token: *hunter2", "{\"token\": \"hunter2",
                            "hunter2hunter2hunter2hunter2"}) {
     CHECK_FALSE(has(refusal(text), "hunter2"));
