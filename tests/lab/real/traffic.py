@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from types import SimpleNamespace
 
 import aiohttp
 
@@ -14,11 +15,39 @@ _REQUESTS_PER_SECOND = 5
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 
+async def _note_reuse(_session: aiohttp.ClientSession, trace: SimpleNamespace, _details: object) -> None:
+    trace.trace_request_ctx["reused"] = True
+
+
+def _new_session(kept_alive: bool) -> aiohttp.ClientSession:
+    tracing = aiohttp.TraceConfig()
+    tracing.on_connection_reuseconn.append(_note_reuse)
+    connector = aiohttp.TCPConnector(force_close=not kept_alive)
+    session = aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT, trace_configs=[tracing])
+    # aiohttp's own retry is made once, even on a new connection, and may pick another closed one.
+    session._retry_connection = False
+    return session
+
+
+async def _get(session: aiohttp.ClientSession, url: str) -> None:
+    while True:
+        connection = {"reused": False}
+        try:
+            response = await session.get(url, raise_for_status=True, trace_request_ctx=connection)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+            if connection["reused"]:
+                continue
+            raise
+        async with response:
+            await response.read()
+        return
+
+
 class Traffic:
     """Sends from `with` to its end. The report's routes are `<name>` and `<name> (kept alive)`.
 
     Nothing is tried again, but for what browsers and Go's client do too: when a server closes an idle
-    connection just as a request goes out on it, aiohttp sends that request once more on a new one.
+    connection just as a request goes out on it, the request is sent again. On a new connection it has failed.
     """
 
     def __init__(self, urls: Mapping[str, str]) -> None:
@@ -47,11 +76,7 @@ class Traffic:
         await asyncio.wait(self._senders)
 
     async def _send(self, route: str, url: str, kept_alive: bool) -> None:
-        connector = aiohttp.TCPConnector(force_close=not kept_alive)
-        async with (
-            aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT) as session,
-            asyncio.TaskGroup() as requests,
-        ):
+        async with _new_session(kept_alive) as session, asyncio.TaskGroup() as requests:
             while self._sending:
                 requests.create_task(self._ask(session, route, url))
                 await asyncio.sleep(1 / _REQUESTS_PER_SECOND)
@@ -60,7 +85,6 @@ class Traffic:
         self._report.requests[route] += 1
         sent_at = round(time.monotonic() - self._began, 2)
         try:
-            async with session.get(url, raise_for_status=True) as response:
-                await response.read()
+            await _get(session, url)
         except (aiohttp.ClientError, TimeoutError) as error:
             self._report.failures.append(Failure(sent_at, route, f"{type(error).__name__}: {error}"))

@@ -1,0 +1,57 @@
+"""What the client of the real-node tests counts as a failed request."""
+
+import itertools
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from lab.loop import wait_until
+from lab.real.traffic import Traffic
+
+
+@contextmanager
+def traffic_to(answers):
+    """`answers` hears whether a request is its connection's first. If it says no, the server hangs up."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        is_first = True
+
+        def do_GET(self):
+            if answers(self.is_first):
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+            else:
+                self.close_connection = True
+            self.is_first = False
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            with Traffic({"web": f"http://127.0.0.1:{server.server_port}/"}) as seen:
+                yield seen
+        finally:
+            server.shutdown()
+
+
+def test_a_server_that_closes_several_idle_connections_fails_no_request():
+    arrivals, enough_are_open, closed = itertools.count(1), threading.Event(), []
+
+    def answers(is_first):
+        # Holding the first replies back makes the client open more connections, which then all go idle.
+        if next(arrivals) == 8:
+            enough_are_open.set()
+        enough_are_open.wait(5)
+        if not is_first:
+            closed.append(True)
+        return is_first
+
+    with traffic_to(answers) as seen:
+        wait_until(lambda: len(closed) >= 4, "the idle connections to be closed")
+    seen.assert_no_failed_request()
+
+
+def test_a_request_that_is_dropped_on_a_new_connection_has_failed():
+    arrivals = itertools.count()
+    with traffic_to(lambda _: next(arrivals) > 0) as seen:
+        wait_until(lambda: seen.requests.total() >= 4, "a few requests")
+    assert len(seen.failures) == 1
