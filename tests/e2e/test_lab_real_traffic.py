@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -55,3 +56,21 @@ def test_a_request_that_is_dropped_on_a_new_connection_has_failed():
     with traffic_to(lambda _: next(arrivals) > 0) as seen:
         wait_until(lambda: seen.requests.total() >= 4, "a few requests")
     assert len(seen.failures) == 1
+
+
+def test_a_repeated_request_gets_no_more_time(monkeypatch):
+    monkeypatch.setattr("lab.real.traffic._TIMEOUT_SECONDS", 1)
+    hung_up = threading.Event()
+
+    def answers(is_first):
+        # Each attempt fits in the limit, but the two together do not.
+        if not is_first:
+            time.sleep(0.6)
+            hung_up.set()
+        elif hung_up.is_set():
+            time.sleep(0.6)
+        return is_first
+
+    with traffic_to(answers) as seen:
+        wait_until(lambda: seen.failed["web (kept alive)"], "a repeated request to time out", 10)
+    assert all(failure.cause.startswith("TimeoutError") for failure in seen.failures)

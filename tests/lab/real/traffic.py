@@ -12,7 +12,7 @@ from lab.witness import Failure, Report
 
 # For each route and kind of connection. Emulated guests fall behind at much more.
 _REQUESTS_PER_SECOND = 5
-_TIMEOUT = aiohttp.ClientTimeout(total=10)
+_TIMEOUT_SECONDS = 10
 
 
 async def _note_reuse(_session: aiohttp.ClientSession, trace: SimpleNamespace, _details: object) -> None:
@@ -23,7 +23,7 @@ def _new_session(kept_alive: bool) -> aiohttp.ClientSession:
     tracing = aiohttp.TraceConfig()
     tracing.on_connection_reuseconn.append(_note_reuse)
     connector = aiohttp.TCPConnector(force_close=not kept_alive)
-    session = aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT, trace_configs=[tracing])
+    session = aiohttp.ClientSession(connector=connector, trace_configs=[tracing])
     # aiohttp's own retry is made once, even on a new connection, and may pick another closed one.
     session._retry_connection = False
     return session
@@ -85,6 +85,7 @@ class Traffic:
         self._report.requests[route] += 1
         sent_at = round(time.monotonic() - self._began, 2)
         try:
-            await _get(session, url)
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                await _get(session, url)
         except (aiohttp.ClientError, TimeoutError) as error:
             self._report.failures.append(Failure(sent_at, route, f"{type(error).__name__}: {error}"))
