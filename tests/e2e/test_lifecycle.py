@@ -33,7 +33,6 @@ def test_the_fields_reach_the_cloud_and_are_no_drift(lab: Lab, sks: SksCluster, 
     expected = {
         "disk-size": 80,
         "anti-affinity-groups": [{"id": group}],
-        "security-groups": [{"id": security_group}, {"id": sks.default_security_group}],
         "private-networks": [{"id": network}],
         "deploy-target": {"id": target},
         "description": "the web tier",
@@ -42,6 +41,8 @@ def test_the_fields_reach_the_cloud_and_are_no_drift(lab: Lab, sks: SksCluster, 
         "kubelet-image-gc": {"high-threshold": 70, "low-threshold": 60, "min-age": "1h"},
     }
     assert {key: pool.settings.get(key) for key in expected} == expected
+    attached = [group["id"] for group in pool.settings["security-groups"]]
+    assert sorted(attached) == sorted([security_group, sks.default_security_group])
     nodes = cluster.live_nodes()
     assert len(nodes) == 2
     for node in nodes:
