@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -16,6 +15,7 @@ from acceptance.load import ask_over_http
 from acceptance.site import Settings
 from lab import witness
 from lab.harness import QUICK_ROLLOUT
+from lab.http_server import serving
 from lab.loop import on_loop
 from lab.paths import ROOT
 from lab.reconciler import reconciling
@@ -111,8 +111,6 @@ def test_a_request_counts_only_if_it_is_answered_with_200():
             self.send_response(statuses.pop(0))
             self.end_headers()
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as server:
         answers = [ask_over_http(server.server_address) for _ in range(2)]
-        server.shutdown()
     assert [*answers, ask_over_http(server.server_address)] == [True, False, False]

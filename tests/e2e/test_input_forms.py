@@ -7,7 +7,6 @@ import select
 import socket
 import socketserver
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +17,7 @@ import yaml
 
 from lab.exoscale.model import SksCluster
 from lab.harness import Lab
+from lab.http_server import serving
 from lab.pulumi import changes
 from lab.scene import Scene, error_of
 
@@ -48,11 +48,10 @@ def tunnel_to(server: str) -> Iterator[tuple[str, list[bytes]]]:
                 while data := (side := select.select([self.request, far], [], [])[0][0]).recv(65536):
                     (self.request if side is far else far).sendall(data)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as proxy:
-        proxy.daemon_threads = True
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+    proxy.daemon_threads = True
+    with serving(proxy):
         yield f"http://127.0.0.1:{proxy.server_address[1]}", requests
-        proxy.shutdown()
 
 
 def test_every_form_of_kubeconfig_reaches_the_cluster(lab: Lab, sks: SksCluster) -> None:

@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from lab.http_server import serving
 from lab.loop import wait_until
 from lab.real.traffic import Traffic
 
@@ -25,13 +26,11 @@ def traffic_to(answers):
                 self.close_connection = True
             self.is_first = False
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            with Traffic({"web": f"http://127.0.0.1:{server.server_port}/"}) as seen:
-                yield seen
-        finally:
-            server.shutdown()
+    with (
+        serving(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server,
+        Traffic({"web": f"http://127.0.0.1:{server.server_port}/"}) as seen,
+    ):
+        yield seen
 
 
 def test_a_server_that_closes_several_idle_connections_fails_no_request():

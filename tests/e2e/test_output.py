@@ -6,12 +6,12 @@ import pty
 import resource
 import subprocess
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 import pytest
 
 from lab import workloads
 from lab.harness import assert_settled
+from lab.http_server import serving
 from lab.machine import PodFault
 from lab.paths import TOOLS, product_dir, product_version
 from lab.pulumi import changes, sealed_environment
@@ -131,8 +131,7 @@ def test_a_reply_of_tiny_values_is_refused_within_3_gb(lab):
             self.end_headers()
             self.wfile.write(body)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever).start()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         config = {
             "current-context": "lab",
             "contexts": [{"name": "lab", "context": {"cluster": "lab"}}],
@@ -142,6 +141,5 @@ def test_a_reply_of_tiny_values_is_refused_within_3_gb(lab):
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
             resource.prlimit(run.pid, resource.RLIMIT_AS, (3 << 30, 3 << 30))
             said = run.stderr.read()
-        server.shutdown()
 
     assert run.returncode == 1 and "more than 4000000 values" in said, said

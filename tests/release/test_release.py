@@ -6,8 +6,7 @@ import socket
 import subprocess
 import sys
 import tarfile
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from socketserver import BaseRequestHandler, UDPServer
@@ -17,6 +16,7 @@ import pytest
 import yaml
 
 from lab.harness import ControlPlanes, Lab, assert_settled
+from lab.http_server import serving
 from lab.paths import ROOT, TOOLS, product_version
 from lab.terraform import Module
 
@@ -30,16 +30,6 @@ def lab(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     with closing(ControlPlanes(folder)) as planes, closing(Lab(planes, folder)) as lab:
         yield lab
-
-
-@contextmanager
-def serving(server):
-    with server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield
-        finally:
-            server.shutdown()
 
 
 class EveryNameIsLoopback(BaseRequestHandler):
