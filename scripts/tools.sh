@@ -31,7 +31,7 @@ aws_provider_version=6.46.0
 tfplugindocs_version=0.25.0
 older_kubernetes_versions=(1.29.4 1.32.3)
 # Each release's commit. tests/lab/releases.py lists the same versions.
-releases=(0.1=4e7ee68)
+releases=(0.1=4e7ee68 0.1-steering=135a1cf)
 
 say() { echo "tools: $*" >&2; }
 

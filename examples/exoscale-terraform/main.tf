@@ -23,7 +23,8 @@ resource "safenodepool_pool" "workers" {
   }
 
   rollout = {
-    soak = var.soak
+    soak                  = var.soak
+    require_zero_downtime = var.require_zero_downtime
   }
 }
 

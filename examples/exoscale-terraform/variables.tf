@@ -35,3 +35,9 @@ variable "soak" {
   type        = string
   default     = "1m"
 }
+
+variable "require_zero_downtime" {
+  description = "False accepts the gaps that the plan names, such as a lone database's restart."
+  type        = bool
+  default     = true
+}

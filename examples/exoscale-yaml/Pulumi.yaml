@@ -30,6 +30,9 @@ config:
   hold: # never, afterFirstStep or beforeRemoval
     type: string
     default: never
+  requireZeroDowntime: # false accepts the gaps that the preview names, such as a lone database's restart
+    type: boolean
+    default: true
 
 resources:
   workers:
@@ -46,6 +49,7 @@ resources:
         soak: ${soak}
         steps: ${steps}
         hold: ${hold}
+        requireZeroDowntime: ${requireZeroDowntime}
 
 outputs:
   poolId: ${workers.poolId}

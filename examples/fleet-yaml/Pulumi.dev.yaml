@@ -1,3 +1,4 @@
 config:
   fleet:version: v1.33
   fleet:size: 1
+  fleet:requireZeroDowntime: false

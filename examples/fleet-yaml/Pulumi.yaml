@@ -20,6 +20,9 @@ config:
   qaWait: # how long dev must have run a version before qa gets it
     type: string
     default: 1h
+  requireZeroDowntime: # false accepts the gaps that the preview names, such as a lone database's restart
+    type: boolean
+    default: true
 
 resources:
   gate:
@@ -50,6 +53,8 @@ resources:
         clusterId: ${clusterId}
         instanceType: ${gate.triggers.instanceType}
         securityGroupIds: ${securityGroupIds}
+      rollout:
+        requireZeroDowntime: ${requireZeroDowntime}
 
 outputs:
   kubeletVersion: ${workers.kubeletVersion}

@@ -1,5 +1,5 @@
-# Optional, beside rollout.yaml: lets the preview ask whether each workload's replacement would be admitted.
-# RBAC has no verb for a dry run, so this is the right to create pods. docs/permissions.md says what that means.
+# Optional, beside rollout.yaml: lets a run check that a pod which stops first could start again.
+# RBAC has no verb for a dry run, or for a Secret's keys alone. docs/permissions.md says what this grants.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -8,6 +8,9 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/clock.h"
+#include "base/front_end.h"
 #include "base/write_guard.h"
 
 namespace snp {
@@ -19,6 +20,8 @@ class Reporter {
   // Lasting lines.
   virtual void info(const std::string& text) = 0;
   virtual void warn(const std::string& text) = 0;
+
+  virtual FrontEnd frontEnd() const { return FrontEnd::pulumi; }
 };
 
 // What every part of one engine call or command shares. The references outlive all that holds a copy.

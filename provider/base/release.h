@@ -4,7 +4,7 @@
 
 namespace snp {
 
-// This build's version, such as "0.1.0".
+// This build's version, such as "0.2.0".
 std::string releaseVersion();
 
 }  // namespace snp

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/rollout_flags.h"
 #include "model/keys.h"
+#include "model/offers.h"
 #include "rollout/node_route.h"
 #include "rollout/preflight.h"
 #include "rollout/record/record.h"
@@ -61,15 +62,9 @@ Result<Verdict> judge(const Invocation& call) {
   const PreflightInput input{
       .leaving = nodes,
       .expected = {.count = static_cast<int>(nodes.size()),
-                   .bootTime = lastBootTime(*cluster, cluster->snapshot().nodes.at(*nodes.begin()))}};
+                   .bootTime = lastBootTime(*cluster, cluster->snapshot().nodes.at(*nodes.begin()))},
+      .occasion = Occasion::check};
   SNP_LET(preflight, checkMoves(call.context, *cluster, settings, input));
-  for (auto& finding : preflight.findings) {
-    // A user who may only read is what this command is made for.
-    if (finding.code == "unchecked") finding.severity = Severity::note;
-    if (finding.code != "permissions" && finding.code != "may-not-withdraw") continue;
-    finding.severity = Severity::note;
-    finding.wayOn = "This check needs none of that, but a rollout does. " + finding.wayOn;
-  }
   return Verdict{selector, nodes, std::move(preflight)};
 }
 
@@ -79,7 +74,7 @@ std::string markdownOf(const Findings& findings) {
     text +=
         fmt::format("\n- {} `{}`",
                     escapeMarkdown(fmt::format("{}: {}. {}", finding.subject, finding.cause, finding.wayOn)),
-                    finding.code);
+                    finding.code.name);
   }
   return text;
 }
@@ -89,17 +84,21 @@ void printText(Console& console, const Verdict& verdict, PlanFormat format) {
   const bool markdown = format == PlanFormat::markdown;
   console.print(fmt::format("Replacing the {} of {} with new ones like them:\n{}",
                             counted(std::ssize(verdict.nodes), "node"), verdict.selector.text(),
-                            preflight.summary()));
-  if (!preflight.plan.workloads.empty()) console.print(preflight.plan.text(format));
-  for (const auto& [severity, tone] : {std::pair{Severity::note, Tone::plain},
-                                       {Severity::warning, Tone::warning},
-                                       {Severity::blocker, Tone::bad}}) {
+                            preflight.text(format)));
+  for (const auto& [severity, tone] :
+       {std::pair{Severity::warning, Tone::warning}, {Severity::blocker, Tone::bad}}) {
     if (verdict.count(severity) == 0) continue;
     console.print("");
     const Findings findings = withSeverity(preflight.findings, severity);
     console.print(fmt::format("{}:\n{}", counted(std::ssize(findings), nameOf(severity)),
                               markdown ? markdownOf(findings) : describe(findings, format)),
                   tone);
+  }
+  if (const std::string offers = describeOffers(preflight.findings, console.frontEnd()); !offers.empty()) {
+    const size_t blockAt = offers.find('\n');
+    console.print(markdown
+                      ? fmt::format("\n{}\n```sh{}\n```", offers.substr(0, blockAt), offers.substr(blockAt))
+                      : offers);
   }
   console.print("");
   if (blocks(preflight.findings)) {
@@ -139,16 +138,31 @@ OrderedJson jsonOf(const ChangePlan& plan) {
           {"workloads", workloads}};
 }
 
+OrderedJson jsonOf(const Override& offer) {
+  OrderedJson json{{"namespace", offer.ns}, {"workload", offer.workload}};
+  if (offer.move) json["move"] = nameOf(*offer.move);
+  if (offer.evictAfter) json["evictAfter"] = formatDuration(*offer.evictAfter);
+  if (offer.allowGap) json["allowGap"] = true;
+  if (offer.allowDataLoss) json["allowDataLoss"] = true;
+  return json;
+}
+
 OrderedJson jsonOf(const Verdict& verdict) {
   const Preflight& preflight = verdict.preflight;
   OrderedJson findings = OrderedJson::array();
+  OrderedJson plan = jsonOf(preflight.plan);
+  plan["notes"] = OrderedJson::array();
   for (const auto& finding : preflight.findings) {
-    findings.push_back({{"severity", nameOf(finding.severity)},
-                        {"code", finding.code},
-                        {"subject", redact(finding.subject)},
-                        {"cause", redact(finding.cause)},
-                        {"wayOn", redact(finding.wayOn)}});
+    OrderedJson entry{{"severity", nameOf(finding.severity())},
+                      {"code", finding.code.name},
+                      {"subject", redact(finding.subject)},
+                      {"cause", redact(finding.cause)},
+                      {"wayOn", redact(finding.blocks() ? adviceOf(finding) : finding.wayOn)},
+                      {"accepted", finding.isAccepted()}};
+    (finding.severity() == Severity::note ? plan["notes"] : findings).push_back(std::move(entry));
   }
+  OrderedJson overrides = OrderedJson::array();
+  for (const Override& offer : offersOf(preflight.findings)) overrides.push_back(jsonOf(offer));
   return {{"format", jsonFormat},
           {"result", blocks(preflight.findings) ? "blocked" : "clean"},
           {"selector", verdict.selector.text()},
@@ -165,7 +179,8 @@ OrderedJson jsonOf(const Verdict& verdict) {
             {"warnings", verdict.count(Severity::warning)},
             {"notes", verdict.count(Severity::note)}}},
           {"findings", findings},
-          {"plan", jsonOf(preflight.plan)}};
+          {"overrides", overrides},
+          {"plan", plan}};
 }
 
 OrderedJson jsonOf(const Error& error) {
@@ -194,7 +209,7 @@ Command checkCommand() {
           "Examples:\n"
           "  safenodepool check --selector cloud.google.com/gke-nodepool=workers\n"
           "  safenodepool check --selector pool=a --plan --soak 5m\n"
-          "  safenodepool check --selector pool=a --override '{workload: db, move: evict}'",
+          "  safenodepool check --selector pool=a --override '{workload: db, allowGap: true}'",
           withRolloutFlags(
               {{"--selector", "SELECTOR", "The nodes, by label, as for kubectl", Option::Use::required},
                {"--plan", "", "List every workload with its method and time, and every finding"},

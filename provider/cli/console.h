@@ -37,6 +37,7 @@ class Console final : public Reporter {
   void status(const std::string& line) override;
   void info(const std::string& text) override;
   void warn(const std::string& text) override;
+  FrontEnd frontEnd() const override { return FrontEnd::command; }
 
  private:
   void writeLines(const Stream& stream, const std::string& text, Tone tone);

@@ -25,7 +25,7 @@ Result<Exit> drift(const Invocation& call) {
   SNP_LET(members, membersFrom(call));
   const fleet::Report report = fleet::look(members, call.context);
   call.console.print(call.arguments.has("--json") ? jsonTextOf(report) : tableOf(report));
-  if (!isComplete(report)) return fail(ErrorKind::failed, "Not every cluster could be read.");
+  if (!isComplete(report)) return fail(ErrorKind::failed, "Not every cluster could be found and read.");
   return hasDrift(report) ? Exit::blocked : Exit::done;
 }
 
@@ -35,11 +35,11 @@ Command driftCommand() {
   return {"drift",
           "Show where pools differ from what was last applied. Changes nothing",
           "With no --stage, it judges the kubeconfig's cluster by its nodes.\n"
-          "Exit codes: 0 no drift, 1 a cluster could not be read, 2 drift.\n\n"
+          "Exit codes: 0 no drift, 1 a cluster could not be found or read, 2 drift.\n\n"
           "Example:\n"
           "  safenodepool drift --stage '{name: dev, exoscale: {zone: ch-gva-2, cluster: dev}}' \\\n"
           "                     --stage '{name: prod, kubeconfig: prod.yaml}'",
-          {{"--stage", "STAGE", "A cluster, as in a FleetGate's stages", Option::Use::repeated},
+          {{"--stage", "STAGE", "A cluster, as in a FleetGate's stages, or @FILE", Option::Use::repeated},
            {"--json", "", "Print one line of JSON"}},
           drift};
 }

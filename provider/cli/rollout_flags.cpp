@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "kube/yaml.h"
+#include "net/user_file.h"
 #include "resource/pool_inputs.h"
 #include "resource/rollout_input.h"
 
@@ -23,8 +24,10 @@ struct Flag {
 constexpr const char* overrideFlag = "--override";
 constexpr const char* overrideExample = "'{namespace: shop, workload: db, move: evict}'";
 constexpr std::array flags = {
+    Flag{"--allow-downtime", "requireZeroDowntime", "",
+         "Accept every gap and failed request that the plan names", Group::pace},
     Flag{"--require-zero-downtime", "requireZeroDowntime", "",
-         "Refuse a move that leaves a workload no ready pod", Group::pace},
+         "Refuse them, whatever the stack's last apply said", Group::pace},
     Flag{"--traffic-delay", "trafficDelay", "DURATION",
          "How long a pod is out of its Services before it stops", Group::pace},
     Flag{"--timeout", "timeout", "DURATION", "The longest time without progress", Group::pace},
@@ -36,8 +39,8 @@ constexpr std::array flags = {
     Flag{"--on-failure", "onFailure", "rollback|pause", "When moved pods are unhealthy", Group::verdict},
     Flag{"--steps", "steps", "LIST", "Shares of the nodes to empty and soak first, such as 1,25%",
          Group::steering},
-    Flag{"--checks", "checks", "YAML", "The list of rollout.checks", Group::steering},
-    Flag{"--hooks", "hooks", "YAML", "The map of rollout.hooks", Group::steering},
+    Flag{"--checks", "checks", "YAML", "The list of rollout.checks, or @FILE", Group::steering},
+    Flag{"--hooks", "hooks", "YAML", "The map of rollout.hooks, or @FILE", Group::steering},
     Flag{"--window", "window", "YAML", "The map of rollout.window", Group::steering},
 };
 
@@ -75,10 +78,10 @@ std::string flagFor(std::string_view path) {
 
 Result<Json> valueOf(const Flag& flag, const std::string& text) {
   const std::string_view placeholder = flag.placeholder;
-  if (placeholder.empty()) return Json(true);
+  if (placeholder.empty()) return Json(std::string_view(flag.name) != "--allow-downtime");
   if (placeholder == "LIST") return Json(split(text, ','));
   if (placeholder != "YAML") return Json(text);
-  auto parsed = parseYamlOrJson(text);
+  auto parsed = textOrFile(text).and_then(parseYamlOrJson);
   if (!parsed) return failWhile(flag.name, parsed.error());
   return parsed;
 }

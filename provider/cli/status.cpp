@@ -111,6 +111,10 @@ Tone toneOf(const PoolStatus& status) {
   return status.state == "Finished" && available != nullptr && available->holds ? Tone::good : Tone::bad;
 }
 
+bool needsAttention(const PoolStatus& status) {
+  return status.state != "Finished" && status.state != "Progressing" && status.state != "Held";
+}
+
 Paragraph asText(const PoolStatus& status) {
   const Record& record = status.record;
   std::vector<std::string> lines{fmt::format("{} ({}): {}", record.name, record.lineage, status.state)};
@@ -201,8 +205,8 @@ Result<Exit> status(const Invocation& call) {
       if (watching && !call.arguments.has("--json")) call.console.clearScreen();
       for (const auto& [text, tone] : paragraphs) call.console.print(text, tone);
     }
-    if (!watching || !call.context.clock.sleepUnlessCancelled(watchInterval, call.context.cancellation))
-      return Exit::done;
+    if (!watching) return std::ranges::any_of(overview.pools, needsAttention) ? Exit::blocked : Exit::done;
+    if (!call.context.clock.sleepUnlessCancelled(watchInterval, call.context.cancellation)) return Exit::done;
     SNP_TRY(cluster->awaitChange(0s));
   }
 }
@@ -213,7 +217,9 @@ Command statusCommand() {
   return {"status",
           "Show where each pool's rollout stands",
           "It writes nothing. A pool is Progressing, Held, Finished, RolledBack, Stopped, Stalled if its run "
-          "has died, or Unreadable if this release cannot read its record.\n\n"
+          "has died, or Unreadable if this release cannot read its record.\n"
+          "Exit codes: 0 every pool is Finished, Progressing or Held, 1 the cluster could not be read, 2 "
+          "otherwise.\n\n"
           "Example:\n"
           "  safenodepool status --watch",
           {{"--watch", "", "Keep it up to date, until Ctrl-C"}, {"--json", "", "Print one line of JSON"}},

@@ -7,12 +7,12 @@ namespace snp {
 
 // A quota or a limit blocks, which fewer pools or machines at a time could keep within.
 inline bool exceedsCloudLimit(const Finding& finding) {
-  return finding.severity == Severity::blocker && finding.code.starts_with("limit-");
+  return finding.blocks() && finding.code.name.starts_with("limit-");
 }
 
 // The cloud cannot make such a machine at all, so nothing is known of its size.
 inline bool rejectsMachineType(const Finding& finding) {
-  return finding.severity == Severity::blocker && finding.input.find("instanceType") != std::string::npos &&
+  return finding.blocks() && finding.input.find("instanceType") != std::string::npos &&
          !exceedsCloudLimit(finding);
 }
 

@@ -27,7 +27,7 @@ bool hasDrift(const Report& report) {
 }
 
 bool isComplete(const Report& report) {
-  return std::ranges::count(report, ClusterView::Reach::unreadable, &ClusterView::reach) == 0;
+  return std::ranges::count(report, ClusterView::Reach::read, &ClusterView::reach) == std::ssize(report);
 }
 
 std::string tableOf(const Report& report) {

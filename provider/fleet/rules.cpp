@@ -18,53 +18,53 @@ std::string titleOf(const ClusterView& cluster, const std::string& pool) {
   return fmt::format(R"({}, pool "{}")", titleOf(cluster), pool);
 }
 
-void addDrift(const ClusterView& cluster, Severity severity, Findings& findings) {
+void addDrift(const ClusterView& cluster, const Consent& consent, Findings& findings) {
   if (cluster.reach == Reach::unreadable) {
-    findings.push_back({severity, "fleet-unreadable", titleOf(cluster),
+    findings.push_back({codes::fleetUnreadable, titleOf(cluster),
                         "cannot be read, so it may have drifted: " + cluster.problem,
-                        "Mend the access to it, then apply again."});
+                        "Fix the access to it, then apply again.", "", consent});
   } else if (cluster.reach == Reach::absent) {
-    findings.push_back({Severity::warning, "fleet-absent", titleOf(cluster),
-                        "counts as not created yet: " + cluster.problem,
-                        "If it exists, mend its entry in `stages`."});
+    findings.push_back({codes::fleetAbsent, titleOf(cluster), "counts as not created yet: " + cluster.problem,
+                        "If it exists, fix its entry in `stages`."});
   }
   for (const auto& drift : cluster.drift()) {
     findings.push_back(
-        {severity, "fleet-drift", titleOf(cluster, drift.pool),
+        {codes::fleetDrift, titleOf(cluster, drift.pool),
          fmt::format("{}: declared {}, found {}", drift.field, drift.declared, drift.found),
          fmt::format("To restore it, refresh and apply stage {} with its gate's version and triggers "
                      "unchanged. To keep it, declare it there and run `safenodepool approve --drift {}` on "
                      "that cluster.",
-                     cluster.stage, drift.id)});
+                     cluster.stage, drift.id),
+         "", consent});
   }
 }
 
 // What keeps a cluster of an earlier stage from vouching for the version.
 void addOrder(const ClusterView& cluster, const Version& version, Duration wait, WallTime now,
               Findings& findings) {
-  const auto refuse = [&](const char* code, std::string subject, std::string cause, std::string wayOn) {
-    findings.push_back({Severity::blocker, code, std::move(subject), std::move(cause), std::move(wayOn)});
+  const auto refuse = [&](FindingCode code, std::string subject, std::string cause, std::string wayOn) {
+    findings.push_back({code, std::move(subject), std::move(cause), std::move(wayOn)});
   };
   const std::string first = fmt::format("Bring stage {} to {} first.", cluster.stage, version.text());
   if (cluster.pools.empty()) {
-    refuse("fleet-order", titleOf(cluster),
+    refuse(codes::fleetOrder, titleOf(cluster),
            fmt::format("is {}, so nothing shows that it runs {}", cluster.state(), version.text()), first);
   }
   for (const auto& pool : cluster.pools) {
     const std::string title = titleOf(cluster, pool.name);
     if (pool.held) {
-      refuse("fleet-order", title, "has a rollout that is held",
+      refuse(codes::fleetOrder, title, "has a rollout that is held",
              "See `safenodepool status` there, and finish it first.");
     } else if (pool.rolling) {
-      refuse("fleet-order", title, "has an unfinished rollout", "Let it finish, or resume it.");
+      refuse(codes::fleetOrder, title, "has an unfinished rollout", "Let it finish, or resume it.");
     } else if (pool.version && pool.version->olderThan(version)) {
-      refuse("fleet-order", title, fmt::format("runs {}, not yet {}", pool.version->text(), version.text()),
-             first);
+      refuse(codes::fleetOrder, title,
+             fmt::format("runs {}, not yet {}", pool.version->text(), version.text()), first);
     } else if (!pool.ailment.empty()) {
-      refuse("fleet-unhealthy", title, pool.ailment, "Mend it, then apply again.");
+      refuse(codes::fleetUnhealthy, title, pool.ailment, "Fix it, then apply again.");
     } else if (const WallTime end = pool.finishedAt + wait; wait > 0s && now < end) {
       refuse(
-          "fleet-wait", title,
+          codes::fleetWait, title,
           fmt::format("finished at {}, and this stage waits {}", formatTime(pool.finishedAt),
                       formatDuration(wait)),
           fmt::format("The wait ends at {}, in {}. Apply again then.",
@@ -81,7 +81,7 @@ Findings judge(const GatedChange& change, const Report& report, WallTime now) {
   bool needsApproval = false;
   bool approved = false;
   for (const auto& cluster : report) {
-    addDrift(cluster, change.driftBlocks ? Severity::blocker : Severity::warning, findings);
+    addDrift(cluster, {.closedGate = !change.driftBlocks}, findings);
     if (cluster.stage != change.stage) continue;
     wait = std::max(wait, cluster.wait);
     needsApproval = needsApproval || cluster.needsApproval;
@@ -92,8 +92,7 @@ Findings judge(const GatedChange& change, const Report& report, WallTime now) {
     addOrder(cluster, *change.version, wait, now, findings);
   }
   if (needsApproval && !approved) {
-    findings.push_back({Severity::blocker, "fleet-approval", "stage " + change.stage,
-                        "this change is not approved",
+    findings.push_back({codes::fleetApproval, "stage " + change.stage, "this change is not approved",
                         fmt::format("Run `safenodepool approve --change {}` on a cluster of this stage, then "
                                     "apply again.",
                                     change.id)});

@@ -112,7 +112,7 @@ Result<> ApiCluster::follow() {
   return {};
 }
 
-Result<std::optional<std::string>> ApiCluster::scalePath(const std::string& ns, const OwnerReference& owner) {
+Result<std::optional<std::string>> ApiCluster::ownerPath(const std::string& ns, const OwnerReference& owner) {
   const std::lock_guard lock(discoveryMutex_);
   if (!discovered_.contains(owner.apiVersion)) {
     const ApiRequest request{.path = apiPath(owner.apiVersion, "")};
@@ -125,15 +125,16 @@ Result<std::optional<std::string>> ApiCluster::scalePath(const std::string& ns, 
   const auto resources = JsonView(discovery)["resources"];
   for (const auto resource : resources.items()) {
     const auto& name = resource["name"].text();
-    if (resource["kind"].text() != owner.kind || !resources.itemWith("name", name + "/scale").present())
-      continue;
-    return apiPath(owner.apiVersion, name, resource["namespaced"].flag() ? ns : "", owner.name) + "/scale";
+    if (resource["kind"].text() != owner.kind || name.find('/') != std::string::npos) continue;
+    const bool hasScale = resources.itemWith("name", name + "/scale").present();
+    return apiPath(owner.apiVersion, name, resource["namespaced"].flag() ? ns : "", owner.name) +
+           (hasScale ? "/scale" : "");
   }
   return std::nullopt;
 }
 
 Result<std::optional<int>> ApiCluster::replicasOf(const std::string& ns, const OwnerReference& owner) {
-  SNP_LET(path, scalePath(ns, owner));
+  SNP_LET(path, ownerPath(ns, owner));
   if (!path) return std::nullopt;
   const ApiRequest request{.path = *path};
   SNP_LET(response, api_->send(request));
@@ -141,13 +142,15 @@ Result<std::optional<int>> ApiCluster::replicasOf(const std::string& ns, const O
   if (failedWith(reply, ErrorKind::notFound)) return 0;
   if (response.status == 403 || response.status == 404) return std::nullopt;
   SNP_TRY(reply);
-  const JsonView scale(*reply);
-  if (scale["kind"].text() != "Scale") return std::nullopt;
-  const auto& uid = scale["metadata"]["uid"].text();
-  return uid.empty() || uid == owner.uid ? scale["spec"]["replicas"].count() : 0;
+  const JsonView object(*reply);
+  const auto& uid = object["metadata"]["uid"].text();
+  if ((!uid.empty() && uid != owner.uid) || object["metadata"]["deletionTimestamp"].present()) return 0;
+  return object["kind"].text() == "Scale" ? std::optional(object["spec"]["replicas"].count()) : std::nullopt;
 }
 
 Result<std::vector<Permission>> ApiCluster::lacking(const std::vector<Permission>& wanted) {
+  // One question answers for an administrator.
+  if (wanted.size() > 1 && isAllowed(*api_, {"*", "*", "*"}).value_or(false)) return {};
   std::vector<Result<bool>> answers(wanted.size());
   runSideBySide(
       wanted.size(),
@@ -206,11 +209,14 @@ Result<HttpResponse> ApiCluster::callService(const ServiceAddress& service, cons
                               .policy = RetryPolicy{.tryTimeout = request.timeout},
                               .stop = &stop,
                               .accept = "*/*",
-                              .headers = request.headers});
+                              .headers = request.headers,
+                              .hasSecretPath = true});
   if (!response) return response;
   const ApiStatus status = response->ok() ? ApiStatus{} : ApiStatus::of(*response);
   if (status.message.empty()) return response;
-  return fail(ErrorKind::unavailable, "the API server says: {}", oneLine(status.message));
+  // 503 means no endpoint, or none that answers.
+  return fail(response->status == 503 ? ErrorKind::notFound : ErrorKind::unavailable,
+              "the API server says: {}", oneLine(status.message));
 }
 
 Result<std::vector<Document>> ApiCluster::listDocuments() {

@@ -68,7 +68,8 @@ class ApiCluster final : public Cluster {
 
   // In api_cluster_dry_runs.cpp.
   bool isPermitted(const Permission& permission);
-  std::vector<std::string> missingConfigOf(const std::string& ns, JsonView pod);
+  bool isPermittedIn(const std::string& ns, Permission permission);
+  void checkConfig(const std::string& ns, JsonView pod, DryRunAnswer& answer);
   DryRunAnswer rehearse(const Replacement& replacement);
   DryRunAnswer rehearse(const Eviction& eviction);
   DryRunAnswer rehearse(const PodPatch& patch);
@@ -77,7 +78,8 @@ class ApiCluster final : public Cluster {
   DryRunAnswer rehearse(const Fence& fence);
 
   // None if the kind has no scale, or we may not know.
-  Result<std::optional<std::string>> scalePath(const std::string& ns, const OwnerReference& owner);
+  // Of the owner's /scale, or of the owner itself if it has none.
+  Result<std::optional<std::string>> ownerPath(const std::string& ns, const OwnerReference& owner);
 
   std::unique_ptr<KubeApi> api_;
   Cache cache_;

@@ -50,7 +50,7 @@ ApiRequest creationOf(const std::string& ns, std::string pod) {
   return {.method = "POST", .path = apiPath("v1", "pods", ns), .body = std::move(pod)};
 }
 
-// By a list, since the released roles may not get a controller.
+// By a list, which the role has anyway.
 Result<Json> objectNamed(KubeApi& api, const std::string& collection, const std::string& name) {
   SNP_LET(list,
           api.call(
@@ -75,23 +75,37 @@ bool ApiCluster::isPermitted(const Permission& permission) {
   return permitted_[key] = !denied || denied->empty();
 }
 
-// It asks for metadata alone, so that no Secret's data is sent.
-std::vector<std::string> ApiCluster::missingConfigOf(const std::string& ns, JsonView pod) {
-  std::vector<std::string> missing;
-  for (const auto& [kind, name] : encode::requiredConfigOf(pod)) {
+bool ApiCluster::isPermittedIn(const std::string& ns, Permission permission) {
+  if (isPermitted(permission)) return true;
+  permission.ns = ns;
+  return isPermitted(permission);
+}
+
+// A Secret's data is sent only if the pod names one of its keys, and then only the keys are read.
+void ApiCluster::checkConfig(const std::string& ns, JsonView pod, DryRunAnswer& answer) {
+  for (const auto& [object, keys] : encode::requiredConfigOf(pod)) {
+    const auto& [kind, name] = object;
     const std::string resource = lowerCase(kind) + "s";
-    if (name.empty() || !isPermitted({"get", "", resource})) continue;
-    const auto response =
-        api_->send({.path = apiPath("v1", resource, ns, name),
-                    .policy = oneTry,
-                    .accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"});
-    if (response && response->status == 404) missing.push_back(fmt::format("{} {}", kind, name));
+    if (!isPermittedIn(ns, {"get", "", resource})) {
+      answer.mayNotReadConfig = true;
+      continue;
+    }
+    ApiRequest request{.path = apiPath("v1", resource, ns, name), .policy = oneTry};
+    if (keys.empty()) request.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+    const auto found = api_->call(request);
+    if (failedWith(found, ErrorKind::notFound)) {
+      answer.missingConfig.push_back(fmt::format("{} {}", kind, name));
+    } else if (!found && answer.kind == allowed) {
+      answer.kind = noVerdict;
+    }
+    for (const std::string& key : found ? keys : Names{}) {
+      if (!JsonView(*found)["data"].contains(key) && !JsonView(*found)["binaryData"].contains(key))
+        answer.missingConfig.push_back(fmt::format("the key {} of {} {}", key, kind, name));
+    }
   }
-  return missing;
 }
 
 DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
-  if (!isPermitted({"create", "", "pods"})) return {notPermitted};
   const auto& [pod, owner, checksConfig] = replacement;
   const WorkloadKind* kind = workloadKindOf(owner);
   // A pod that names a Deployment as its controller was not made from that one's template.
@@ -102,13 +116,15 @@ DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
   if (!model) return {noVerdict, model.error().message};
   const Json next = hasTemplate ? encode::replacementFromTemplate(replacement, *model)
                                 : encode::replacementFromPod(replacement, *model);
-  Reply reply = ask(*api_, creationOf(pod.ns, jsonText(next)));
-  if (checksConfig && hasTemplate) reply.answer.missingConfig = missingConfigOf(pod.ns, next);
+  Reply reply = isPermittedIn(pod.ns, {"create", "", "pods"}) ? ask(*api_, creationOf(pod.ns, jsonText(next)))
+                                                              : Reply{{notPermitted}};
   // The server finds a name taken only after admission.
-  if (reply.code == 409 && reply.answer.kind == noVerdict) reply.answer.kind = allowed;
-  // A webhook may add to a copy what it has added to the original, and so make it invalid.
-  if (!hasTemplate && reply.code == 422 && reply.answer.message.find("Duplicate value") != std::string::npos)
-    return {noVerdict, reply.answer.message};
+  const bool nameIsTaken = reply.code == 409 && reply.answer.kind == noVerdict;
+  // A webhook may add to a copy what it has added to the original, which says nothing against the real pod.
+  const bool isInjectedTwice =
+      !hasTemplate && reply.code == 422 && reply.answer.message.find("Duplicate value") != std::string::npos;
+  if (nameIsTaken || isInjectedTwice) reply.answer.kind = allowed;
+  if (checksConfig) checkConfig(pod.ns, next, reply.answer);
   if (const JsonView admitted(reply.object); hasTemplate && admitted["spec"].isObject()) {
     reply.answer.admitted = std::make_shared<const PodSpec>(
         decode::podSpec(admitted["spec"], admitted["metadata"]["labels"].textMap()));

@@ -67,6 +67,9 @@ Result<> readSource(KubeApi& api, const Source& source, JsonView group, Routing&
                                   .onStart = [] {},
                                   .slim = true});
     if (listed) return {};
+    if (listed.error().forbidden)
+      return fail(ErrorKind::denied, "the kubeconfig's user may not list {}.{}", source.resource,
+                  source.group);
     if (!listed.error().notServed) return fail(Error(listed.error()));
   }
   return {};
@@ -79,26 +82,8 @@ Result<Routing> ApiCluster::routing() {
   const auto groupOf = [groups = JsonView(discovery)["groups"]](const Source& source) {
     return groups.itemWith("name", source.group);
   };
-  std::vector<Permission> wanted{{"patch", "", "pods/status"}};
-  for (const Source& source : sources) {
-    if (groupOf(source).present()) wanted.push_back({"list", source.group, source.resource});
-  }
-  SNP_LET(denied, lacking(wanted));
-  const auto isDenied = [&](std::string_view group, std::string_view resource) {
-    return std::ranges::any_of(denied, [&](const Permission& permission) {
-      return permission.group == group && permission.resource == resource;
-    });
-  };
-
-  Routing routing{.mayWritePodStatus = !isDenied("", "pods/status")};
-  for (const Source& source : sources) {
-    if (isDenied(source.group, source.resource)) {
-      routing.unread.push_back(fmt::format("{}.{}", source.resource, source.group));
-      routing.hasUnreadPolicies |= source.read == readPolicy;
-    } else {
-      SNP_TRY(readSource(*api_, source, groupOf(source), routing));
-    }
-  }
+  Routing routing;
+  for (const Source& source : sources) SNP_TRY(readSource(*api_, source, groupOf(source), routing));
   return routing;
 }
 

@@ -14,19 +14,21 @@ struct Attempted {
   tl::expected<Listing, ListError> listing;
 };
 
-std::vector<std::string> forbiddenAmong(const std::vector<Attempted>& lists, Kind::Need need) {
+// `check` and `status` may run under a role that sees none of our Leases. A rollout's preflight asks for
+// them.
+std::vector<std::string> forbiddenAmong(const std::vector<Attempted>& lists) {
   std::vector<std::string> resources;
   for (const auto& [kind, listing] : lists) {
-    if (!listing && kind->need == need) resources.push_back(kind->resource);
+    if (!listing && listing.error().forbidden && !kind->ownOnly) resources.push_back(kind->resource);
   }
   return resources;
 }
 
 bool isTolerable(const Kind& kind, const ListError& error) {
-  return error.forbidden || (error.notServed && kind.need == Kind::Need::quietWithout && kind.isNeeded);
+  return error.forbidden || (error.notServed && kind.isNeeded && kind.custom == nullptr);
 }
 
-// Fails unless each kind was listed, or is forbidden and can be done without.
+// A kind that the cluster does not serve is left without a listing.
 Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs,
                                          const std::function<bool(const Kind&)>& wanted) {
   std::vector<Attempted> lists;
@@ -46,19 +48,12 @@ Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs,
     const Error& error = listing.error();
     return fail(error.kind == ErrorKind::notFound ? ErrorKind::unavailable : error.kind, "{}", error.message);
   }
-  if (const auto missing = forbiddenAmong(lists, Kind::Need::required); !missing.empty()) {
+  if (const auto missing = forbiddenAmong(lists); !missing.empty()) {
     return fail(ErrorKind::denied,
                 "the kubeconfig's user may not list {}. Grant list and watch on them in all namespaces",
                 join(missing, ", "));
   }
   return lists;
-}
-
-std::string warningAboutUnread(const WorkloadKind& kind) {
-  return fmt::format(
-      "The kubeconfig's user may not list {} ({}), so their pods are evicted one at a time, even during a "
-      "canary. docs/permissions.md has the rule.",
-      kind.resource, kind.apiVersion);
 }
 
 }  // namespace
@@ -81,23 +76,10 @@ Result<> Cache::load(Cluster::Scope scope) {
 
 Result<> Cache::loadKinds(const std::function<bool(const Kind&)>& wanted) {
   SNP_LET(lists, listKinds(api_, specs_, wanted));
-  std::vector<std::string> skipped;
   for (auto& [kind, listing] : lists) {
-    if (listing) {
-      listedAt_[kind] = listing->resourceVersion;
-      store_.reset(*kind, std::move(*listing));
-    } else if (kind->need == Kind::Need::warnWithout && warnedOf_.insert(kind).second) {
-      if (kind->custom == nullptr) {
-        skipped.push_back(kind->resource);
-      } else {
-        api_.context().reporter.warn(warningAboutUnread(*kind->custom));
-      }
-    }
-  }
-  if (!skipped.empty()) {
-    api_.context().reporter.warn(
-        fmt::format("The kubeconfig's user may not list {}, so the checks that need them are skipped.",
-                    join(skipped, ", ")));
+    if (!listing) continue;
+    listedAt_[kind] = listing->resourceVersion;
+    store_.reset(*kind, std::move(*listing));
   }
   if (following_) startWatches();
   return {};

@@ -42,7 +42,6 @@ class Cache {
   std::map<const Kind*, std::string> listedAt_;
   std::map<const Kind*, std::thread> watches_;
   bool following_ = false;
-  std::set<const Kind*> warnedOf_;
 };
 
 }  // namespace snp

@@ -4,6 +4,7 @@
 
 #include "kube/decode.h"
 #include "model/keys.h"
+#include "net/retry.h"
 
 namespace snp::decode {
 namespace {
@@ -98,15 +99,19 @@ Budget budget(JsonView object) {
 
 Service service(JsonView object) {
   const auto spec = object["spec"];
+  const auto ports = spec["ports"].items();
+  const auto isForMetrics = [](JsonView port) { return port["name"].text().ends_with("metrics"); };
   Service decoded{.ns = object["metadata"]["namespace"].text(),
                   .name = object["metadata"]["name"].text(),
                   .loadBalancer = spec["type"].text() == "LoadBalancer",
                   .localTraffic = spec["externalTrafficPolicy"].text() == "Local",
                   .headless = spec["clusterIP"].text() == "None",
                   .publishesUnready = spec["publishNotReadyAddresses"].flag(),
+                  .nodeLocal = spec["internalTrafficPolicy"].text() == "Local",
+                  .onlyMetrics = !ports.empty() && std::ranges::all_of(ports, isForMetrics),
                   .podTargets = asksForPodTargets(object)};
   if (spec["type"].text() != "ExternalName") decoded.selector = spec["selector"].textMap();
-  for (const auto port : spec["ports"].items()) {
+  for (const auto port : ports) {
     if (port["nodePort"].count() > 0) decoded.nodePorts.push_back(port["nodePort"].count());
   }
   if (const int port = spec["healthCheckNodePort"].count(); port > 0) decoded.nodePorts.push_back(port);
@@ -163,7 +168,9 @@ Volume volume(JsonView object) {
 
 VolumeAttachment attachment(JsonView object) {
   return {.node = object["spec"]["nodeName"].text(),
-          .volume = object["spec"]["source"]["persistentVolumeName"].text()};
+          .volume = object["spec"]["source"]["persistentVolumeName"].text(),
+          .detachingSince = object["metadata"]["deletionTimestamp"].time(),
+          .detachError = oneLine(object["status"]["detachError"]["message"].text())};
 }
 
 Resources attachLimits(JsonView csiNode) {

@@ -111,15 +111,43 @@ std::vector<HostPort> hostPorts(JsonView spec) {
   return taken;
 }
 
-std::vector<std::string> localFiles(JsonView spec) {
-  std::vector<std::string> names;
+void readMounts(JsonView spec, Folder& folder) {
+  bool isMounted = false;
+  for (const char* list : {"containers", "initContainers"}) {
+    for (const auto container : spec[list].items()) {
+      for (const auto mount : container["volumeMounts"].items()) {
+        if (mount["name"].text() != folder.name) continue;
+        isMounted = true;
+        // What only an init container writes, it writes again in the next pod.
+        const bool keepsRunning = std::string_view(list) == "containers" || isSidecar(container);
+        if (keepsRunning && !mount["readOnly"].flag()) folder.mountPaths.push_back(mount["mountPath"].text());
+      }
+    }
+  }
+  folder.holdsNothing |= isMounted && folder.mountPaths.empty();
+}
+
+std::vector<Folder> folders(JsonView spec) {
+  std::vector<Folder> found;
   for (const auto volume : spec["volumes"].items()) {
     const auto& hostType = volume["hostPath"]["type"].text();
-    const bool folder =
+    const bool isHostFolder =
         volume["hostPath"].present() && (hostType.empty() || hostType.starts_with("Directory"));
-    if (folder || volume["emptyDir"].present()) names.push_back(volume["name"].text());
+    if (!isHostFolder && !volume["emptyDir"].present() && !volume["ephemeral"].present()) continue;
+    readMounts(spec,
+               found.emplace_back(Folder{.name = volume["name"].text(),
+                                         .hostPath = volume["hostPath"]["path"].text(),
+                                         .holdsNothing = !volume["emptyDir"]["medium"].text().empty()}));
   }
-  return names;
+  return found;
+}
+
+std::vector<int> containerPorts(JsonView spec) {
+  std::vector<int> ports;
+  for (const auto container : spec["containers"].items()) {
+    for (const auto port : container["ports"].items()) ports.push_back(port["containerPort"].count());
+  }
+  return ports;
 }
 
 PodPhase phase(const std::string& name) {
@@ -171,6 +199,23 @@ std::string problem(JsonView status, const std::vector<JsonView>& containers) {
   return unready.empty() ? explanation(status) : unready;
 }
 
+// Meshes and secret stores inject these, and nothing tells them that a Job has ended.
+bool isProxy(JsonView container) {
+  const std::string& name = container["name"].text();
+  return name.ends_with("-proxy") || name == "envoy" || name == "daprd" || name == "vault-agent";
+}
+
+bool runs(JsonView container) {
+  return container["state"]["running"].present();
+}
+
+bool onlyProxiesRun(const std::vector<JsonView>& containers) {
+  const auto hasEnded = [](JsonView container) { return container["state"]["terminated"].present(); };
+  return std::ranges::any_of(containers, hasEnded) && std::ranges::any_of(containers, runs) &&
+         std::ranges::all_of(containers,
+                             [&](JsonView container) { return hasEnded(container) || isProxy(container); });
+}
+
 void readStatus(JsonView status, Pod& pod) {
   pod.phase = phase(status["phase"].text());
   pod.startedAt = status["startTime"].time();
@@ -180,9 +225,14 @@ void readStatus(JsonView status, Pod& pod) {
   auto containers = status["initContainerStatuses"].items();
   for (const auto container : status["containerStatuses"].items()) containers.push_back(container);
   for (const auto container : containers) readContainer(container, pod);
+  pod.anyContainerRuns = std::ranges::any_of(containers, runs);
   if (pod.ready) {
     pod.readySince = ready["lastTransitionTime"].time();
+    pod.containersReadySince =
+        status["conditions"].itemWith("type", "ContainersReady")["lastTransitionTime"].time();
   } else {
+    pod.unreadySince = ready["lastTransitionTime"].time().value_or(pod.createdAt);
+    pod.onlyProxiesRun = pod.spec->runsToCompletion && onlyProxiesRun(status["containerStatuses"].items());
     pod.problem = problem(status, containers);
   }
 }
@@ -203,7 +253,8 @@ PodSpec podSpec(JsonView spec, const Labels& labels) {
   decoded.antiAffinity = affinityTerms(spec["affinity"]["podAntiAffinity"], labels);
   decoded.spread = spreadRules(spec["topologySpreadConstraints"], labels);
   decoded.hostPorts = hostPorts(spec);
-  decoded.localFiles = localFiles(spec);
+  decoded.folders = folders(spec);
+  if (!decoded.folders.empty()) decoded.containerPorts = containerPorts(spec);
   decoded.priority = spec["priority"].count();
   decoded.priorityClass = spec["priorityClassName"].text();
   decoded.preempts = spec["preemptionPolicy"].text() != "Never";

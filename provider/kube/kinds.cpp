@@ -8,8 +8,6 @@
 namespace snp {
 namespace {
 
-using enum Kind::Need;
-
 std::string namespacedName(JsonView object) {
   const auto& ns = object["metadata"]["namespace"].text();
   return (ns.empty() ? "" : ns + "/") + object["metadata"]["name"].text();
@@ -62,11 +60,10 @@ bool ownsAnything(const WorkloadKind& kind, const Snapshot& snapshot) {
 }
 
 Kind controllers(const WorkloadKind& workload) {
-  const bool builtIn = workload.traits.builtIn;
   return stored<Controller>(
       {.apiVersion = workload.apiVersion,
        .resource = workload.resource,
-       .need = builtIn ? required : warnWithout,
+
        .custom = workload.custom ? &workload : nullptr,
        .isNeeded = workload.custom ? std::function([&workload](const Snapshot& snapshot) {
          return ownsAnything(workload, snapshot);
@@ -82,13 +79,13 @@ Kind webhooks(const std::string& resource, const std::string& name) {
   auto storage = in(&Snapshot::webhooks, decode::webhooks);
   storage.keyOf = [name](JsonView object) { return name + "/" + namespacedName(object); };
   storage.owns = [name](const auto& entry) { return entry.first.starts_with(name + "/"); };
-  return stored({"admissionregistration.k8s.io/v1", resource, warnWithout}, storage);
+  return stored({"admissionregistration.k8s.io/v1", resource}, storage);
 }
 
 Kind leases() {
   auto storage = in(&Snapshot::leases, decode::lease);
   storage.keyOf = [](JsonView object) { return object["metadata"]["name"].text(); };
-  return stored({"coordination.k8s.io/v1", "leases", quietWithout, true}, storage);
+  return stored({"coordination.k8s.io/v1", "leases", true}, storage);
 }
 
 bool hasExtendedRequest(const Snapshot& snapshot) {
@@ -103,7 +100,7 @@ bool hasExtendedRequest(const Snapshot& snapshot) {
 Kind deviceClasses() {
   return stored({.apiVersion = "resource.k8s.io/v1",
                  .resource = "deviceclasses",
-                 .need = quietWithout,
+
                  .isNeeded = hasExtendedRequest},
                 in(&Snapshot::deviceClasses, decode::extendedResourceName));
 }
@@ -119,12 +116,11 @@ std::vector<Kind> makeKinds() {
       stored({"v1", "persistentvolumeclaims"}, in(&Snapshot::claims, decode::claim)),
       stored({"v1", "persistentvolumes"}, in(&Snapshot::volumes, decode::volume)),
       stored({"storage.k8s.io/v1", "volumeattachments"}, in(&Snapshot::attachments, decode::attachment)),
-      stored({"networking.k8s.io/v1", "networkpolicies", warnWithout},
+      stored({"networking.k8s.io/v1", "networkpolicies"},
              in(&Snapshot::networkPolicies, decode::networkPolicy)),
-      stored({"v1", "resourcequotas", warnWithout}, in(&Snapshot::quotas, decode::quota)),
-      stored({"v1", "namespaces", warnWithout}, in(&Snapshot::namespaces, decode::namespaceLabels)),
-      stored({"storage.k8s.io/v1", "csinodes", warnWithout},
-             in(&Snapshot::attachLimits, decode::attachLimits)),
+      stored({"v1", "resourcequotas"}, in(&Snapshot::quotas, decode::quota)),
+      stored({"v1", "namespaces"}, in(&Snapshot::namespaces, decode::namespaceLabels)),
+      stored({"storage.k8s.io/v1", "csinodes"}, in(&Snapshot::attachLimits, decode::attachLimits)),
       deviceClasses(),
       webhooks("validatingwebhookconfigurations", "ValidatingWebhookConfiguration"),
       webhooks("mutatingwebhookconfigurations", "MutatingWebhookConfiguration"),

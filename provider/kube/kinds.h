@@ -21,13 +21,9 @@ struct WorkloadKind;
 
 // A kind of API object, and its place in a Snapshot.
 struct Kind {
-  // What follows when we may not list it.
-  enum class Need { required, warnWithout, quietWithout };
-
   std::string apiVersion;
   std::string resource;
-  Need need = Need::required;
-  bool ownOnly = false;
+  bool ownOnly = false;                  // only ours, in ownNamespace
   const WorkloadKind* custom = nullptr;  // set for another project's kind of workload
   // Set for a kind that a cluster may lack. It is read only once the other kinds call for it.
   std::function<bool(const Snapshot&)> isNeeded;

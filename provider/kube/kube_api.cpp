@@ -50,6 +50,7 @@ std::string ApiRequest::describe() const {
   const int prefix = path.starts_with("/apis/") ? 4 : 3;
   if (std::ssize(parts) <= prefix) return verb + " " + path;
   parts.erase(parts.begin(), parts.begin() + prefix);
+  if (hasSecretPath) parts.erase(std::ranges::find(parts, "proxy"), parts.end());
   if (parts.size() <= 2 || parts[0] != "namespaces") return verb + " " + join(parts, "/");
   return fmt::format("{} {} in {}", verb, join({parts.begin() + 2, parts.end()}, "/"), parts[1]);
 }
@@ -180,7 +181,8 @@ Result<HttpResponse> KubeApi::stream(const ApiRequest& request, Duration timeout
 Result<HttpOutcome> KubeApi::exchange(const ApiRequest& request, Duration timeout, const ChunkSink& sink) {
   for (bool renewed = false;; renewed = true) {
     SNP_LET(access, credentials_->access());
-    const auto http = toHttp(request, access, timeout);
+    HttpRequest http = toHttp(request, access, timeout);
+    http.hasSecretPath = request.hasSecretPath;
     const auto send = [&] {
       return sink ? access.transport->stream(http, sink, *request.stop) : access.transport->send(http);
     };

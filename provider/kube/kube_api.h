@@ -35,7 +35,8 @@ struct ApiRequest {
   // For the Lease's own writes, on which the WriteGuard rests.
   bool unguarded = false;
   std::string accept = "application/json";
-  HttpHeaders headers;  // further ones
+  HttpHeaders headers;         // further ones
+  bool hasSecretPath = false;  // see HttpRequest
 
   // A verb and a resource, for messages: "patch nodes/a".
   std::string describe() const;

@@ -68,12 +68,18 @@ Json replacementFromPod(const Replacement& replacement, JsonView pod) {
   return copy;
 }
 
-std::set<std::pair<std::string, std::string>> requiredConfigOf(JsonView pod) {
-  std::set<std::pair<std::string, std::string>> required;
+RequiredConfig requiredConfigOf(JsonView pod) {
+  RequiredConfig required;
+  const auto noteOne = [&](const char* kind, JsonView reference, const std::string& name) {
+    // Kubernetes puts the cluster's own certificate into every namespace.
+    if (name.empty() || name == "kube-root-ca.crt" || reference["optional"].flag()) return;
+    Names& keys = required[{kind, name}];
+    if (reference["key"].present()) keys.insert(reference["key"].text());
+    for (const auto item : reference["items"].items()) keys.insert(item["key"].text());
+  };
   const auto note = [&](JsonView configMap, JsonView secret, const char* secretName = "name") {
-    if (configMap.present() && !configMap["optional"].flag())
-      required.emplace("ConfigMap", configMap["name"].text());
-    if (secret.present() && !secret["optional"].flag()) required.emplace("Secret", secret[secretName].text());
+    noteOne("ConfigMap", configMap, configMap["name"].text());
+    noteOne("Secret", secret, secret[secretName].text());
   };
   for (const auto volume : pod["spec"]["volumes"].items()) {
     note(volume["configMap"], volume["secret"], "secretName");

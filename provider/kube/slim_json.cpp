@@ -13,10 +13,11 @@ bool isBulky(std::string_view parent, std::string_view key) {
   if (parent == "annotations") return key == "kubectl.kubernetes.io/last-applied-configuration";
   if (parent == "status") return key == "images";
   if (parent == "volumes") return key == "projected";
-  if (parent == "containerStatuses") return key != "restartCount" && key != "state" && key != "lastState";
+  if (parent == "containerStatuses")
+    return key != "name" && key != "restartCount" && key != "state" && key != "lastState";
   if (parent != "containers" && parent != "initContainers") return false;
   return key != "name" && key != "resources" && key != "ports" && key != "restartPolicy" &&
-         key != "lifecycle";
+         key != "lifecycle" && key != "volumeMounts";
 }
 
 // RapidJSON reads a large list several times as fast as nlohmann's parser.

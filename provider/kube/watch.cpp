@@ -143,8 +143,7 @@ Result<> Watch::handleEvent(std::string_view line) {
 Error Watch::refusal(const HttpResponse& response) {
   if (response.status == 410 || ApiStatus::of(response).hasCause("ResourceVersionTooLarge"))
     next_ = Next::relist;
-  const bool mayNotWatch = response.status == 403 && kind_.need != Kind::Need::required;
-  if (mayNotWatch || (response.status == 404 && kind_.custom != nullptr)) next_ = Next::poll;
+  if (response.status == 404 && kind_.custom != nullptr) next_ = Next::poll;
   return errorOf(response, "watch " + kind_.resource);
 }
 

@@ -39,7 +39,8 @@ struct DryRunAnswer {
   std::string message;  // the server's
   // Of a replacement that was made from a template and allowed: its spec, with what admission has added.
   std::shared_ptr<const PodSpec> admitted;
-  std::vector<std::string> missingConfig;  // "Secret db-password"
+  std::vector<std::string> missingConfig;  // "Secret db-password", "key url of ConfigMap shop"
+  bool mayNotReadConfig = false;
 
   bool isRefusal() const { return kind == Kind::refused || kind == Kind::refusedByWebhook; }
 };

@@ -21,7 +21,7 @@ struct ServiceAddress {
 
 // Where a check or a hook sends its request: to a URL, or else to a Service.
 struct Endpoint {
-  std::string url;
+  Secret url;
   std::optional<ServiceAddress> service;
   std::map<std::string, Secret> headers;
   std::optional<int> status;  // that means success; none: any 2xx

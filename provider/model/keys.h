@@ -16,6 +16,7 @@ inline constexpr const char* doNotDisrupt = "karpenter.sh/do-not-disrupt";
 inline constexpr const char* clusterApiDrain = "cluster.x-k8s.io/drain";
 inline constexpr const char* mirror = "kubernetes.io/config.mirror";
 inline constexpr const char* templateHash = "pod-template-hash";
+inline constexpr const char* revisionHash = "controller-revision-hash";
 
 // Users' names.
 inline constexpr const char* pool = "safenodepool/pool";  // node label: the logical name

@@ -55,6 +55,17 @@ struct HostPort {
   bool operator==(const HostPort&) const = default;
 };
 
+// A volume whose files stay on the pod's node, or end with the pod: an emptyDir, a hostPath or an ephemeral
+// one.
+struct Folder {
+  std::string name;
+  std::vector<std::string> mountPaths;  // where a container may write to it
+  std::string hostPath;                 // empty unless it is one
+  bool holdsNothing = false;            // it is in memory, or every container only reads it
+
+  bool operator==(const Folder&) const = default;
+};
+
 // What decides where a pod can run and how it stops. Pods that are alike share one.
 struct PodSpec {
   Resources requests;  // as the scheduler sums them: with init containers, sidecars and overhead
@@ -75,7 +86,8 @@ struct PodSpec {
   Duration gracePeriod = 30s;
   Duration preStopSleep = 0s;  // how long it goes on serving once it is told to stop
   std::vector<std::string> readinessGates;
-  std::vector<std::string> localFiles;  // the names of its emptyDir and hostPath folders
+  std::vector<Folder> folders;
+  std::vector<int> containerPorts;
 
   bool tolerates(const Taint& taint) const;
   // By node selector and node affinity alone.
@@ -114,6 +126,10 @@ struct Pod {
   bool ready = false;
   bool withdrawn = false;  // we have taken it out of its Services, so it is not `ready`: see withdrawal.h
   std::optional<WallTime> readySince;
+  std::optional<WallTime> containersReadySince;  // which a withdrawal does not reset
+  std::optional<WallTime> unreadySince;
+  bool anyContainerRuns = false;
+  bool onlyProxiesRun = false;  // its own containers have ended, and sidecars keep it running
   std::optional<WallTime> startedAt;
   int restarts = 0;  // of all containers
   std::optional<WallTime> lastExitAt;

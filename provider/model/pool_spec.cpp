@@ -48,6 +48,12 @@ std::string MachineTemplate::hash() const {
                    textOf(taints));
 }
 
+bool PoolSpec::names(const std::string& key) const {
+  return std::ranges::any_of(named, [&](const std::string& given) {
+    return given == key || key.starts_with(given + "/") || given.starts_with(key + "/");
+  });
+}
+
 int PoolSpec::sizeFrom(int present) const {
   return maxSize ? std::clamp(present, size, std::max(size, *maxSize)) : size;
 }

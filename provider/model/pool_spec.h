@@ -37,6 +37,8 @@ struct NodeExpiry {
   bool isSet() const { return maxAge || !names.empty(); }
 };
 
+inline constexpr const char* taintsPointer = "taints";
+
 struct PoolSpec {
   std::string name;
   std::string logicalName;  // the value of the node label keys::pool
@@ -47,7 +49,11 @@ struct PoolSpec {
   Fields liveFields;         // the cloud applies these to a running pool
   std::string triggersHash;  // empty without triggers, which may be secret
   NodeExpiry expiry;
+  // The settings that the program gives, be it as empty or by a default: keys of Fields, and taintsPointer.
+  Names named;
 
+  // Whether it gives that setting, or an empty value for an object that holds it.
+  bool names(const std::string& key) const;
   // The node count to aim for, given the present one.
   int sizeFrom(int present) const;
 };

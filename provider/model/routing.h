@@ -9,16 +9,13 @@ namespace snp {
 
 // What decides how traffic can be taken off a pod, beyond the snapshot. It is read once, and not watched.
 struct Routing {
-  bool mayWritePodStatus = true;
   // The Services that an Ingress or a TargetGroupBinding puts behind a balancer that sends to pods.
   Names podTargetServices;
   // The policies of network plugins and meshes, as text. Each kind has selectors of its own make.
   std::string otherPolicies;
-  bool hasUnreadPolicies = false;
-  std::vector<std::string> unread;  // the resources that we may not list
 
   bool otherPoliciesMayUse(const std::string& label) const {
-    return hasUnreadPolicies || otherPolicies.find(label) != std::string::npos;
+    return otherPolicies.find(label) != std::string::npos;
   }
   bool operator==(const Routing&) const = default;
 };

@@ -14,6 +14,9 @@ namespace snp {
 
 enum class Strategy { automatic, blueGreen, rolling };
 
+// What deleting a resource does to the pods on its nodes.
+enum class OnDelete { drain, stop, force };
+
 // How a pod leaves its node.
 enum class Move { surge, evict, wait, leave, forceDelete };
 
@@ -29,8 +32,6 @@ struct Override {
   bool allowGap = false;
   bool allowDataLoss = false;
   bool ignoreHealth = false;
-
-  bool givesUpData() const { return allowDataLoss || move == Move::leave; }
 };
 
 // Where a rollout ends until someone promotes it.
@@ -71,7 +72,7 @@ struct RolloutSettings {
   Duration soak = 1min;
   Duration deregisterDelay = 1min;
   bool pauseOnFailure = false;
-  bool requireZeroDowntime = false;
+  bool requireZeroDowntime = true;
   std::vector<Override> overrides;
   std::vector<Amount> steps;
   Hold hold = Hold::never;

@@ -36,6 +36,12 @@ struct Controller {
   bool stalled = false;   // the update will not end by itself: it is paused, or past its deadline
   bool inCanary = false;  // the update gives each version a share, which moving a pod would disturb
 
+  // Of a kind whose pods name their template by keys::revisionHash. A pod comes back with `updateRevision`,
+  // unless its ordinal is below the partition.
+  std::string currentRevision;
+  std::string updateRevision;
+  int64_t partition = 0;
+
   // These three are for a kind with a `hashLabel`.
   bool recreate = false;
   Amount maxSurge{25, true};
@@ -77,6 +83,8 @@ struct Service {
   std::vector<std::string> addresses;  // of its balancer
   bool headless = false;
   bool publishesUnready = false;  // publishNotReadyAddresses
+  bool nodeLocal = false;         // internalTrafficPolicy: Local, so each node calls only its own pod
+  bool onlyMetrics = false;       // by the names of its ports
   bool podTargets = false;        // it asks for a balancer that sends straight to its pods
 
   std::string key() const { return ns + "/" + name; }
@@ -109,6 +117,8 @@ struct Volume {
 struct VolumeAttachment {
   std::string node;
   std::string volume;
+  std::optional<WallTime> detachingSince;
+  std::string detachError;
 };
 
 struct Quota {

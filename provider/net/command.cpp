@@ -127,39 +127,44 @@ std::string lastWords(const std::string& errors) {
   for (char& c : text) {
     if (c < ' ' || c > '~') c = ' ';
   }
-  return text.empty() ? "" : ": " + text;
+  return text;
 }
 
-Result<CommandExit> run(const Command& command, Pipe& out) {
-  if (command.argv.empty() || command.argv[0].empty()) return fail(ErrorKind::denied, "the command is empty");
+struct Run {
+  CommandExit exit;
+  ErrorKind kind = ErrorKind::denied;  // if it has failed
+};
+
+Run run(const Command& command, Pipe& out) {
+  if (command.argv.empty() || command.argv[0].empty()) return {{.text = "the command is empty"}};
   Pipe err;
   const auto ended =
       spawn(command, out, err).and_then([&](pid_t child) { return collect(command, child, out, err); });
   // Arguments are left out, since they can be secret.
-  const auto describe = [&](const std::string& fate) {
-    return fmt::format("the command \"{}\" {}{}", command.argv[0], fate, lastWords(err.text));
+  const auto exitWith = [&](std::optional<int> status, const std::string& fate) {
+    return CommandExit{status, fmt::format("the command \"{}\" {}", command.argv[0], fate),
+                       lastWords(err.text)};
   };
-  if (!ended) return fail(Error{ended.error().kind, describe(ended.error().message)});
+  if (!ended) return {exitWith(std::nullopt, ended.error().message), ended.error().kind};
   const int status = *ended;
   if (WIFSIGNALED(status))
-    return fail(Error{ErrorKind::denied, describe(fmt::format("was ended by signal {}", WTERMSIG(status)))});
-  return CommandExit{WEXITSTATUS(status),
-                     describe(fmt::format("exited with status {}", WEXITSTATUS(status)))};
+    return {exitWith(std::nullopt, fmt::format("was ended by signal {}", WTERMSIG(status)))};
+  return {exitWith(WEXITSTATUS(status), fmt::format("exited with status {}", WEXITSTATUS(status)))};
 }
 
 }  // namespace
 
-Result<CommandExit> exitOf(const Command& command) {
+CommandExit exitOf(const Command& command) {
   Pipe out;
   out.keepsText = false;
-  return run(command, out);
+  return run(command, out).exit;
 }
 
 Result<std::string> runCommand(const Command& command) {
   Pipe out;
-  SNP_LET(ended, run(command, out));
-  if (ended.status != 0) return fail(Error{ErrorKind::denied, ended.text});
-  return std::move(out.text);
+  const auto [ended, kind] = run(command, out);
+  if (ended.status == 0) return std::move(out.text);
+  return fail(Error{kind, ended.errors.empty() ? ended.text : ended.text + ": " + ended.errors});
 }
 
 }  // namespace snp

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "base/clock.h"
 #include "base/result.h"
 
@@ -20,12 +21,13 @@ struct Command {
 };
 
 struct CommandExit {
-  int status = 0;
-  std::string text;  // the command "x" exited with status 3: the end of its stderr
+  std::optional<int> status;  // none: it did not start, or did not end by itself
+  std::string text;           // the command "x" exited with status 3
+  std::string errors;         // the end of its stderr, which may hold anything
 };
 
-// For a program whose stdout does not matter. The error says why it has no exit status.
-Result<CommandExit> exitOf(const Command& command);
+// For a program whose stdout does not matter.
+CommandExit exitOf(const Command& command);
 
 // Returns its stdout, which no error ever holds; errors quote the end of its stderr. Stdin is /dev/null.
 // The error is `notFound` if there is no such program, and otherwise `denied`.

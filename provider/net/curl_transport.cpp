@@ -108,7 +108,12 @@ class Exchange {
     }
     set(CURLOPT_URL, (named.origin() + url.path + (url.query.empty() ? "" : "?" + url.query)).c_str());
     set(CURLOPT_PATH_AS_IS, 1L);
-    set(CURLOPT_PROXY, proxyFor(url, options.proxyUrl).c_str());
+    // An Authorization header takes the place of these.
+    if (!url.user.empty() || !url.password.empty()) {
+      set(CURLOPT_USERNAME, url.user.c_str());
+      set(CURLOPT_PASSWORD, url.password.c_str());
+    }
+    set(CURLOPT_PROXY, request_.skipsProxy ? "" : proxyFor(url, options.proxyUrl).c_str());
     set(CURLOPT_NOPROXY, "");
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_NOSIGNAL, 1L);

@@ -26,6 +26,7 @@ struct HttpRequest {
   std::string body;
   Duration timeout = 70s;      // the whole exchange, a stream's too
   bool hasSecretPath = false;  // as a webhook's may be. The debug log then shows only the host.
+  bool skipsProxy = false;     // for an agent on this machine's own link, which no proxy can reach
 };
 
 struct HttpResponse {

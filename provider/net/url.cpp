@@ -12,9 +12,9 @@
 namespace snp {
 namespace {
 
-std::string partOf(CURLU* url, CURLUPart part) {
+std::string partOf(CURLU* url, CURLUPart part, unsigned flags = 0) {
   char* text = nullptr;
-  if (curl_url_get(url, part, &text, 0) != CURLUE_OK) return "";
+  if (curl_url_get(url, part, &text, flags) != CURLUE_OK) return "";
   const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
   return text;
 }
@@ -46,9 +46,13 @@ std::optional<Url> Url::parse(const std::string& text) {
       curl_url_set(url.get(), CURLUPART_URL, text.c_str(), CURLU_PATH_AS_IS) != CURLUE_OK) {
     return std::nullopt;
   }
-  Url parsed{partOf(url.get(), CURLUPART_SCHEME), lowerCase(partOf(url.get(), CURLUPART_HOST)),
-             partOf(url.get(), CURLUPART_PORT), partOf(url.get(), CURLUPART_PATH),
-             partOf(url.get(), CURLUPART_QUERY)};
+  Url parsed{partOf(url.get(), CURLUPART_SCHEME),
+             lowerCase(partOf(url.get(), CURLUPART_HOST)),
+             partOf(url.get(), CURLUPART_PORT),
+             partOf(url.get(), CURLUPART_PATH),
+             partOf(url.get(), CURLUPART_QUERY),
+             partOf(url.get(), CURLUPART_USER, CURLU_URLDECODE),
+             partOf(url.get(), CURLUPART_PASSWORD, CURLU_URLDECODE)};
   if (parsed.scheme != "http" && parsed.scheme != "https") return std::nullopt;
   return parsed;
 }

@@ -20,8 +20,10 @@ struct Url {
   std::string port;    // empty: the scheme's
   std::string path;    // as written, and at least "/"
   std::string query;   // as written, without the "?"
+  std::string user;    // these two are decoded
+  std::string password;
 
-  // None unless it is an http or https URL. A user name and password are dropped.
+  // None unless it is an http or https URL.
   static std::optional<Url> parse(const std::string& text);
 
   bool loopback() const;

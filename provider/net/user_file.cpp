@@ -91,6 +91,10 @@ Result<std::string> readUserFile(const std::string& path, size_t maxBytes) {
   return text;
 }
 
+Result<std::string> textOrFile(const std::string& argument) {
+  return argument.starts_with('@') ? readUserFile(argument.substr(1)) : argument;
+}
+
 std::string syntaxHint(std::string_view text) {
   const auto holds = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   if (text.starts_with("```") || holds("\n```")) return ". Remove the ``` lines around it";

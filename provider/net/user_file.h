@@ -21,6 +21,9 @@ Result<std::string> decodeText(std::string bytes);
 // no such file, and otherwise `invalid`. It names the path.
 Result<std::string> readUserFile(const std::string& path, size_t maxBytes = maxUserFileBytes);
 
+// The text, or with a leading @ that of the file which it names. Other users can see a command's arguments.
+Result<std::string> textOrFile(const std::string& argument);
+
 // For a syntax error: a sentence on what pasting or an editor did to the text, with ". " before it, or empty.
 // It quotes nothing.
 std::string syntaxHint(std::string_view text);

@@ -14,18 +14,19 @@ bool hasTaint(const Node& node, std::string_view key) {
   return std::ranges::any_of(node.taints, [&](const Taint& taint) { return taint.key == key; });
 }
 
-// Entries are joined by commas: "uid:ready:flags", and then ":restarts:lapses" unless both are zero.
+// Entries are joined by commas: "uid:ready:flags", and then ":restarts:lapses:owner" as far as needed.
 Baselines readBaselines(std::string_view text) {
   Baselines baselines;
   for (const auto& entry : split(text, ',')) {
     auto parts = split(entry, ':');
     if (parts.size() < 3) continue;
-    parts.resize(5);
+    parts.resize(6);
     const auto number = [&](size_t index) {
       return static_cast<int>(parseInteger(parts[index]).value_or(0));
     };
     const auto flag = [&](char letter) { return parts[2].find(letter) != std::string::npos; };
-    baselines[parts[0]] = {number(1), flag('b'), flag('c'), flag('s'), number(3), number(4)};
+    baselines[parts[0]] = {number(1), flag('b'), flag('c'),           flag('s'),
+                           number(3), number(4), split(parts[5], ';')};
   }
   return baselines;
 }
@@ -35,8 +36,9 @@ std::string textOf(const Baselines& baselines) {
   for (const auto& [uid, baseline] : baselines) {
     entries.push_back(fmt::format("{}:{}:{}{}{}", uid, baseline.ready, baseline.broken ? "b" : "",
                                   baseline.customOwner ? "c" : "", baseline.onlyShort ? "s" : ""));
-    if (baseline.restartsPerDay > 0 || baseline.lapsesPerDay > 0)
+    if (baseline.restartsPerDay > 0 || baseline.lapsesPerDay > 0 || !baseline.owner.empty())
       entries.back() += fmt::format(":{}:{}", baseline.restartsPerDay, baseline.lapsesPerDay);
+    if (!baseline.owner.empty()) entries.back() += ":" + join(baseline.owner, ";");
   }
   return join(entries, ",");
 }

@@ -48,12 +48,41 @@ Override overrideFor(const RolloutSettings& settings, const Workload& workload, 
   return sum;
 }
 
-std::string overrideHint(std::string_view ns, std::string_view workload, std::string_view setting) {
-  return fmt::format("add {{namespace: {}, workload: {}, {}}} to rollout.overrides", ns, workload, setting);
+Consent consentOf(const RolloutSettings& settings, const Override& asked) {
+  return {.dataLoss = asked.allowDataLoss,
+          .downtime = asked.allowGap || !settings.requireZeroDowntime,
+          .noReturn = asked.allowGap && asked.move.has_value()};
 }
 
-std::string overrideHint(const Workload& workload, std::string_view setting) {
-  return overrideHint(workload.ns, workload.name, setting);
+Consent consentFor(const RolloutSettings& settings, const Controller& controller) {
+  return consentOf(settings, overrideFor(settings, {controller.ns, controller.kind, controller.name,
+                                                    controller.podLabels}));
+}
+
+Finding findingOn(const Workload& workload, const Consent& consent, FindingCode code, std::string cause,
+                  std::string wayOn) {
+  Finding finding{code, workload.key(), std::move(cause), std::move(wayOn), "", consent};
+  switch (code.consequence) {
+    case Consequence::dataLoss:
+      return offering(std::move(finding), workload, {.allowDataLoss = true});
+    case Consequence::downtime:
+      return offering(std::move(finding), workload, {.allowGap = true});
+    // A pod that would not come back had best run to the last, where a rollback still finds it.
+    case Consequence::noReturn:
+      return offering(std::move(finding), workload, {.move = Move::leave, .allowGap = true});
+    case Consequence::unchecked:
+      return offering(std::move(finding), workload, {.move = Move::evict, .allowGap = true});
+    default:
+      return finding;
+  }
+}
+
+Finding offering(Finding finding, const Workload& workload, Override settings) {
+  settings.ns = workload.ns;
+  settings.workload = workload.kind.empty() ? workload.name : workload.kind + "/" + workload.name;
+  finding.offer = std::move(settings);
+  if (finding.input.empty()) finding.input = "rollout.overrides";
+  return finding;
 }
 
 }  // namespace snp

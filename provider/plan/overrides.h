@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/finding.h"
 #include "model/settings.h"
 #include "plan/workload.h"
 
@@ -23,8 +24,15 @@ Override overrideFor(const RolloutSettings& settings, const OverrideTarget& targ
 // With the pod's own annotation, where no entry sets `move`.
 Override overrideFor(const RolloutSettings& settings, const Workload& workload, const Pod& pod);
 
-// "add {namespace: shop, workload: api, move: evict} to rollout.overrides".
-std::string overrideHint(std::string_view ns, std::string_view workload, std::string_view setting);
-std::string overrideHint(const Workload& workload, std::string_view setting);
+// The harms that this sum of entries accepts.
+Consent consentOf(const RolloutSettings& settings, const Override& asked);
+// For a controller, whether it has pods or not.
+Consent consentFor(const RolloutSettings& settings, const Controller& controller);
+
+// A finding on the workload. If an override can accept its consequence, it offers that one.
+Finding findingOn(const Workload& workload, const Consent& consent, FindingCode code, std::string cause,
+                  std::string wayOn);
+// The finding with another offer, for a stall that a way to move would end.
+Finding offering(Finding finding, const Workload& workload, Override settings);
 
 }  // namespace snp

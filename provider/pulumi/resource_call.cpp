@@ -170,7 +170,7 @@ Result<RpcReply> ResourceCall::answer(const pulumirpc::DeleteRequest& request) {
   return RpcReply{};
 }
 
-Properties ResourceCall::receive(const Struct& message) const {
+Properties ResourceCall::receive(const Struct& message) {
   Properties properties = decode(message);
   for (const auto& key : inputs_.secretKeys()) properties.markSecret(key);
 
@@ -182,10 +182,13 @@ Properties ResourceCall::receive(const Struct& message) const {
   markSchemaSecrets(inputs_, taught.value, "", properties.secrets);
   taught.secrets = properties.secrets;
   taught.teachSecrets();
+  for (const std::string& pointer : properties.secrets)
+    call_.secrets.pointers.insert(pointer.starts_with(formerInputs()) ? pointer.substr(formerInputs().size())
+                                                                      : pointer);
   return properties;
 }
 
-Result<Properties> ResourceCall::receiveState(const Struct& state, const Struct& oldInputs) const {
+Result<Properties> ResourceCall::receiveState(const Struct& state, const Struct& oldInputs) {
   return restoreState(receive(state), receive(oldInputs));
 }
 

@@ -21,8 +21,8 @@ class ResourceCall {
   Result<RpcReply> answer(const pulumirpc::DeleteRequest& request);
 
  private:
-  Properties receive(const Struct& message) const;
-  Result<Properties> receiveState(const Struct& state, const Struct& oldInputs) const;
+  Properties receive(const Struct& message);
+  Result<Properties> receiveState(const Struct& state, const Struct& oldInputs);
   // With the secrets of the inputs, and the outputs that would give those away.
   Properties secured(Json state, Names secrets) const;
   RpcReply unfinished(const Stored& stored, const Names& secrets, const std::string& reason) const;

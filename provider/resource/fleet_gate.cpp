@@ -64,6 +64,28 @@ std::string skipReason() {
   return std::string(trim(reason != nullptr ? reason : ""));
 }
 
+// A new gate knows no earlier inputs, so the stage's own pools tell whether its version is a change. The id
+// has no part that differs from one attempt to create it to the next.
+fleet::GatedChange changeOfNewGate(JsonView inputs) {
+  const auto version = Version::parse(inputs["version"].text());
+  const std::string id = shortHash(join({inputs["stage"].text(), version.value_or(Version{}).text(),
+                                         hashOfTriggers(inputs["triggers"].textMap())},
+                                        "\n"));
+  return {id, inputs["stage"].text(), version, inputs["onDrift"].text() != "warn"};
+}
+
+bool upgradesStage(const EngineCall& call, const fleet::GatedChange& change, const Json& inputs) {
+  if (!change.version) return false;
+  auto members = membersOf(member(inputs, "stages"), call.config);
+  std::erase_if(members, [&](const fleet::Member& cluster) { return cluster.blank.stage != change.stage; });
+  const auto isBehind = [&](const fleet::PoolView& pool) {
+    return pool.version && pool.version->olderThan(*change.version);
+  };
+  return std::ranges::any_of(fleet::look(members, call.context), [&](const fleet::ClusterView& cluster) {
+    return std::ranges::any_of(cluster.pools, isBehind);
+  });
+}
+
 // Returns the blockers that were skipped.
 Result<Findings> decide(const EngineCall& call, const fleet::GatedChange& change, const Json& inputs) {
   const Context& context = call.context;
@@ -73,7 +95,7 @@ Result<Findings> decide(const EngineCall& call, const fleet::GatedChange& change
   Findings blockers = withSeverity(findings, Severity::blocker);
   if (!blockers.empty() && !skipReason().empty()) {
     context.reporter.warn(fmt::format("{} lets this change pass the gate: {}", skipVariable, skipReason()));
-    for (auto& finding : findings) finding.severity = Severity::warning;
+    for (auto& finding : findings) finding.consent.closedGate = true;
   }
   if (call.onFindings) {
     call.onFindings(findings);
@@ -86,11 +108,11 @@ Result<Findings> decide(const EngineCall& call, const fleet::GatedChange& change
 // An emergency does not wait for a cluster that cannot take the entry.
 std::string recordSkip(const EngineCall& call, const fleet::GatedChange& change, JsonView inputs,
                        const Findings& skipped) {
-  Names codes;
-  for (const auto& finding : skipped) codes.insert(finding.code);
+  Names names;
+  for (const auto& finding : skipped) names.emplace(finding.code.name);
   const std::string text =
       redact(fmt::format("stage {} at {} skipped {}: {}", change.stage, inputs["version"].text(),
-                         join({codes.begin(), codes.end()}, ", "), skipReason()));
+                         join({names.begin(), names.end()}, ", "), skipReason()));
   for (const auto& cluster : membersOf(member(inputs, "stages"), call.config)) {
     if (cluster.blank.stage != change.stage) continue;
     if (const auto written = fleet::recordSkip(cluster, change.id, text, call.context); !written) {
@@ -101,10 +123,19 @@ std::string recordSkip(const EngineCall& call, const fleet::GatedChange& change,
   return formatTime(call.context.clock.wallNow()) + " " + text;
 }
 
-Result<Json> pass(const EngineCall& call, const Stored& stored, const Json& inputs) {
-  SNP_LET(before, ResourceState::open(inputShape(), stored.state));
+// With nothing stored, the gate is new, or has been renamed.
+std::optional<fleet::GatedChange> changeAt(const EngineCall& call, const std::optional<Stored>& stored,
+                                           const ResourceState& before, const Json& inputs) {
+  if (stored) return changeOf(stored->id, before, inputs);
+  const fleet::GatedChange change = changeOfNewGate(inputs);
+  return !containsUnknown(inputs) && upgradesStage(call, change, inputs) ? std::optional(change)
+                                                                         : std::nullopt;
+}
+
+Result<Json> pass(const EngineCall& call, const std::optional<Stored>& stored, const Json& inputs) {
+  SNP_LET(before, stored ? ResourceState::open(inputShape(), stored->state) : ResourceState{});
   SNP_LET(state, advanced(before, inputs));
-  if (const auto change = changeOf(stored.id, before, state.inputs)) {
+  if (const auto change = changeAt(call, stored, before, state.inputs)) {
     SNP_LET(skipped, decide(call, *change, state.inputs));
     if (!skipped.empty()) state.notes[lastSkipNote] = recordSkip(call, *change, state.inputs, skipped);
     state.notes[passedNote] = int64_t{JsonView(before.notes)[passedNote].count()} + 1;
@@ -131,7 +162,7 @@ Result<Json> FleetGate::preview(const EngineCall& call, const std::optional<Stor
                                 const Json& inputs) {
   SNP_LET(before, stored ? ResourceState::open(inputShape(), stored->state) : ResourceState{});
   SNP_LET(state, advanced(before, inputs));
-  const auto change = stored ? changeOf(stored->id, before, state.inputs) : std::nullopt;
+  const auto change = changeAt(call, stored, before, state.inputs);
   if (change && containsUnknown(state.inputs)) {
     call.context.reporter.info(
         "The gate decides in the apply, since some of its inputs cannot be known yet.");
@@ -141,15 +172,15 @@ Result<Json> FleetGate::preview(const EngineCall& call, const std::optional<Stor
   return state.stored();
 }
 
-Outcome FleetGate::create(const EngineCall& /*call*/, const Json& inputs) {
-  const auto state = advanced({}, inputs);
+Outcome FleetGate::create(const EngineCall& call, const Json& inputs) {
+  const auto state = pass(call, std::nullopt, inputs);
   if (!state) return {.error = state.error()};
-  return {Stored{randomId(), state->stored()}};
+  return {Stored{randomId(), *state}};
 }
 
 Result<std::optional<Reading>> FleetGate::read(const EngineCall& /*call*/, const Stored& stored) {
   if (stored.state.empty())
-    return fail(ErrorKind::invalid, "A FleetGate cannot be imported. Declare it: a new one always passes");
+    return fail(ErrorKind::invalid, "A FleetGate cannot be imported. Declare it instead");
   SNP_TRY(ResourceState::open(inputShape(), stored.state));
   return Reading{stored};
 }

@@ -1,6 +1,7 @@
 #include "resource/fleet_stages.h"
 
 #include "kube/yaml.h"
+#include "net/user_file.h"
 #include "resource/schema.h"
 
 namespace snp {
@@ -92,7 +93,7 @@ std::vector<fleet::Member> membersOf(const Json& stages, const Json& providerCon
 Result<std::vector<fleet::Member>> parseMembers(const std::vector<std::string>& texts) {
   Json stages = Json::array();
   for (const auto& text : texts) {
-    SNP_LET(stage, parseYamlOrJson(text));
+    SNP_LET(stage, textOrFile(text).and_then(parseYamlOrJson));
     stages.push_back(std::move(stage));
   }
   Checked checked = Shape::ofArguments(driftToken).check({{"stages", stages}});

@@ -6,6 +6,7 @@
 #include "resource/rollout_input.h"
 #include "resource/state.h"
 #include "rollout/guard.h"
+#include "rollout/pool_lifecycle.h"
 #include "rollout/preflight.h"
 
 namespace snp {
@@ -56,6 +57,8 @@ Result<ResourceState> advanced(ResourceState state, const Json& inputs) {
   state.inputs = std::move(checked.value);
   state.notes[selectorsNote] = std::move(selectors);
   state.notes.erase(unfinishedNote);
+  state.notes.erase(acceptsDowntimeNote);
+  if (acceptsDowntime(state.inputs)) state.notes[acceptsDowntimeNote] = true;
   return state;
 }
 
@@ -74,7 +77,9 @@ MoveRequest requestOf(const EngineCall& call, const std::string& lineage, const 
       .route = {.to = selectorOf(member(state.inputs, "nodeSelector"))},
       .settings = settingsOf(member(state.inputs, "rollout")),
       .freshTargets = true,
-      .resumeHint = "The old pool is kept. Apply again to resume, or run `safenodepool undo`."};
+      .resumeHint = "The old pool is kept. Apply again to resume, or run `safenodepool undo`.",
+      .secrets = call.secrets};
+  request.settings.requireZeroDowntime = !JsonView(state.notes)[acceptsDowntimeNote].flag();
   for (const JsonView labels : JsonView(state.notes)[selectorsNote].items())
     request.route.from.push_back(selectorOf(labels));
   return request;
@@ -83,16 +88,14 @@ MoveRequest requestOf(const EngineCall& call, const std::string& lineage, const 
 Result<> announce(const EngineCall& call, const Preflight& preflight) {
   Reporter& reporter = call.context.reporter;
   if (preflight.pods + preflight.left > 0 && !blocks(preflight.findings))
-    reporter.info("The old nodes will be emptied before their pool is deleted. " + preflight.summary() +
-                  "\n" + preflight.plan.text());
+    reporter.info("The old nodes will be emptied before their pool is deleted. " + preflight.text());
+  const std::string action = fmt::format(R"(empty the old nodes of guard "{}")", call.logicalName);
   if (call.onFindings) {
     call.onFindings(preflight.findings);
-    if (!blocks(preflight.findings)) return {};
-  } else if (const Findings notes = withSeverity(preflight.findings, Severity::note); !notes.empty()) {
-    reporter.info("Notes:\n" + describe(notes));
+    return blocks(preflight.findings) ? fail(ErrorKind::blocked, "Cannot {}. Nothing was changed.", action)
+                                      : Result<>();
   }
-  return reportOrFail(preflight.findings,
-                      fmt::format(R"(empty the old nodes of guard "{}")", call.logicalName), reporter);
+  return reportOrFail(preflight.findings, action, reporter);
 }
 
 }  // namespace
@@ -110,6 +113,7 @@ Result<Diff> NodePoolGuard::diff(const EngineCall& call, const Stored& stored, c
   SNP_LET(state, ResourceState::open(inputShape(), stored.state));
   Diff result{changesBetween(inputShape(), state.inputs, checkInputs(inputs).value),
               JsonView(state.notes)[unfinishedNote].flag()};
+  ignoreFormerDefault(state.inputs, JsonView(state.notes)[acceptsDowntimeNote].flag(), result.changes);
   if (!result.changes.empty() || result.unfinished) return result;
 
   // A killed run, or an undo, leaves work that the state does not show.
@@ -185,13 +189,25 @@ Outcome NodePoolGuard::update(const EngineCall& call, const Stored& stored, cons
     return {Stored{stored.id, state->stored()}};
   }
   // The new pool exists and may get pods, so its selector is remembered too.
-  before->notes = state->notes;
+  before->notes[selectorsNote] = member(state->notes, selectorsNote);
   before->notes[unfinishedNote] = true;
   return {Stored{stored.id, before->stored()}, applied.error()};
 }
 
 Result<> NodePoolGuard::remove(const EngineCall& call, const Stored& stored) {
   SNP_LET(state, ResourceState::open(inputShape(), stored.state));
+  const auto onDelete = onDeleteOf(state.inputs);
+  if (onDelete != OnDelete::force) {
+    const Context context = onDelete ? call.context : impatient(call.context);
+    auto emptied = connect(state.inputs, context).and_then([&](const std::unique_ptr<Cluster>& cluster) {
+      return emptyGuardedNodes(context, *cluster, requestOf(call, stored.id, state), onDelete);
+    });
+    if (failedWith(emptied, ErrorKind::blocked) || failedWith(emptied, ErrorKind::unhealthy)) return emptied;
+    if (!emptied) {
+      return fail(emptied.error().kind, "Cannot tell whether the guard's nodes are empty: {}\n{}",
+                  sentenceOf(emptied.error()), howToForceDelete(call.context.reporter));
+    }
+  }
   const Context brief = impatient(call.context);
   auto released = connect(state.inputs, brief).and_then([&](const std::unique_ptr<Cluster>& cluster) {
     return releaseGuard(brief, *cluster, requestOf(call, stored.id, state));

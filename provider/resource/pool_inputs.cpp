@@ -97,6 +97,26 @@ Fields fieldsUnder(const Backend& backend, const Json& inputs, const std::string
   return std::move(all.fields);
 }
 
+void addNamed(const Json& value, const std::string& pointer, Names& named) {
+  if (!value.is_object() || value.empty()) {
+    named.insert(pointer);
+    return;
+  }
+  for (const auto& [key, child] : value.items()) addNamed(child, fmt::format("{}/{}", pointer, key), named);
+}
+
+Names namedSettings(const Backend& backend, JsonView inputs) {
+  Names named;
+  if (inputs.contains("taints")) named.insert(taintsPointer);
+  const Json& block = member(inputs, backend.key());
+  for (const auto& [key, property] : Shape::ofInputs(poolToken).child(backend.key()).properties().items()) {
+    const Json& original = ruleOf(property, "aliasOf");
+    const std::string pointer = "/" + (original.is_string() ? original.get<std::string>() : key);
+    if (block.contains(key) || !defaultOf(property).is_null()) addNamed(member(block, key), pointer, named);
+  }
+  return named;
+}
+
 bool namesCluster(const Backend& backend, const std::string& key) {
   const auto keys = backend.locationKeys();
   return std::ranges::find(keys, key) != keys.end();
@@ -168,7 +188,8 @@ PoolSpec specOf(const Backend& backend, JsonView inputs, const std::string& logi
                        std::move(block.fields), std::move(block.openFields)},
           .liveFields = std::move(block.liveFields),
           .triggersHash = hashOfTriggers(inputs["triggers"].textMap()),
-          .expiry = std::move(expiry)};
+          .expiry = std::move(expiry),
+          .named = namedSettings(backend, inputs)};
 }
 
 InputChanges poolChanges(const Backends& backends, const Json& before, const Json& after) {

@@ -71,7 +71,8 @@ Result<> announce(const PoolPreview& preview, const std::string& name, const Eng
   Reporter& reporter = call.context.reporter;
   const bool refused = blocks(preview.findings);
   const bool wantsWholePlan = planFormatOfEnvironment() != PlanFormat::brief;
-  if (!preview.summary.empty() && (!refused || wantsWholePlan)) reporter.info(preview.text());
+  if (const std::string text = preview.text(); !text.empty() && (!refused || wantsWholePlan))
+    reporter.info(text);
   if (call.onFindings) {
     call.onFindings(preview.findings);
     if (!refused) return {};
@@ -79,16 +80,13 @@ Result<> announce(const PoolPreview& preview, const std::string& name, const Eng
                 verbOf(preview.change), name,
                 counted(std::ssize(withSeverity(preview.findings, Severity::blocker)), "blocker"));
   }
-  if (const Findings notes = withSeverity(preview.findings, Severity::note); !notes.empty()) {
-    reporter.info(
-        fmt::format("Pool \"{}\": {}.\n{}", name, counted(std::ssize(notes), "note"), describe(notes)));
-  }
   if (const Findings warnings = withSeverity(preview.findings, Severity::warning); !warnings.empty()) {
     reporter.warn(fmt::format("Pool \"{}\": {}.\n{}", name, counted(std::ssize(warnings), "warning"),
                               describe(warnings)));
   }
   if (!refused) return {};
-  return fail(refusal(fmt::format(R"({} pool "{}")", verbOf(preview.change), name), preview.findings));
+  return fail(
+      refusal(fmt::format(R"({} pool "{}")", verbOf(preview.change), name), preview.findings, reporter));
 }
 
 }  // namespace snp

@@ -1,6 +1,8 @@
 #include "resource/pool_state.h"
 
 #include "base/secret.h"
+#include "resource/carried_settings.h"
+#include "resource/rollout_input.h"
 
 namespace snp {
 namespace {
@@ -12,6 +14,7 @@ constexpr const char* accountNote = "account";
 constexpr const char* logicalNameNote = "logicalName";
 constexpr const char* mustRollNote = "mustRoll";
 constexpr const char* labelledNote = "labelled";
+constexpr const char* carriedNote = "carried";
 
 Json listOf(const std::vector<Taint>& taints) {
   Json list = Json::array();
@@ -100,11 +103,21 @@ Result<PoolRecord> PoolRecord::open(const Backends& backends, const Json& stored
                     JsonView(state.notes)[logicalNameNote].text(),
                     JsonView(state.notes)[mustRollNote].flag(),
                     JsonView(state.notes)[labelledNote].flag(),
-                    member(state.notes, formerInputsNote)};
+                    member(state.notes, formerInputsNote),
+                    state.notes.value(carriedNote, Json::object()),
+                    JsonView(state.notes)[acceptsDowntimeNote].flag()};
+}
+
+Json PoolRecord::wanted() const {
+  return withCarried(applied, unnamedAmong(*backend, carried, applied));
+}
+
+Json PoolRecord::finished() const {
+  return hasBeenHeld() ? formerInputs : wanted();
 }
 
 void PoolRecord::noteHold(bool held, const PoolRecord& before) {
-  formerInputs = held ? before.finishedInputs() : Json();
+  formerInputs = held ? before.finished() : Json();
   if (!held) return;
   // Going back needs only what the nodes were made from.
   for (const char* key : {"kubeconfig", "rollout", "onDelete", "adopt"}) formerInputs.erase(key);
@@ -128,6 +141,8 @@ Json PoolRecord::stored() const {
   if (labelled && JsonView(outputs)["lastRollout"].text().empty()) state.notes[labelledNote] = true;
   if (hasBeenHeld()) state.notes[formerInputsNote] = formerInputs;
   if (mustRoll) state.notes[mustRollNote] = true;
+  if (!carried.empty()) state.notes[carriedNote] = carried;
+  if (acceptsDowntime) state.notes[acceptsDowntimeNote] = true;
   for (const auto& property : Shape::ofInputs(poolToken).properties().items()) {
     const Json& value = member(applied, property.key());
     if (value == member(inputs, property.key())) continue;

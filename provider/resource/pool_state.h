@@ -21,10 +21,16 @@ struct PoolRecord {
   bool labelled = false;  // an update has put our labels on the pool
   // Once a rollout to `applied` has been held, and until it has ended: the inputs that the old nodes have.
   Json formerInputs;
+  Json carried = Json::object();  // see carried_settings.h
+  bool acceptsDowntime = false;   // see acceptsDowntimeNote
+
+  // What the pool is to have: the applied inputs, and the carried settings that they do not name.
+  Json wanted() const;
+  // The same for the last rollout that finished.
+  Json finished() const;
 
   bool hasBeenHeld() const { return formerInputs.is_object(); }
-  // The inputs of the last rollout that finished.
-  const Json& finishedInputs() const { return hasBeenHeld() ? formerInputs : applied; }
+
   // After an update from `before` that has succeeded.
   void noteHold(bool held, const PoolRecord& before);
 

@@ -7,6 +7,7 @@
 
 #include "base/context.h"
 #include "model/finding.h"
+#include "model/secret_inputs.h"
 #include "resource/changes.h"
 
 // What the front ends call. Nothing here knows an engine's protocol.
@@ -24,6 +25,7 @@ struct EngineCall {
   bool previewsBind = false;
   // For update(), where previews bind: the state that was previewed, with its unknowns.
   Json previewed;
+  SecretInputs secrets;
   // Where set, it takes a preview's findings, which are otherwise reported as text.
   std::function<void(const Findings&)> onFindings;
 };

@@ -1,5 +1,6 @@
 #include "resource/rollout_input.h"
 
+#include "net/user_file.h"
 #include "resource/steering_input.h"
 
 namespace snp {
@@ -47,12 +48,29 @@ RolloutSettings settingsOf(JsonView rollout) {
     *duration = parseDuration(rollout[key].text()).value_or(*duration);
   }
   settings.pauseOnFailure = member(rollout, "onFailure") == "pause";
-  settings.requireZeroDowntime = member(rollout, "requireZeroDowntime") == true;
+  settings.requireZeroDowntime = member(rollout, "requireZeroDowntime") != false;
   for (const Json& given : member(rollout, "overrides")) {
     if (!containsUnknown(given)) settings.overrides.push_back(overrideOf(given));
   }
   readSteering(rollout, settings);
   return settings;
+}
+
+bool acceptsDowntime(const Json& inputs) {
+  return member(member(inputs, "rollout"), "requireZeroDowntime") == false;
+}
+
+void ignoreFormerDefault(const Json& storedInputs, bool hasNote, InputChanges& changes) {
+  if (hasNote || !acceptsDowntime(storedInputs)) return;
+  std::erase_if(changes,
+                [](const InputChange& change) { return change.path() == "rollout.requireZeroDowntime"; });
+}
+
+std::optional<OnDelete> onDeleteOf(const Json& inputs) {
+  const Json& given = member(inputs, "onDelete");
+  if (given == "force" || environmentVariable("SAFENODEPOOL_FORCE_DELETE") == "1") return OnDelete::force;
+  if (given == "stop" || environmentVariable("SAFENODEPOOL_STOP_PODS") == "1") return OnDelete::stop;
+  return given == "drain" ? std::optional(OnDelete::drain) : std::nullopt;
 }
 
 InputProblems rolloutProblems(const Json& rollout) {

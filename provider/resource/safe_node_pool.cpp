@@ -4,6 +4,8 @@
 #include <cstdlib>
 
 #include "base/crypto.h"
+#include "base/text.h"
+#include "resource/carried_settings.h"
 #include "resource/pool_preview.h"
 #include "resource/rollout_input.h"
 #include "rollout/inventory.h"
@@ -15,7 +17,9 @@ namespace {
 constexpr Duration diffPatience = 5s;
 
 Result<std::unique_ptr<Cloud>> connect(const EngineCall& call, const PoolRecord& record) {
-  return record.backend->connect(member(record.inputs, record.backend->key()), call.config, record.account,
+  const Json inputs =
+      withCarried(record.inputs, unnamedAmong(*record.backend, record.carried, record.inputs));
+  return record.backend->connect(member(inputs, record.backend->key()), call.config, record.account,
                                  call.context);
 }
 
@@ -25,12 +29,14 @@ PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
   PoolRequest request{
       .lineage = lineage,
       .owner = shortHash(call.address),
-      .spec = specOf(*wanted.backend, wanted.applied, wanted.logicalName),
+      .spec = specOf(*wanted.backend, wanted.wanted(), wanted.logicalName),
       .settings = settingsOf(member(wanted.applied, "rollout")),
       .poolId = from ? JsonView(from->outputs)["poolId"].text() : JsonView(wanted.applied)["adopt"].text(),
       .backend = wanted.backend->key(),
       .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
-  if (from) request.previous = specOf(*from->backend, from->finishedInputs(), from->logicalName);
+  if (from) request.previous = specOf(*from->backend, from->finished(), from->logicalName);
+  request.settings.requireZeroDowntime = !wanted.acceptsDowntime;
+  request.secrets = call.secrets;
   request.spec.expiry.asOf = call.context.clock.wallNow();
   request.labelled = from && from->poolHasHadLabels();
   request.wasHeld = from && JsonView(from->outputs)["held"].flag();
@@ -68,9 +74,23 @@ std::string adoptedText(const std::string& name) {
       R"(Pool "{}" was adopted as it was, and differs from the program. The next update mends that.)", name);
 }
 
-bool forcedByEnvironment() {
-  const char* value = std::getenv("SAFENODEPOOL_FORCE_DELETE");  // NOLINT(concurrency-mt-unsafe): never set
-  return value != nullptr && std::string_view(value) == "1";
+// Returns a line for the plan, which is empty if nothing new is carried.
+Result<std::string> carryFromAdopted(const EngineCall& call, PoolRecord& record) {
+  const std::string& poolId = JsonView(record.inputs)["adopt"].text();
+  if (poolId.empty()) return "";
+  SNP_LET(cloud, connect(call, record));
+  const auto pools = cloud->pools();
+  if (failedWith(pools, ErrorKind::notFound)) return "";
+  if (!pools) return fail(pools.error());
+  const auto pool = std::ranges::find(*pools, poolId, &Pool::id);
+  if (pool == pools->end()) return "";
+  const Backend& backend = *record.backend;
+  record.carried =
+      unnamedAmong(backend, machineSettingsIn(backend, inputsOf(backend, {}, *pool)), record.inputs);
+  if (record.carried.empty()) return "";
+  return fmt::format(
+      "\nIt keeps these settings, which the program does not name: {}. To drop one, declare it as empty.",
+      join(pathsOf(record.carried), ", "));
 }
 
 Outcome flatten(Result<Outcome> outcome) {
@@ -101,7 +121,11 @@ Result<Diff> SafeNodePool::diff(const EngineCall& call, const Stored& stored, co
   // Problems do not count: a refresh passes drift as the inputs, and must not fail for it.
   const Json wanted = checkPoolInputs(backends_, inputs, call.logicalName).value;
   Diff result{poolChanges(backends_, record.inputs, wanted)};
-  if (!result.changes.empty()) return result;
+  ignoreFormerDefault(record.inputs, record.acceptsDowntime, result.changes);
+  // An empty value is no change of the inputs, but it drops a carried setting.
+  const Json carried = unnamedAmong(*record.backend, record.carried, record.applied);
+  result.unfinished = unnamedAmong(*record.backend, carried, wanted) != carried;
+  if (!result.changes.empty() || result.unfinished) return result;
   // A held rollout is unfinished on purpose.
   result.unfinished = (!record.hasBeenHeld() && findsUnfinishedWork(call, record, stored.id)) ||
                       findsDueWork(call, record, stored.id);
@@ -169,7 +193,7 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
 Result<> SafeNodePool::remove(const EngineCall& call, const Stored& stored) {
   SNP_LET(record, PoolRecord::open(backends_, stored.state));
   SNP_LET(cloud, connect(call, record));
-  const DeleteOptions options{.force = member(record.inputs, "onDelete") == "force" || forcedByEnvironment(),
+  const DeleteOptions options{.onDelete = onDeleteOf(record.inputs).value_or(OnDelete::drain),
                               .replacement = call.replacement || stillDeclared(call, record)};
   return operations_.deletePools(clientsOf(call, record, *cloud), requestOf(call, stored.id, record, record),
                                  options);
@@ -193,17 +217,23 @@ Result<SafeNodePool::Transition> SafeNodePool::transition(const EngineCall& call
   step.to.backend = backendOf(backends_, checked.value);
   step.to.inputs = step.to.applied = checked.value;
   step.to.logicalName = call.logicalName;
+  step.to.acceptsDowntime = acceptsDowntime(checked.value);
+
+  if (step.to.backend != nullptr)
+    step.to.carried = unnamedAmong(*step.to.backend, step.to.carried, checked.value);
   return step;
 }
 
-Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, const Transition& step) const {
+Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, Transition& step) const {
   EngineCall brief = call;
   brief.context.impatient = true;
+  SNP_LET(carriedLine, step.from ? "" : carryFromAdopted(brief, step.to));
   SNP_LET(cloud, connect(brief, step.to));
   const auto& ask = step.from ? operations_.previewUpdate : operations_.previewCreate;
   const Clients clients = clientsOf(brief, step.to, *cloud);
   PoolRequest request = requestOf(call, step.lineage, step.from, step.to);
   SNP_LET(forecast, ask(clients, request));
+  forecast.summary += carriedLine;
   if (!call.previewsBind || !step.from || request.settings.strategy != Strategy::automatic) return forecast;
 
   // All that the second preview has of the first is the refreshed state. So the choice to roll is kept
@@ -222,6 +252,7 @@ Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<
                                     const Json& inputs) const {
   if (containsUnknown(inputs)) return fail(ErrorKind::invalid, "Cannot apply inputs that are not known yet");
   SNP_LET(step, transition(call, stored, inputs));
+  if (!step.from) SNP_TRY(carryFromAdopted(call, step.to));
   SNP_LET(cloud, connect(call, step.to));
   // Asked first, since a run that was cancelled can ask nothing more.
   SNP_LET(account, cloud->account());
@@ -264,6 +295,7 @@ Result<std::optional<Reading>> SafeNodePool::import(const EngineCall& call, cons
 
     record.inputs = record.applied = inputsOf(*backend, target->location, report->pool);
     record.account = account;
+    record.carried = machineSettingsIn(*backend, record.inputs);
     record.takeOutputs(*report, true);
     const std::string& lineage = report->pool.marks.lineage;
     return Reading{{lineage.empty() ? randomId() : lineage, record.stored()},

@@ -52,7 +52,7 @@ class SafeNodePool final : public Resource {
 
   Result<Transition> transition(const EngineCall& call, const std::optional<Stored>& stored,
                                 const Json& inputs) const;
-  Result<PoolPreview> askPreview(const EngineCall& call, const Transition& step) const;
+  Result<PoolPreview> askPreview(const EngineCall& call, Transition& step) const;
   Result<Outcome> apply(const EngineCall& call, const std::optional<Stored>& stored,
                         const Json& inputs) const;
   Result<std::optional<Reading>> import(const EngineCall& call, const std::string& id) const;

@@ -21,7 +21,7 @@ Secret secretHeader(const std::string& value) {
 }
 
 Endpoint endpointOf(JsonView given) {
-  Endpoint endpoint{trimmed(given["url"].text()), ServiceAddress::parse(given["service"].text())};
+  Endpoint endpoint{Secret(trimmed(given["url"].text())), ServiceAddress::parse(given["service"].text())};
   for (const auto& [name, value] : given["headers"].textMap())
     endpoint.headers[name] = secretHeader(trimmed(value));
   if (given["status"].wholeNumber()) endpoint.status = given["status"].count();

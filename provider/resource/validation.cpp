@@ -43,7 +43,8 @@ class Validator {
       const Json& given = member(value, key);
       const Json& original = ruleOf(property, "aliasOf");
       if (isUnset(property, given)) {
-        if (const Json& usual = defaultOf(property); !usual.is_null()) result[key] = usual;
+        const Json& usual = defaultOf(property);
+        if (!usual.is_null() && ruleOf(property, "carried") != true) result[key] = usual;
         if (shape.needs(key) && !meant.contains(key)) refuse(childPath(path, key), "is required");
       } else if (original.is_string() && !given.empty() &&
                  !member(value, original.get<std::string>()).empty()) {

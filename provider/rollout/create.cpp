@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/pools/lost_settings.h"
 #include "rollout/converge.h"
 #include "rollout/delete.h"
 #include "rollout/preflight.h"
@@ -34,11 +35,13 @@ Result<ExistingPools> findExistingPools(Cloud& cloud, const PoolRequest& request
       (leftover ? existing.leftovers : existing.predecessors).push_back(std::move(own));
     }
   }
-  if (!request.poolId.empty() && std::ranges::find(pools, request.poolId, &Pool::id) == pools.end()) {
-    existing.findings.push_back(
-        {Severity::warning, "nothing-to-adopt", "adopt",
-         fmt::format("the cluster has no pool {}, so a new one is made", request.poolId),
-         "If that pool should exist, check the id; if it is gone, drop adopt.", "adopt"});
+  // A pool of ours shows that the adoption has happened before.
+  const bool isFirst = existing.predecessors.empty() && existing.leftovers.empty();
+  if (isFirst && !request.poolId.empty() &&
+      std::ranges::find(pools, request.poolId, &Pool::id) == pools.end()) {
+    existing.findings.push_back({codes::nothingToAdopt, "adopt",
+                                 fmt::format("the cluster has no pool {}", request.poolId),
+                                 "Check the id. To make a new pool instead, drop adopt.", "adopt"});
   }
   return existing;
 }
@@ -63,6 +66,8 @@ Result<> checkPredecessors(const Clients& clients, Cluster& cluster, const PoolR
   for (const auto& own : existing.predecessors) {
     input.leaving.merge(own.allNodes(cluster.snapshot()));
     append(preview.findings, checkSameCluster(clients, own, cluster.snapshot()));
+    append(preview.findings,
+           checkUnnamedSettings(own.pool, request.spec, std::nullopt, Succession::byEngine));
     append(preview.findings,
            checkUnbound(targets, own.pool,
                         "Drop replaceOnChanges or --replace and change an input instead, such as "
@@ -174,7 +179,7 @@ PoolOutcome afterFailure(PoolRun& pools, const ExistingPools& existing, const st
       pools.inventory().nodesOfAllBut("", pools.snapshot()).empty() || !existing.predecessors.empty();
   const bool discards =
       responseTo(cause, {.canGoBack = worthless}, request.settings) == AfterFailure::rollBack;
-  if (!report || (discards && deleteOwnPools(pools, LastNodes::keep))) {
+  if (!report || (discards && deleteOwnPools(pools, {.replacement = true}))) {
     std::ignore = pools.run().forget();
     const char* outcome = report ? "\nThe new pool is deleted. Mend the cause, then apply again." : "";
     return {std::nullopt,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/offers.h"
 #include "plan/pools/node_readiness.h"
 #include "plan/removal/last_nodes.h"
 #include "plan/removal/local_data.h"
@@ -18,16 +19,21 @@ namespace {
 // An engine changes independent pools at once, but their Leases and marks do not land at the same moment.
 constexpr Duration marksPatience = 3s;
 constexpr Duration refusalPatience = 15s;
+constexpr Duration lastWorkloadsPatience = 5s;
 constexpr const char* unbindHint = "Delete the Service or the balancer first, or bind it to another pool.";
-constexpr const char* forceHint = "To delete it regardless, set SAFENODEPOOL_FORCE_DELETE=1.";
+
+std::string destroyCommand(const Reporter& reporter, const char* variable) {
+  if (reporter.frontEnd() != FrontEnd::terraform) return fmt::format("`{}=1 pulumi destroy`", variable);
+  return fmt::format("`{}=1 terraform destroy`, or the same with tofu", variable);
+}
 
 class Deletion {
  public:
-  Deletion(PoolRun& pools, LastNodes lastNodes)
+  Deletion(PoolRun& pools, const DeleteOptions& options)
       : pools_(pools),
         run_(pools.run()),
         others_(run_.lineage()),
-        lastNodes_(lastNodes),
+        options_(options),
         lastNodesRemoval_(pools) {}
 
   Result<> run() {
@@ -46,6 +52,8 @@ class Deletion {
   }
 
  private:
+  const Reporter& reporter() const { return run_.context().reporter; }
+  std::string forceHint() const { return howToForceDelete(reporter()); }
   Names ownNodes() const { return pools_.inventory().nodesOfAllBut("", run_.snapshot()); }
   bool hasWorkloads() const { return runWorkloads(run_.snapshot(), ownNodes()); }
 
@@ -61,12 +69,20 @@ class Deletion {
     });
   }
 
+  // A delete gets the settings of the last apply.
+  std::string describeWithOverrides(const Findings& findings) const {
+    return describeBlockers(findings, reporter().frontEnd()) +
+           (offersOf(findings).empty()
+                ? ""
+                : "\nApply that while the pool is still in the program, and then delete it.");
+  }
+
   // The clearance would refuse too, but only after the pods have been stopped.
   Result<> checkData() const {
     const Findings losses = checkLocalData(run_.snapshot(), run_.settings(), {ownNodes()});
     if (losses.empty()) return {};
-    return fail(ErrorKind::blocked, "its nodes hold data that exists nowhere else.\n{}\n{}", describe(losses),
-                forceHint);
+    return fail(ErrorKind::blocked, "its nodes hold data that exists nowhere else.\n{}\n{}",
+                describeWithOverrides(losses), forceHint());
   }
 
   // Tells other pools' runs that nothing will take these pools' place.
@@ -112,7 +128,7 @@ class Deletion {
       Names young = remainingNodes();
       if (young.empty()) {
         auto wait = whyNodesMayCome(run_.snapshot(), pools_.inventory(), others_, run_.settings());
-        if (wait) wait->wayOn += (wait->wayOn.empty() ? "" : " ") + std::string(forceHint);
+        if (wait) wait->wayOn += (wait->wayOn.empty() ? "" : " ") + forceHint();
         return wait;
       }
       // What an older node lacks is not going to come.
@@ -123,9 +139,9 @@ class Deletion {
       for (const auto& pool : pools_.inventory().allPools) {
         declared.insert(declared.end(), pool.machines.taints.begin(), pool.machines.taints.end());
       }
-      const auto unfit = whyNotFitForPods(run_.snapshot(), young, declared);
+      const auto unfit = whyNotFitForPods(run_.snapshot(), young, {run_.settings(), ownNodes(), declared});
       if (!unfit) return std::nullopt;
-      return Wait{*unfit, forceHint, 0s, run_.settings().readyTimeout};
+      return Wait{*unfit, forceHint(), 0s, run_.settings().readyTimeout};
     });
   }
 
@@ -139,7 +155,7 @@ class Deletion {
     if (remainingNodes().empty()) return {};
     return fail(ErrorKind::blocked,
                 "its pods cannot move to the nodes that remain. Nothing was changed.\n{}\n{}",
-                describe(withSeverity(preflight.findings, Severity::blocker)), forceHint);
+                describeWithOverrides(preflight.findings), forceHint());
   }
 
   Result<> tryToRemoveLastNodes() {
@@ -148,22 +164,36 @@ class Deletion {
         whyNodesMayCome(run_.snapshot(), pools_.inventory(), others_, run_.settings()).has_value();
     if (nodesMayCome && workloadsRelyOn(run_.snapshot(), ownNodes())) return run_.observe(100ms);
     if (hasWorkloads()) {
-      if (lastNodes_ == LastNodes::keep || hasSuccessor()) return fail(refusalOfReplacement());
+      if (options_.replacement || hasSuccessor()) return fail(refusalOfReplacement());
       SNP_TRY(checkData());
     }
+    if (const auto refusal = whyPodsMayNotStop()) {
+      // The engine may be deleting the workloads, or creating another pool, side by side with us.
+      if (!refusedSince_) refusedSince_ = run_.clock().now();
+      return run_.clock().now() - *refusedSince_ < lastWorkloadsPatience ? run_.observe(100ms)
+                                                                         : fail(*refusal);
+    }
     untouched_.clear();
-    return lastNodesRemoval_.attempt(others_);
+    return lastNodesRemoval_.attempt(others_, options_.onDelete);
   }
 
-  static Error refusalOfReplacement() {
+  std::optional<Error> whyPodsMayNotStop() const {
+    const auto finding = lastWorkloadsFinding(run_.snapshot(), ownNodes(), options_.onDelete);
+    if (!finding || !finding->blocks()) return std::nullopt;
+    return Error{ErrorKind::blocked,
+                 fmt::format("its nodes are the cluster's last. No pod was stopped.\n{}\n{}",
+                             describe({*finding}), howToStopPods(reporter()))};
+  }
+
+  Error refusalOfReplacement() const {
     return {
         ErrorKind::blocked,
         fmt::format(
             "its nodes are the last that can run the cluster's workloads, and this is the first half of a "
             "replacement. Let the new pool be made first (no deleteBeforeReplace; in Terraform, "
             "create_before_destroy), or change triggers to have it replaced safely. If its successor "
-            "failed, mend that and apply again. {}",
-            forceHint)};
+            "failed, fix that and apply again. {}",
+            forceHint())};
   }
 
   // The pool stays, so its nodes take pods again. Once pods have moved, the notes on how ready their
@@ -185,15 +215,25 @@ class Deletion {
   PoolRun& pools_;
   Run& run_;
   OtherRollouts others_;
-  LastNodes lastNodes_;
+  DeleteOptions options_;
   LastNodesRemoval lastNodesRemoval_;
+  std::optional<Instant> refusedSince_;
   std::vector<std::string> untouched_;  // pools that were finished, while no pod has been moved
 };
 
 }  // namespace
 
-Result<> deleteOwnPools(PoolRun& pools, LastNodes lastNodes) {
-  return Deletion(pools, lastNodes).run();
+Result<> deleteOwnPools(PoolRun& pools, const DeleteOptions& options) {
+  return Deletion(pools, options).run();
+}
+
+std::string howToStopPods(const Reporter& reporter) {
+  return fmt::format("To stop them, run {}.", destroyCommand(reporter, "SAFENODEPOOL_STOP_PODS"));
+}
+
+std::string howToForceDelete(const Reporter& reporter) {
+  return fmt::format("To delete it with whatever runs and is stored on its nodes, run {}.",
+                     destroyCommand(reporter, "SAFENODEPOOL_FORCE_DELETE"));
 }
 
 Result<> deletePools(const Clients& clients, const PoolRequest& request, const DeleteOptions& options) {
@@ -202,13 +242,14 @@ Result<> deletePools(const Clients& clients, const PoolRequest& request, const D
   if (!found) return fail(found.error());
   const std::string action = fmt::format(R"(delete pool "{}")", request.spec.name);
 
-  const bool drains = !options.force && !found->ownPools.empty();
+  const bool forced = options.onDelete == OnDelete::force;
+  const bool drains = !forced && !found->ownPools.empty();
   const auto cluster = clients.connectCluster();
   Result<> loaded = cluster ? Result<>() : fail(cluster.error());
   if (loaded && (drains || mayHaveLostPools(*found))) loaded = (*cluster)->load(Cluster::Scope::nodes);
   if (loaded) {
     auto completed = withLostPools(*found, clients.cloud, **cluster, request);
-    if (!completed && !options.force) return fail(completed.error());
+    if (!completed && !forced) return fail(completed.error());
     if (completed) found = std::move(completed);
   }
 
@@ -217,12 +258,12 @@ Result<> deletePools(const Clients& clients, const PoolRequest& request, const D
     for (const auto& own : found->ownPools)
       SNP_TRY(reportOrFail(checkUnbound(targets, own.pool, unbindHint), action, clients.context.reporter));
   }
-  if (options.force || found->ownPools.empty())
+  if (forced || found->ownPools.empty())
     return deleteByForce(clients, request, *found, loaded ? cluster->get() : nullptr);
   if (!loaded) {
     return fail(loaded.error().kind,
                 "Cannot {}, since its nodes cannot be drained: {}. Nothing was changed. {}", action,
-                loaded.error().message, forceHint);
+                loaded.error().message, howToForceDelete(clients.context.reporter));
   }
   for (const auto& own : found->ownPools) {
     SNP_TRY(reportOrFail(checkSameCluster(clients, own, (*cluster)->snapshot()), action,
@@ -230,7 +271,7 @@ Result<> deletePools(const Clients& clients, const PoolRequest& request, const D
   }
   SNP_LET(pools,
           PoolRun::begin(clients, **cluster, request, "Deleting the pool.", Cluster::Scope::everything));
-  const auto deleted = deleteOwnPools(pools, options.replacement ? LastNodes::keep : LastNodes::remove);
+  const auto deleted = deleteOwnPools(pools, options);
   if (!deleted) return fail(stop(pools, deleted.error(), action));
   return {};
 }

@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "model/offers.h"
 #include "plan/other_rollouts.h"
 #include "plan/pools/node_readiness.h"
 #include "rollout/preflight.h"
@@ -40,7 +41,7 @@ Findings checkUnclaimed(const Context& context, const Snapshot& snapshot, const 
     const std::string& holder = markedBy(snapshot.nodes.at(name));
     if (holder.empty() || holder == request.lineage) continue;
     if (!isPoolLineage(holder) && !otherRollouts.includes(holder)) continue;
-    findings.push_back({Severity::blocker, "node-in-use", "node " + name,
+    findings.push_back({codes::nodeInUse, "node " + name,
                         fmt::format("it is part of another unfinished rollout ({})", holder),
                         fmt::format("Let that finish, or run `safenodepool undo --pool {}`.", holder)});
   }
@@ -58,7 +59,7 @@ Result<Preflight> preflightOf(const Context& context, Cluster& cluster, const Mo
   }
   Findings findings = checkUnclaimed(context, snapshot, request);
   if (!request.route.to && present == 0) {
-    findings.push_back({Severity::blocker, "no-target", "the cluster", "no other schedulable node remains",
+    findings.push_back({codes::noTarget, "the cluster", "no other schedulable node remains",
                         "Add nodes first, or select fewer."});
   }
   SNP_LET(preflight, checkMoves(context, cluster, request.settings, std::move(input)));
@@ -148,7 +149,7 @@ class NodeMove {
       SNP_LET(preflight, preflightOf(run_.context(), run_.cluster(), request_, false));
       if (const Findings blockers = withSeverity(preflight.findings, Severity::blocker); !blockers.empty()) {
         return fail(ErrorKind::blocked, "they cannot all go to the nodes {}.\n{}", route_.to->text(),
-                    describe(blockers));
+                    describeBlockers(blockers, run_.context().reporter.frontEnd()));
       }
     }
     moving_ = true;
@@ -177,7 +178,8 @@ class NodeMove {
       taints.insert(taints.end(), node.taints.begin(), node.taints.end());
       anyReady |= node.ready;
     }
-    if (const auto unfit = whyNotFitForPods(snapshot(), anyReady ? young : targets(), taints)) {
+    if (const auto unfit = whyNotFitForPods(snapshot(), anyReady ? young : targets(),
+                                            {run_.settings(), sources(), taints})) {
       wait.text = *unfit;
       return wait;
     }
@@ -289,19 +291,20 @@ Result<std::string> moveNodes(const Context& context, Cluster& cluster, const Mo
   if (!notes.horizon) notes.horizon = PodHorizon::of(snapshot, sources);
 
   const std::string purpose = preflight.summary();
-  const Record identity{request.lineage, request.name, request.owner, "", notes.toLocation()};
+  Record identity{request.lineage, request.name, request.owner, "", notes.toLocation()};
+  identity.secrets = request.secrets;
   SNP_LET(run, Run::begin(context, cluster, request.settings, identity, purpose));
   NodeMove move(*run, request, std::move(notes), goingBack);
   // The Lease's last holder may have changed things meanwhile.
   const auto loaded = cluster.load(Cluster::Scope::everything).and_then([&] { return cluster.follow(); });
   if (!loaded) return fail(move.stop(loaded.error(), action));
   if (!allowed) {
-    return fail(move.stop(
-        {ErrorKind::blocked,
-         "the preflight found blockers.\n" + describe(withSeverity(preflight.findings, Severity::blocker))},
-        action));
+    return fail(
+        move.stop({ErrorKind::blocked, "the preflight found blockers.\n" +
+                                           describeBlockers(preflight.findings, context.reporter.frontEnd())},
+                  action));
   }
-  if (!sources.empty()) context.reporter.info(std::string(trim(purpose + "\n" + preflight.plan.text())));
+  if (!sources.empty()) context.reporter.info(preflight.text());
   return move.move();
 }
 

@@ -21,6 +21,7 @@ struct MoveRequest {
   bool freshTargets = false;  // they are being made, so more may join
   bool needsTargets = false;  // wait for one even if there is nothing to empty
   std::string resumeHint;     // whole sentences, for a run that stops
+  SecretInputs secrets;
 };
 
 // Writes nothing. Targets that have yet to join are taken to be like the sources.

@@ -11,6 +11,7 @@
 #include "cloud/cloud.h"
 #include "kube/cluster.h"
 #include "model/finding.h"
+#include "model/secret_inputs.h"
 #include "model/settings.h"
 #include "plan/preflight/change_plan.h"
 
@@ -44,6 +45,7 @@ struct PoolRequest {
   // For the record, where `settings` are not the stack's own.
   std::string settingsText;
   bool wasHeld = false;  // as the state has it
+  SecretInputs secrets;
 };
 
 // A lineage as it stands.
@@ -68,8 +70,10 @@ struct PoolPreview {
   Findings findings;
   ChangePlan plan;
 
-  // The summary, and the plan below it.
-  std::string text() const { return plan.workloads.empty() ? summary : summary + "\n" + plan.text(); }
+  // The summary, and below it the plan with its notes.
+  std::string text() const {
+    return summary + (plan.workloads.empty() ? "" : "\n" + plan.text()) + planLinesOf(findings);
+  }
 };
 
 // A failure can come with a report, which the engine is to store so that it calls again.
@@ -87,7 +91,7 @@ struct DueWork {
 };
 
 struct DeleteOptions {
-  bool force = false;        // delete with no drain
+  OnDelete onDelete = OnDelete::drain;
   bool replacement = false;  // the engine is about to create this resource again
 };
 
@@ -105,7 +109,11 @@ PoolOutcome createPool(const Clients& clients, const PoolRequest& request);
 PoolOutcome updatePool(const Clients& clients, const PoolRequest& request);
 Result<> deletePools(const Clients& clients, const PoolRequest& request, const DeleteOptions& options);
 
+// For a delete that is refused: one line each, with the command to type.
+std::string howToStopPods(const Reporter& reporter);
+std::string howToForceDelete(const Reporter& reporter);
+
 // The error that a preview with blockers becomes: "Cannot replace pool "workers": 2 blockers. ...".
-Error refusal(const std::string& action, const Findings& findings);
+Error refusal(const std::string& action, const Findings& findings, const Reporter& reporter);
 
 }  // namespace snp

@@ -14,6 +14,7 @@ Record identityOf(const PoolRequest& request) {
   Record identity{request.lineage,  request.spec.name, request.owner,   request.backend,
                   request.location, request.poolId,    request.previous};
   identity.settings = request.settingsText;
+  identity.secrets = request.secrets;
   return identity;
 }
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/offers.h"
 #include "plan/moving/fences.h"
 #include "plan/overrides.h"
+#include "rollout/permissions.h"
 #include "rollout/run.h"
 
 namespace snp {
@@ -31,50 +33,12 @@ std::optional<Duration> lastBootTime(Cluster& cluster, const std::string& lineag
   return record ? record->bootTime : std::nullopt;
 }
 
-std::vector<Permission> permissionsFor(const Snapshot& snapshot, const RolloutSettings& settings,
-                                       const Names& leaving) {
-  std::vector<Permission> wanted{
-      {"patch", "", "nodes"}, {"patch", "", "pods"}, {"create", "", "pods/eviction"}};
-  for (const char* verb : {"get", "create", "update"}) {
-    wanted.push_back({verb, "coordination.k8s.io", "leases", "kube-system"});
-    wanted.push_back({verb, "", "configmaps", "kube-system"});
-  }
-  Names forceDeletesIn;
-  bool needsFence = false;
-  for (const auto& [key, workload] : groupWorkloads(snapshot)) {
-    if (workload.staysOnNode) continue;
-    for (const Pod* pod : workload.pods) {
-      if (!leaving.contains(pod->node)) continue;
-      if (overrideFor(settings, workload, *pod).move == Move::forceDelete) forceDeletesIn.insert(pod->ns);
-      needsFence |= workload.controller != nullptr && toleratesCordon(*pod);
-    }
-  }
-  for (const std::string& ns : forceDeletesIn) wanted.push_back({"delete", "", "pods", ns});
-  if (needsFence) {
-    wanted.push_back({"create", "", "pods", "kube-system"});
-    wanted.push_back({"delete", "", "pods", "kube-system"});
-  }
-  return wanted;
-}
-
-Findings checkPermissions(const std::vector<Permission>& lacking) {
-  if (lacking.empty()) return {};
-  std::vector<std::string> texts;
-  texts.reserve(lacking.size());
-  for (const auto& permission : lacking) {
-    texts.push_back(fmt::format("{} {}{}", permission.verb, permission.resource,
-                                permission.ns.empty() ? "" : " in " + permission.ns));
-  }
-  return {{Severity::blocker, "permissions", "the kubeconfig's user", "it may not " + join(texts, ", "),
-           "Grant it the roles in docs/permissions.md.", "kubeconfig"}};
-}
-
 Findings checkSkew(const Snapshot& snapshot, const Version& server, const Names& leaving) {
   for (const auto& [name, node] : snapshot.nodes) {
     const auto& kubelet = node.kubeletVersion;
     if (leaving.contains(name) || !kubelet || server.minorNumber - kubelet->minorNumber <= mostMinorsBehind)
       continue;
-    return {{Severity::warning, "version-skew", "node " + name,
+    return {{codes::versionSkew, "node " + name,
              fmt::format(
                  "it may receive pods, but its kubelet {} is more than {} minor versions behind the control "
                  "plane's {}",
@@ -89,21 +53,28 @@ Findings checkSkew(const Snapshot& snapshot, const Version& server, const Names&
 Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const RolloutSettings& settings,
                              PreflightInput input) {
   context.reporter.status("Checking how each workload will move.");
-  SNP_TRY(cluster.load(Cluster::Scope::everything));
+  SNP_LET(lacking, cluster.lacking(permissionsOfEveryRollout()));
+  auto routing = cluster.load(Cluster::Scope::everything).and_then([&] { return cluster.routing(); });
+  if (failedWith(routing, ErrorKind::denied) && input.occasion != Occasion::check) {
+    if (!lacking.empty()) return Preflight{checkPermissions(lacking, input.occasion)};
+    return Preflight{{permissionsFinding(routing.error().message, input.occasion)}};
+  }
+  if (!routing) return fail(routing.error());
   const Snapshot& snapshot = cluster.snapshot();
   std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
   input.self = findSelf(snapshot);
   input.now = context.clock.wallNow();
-  SNP_LET(routing, cluster.routing());
-  input.routing = std::move(routing);
+  input.routing = std::move(*routing);
   input.rehearse = [&](const std::vector<DryRun>& writes) { return rehearse(context, cluster, writes); };
   if (!input.expected.bootTime && input.expected.count > 0)
     input.expected.bootTime = lastBootTime(cluster, input.lineage);
   // Another rollout's old nodes stay in the sum: its new ones, which may not exist yet, will replace them.
   Preflight preflight = runPreflight(snapshot, settings, input);
 
-  SNP_LET(lacking, cluster.lacking(permissionsFor(snapshot, settings, input.leaving)));
-  append(preflight.findings, checkPermissions(lacking));
+  addBlockersBehindOffers(snapshot, settings, input, preflight.findings);
+  SNP_LET(lackingForPods, cluster.lacking(permissionsForPods(snapshot, settings, input.leaving)));
+  lacking.insert(lacking.end(), lackingForPods.begin(), lackingForPods.end());
+  append(preflight.findings, checkPermissions(lacking, input.occasion));
   SNP_LET(server, cluster.version());
   append(preflight.findings, checkSkew(snapshot, server, input.leaving));
   return preflight;
@@ -121,11 +92,14 @@ Result<Findings> checkNewMachines(Cloud& cloud, const PoolSpec& spec, const Extr
   const Version wanted{spec.version->majorNumber, spec.version->minorNumber,
                        controlPlane.patch ? spec.version->patch : std::nullopt};
   if (controlPlane.olderThan(wanted)) {
-    findings.push_back({preview ? Severity::note : Severity::blocker, "version-ahead", "version",
+    findings.push_back({codes::versionAhead,
+                        "version",
                         fmt::format("{} is above the control plane's {}, which new nodes follow",
                                     spec.version->text(), controlPlane.text()),
                         "Upgrade the cluster first; version: ${cluster.version} does so in the same run.",
-                        "version"});
+                        "version",
+                        {},
+                        preview ? Occasion::preview : Occasion::apply});
   }
   return findings;
 }
@@ -144,7 +118,7 @@ Findings checkUnbound(const std::vector<BalancerTarget>& targets, const Pool& po
   std::vector<std::string> names;
   for (const auto& target : boundTo(targets, pool)) names.push_back(target.name);
   if (names.empty()) return {};
-  return {{Severity::blocker, "pool-bound", "pool " + pool.name,
+  return {{codes::poolBound, "pool " + pool.name,
            fmt::format("load balancer {} is bound to it, and would lose its traffic with the pool",
                        listSome(names)),
            wayOn, "rollout.strategy"}};
@@ -152,7 +126,7 @@ Findings checkUnbound(const std::vector<BalancerTarget>& targets, const Pool& po
 
 Findings checkSameCluster(const Clients& clients, const PoolWithMachines& own, const Snapshot& snapshot) {
   if (!clients.userKubeconfig || !own.isAbsentFrom(snapshot)) return {};
-  return {{Severity::blocker, "wrong-cluster", "pool " + own.pool.name,
+  return {{codes::wrongCluster, "pool " + own.pool.name,
            fmt::format("none of its {} is a node of the cluster that the kubeconfig leads to",
                        counted(std::ssize(own.machines), "machine")),
            "Check the kubeconfig and its current context, or leave it out to have one minted.",
@@ -172,14 +146,15 @@ Result<> reportOrFail(const Findings& findings, const std::string& action, Repor
   if (const Findings warnings = withSeverity(findings, Severity::warning); !warnings.empty()) {
     reporter.warn(fmt::format("{}:\n{}", counted(std::ssize(warnings), "warning"), describe(warnings)));
   }
-  if (blocks(findings)) return fail(refusal(action, findings));
+  if (blocks(findings)) return fail(refusal(action, findings, reporter));
   return {};
 }
 
-Error refusal(const std::string& action, const Findings& findings) {
+Error refusal(const std::string& action, const Findings& findings, const Reporter& reporter) {
   const Findings blockers = withSeverity(findings, Severity::blocker);
   return {ErrorKind::blocked, fmt::format("Cannot {}: {}. Nothing was changed.\n{}", action,
-                                          counted(std::ssize(blockers), "blocker"), describe(blockers))};
+                                          counted(std::ssize(blockers), "blocker"),
+                                          describeBlockers(blockers, reporter.frontEnd()))};
 }
 
 }  // namespace snp

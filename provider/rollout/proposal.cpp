@@ -149,7 +149,7 @@ class Proposer {
     const Strategy asked = request_.settings.strategy;
     const bool canRoll = abilities_.cannotRoll.empty();
     if (asked == Strategy::rolling && !canRoll) {
-      findings().push_back({Severity::blocker, "cannot-roll", "rollout.strategy",
+      findings().push_back({codes::cannotRoll, "rollout.strategy",
                             "rolling is not safe here: " + abilities_.cannotRoll, "Use auto or blueGreen.",
                             "rollout.strategy"});
       return {};
@@ -172,7 +172,7 @@ class Proposer {
           own, fmt::format(", since a second pool is not to be had ({}: {})", limit->subject, limit->cause));
     }
     append(findings(), found);
-    append(findings(), checkUnnamedSettings(own.pool, request_.spec, request_.previous, true));
+    append(findings(), checkUnnamedSettings(own.pool, request_.spec, request_.previous, Succession::newPool));
     proposal_.preview.change = Change::blueGreen;
     proposal_.preview.poolChanges = proposal_.preview.nodesChange = true;
     proposal_.preview.summary = fmt::format(
@@ -186,7 +186,8 @@ class Proposer {
     const int unavailable = unavailableOf(request_.settings, proposal_.size);
     const std::vector<Machine> outdated = comparer_.outdated(own, snapshot());
     proposal_.keptId = own.pool.id;
-    append(findings(), checkUnnamedSettings(own.pool, request_.spec, request_.previous, false));
+    append(findings(),
+           checkUnnamedSettings(own.pool, request_.spec, request_.previous, Succession::samePool));
     proposal_.preview.change = Change::rolling;
     proposal_.preview.poolChanges = own.pool.id != request_.poolId;
     proposal_.preview.nodesChange = true;
@@ -200,7 +201,7 @@ class Proposer {
     if (peak <= own.pool.size && !blocks(findings())) {
       SNP_LET(found, checkNewMachines(clients_.cloud, spec_, {0, 1}, preview_));
       std::ranges::copy_if(found, std::back_inserter(findings()),
-                           [](const Finding& f) { return f.code == "version-ahead"; });
+                           [](const Finding& f) { return f.code == codes::versionAhead; });
     }
     const int atOnce = std::max(1, surge + unavailable);
     SNP_TRY(checkPods(&own, outdated, (static_cast<int>(outdated.size()) + atOnce - 1) / atOnce));

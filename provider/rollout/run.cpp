@@ -30,7 +30,7 @@ Result<std::unique_ptr<Run>> Run::begin(const Context& context, Cluster& cluster
   SNP_LET(lease, HeldLease::acquire(cluster, identity.lineage, context));
   auto run = std::make_unique<Run>(context, cluster, settings, identity.lineage, std::move(lease));
   Record opened = identity;
-  if (opened.settings.empty()) opened.settings = settingsText(settings);
+  if (opened.settings.empty()) opened.settings = settingsText(settings, identity.secrets);
   SNP_TRY(run->journal().begin(opened, purpose));
   return run;
 }

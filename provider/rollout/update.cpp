@@ -18,7 +18,7 @@ std::vector<Machine> ofUnknownVersion(const Inventory& inventory, const std::str
   return notJoined(snapshot, kept->machines);
 }
 
-// A preview may run under a role that reads no ConfigMap.
+// The preflight names a missing permission better.
 Result<Record> recordOf(Cluster& cluster, const PoolRequest& request) {
   const auto record = readRecord(cluster, request.lineage);
   if (!record && !failedWith(record, ErrorKind::denied)) return fail(record.error());
@@ -80,7 +80,8 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
     proposal = propose(clients, cluster, request, pools.inventory(), false);
     if (!proposal) return fail(stop(pools, proposal.error(), "change the pool"));
     if (blocks(proposal->preview.findings))
-      return fail(stop(pools, refusal("go on", proposal->preview.findings), proposal->action));
+      return fail(stop(pools, refusal("go on", proposal->preview.findings, clients.context.reporter),
+                       proposal->action));
   }
   if (!proposal->preview.summary.empty()) clients.context.reporter.info(proposal->preview.text());
   auto done = converge(pools, *proposal);

@@ -44,6 +44,7 @@ Attribute attributeOf(const std::string& key, const Json& property, bool input) 
                       .description = withTerraformNames(JsonView(property)["description"].text()),
                       .input = input,
                       .sensitive = JsonView(property)["secret"].flag(),
+                      .isCarried = ruleOf(property, "carried") == true,
                       .fallback = input ? defaultOf(property) : Json()};
   if (const Json& format = ruleOf(property, "format"); format.is_string()) attribute.format = format;
   const Json& type = typeOf(property);

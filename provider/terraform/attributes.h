@@ -21,6 +21,7 @@ struct Attribute {
   bool input = false;
   bool required = false;
   bool sensitive = false;
+  bool isCarried = false;          // left unset, it does not take its default
   Json fallback;                   // an input's default
   std::string format;              // the schema's rule
   std::vector<Attribute> members;  // an object's, or else the one element of a collection

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "model/offers.h"
 #include "net/printable.h"
 
 namespace snp::terraform {
@@ -113,21 +114,22 @@ void Diagnostics::add(const InputProblems& problems) {
 }
 
 void Diagnostics::add(const Findings& findings) {
-  std::map<std::tuple<Severity, std::string, std::string>, Findings> groups;
-  for (const auto& finding : findings)
-    groups[{finding.severity, finding.code, finding.input}].push_back(finding);
+  std::map<std::tuple<Severity, std::string_view, std::string>, Findings> groups;
+  for (const auto& finding : findings) {
+    // The plan has the notes.
+    if (finding.severity() != Severity::note)
+      groups[{finding.severity(), finding.code.name, finding.input}].push_back(finding);
+  }
   for (const auto& [key, group] : groups) {
     const auto& [severity, code, input] = key;
-    if (severity == Severity::note) {
-      info(describe(group));
-      continue;
-    }
     // Terraform shows one of all the warnings that share a summary, so it names the subjects.
     std::vector<std::string> subjects;
     for (const auto& finding : group) subjects.push_back(finding.subject);
     add(severity == Severity::blocker, withTerraformNames(fmt::format("{}: {}", code, listSome(subjects))),
         withTerraformNames(describe(group)), input);
   }
+  if (const std::string offers = describeOffers(findings, frontEnd()); !offers.empty())
+    add(true, "Overrides that would let it go on", offers);
 }
 
 void Diagnostics::showInfo(const std::string& summary, const std::string& footer) {

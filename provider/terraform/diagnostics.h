@@ -39,6 +39,7 @@ class Diagnostics final : public Reporter {
   void status(const std::string& line) override;
   void info(const std::string& text) override;
   void warn(const std::string& text) override;
+  FrontEnd frontEnd() const override { return FrontEnd::terraform; }
 
   void add(const Error& error);
   void add(const InputProblems& problems);

@@ -104,6 +104,8 @@ Result<Plan> ResourceCall::planUpdate(const State& prior, const Json& config, bo
 
   const bool unfinished = difference.unfinished || prior.unfinished();
   if (difference.changes.empty() && !unfinished) {
+    // A default that a new release changes is no change of the user's.
+    plan.planned = withFormerDefaults(root_, config, prior.value(), plan.planned);
     for (const Attribute& attribute : root_.members) {
       if (!attribute.input) plan.planned[attribute.name] = member(prior.value(), attribute.name);
     }

@@ -81,8 +81,17 @@ Json inputsIn(const Attribute& root, const Json& value) {
 }
 
 Json withDefaults(const Attribute& attribute, Json value) {
-  if (value.is_null()) return toTerraform(attribute, attribute.fallback);
+  if (value.is_null()) return attribute.isCarried ? value : toTerraform(attribute, attribute.fallback);
   return eachPart(attribute, std::move(value), withDefaults);
+}
+
+Json withFormerDefaults(const Attribute& attribute, const Json& config, const Json& prior, Json planned) {
+  if (config.is_null()) return attribute.fallback.is_null() || prior.is_null() ? planned : prior;
+  if (attribute.kind != Kind::object || !planned.is_object()) return planned;
+  for (const Attribute& part : attribute.members)
+    planned[part.name] =
+        withFormerDefaults(part, member(config, part.name), member(prior, part.name), planned[part.name]);
+  return planned;
 }
 
 }  // namespace snp::terraform

@@ -20,5 +20,7 @@ Json inputsIn(const Attribute& root, const Json& value);
 
 // Fills in the defaults within each object that is there.
 Json withDefaults(const Attribute& attribute, Json value);
+// Where the config leaves an attribute to its default, `planned` gets the value that the state has.
+Json withFormerDefaults(const Attribute& attribute, const Json& config, const Json& prior, Json planned);
 
 }  // namespace snp::terraform

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from lab.paths import TOOLS
 
-VERSIONS = ("0.1",)
+# Both call themselves 0.1.0. The second added holds, checks and hooks.
+VERSIONS = ("0.1", "0.1-steering")
 
 
 def release_dir(version: str) -> Path:

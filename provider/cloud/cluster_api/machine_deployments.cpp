@@ -210,7 +210,7 @@ void MachineDeployments::writeInPlace(const Pool& present, const Pool& wanted, J
 Result<Findings> MachineDeployments::checkMachines(const PoolSpec& spec, JsonView cluster) {
   Findings findings;
   if (cluster["spec"]["paused"].flag()) {
-    findings.push_back(notYet("cluster-paused", "cluster " + place().cluster,
+    findings.push_back(notYet(codes::clusterPaused, "cluster " + place().cluster,
                               "it is paused, so no machine would be made", "Unset its spec.paused.",
                               "clusterName"));
   }
@@ -224,7 +224,7 @@ Result<Findings> MachineDeployments::checkMachines(const PoolSpec& spec, JsonVie
     if (found || failedWith(found, ErrorKind::denied)) continue;
     if (!failedWith(found, ErrorKind::notFound) && !failedWith(found, ErrorKind::invalid))
       return fail(found.error());
-    findings.push_back(notYet("template-missing", fmt::format("{} {}", part("/kind"), part("/name")),
+    findings.push_back(notYet(codes::templateMissing, fmt::format("{} {}", part("/kind"), part("/name")),
                               found.error().message, "Create it first, in the cluster's namespace.",
                               reference == references[0] ? "infrastructureRef" : "bootstrap.configRef"));
   }

@@ -133,9 +133,10 @@ class EksBackend final : public Backend {
                   "eks.region is missing. An import id is <cluster>:<node group>@<region>");
     }
     const Settings settings{providerConfig["awsProfile"].text(), providerConfig["awsRoleArn"].text()};
-    auto api =
-        std::make_unique<Api>(Wire(makeCurlTransport({}), block["region"].text(), context),
-                              [settings](const Wire& wire) { return findCredentials(wire, settings); });
+    SNP_LET(authorities, findCaBundle(settings));
+    auto api = std::make_unique<Api>(
+        Wire(makeCurlTransport({.caCertificates = authorities}), block["region"].text(), context),
+        [settings](const Wire& wire) { return findCredentials(wire, settings); });
     return std::make_unique<Eks>(std::move(api), std::move(options));
   }
 };

@@ -106,12 +106,18 @@ class ProfileReader {
   Names visited_;
 };
 
+// Empty if nothing names one.
+std::string chosenProfile(const std::string& configured) {
+  if (!configured.empty()) return configured;
+  const std::string named = environmentVariable("AWS_PROFILE");
+  return named.empty() ? environmentVariable("AWS_DEFAULT_PROFILE") : named;
+}
+
 Result<Credentials> findBase(const Wire& wire, const std::string& configuredProfile) {
   if (configuredProfile.empty() && !environmentVariable(keyVariable).empty()) return fromEnvironment();
   SNP_LET(profiles, readProfiles());
   ProfileReader reader(wire, profiles);
-  const std::string chosen =
-      configuredProfile.empty() ? environmentVariable("AWS_PROFILE") : configuredProfile;
+  const std::string chosen = chosenProfile(configuredProfile);
   // Going on without it could act in the wrong account.
   if (!chosen.empty() && !profiles.contains(chosen)) return fail(reader.missing(chosen));
   const std::string name = chosen.empty() ? "default" : chosen;
@@ -138,6 +144,22 @@ Result<Credentials> findBase(const Wire& wire, const std::string& configuredProf
 }
 
 }  // namespace
+
+Result<std::string> findCaBundle(const Settings& settings) {
+  std::string path = environmentVariable("AWS_CA_BUNDLE");
+  if (path.empty()) {
+    // If a file is damaged and the credentials need it, their error says so.
+    Profiles profiles = readProfiles().value_or(Profiles{});
+    const std::string chosen = chosenProfile(settings.profile);
+    path = valueOf(profiles[chosen.empty() ? "default" : chosen], "ca_bundle");
+  }
+  if (path.empty()) return "";
+  auto bundle = readUserFile(path);
+  if (!bundle)
+    return fail(ErrorKind::invalid, "cannot read AWS_CA_BUNDLE or the profile's ca_bundle: {}",
+                bundle.error().message);
+  return bundle;
+}
 
 Result<Credentials> findCredentials(const Wire& wire, const Settings& settings) {
   SNP_LET(base, findBase(wire, settings.profile));

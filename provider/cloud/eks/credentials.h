@@ -15,4 +15,7 @@ struct Settings {
 // Looks where the AWS CLI does, in its order. No error is `notFound`.
 Result<Credentials> findCredentials(const Wire& wire, const Settings& settings);
 
+// The certificates that AWS's endpoints are checked against. Empty for the system's.
+Result<std::string> findCaBundle(const Settings& settings);
+
 }  // namespace snp::eks

@@ -54,11 +54,14 @@ class Eks final : public Cloud {
   Result<Json> sameNodegroup(const Pool& pool);
   // The document holds the group, unless there is none of that name.
   Result<pugi::xml_document> scalingGroupOf(const Pool& pool);
+  // EKS's own desiredSize can be out of date, since Cluster Autoscaler resizes the Auto Scaling group.
+  Result<int> presentSize(const Pool& pool, int desiredSize);
   std::string groupsPath() const;
   Result<PoolSpec> withSuitableImage(PoolSpec spec);
 
-  // Sends what `plan` makes of the group once that is free, unless it is empty, and waits for the end.
-  Result<> changeConfig(const Pool& pool, const std::function<Json(const Json& nodegroup)>& plan);
+  // Sends what `plan` makes of the group and its present size once it is free, unless that is empty, and
+  // waits for the end.
+  Result<> changeConfig(const Pool& pool, const std::function<Json(const Json& nodegroup, int size)>& plan);
   Result<> awaitUpdate(const Pool& pool, Json update);
   Result<> changeTags(const Pool& pool, const Labels& before, const Labels& after);
   // Looks until `done` says so.

@@ -57,7 +57,7 @@ Findings checkRelease(const PoolSpec& spec, const Version& controlPlane) {
   // The same run may be about to upgrade the cluster.
   const int minor = std::max(controlPlane.minorNumber, spec.version ? spec.version->minorNumber : 0);
   if (runs->minorNumber == minor) return {};
-  return {{Severity::blocker, "image-mismatch", "pool " + spec.name,
+  return {{codes::imageMismatch, "pool " + spec.name,
            fmt::format("release {} is not for Kubernetes 1.{}, which a new node group gets", release, minor),
            "Set a release of that version, or leave releaseVersion out.", "eks.releaseVersion"}};
 }
@@ -80,15 +80,14 @@ Result<Findings> Eks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   SNP_LET(names, groupNames());
   Findings findings;
   if (extra.extraPools == 0) return findings;
-  const auto block = [&](const char* code, std::string cause, std::string wayOn, const char* input) {
-    findings.push_back(
-        {Severity::blocker, code, "pool " + spec.name, std::move(cause), std::move(wayOn), input});
+  const auto block = [&](FindingCode code, std::string cause, std::string wayOn, const char* input) {
+    findings.push_back({code, "pool " + spec.name, std::move(cause), std::move(wayOn), input});
   };
   if (spec.name.size() > longestNameWithSuffix && std::ranges::find(names, spec.name) != names.end()) {
-    block("name-too-long", "a second node group needs a suffix, and EKS allows 63 characters",
+    block(codes::nameTooLong, "a second node group needs a suffix, and EKS allows 63 characters",
           fmt::format("Use a name of at most {} characters.", longestNameWithSuffix), "name");
   }
-  const auto require = [&](const Result<pugi::xml_document>& reply, const char* code,
+  const auto require = [&](const Result<pugi::xml_document>& reply, FindingCode code,
                            const char* input) -> Result<> {
     if (reply) return {};
     if (!failedWith(reply, ErrorKind::invalid)) return fail(reply.error());
@@ -96,7 +95,7 @@ Result<Findings> Eks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
     return {};
   };
   const auto types = describeTypes(*api_, spec);
-  SNP_TRY(require(types, "instance-type-unknown", "eks.instanceTypes"));
+  SNP_TRY(require(types, codes::instanceTypeUnknown, "eks.instanceTypes"));
   const std::string image = options_.declared.namesImage() ? openText(spec, "/amiType") : "";
   if (types)
     std::ranges::move(checkImage(instanceTypesIn(*types), image, "pool " + spec.name),
@@ -105,7 +104,7 @@ Result<Findings> Eks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
     SNP_LET(controlPlane, controlPlaneVersion());
     std::ranges::move(checkRelease(spec, controlPlane), std::back_inserter(findings));
   }
-  SNP_TRY(require(describeSubnets(*api_, spec), "subnet-unknown", "eks.subnetIds"));
+  SNP_TRY(require(describeSubnets(*api_, spec), codes::subnetUnknown, "eks.subnetIds"));
   return findings;
 }
 

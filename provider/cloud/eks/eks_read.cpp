@@ -138,6 +138,8 @@ Result<std::vector<Pool>> Eks::pools() {
     if (failedWith(found, ErrorKind::notFound)) continue;
     if (!found) return fail(found.error());
     SNP_LET(pool, poolOf(options_.clusterName, *found, options_.declared));
+    SNP_LET(size, presentSize(pool, pool.size));
+    pool.size = size;
     pools.push_back(std::move(pool));
   }
   return pools;
@@ -156,6 +158,11 @@ Result<pugi::xml_document> Eks::scalingGroupOf(const Pool& pool) {
     return fail(api_->wire().unexpectedReply(request));
   }
   return std::move(reply);
+}
+
+Result<int> Eks::presentSize(const Pool& pool, int desiredSize) {
+  SNP_LET(reply, scalingGroupOf(pool));
+  return groupsIn(reply).child("member").child("DesiredCapacity").text().as_int(desiredSize);
 }
 
 Result<std::vector<Machine>> Eks::machines(const Pool& pool) {

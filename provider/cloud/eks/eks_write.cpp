@@ -78,11 +78,19 @@ Result<> Eks::awaitUpdate(const Pool& pool, Json update) {
               causes.empty() ? "" : " (" + listSome(causes) + ")");
 }
 
-Result<> Eks::changeConfig(const Pool& pool, const std::function<Json(const Json&)>& plan) {
+Result<> Eks::changeConfig(const Pool& pool, const std::function<Json(const Json&, int)>& plan) {
   return poll(fmt::format("node group {} to be free", pool.name), [&]() -> Result<bool> {
     SNP_LET(found, sameNodegroup(pool));
-    const Json body = plan(found);
+    SNP_LET(size, presentSize(pool, JsonView(found)["scalingConfig"]["desiredSize"].count()));
+    const Json body = plan(found, size);
     if (body.empty()) return true;
+    // EKS would terminate the machines above either number, with no drain.
+    const JsonView scaling = JsonView(body)["scalingConfig"];
+    if (std::min(scaling["desiredSize"].count(size), scaling["maxSize"].count(size)) < size) {
+      return fail(ErrorKind::blocked,
+                  "node group {} has grown to {} meanwhile, and the new bounds would end some. Apply again",
+                  pool.name, counted(size, "machine"));
+    }
     const std::string& status = JsonView(found)["status"].text();
     if (status == "CREATING" || status == "UPDATING") return false;
     const auto reply =
@@ -121,17 +129,15 @@ Result<> Eks::updatePool(const Pool& present, const Pool& wanted) {
     return fail(ErrorKind::invalid, "the name and the machines of node group {} cannot change in place",
                 present.name);
   }
-  SNP_TRY(changeConfig(present, [&](JsonView found) {
-    return configChangeOf(present, wanted, found["scalingConfig"]["desiredSize"].count());
-  }));
+  SNP_TRY(changeConfig(present, [&](JsonView, int size) { return configChangeOf(present, wanted, size); }));
   return changeTags(present, tagsOf(present.liveFields, present.marks),
                     tagsOf(wanted.liveFields, wanted.marks));
 }
 
 Result<> Eks::growPool(const Pool& pool, int size) {
-  return changeConfig(pool, [&](JsonView found) -> Json {
+  return changeConfig(pool, [&](JsonView found, int present) -> Json {
     const JsonView scaling = found["scalingConfig"];
-    if (scaling["desiredSize"].count() >= size) return {};
+    if (present >= size) return {};
     return {
         {"scalingConfig", {{"desiredSize", size}, {"maxSize", std::max(scaling["maxSize"].count(), size)}}}};
   });
@@ -148,8 +154,8 @@ Result<RemovalAnswer> Eks::deletePool(const Clearance& clearance) {
   if (failedWith(group, ErrorKind::notFound)) return RemovalAnswer{};
   if (!group) return fail(group.error());
   if (JsonView(*group)["status"].text() != "DELETING") {
-    if (!clearance.coversSize(JsonView(*group)["scalingConfig"]["desiredSize"].count()))
-      return RemovalAnswer::grown();
+    SNP_LET(size, presentSize(pool, JsonView(*group)["scalingConfig"]["desiredSize"].count()));
+    if (!clearance.coversSize(size)) return RemovalAnswer::grown();
     const auto sent = api_->ask({.name = "delete node group " + pool.name,
                                  .path = groupsPath() + "/" + urlEscape(pool.name),
                                  .method = "DELETE",

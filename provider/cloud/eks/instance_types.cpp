@@ -63,7 +63,7 @@ Findings checkImage(const std::vector<InstanceType>& types, const std::string& i
                     const std::string& subject) {
   for (const InstanceType& type : types) {
     if (type.arm != types.front().arm) {
-      return {{Severity::blocker, "image-mismatch", subject,
+      return {{codes::imageMismatch, subject,
                fmt::format("{} and {} have different processors, and a node group has one image",
                            types.front().name, type.name),
                "Give each architecture a pool of its own.", "eks.instanceTypes"}};
@@ -71,7 +71,7 @@ Findings checkImage(const std::vector<InstanceType>& types, const std::string& i
     if (image.empty() || image == "CUSTOM") continue;
     const bool cannotBoot = type.arm != isForArm(image);
     if (!cannotBoot && (!type.nvidia || hasGpuDrivers(image))) continue;
-    return {{cannotBoot ? Severity::blocker : Severity::warning, "image-mismatch", subject,
+    return {{cannotBoot ? codes::imageMismatch : codes::noGpuDriver, subject,
              fmt::format("{} {} {}", image,
                          cannotBoot ? "is for another processor than" : "has no driver for the GPUs of",
                          type.name),

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <absl/strings/str_replace.h>
 #include "base/text.h"
 #include "net/user_file.h"
 
@@ -16,6 +17,14 @@ std::string profileNameOf(std::string_view section, bool configFile) {
   return words && words->size() == 2 && words->front() == "profile" ? words->back() : "";
 }
 
+// As the Go SDK reads it: without a comment that follows a blank, and without the quotes around it.
+std::string_view bareValue(std::string_view value) {
+  for (const char* start : {" #", " ;", "\t#", "\t;"}) value = trim(value.substr(0, value.find(start)));
+  const bool isQuoted =
+      value.size() >= 2 && value.front() == value.back() && (value.front() == '"' || value.front() == '\'');
+  return isQuoted ? value.substr(1, value.size() - 2) : value;
+}
+
 Result<> readInto(Profiles& profiles, const char* variable, const char* usualPath, bool configFile) {
   const std::string named = environmentVariable(variable);
   const std::string path = named.empty() ? usualPath : named;
@@ -26,7 +35,7 @@ Result<> readInto(Profiles& profiles, const char* variable, const char* usualPat
   std::string profile;
   size_t keyIndent = std::string::npos;
   int number = 0;
-  for (const auto& raw : split(*text, '\n')) {
+  for (const auto& raw : split(absl::StrReplaceAll(*text, {{"\r\n", "\n"}, {"\r", "\n"}}), '\n')) {
     ++number;
     const std::string_view line = trim(raw);
     const size_t indent = raw.find_first_not_of(" \t");
@@ -44,7 +53,10 @@ Result<> readInto(Profiles& profiles, const char* variable, const char* usualPat
       return fail(ErrorKind::invalid, "line {} of {} is neither a [section] nor `key = value`", number, path);
     }
     keyIndent = indent;
-    profiles[profile][lowerCase(trim(line.substr(0, equals)))] = trim(line.substr(equals + 1));
+    const std::string key = lowerCase(trim(line.substr(0, equals)));
+    const std::string_view value = trim(line.substr(equals + 1));
+    // A command has quotes of its own.
+    profiles[profile][key] = key == "credential_process" ? value : bareValue(value);
   }
   profiles.erase("");
   return {};

@@ -55,6 +55,7 @@ Result<Credentials> askSts(const Wire& wire, const std::string& action, const Ro
 // Off AWS nothing answers here, so the wait is short.
 Result<std::string> askNearby(const Wire& wire, const std::string& source, HttpRequest request) {
   request.hasSecretPath = true;  // on ECS, whoever knows it gets the credentials
+  request.skipsProxy = true;
   const auto attempt = [&](Duration timeout) {
     request.timeout = timeout;
     return wire.transport().send(request);

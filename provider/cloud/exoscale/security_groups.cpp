@@ -91,7 +91,7 @@ Result<Findings> checkSecurityGroups(JsonView cluster, const PoolSpec& spec, con
   SNP_LET(amongNew, network.bothWays(groups, groups));
   if (amongNew == Reach::no) {
     findings.push_back(
-        {Severity::warning, "no-security-group", "pool " + spec.name,
+        {codes::noSecurityGroup, "pool " + spec.name,
          fmt::format("{}, so its pods will look Ready but reach no other node",
                      groups.empty() ? "it has no security group"
                                     : "none of its security groups admits " + network.tunnel()),
@@ -101,12 +101,19 @@ Result<Findings> checkSecurityGroups(JsonView cluster, const PoolSpec& spec, con
     const Names oldGroups = network.groupsOf(pool.machines);
     if (pool.size == 0 || oldGroups == groups) continue;
     SNP_LET(across, network.bothWays(oldGroups, groups));
-    if (across != Reach::no) continue;
-    // Machines that never reached each other lose nothing, and new ones are the only way to mend them.
+    // Machines that never reached each other lose nothing, and new ones are the only way to fix them.
     SNP_LET(amongOld, network.bothWays(oldGroups, oldGroups));
+    if (across != Reach::no) {
+      const bool hasPrivateNetwork = sharePrivateNetwork(spec.machines, spec.machines);
+      if (amongNew != Reach::no || amongOld == Reach::no || hasPrivateNetwork) continue;
+      findings.push_back({codes::nodesCannotTalk, "pool " + pool.name,
+                          "its machines reach each other, and the new ones would not",
+                          fmt::format("Give the pool {}.", rules), groupsInput});
+      continue;
+    }
     const bool isCertain = amongOld != Reach::no && !sharePrivateNetwork(pool.machines, spec.machines);
     findings.push_back(
-        {isCertain ? Severity::blocker : Severity::warning, "nodes-cannot-talk", "pool " + pool.name,
+        {isCertain ? codes::nodesCannotTalk : codes::nodesMayNotTalk, "pool " + pool.name,
          fmt::format("its machines and the new ones could not talk during the move: their security groups "
                      "do not admit {} from each other",
                      network.tunnel()),

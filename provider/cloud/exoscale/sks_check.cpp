@@ -26,32 +26,31 @@ Result<Json> askIfAble(Api& api, const Request& request) {
 
 // Collects what the cloud would refuse of one step.
 struct Checks {
-  void block(std::string code, std::string cause, std::string wayOn, std::string input) {
-    findings.push_back({Severity::blocker, std::move(code), "pool " + spec.name, std::move(cause),
-                        std::move(wayOn), std::move(input)});
+  void block(FindingCode code, std::string cause, std::string wayOn, std::string input) {
+    findings.push_back({code, "pool " + spec.name, std::move(cause), std::move(wayOn), std::move(input)});
   }
 
   Result<> checkType(InstanceTypes& types, const std::string& zone) {
     const std::string name = typeNameIn(spec.machines.fields);
     if (name.empty()) return {};  // not known yet
     SNP_LET(type, types.find(name));
-    const auto refuse = [&](const char* code, const std::string& cause, const std::string& wayOn) {
+    const auto refuse = [&](FindingCode code, const std::string& cause, const std::string& wayOn) {
       block(code, cause, wayOn, "exoscale.instanceType");
     };
     if (!type) {
-      refuse("instance-type-unknown", fmt::format("Exoscale has no instance type \"{}\"", name),
+      refuse(codes::instanceTypeUnknown, fmt::format("Exoscale has no instance type \"{}\"", name),
              types.suggestionFor(name));
     } else if (!type->offeredIn(zone)) {
-      refuse("instance-type-zone",
+      refuse(codes::instanceTypeZone,
              fmt::format("instance type {} is offered in {}, but not in {}", name, listSome(type->zones, 8),
                          zone),
              types.suggestionFor(name));
     } else if (!type->authorized) {
-      refuse("instance-type-unauthorized",
+      refuse(codes::instanceTypeUnauthorized,
              fmt::format("the organization is not authorized to use instance type {}", name),
              "Ask Exoscale to enable it, or choose another. " + types.suggestionFor(name));
     } else if (name == "standard.micro" || name == "standard.tiny") {
-      refuse("instance-type-too-small", fmt::format("instance type {} is too small for SKS", name),
+      refuse(codes::instanceTypeTooSmall, fmt::format("instance type {} is too small for SKS", name),
              "Choose standard.small or larger.");
     }
     return {};
@@ -60,13 +59,13 @@ struct Checks {
   void checkNewPool(const std::vector<Pool>& pools) {
     if (std::ssize(pools) + extra.extraPools > mostPools) {
       block(
-          "limit-pools",
+          codes::limitPools,
           fmt::format("the cluster has {} pools, and Exoscale allows {}", pools.size(), mostPools),
           "Delete a pool that is not needed. A change of an existing pool can use rollout.strategy: rolling.",
           "rollout.strategy");
     }
     if (spec.size == 0 && extra.extraMachines == 0) {
-      block("limit-empty-pool", "Exoscale cannot create a pool with no node",
+      block(codes::limitEmptyPool, "Exoscale cannot create a pool with no node",
             "Start with size 1, and lower it afterwards.", "size");
     }
   }
@@ -76,20 +75,20 @@ struct Checks {
       return pool.machines.fields.contains("/storageLvm") != spec.machines.fields.contains("/storageLvm");
     };
     if (!ours.empty() && std::ranges::all_of(ours, lvmDiffers)) {
-      block("needs-new-pool", "Exoscale cannot change storageLvm within a pool",
+      block(codes::needsNewPool, "Exoscale cannot change storageLvm within a pool",
             "Use rollout.strategy: blueGreen, or put the value back.", "exoscale.storageLvm");
     }
     const auto isPinned = [](const Pool& pool) { return pool.machines.openFields.contains("/templateId"); };
     if (!ours.empty() && std::ranges::all_of(ours, isPinned) &&
         !spec.machines.openFields.contains("/templateId")) {
-      block("needs-new-pool", "Exoscale cannot unpin a pool's template",
+      block(codes::needsNewPool, "Exoscale cannot unpin a pool's template",
             "Use rollout.strategy: blueGreen, or put the value back.", "exoscale.templateId");
     }
   }
 
   void checkTemplate() {
     if (!spec.machines.openFields.contains("/templateId")) return;
-    findings.push_back({Severity::warning, "template-pinned", "pool " + spec.name,
+    findings.push_back({codes::templatePinned, "pool " + spec.name,
                         "its template is pinned, so new nodes get that template's Kubernetes version",
                         "For an upgrade, set a template of the new version.", "exoscale.templateId"});
   }
@@ -104,7 +103,7 @@ struct Checks {
       const int64_t limit = quota["limit"].count(-1);
       const int64_t usage = quota["usage"].count();
       if (!applies || limit < 0 || usage + extra.extraMachines <= limit) continue;
-      block("limit-quota",
+      block(codes::limitQuota,
             fmt::format("it needs {}, but the organization already uses {} of its {} quota of {}",
                         counted(extra.extraMachines, "more machine"), usage, resource, limit),
             fmt::format("Ask Exoscale to raise the quota, {}", smallerSurge), "size");
@@ -118,7 +117,7 @@ struct Checks {
               askIfAble(api, {"read anti-affinity group " + id, "/anti-affinity-group/" + urlEscape(id)}));
       const size_t members = JsonView(group)["instances"].items().size();
       if (static_cast<int64_t>(members) + extra.extraMachines <= mostInAntiAffinityGroup) continue;
-      block("limit-anti-affinity",
+      block(codes::limitAntiAffinity,
             fmt::format("it needs {} in anti-affinity group {}, which holds {} of at most {}",
                         counted(extra.extraMachines, "more machine"),
                         group.is_null() ? id : JsonView(group)["name"].text(), members,

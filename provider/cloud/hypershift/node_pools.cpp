@@ -204,13 +204,13 @@ Result<Findings> NodePools::checkMachines(const PoolSpec& spec, JsonView /*clust
   const std::string image = textOf(spec, "/release/image");
   const auto runs = kubernetesOf(image.substr(image.rfind(':') + 1));
   if (runs && spec.version && runs->olderThan({spec.version->majorNumber, spec.version->minorNumber})) {
-    findings.push_back({Severity::blocker, "release-too-old", "pool " + spec.name,
+    findings.push_back({codes::releaseTooOld, "pool " + spec.name,
                         fmt::format("its release image runs Kubernetes {}, which is below version {}",
                                     runs->text(), spec.version->text()),
                         "Set a newer release image.", "hypershift.release.image"});
   }
   if (textOf(spec, "/platform/type") == "AWS" && textOf(spec, "/platform/aws/instanceProfile").empty()) {
-    findings.push_back({Severity::warning, "no-instance-profile", "pool " + spec.name,
+    findings.push_back({codes::noInstanceProfile, "pool " + spec.name,
                         "it names no instance profile, so HyperShift takes <infra id>-worker-profile, and no "
                         "node joins unless that exists",
                         "The hypershift command creates <infra id>-worker: set that.",

@@ -61,8 +61,8 @@ class PoolObjects : public Cloud {
   Result<std::vector<Json>> objects();
   // Asks the workload cluster itself.
   Result<Version> workloadVersion();
-  // A blocker, but a mere note in a preview, where the same run may be about to mend it.
-  Finding notYet(std::string code, std::string subject, std::string cause, std::string wayOn,
+  // For something that the same apply may be about to create.
+  Finding notYet(FindingCode code, std::string subject, std::string cause, std::string wayOn,
                  const std::string& field) const;
   ManagementCluster& management() { return management_; }
   const Place& place() const { return place_; }

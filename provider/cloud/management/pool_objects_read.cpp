@@ -124,21 +124,21 @@ Result<Version> PoolObjects::workloadVersion() {
   return fail(ErrorKind::unavailable, "cluster {} does not tell its version", place_.cluster);
 }
 
-Finding PoolObjects::notYet(std::string code, std::string subject, std::string cause, std::string wayOn,
+Finding PoolObjects::notYet(FindingCode code, std::string subject, std::string cause, std::string wayOn,
                             const std::string& field) const {
-  return {preview_ ? Severity::note : Severity::blocker,
-          std::move(code),
-          std::move(subject),
-          std::move(cause),
-          std::move(wayOn),
-          kind_.block + "." + field};
+  return {.code = code,
+          .subject = std::move(subject),
+          .cause = std::move(cause),
+          .wayOn = std::move(wayOn),
+          .input = kind_.block + "." + field,
+          .occasion = preview_ ? Occasion::preview : Occasion::apply};
 }
 
 Result<Findings> PoolObjects::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   if (extra.extraPools == 0 && extra.extraMachines == 0) return Findings{};
   const auto cluster = clusterObject();
   if (failedWith(cluster, ErrorKind::notFound)) {
-    return Findings{notYet("cluster-missing", fmt::format("cluster {}/{}", place_.ns, place_.cluster),
+    return Findings{notYet(codes::clusterMissing, fmt::format("cluster {}/{}", place_.ns, place_.cluster),
                            fmt::format("the management cluster at {} does not have it", management_.server()),
                            "Create it first, or check the name and the namespace.", "clusterName")};
   }
@@ -146,7 +146,7 @@ Result<Findings> PoolObjects::check(const PoolSpec& spec, const ExtraCapacity& e
   SNP_LET(findings, checkMachines(spec, *cluster));
   if (extra.extraPools == 0) return findings;
   if (std::ranges::all_of(findings,
-                          [](const Finding& found) { return found.severity == Severity::warning; })) {
+                          [](const Finding& found) { return found.severity() == Severity::warning; })) {
     SNP_LET(refusals, rehearseCreation(spec));
     findings.insert(findings.begin(), refusals.begin(), refusals.end());
   }
@@ -170,11 +170,11 @@ Result<Findings> PoolObjects::rehearseCreation(const PoolSpec& spec) {
   if (cause.kind == ErrorKind::unavailable) return fail(cause);
   const bool mayNot = cause.kind == ErrorKind::denied && !ApiStatus::of(response).deniedByAdmission();
   if (mayNot) {
-    return Findings{notYet("management-permissions", subject, cause.message,
+    return Findings{notYet(codes::managementPermissions, subject, cause.message,
                            "Grant the rights that docs/cluster-api.md lists.", "kubeconfig")};
   }
   const bool taints = !spec.machines.taints.empty() && cause.message.find("taints") != std::string::npos;
-  return Findings{{Severity::blocker, "management-refuses", subject, cause.message,
+  return Findings{{codes::managementRefuses, subject, cause.message,
                    taints ? "Cluster API passes taints on only with its feature gate "
                             "MachineTaintPropagation. Without it, put them in the bootstrap template."
                           : "Change what the management cluster names.",
@@ -193,9 +193,10 @@ Result<Findings> PoolObjects::checkWhatIsLost(const PoolSpec& spec) {
     for (auto& pointer : lost) pointer = join(split(pointer.substr(1), '/'), ".");
     std::ranges::move(lostMetadata(object, spec), std::back_inserter(lost));
     if (lost.empty()) continue;
-    findings.push_back({Severity::warning, "settings-not-carried", fmt::format("{} {}", kind_.name, name),
+    findings.push_back({codes::settingsNotCarried, fmt::format("{} {}", kind_.name, name),
                         fmt::format("a new pool will lack its {}", join(lost, ", ")),
-                        "If they matter, keep the native resource and protect it with a NodePoolGuard.",
+                        "Remove them from the old pool first, or keep the native resource and protect it "
+                        "with a NodePoolGuard.",
                         kind_.block});
   }
   return findings;

@@ -16,6 +16,14 @@ void readStatefulSet(JsonView object, SpecPool& specs, Controller& statefulSet) 
   statefulSet.updating = !waitsByDesign &&
                          status["currentRevision"].text() != status["updateRevision"].text() &&
                          status["replicas"].count() > status["updatedReplicas"].count();
+  statefulSet.currentRevision = status["currentRevision"].text();
+  statefulSet.updateRevision = status["updateRevision"].text();
+  statefulSet.partition =
+      int64_t{spec["ordinals"]["start"].count()} + strategy["rollingUpdate"]["partition"].count();
+  // With this strategy and no details, the controller takes the pods that it has yet to update for a
+  // partition.
+  if (strategy["type"].text() == "RollingUpdate" && !strategy["rollingUpdate"].present())
+    statefulSet.partition += status["currentReplicas"].count();
   statefulSet.ordered = spec["podManagementPolicy"].text() != "Parallel";
 }
 

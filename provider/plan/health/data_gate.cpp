@@ -1,5 +1,6 @@
 #include "plan/health/data_gate.h"
 
+#include "model/offers.h"
 #include "plan/removal/local_data.h"
 
 namespace snp {
@@ -23,9 +24,9 @@ GateAnswer DataGate::check(const GateView& view) {
   if (!foundAt_) foundAt_ = view.now;
   const Finding& first = losses.front();
   if (view.now - *foundAt_ >= patience)
-    return GateAnswer::blocked(fmt::format("{}: {}. {}", first.subject, first.cause, first.wayOn));
+    return GateAnswer::blocked(fmt::format("{}: {}. {}", first.subject, first.cause, adviceOf(first)));
   return GateAnswer::waitFor({fmt::format("the data of {} to leave the old nodes", first.subject),
-                              first.wayOn, view.now - *foundAt_, patience});
+                              adviceOf(first), view.now - *foundAt_, patience});
 }
 
 }  // namespace snp

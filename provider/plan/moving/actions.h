@@ -7,6 +7,7 @@
 #include "model/dry_run.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
+#include "plan/moving/harms.h"
 
 // What a step asks for. An action also carries what the mover is to remember once it has been carried out.
 namespace snp {
@@ -40,6 +41,7 @@ struct Evict {
   std::optional<Replacement> replacement;  // if set, it has a dry run first
   // The pod is not to go. An operator takes a request that it refuses as the sign to move the pod itself.
   bool onlyIfRefused = false;
+  bool fitsNowhere = false;  // no node can take its replacement, which the user has accepted
 };
 
 using ServicePatch = std::variant<ReadinessPatch, PodPatch>;
@@ -73,7 +75,7 @@ using Action =
     std::variant<NodePatch, Detach, Reattach, Withdraw, Restore, Evict, Fence, RemoveFence, AskReplicas>;
 
 // What came of an action.
-struct Outcome {
+struct ActionOutcome {
   enum class Kind {
     done,
     overtaken,  // the object had changed or gone, so the next step decides again
@@ -82,13 +84,14 @@ struct Outcome {
     patchRefused,        // of a detachment or a withdrawal
     evictedInstead,      // of a withdrawal
     replacementRefused,  // in a dry run, so the pod was left alone
-    webhookIsDown,       // likewise
-    unguarded,           // see Evict::onlyIfRefused
+
+    unguarded,  // see Evict::onlyIfRefused
   };
 
   Kind kind = Kind::done;
-  std::string message;          // the server's, with a refusal
-  std::optional<int> replicas;  // the answer to AskReplicas
+  std::string message;                        // the server's, with a refusal
+  std::optional<int> replicas;                // the answer to AskReplicas
+  std::optional<ReplacementProblem> problem;  // with replacementRefused
 };
 
 }  // namespace snp

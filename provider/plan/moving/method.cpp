@@ -72,17 +72,15 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
 
   const Override asked = overrideFor(settings_, workload, pod);
   method.evictAfter = asked.evictAfter;
-  method.allowGap = asked.allowGap;
-  method.allowDataLoss = asked.givesUpData();
+  method.consent = consentOf(settings_, asked);
   method.ignoreHealth = asked.ignoreHealth;
   method.chosenByUser = asked.move.has_value();
 
-  method.trustsReplacement = asked.move == Move::surge || (asked.move && asked.allowGap);
   method.gapIsUnavoidable = isStockSingleton(workload, pod) && namespaces_.servicesOf(pod).empty();
-  method.protectedFor = protectionLeft(pod, now_);
+  method.changesIn = method.protectedFor = protectionLeft(pod, now_);
   // Waiting makes sense only for a pod that can end by itself, or that a person was asked about.
   const bool isProtected = method.protectedFor || asksNotToBeDisrupted(pod);
-  const bool waits = pod.spec->runsToCompletion || isProtected;
+  const bool waits = (pod.spec->runsToCompletion || isProtected) && hasWorkToFinish(pod, method);
   const bool skipped = valueOf(pod.labels, keys::clusterApiDrain) == "skip";
   // No other node could start its replacement, and we never delete a claim.
   const bool endsWithItsVolume = asked.allowDataLoss && !waits && isPinnedByVolume(snapshot_, pod);
@@ -98,11 +96,25 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   const bool inCanary = workload.controller != nullptr && workload.controller->inCanary;
   const bool goesRegardless = asked.move == Move::evict || asked.move == Move::forceDelete;
   method.awaitsCanary = inCanary && !goesRegardless && method.move != Move::leave;
-  if (auto blocker = blockerOf(snapshot_, self_, workload, pod, method)) {
-    method.blocker = std::move(blocker->finding);
-    method.blockerMayPass = blocker->mayPass;
+  for (Obstacle& obstacle : obstaclesOf(snapshot_, self_, workload, pod, method)) {
+    if (!obstacle.finding.blocks()) {
+      method.accepted.push_back(std::move(obstacle.finding));
+    } else if (!method.blocker) {
+      method.blocker = std::move(obstacle.finding);
+      method.blockerMayPass = obstacle.mayPass;
+    }
   }
   return method;
+}
+
+// A pod that is still starting gets as long as a replacement would, since its Job counts an eviction as a
+// failure.
+bool MethodChooser::hasWorkToFinish(const Pod& pod, Method& method) const {
+  if (cannotDoItsWork(pod)) return false;
+  if (pod.phase != PodPhase::pending || pod.anyContainerRuns || !pod.startedAt) return true;
+  const Duration left = *pod.startedAt + settings_.readyTimeout - now_;
+  if (left > 0s) method.changesIn = std::min(left, method.changesIn.value_or(left));
+  return left > 0s;
 }
 
 // An operator's pod that is never restarted can be a virtual machine or a disk's server, which does not end.
@@ -150,9 +162,9 @@ bool MethodChooser::hasEvictionWebhook(const Pod& pod) const {
   });
 }
 
-std::string wayPastCanary(const Workload& workload) {
-  return fmt::format("Promote or abort the canary. To have its pods evicted one at a time meanwhile, {}.",
-                     overrideHint(workload, "move: evict"));
+Finding canaryFinding(const Workload& workload, FindingCode code, std::string cause) {
+  return offering(findingOn(workload, {}, code, std::move(cause), "Promote or abort the canary."), workload,
+                  {.move = Move::evict});
 }
 
 }  // namespace snp

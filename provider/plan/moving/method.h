@@ -17,20 +17,24 @@ struct Method {
   bool chosenByUser = false;
   std::string whyNoSurge;              // for a kind that can surge: "its strategy is Recreate"
   std::optional<Duration> evictAfter;  // for `wait`
-  bool allowGap = false;
-  bool allowDataLoss = false;
+  Consent consent;
   bool ignoreHealth = false;
-  bool trustsReplacement = false;  // by the user's word, a refused dry run of its replacement stops nothing
-  bool gapIsUnavoidable = false;   // it is a stock add-on of one replica, and serves no request
-  bool guarded = false;            // an operator keeps its budget, and so decides when it goes
-  bool asksGuard = false;          // for `wait`: its eviction is asked for as long as a guard refuses it
-  bool heldByBudget = false;       // and that guard is its budget
+
+  bool gapIsUnavoidable = false;  // it is a stock add-on of one replica, and serves no request
+  bool guarded = false;           // an operator keeps its budget, and so decides when it goes
+  bool asksGuard = false;         // for `wait`: its eviction is asked for as long as a guard refuses it
+  bool heldByBudget = false;      // and that guard is its budget
   bool nodeBound = false;     // it serves its own node's pods, so it goes last and is not replaced elsewhere
   bool awaitsCanary = false;  // while it is ready, it stays until its workload's canary has ended
   std::optional<Duration> protectedFor;  // what is left of the time that it asked not to be disrupted
+  std::optional<Duration> changesIn;     // when time alone makes it another method
   std::vector<const Budget*> budgets;
   std::optional<Finding> blocker;  // it cannot move at all until the user acts
-  bool blockerMayPass = false;     // see Blocker
+  bool blockerMayPass = false;     // see Obstacle
+  Findings accepted;               // the harms of its move that have the user's consent
+
+  // Its replacement starts first by the user's word, and that shows all that a dry run could.
+  bool isForcedSurge() const { return chosenByUser && move == Move::surge; }
 };
 
 // The pod that runs this very process, if any.
@@ -55,6 +59,7 @@ class MethodChooser {
  private:
   std::string selectsOnHash(const Workload& workload, const Pod& pod, const Method& method) const;
   std::string whyNoSurge(const Workload& workload, const Pod& pod, const Method& method) const;
+  bool hasWorkToFinish(const Pod& pod, Method& method) const;
   void deferToGuard(const Pod& pod, Method& method) const;
   bool hasEvictionWebhook(const Pod& pod) const;
 
@@ -65,7 +70,7 @@ class MethodChooser {
   NamespaceIndex namespaces_;
 };
 
-// Whole sentences, for a workload whose pods wait for its canary.
-std::string wayPastCanary(const Workload& workload);
+// For a workload whose pods wait for its canary.
+Finding canaryFinding(const Workload& workload, FindingCode code, std::string cause);
 
 }  // namespace snp

@@ -16,7 +16,7 @@ enum class MoveCondition {
   surgeAwaitsRoom,
   surgeImpossible,
   noNodeHasRoom,
-  onlyOneReadyPod,
+  harmNotAccepted,
   earlierOrdinalUnready,
   movedByOtherRollout,
   groupIsShort,
@@ -24,6 +24,7 @@ enum class MoveCondition {
   replacementAwaited,
   replacementHeldBySpread,
   replacementMissing,
+  replacementKeptOut,
   ownerAwaited,
   podStranded,
   // Of a pod.

@@ -146,8 +146,8 @@ Step Mover::conclude(Decision decision, Instant now) {
   return step;
 }
 
-void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
-  if (outcome.kind == Outcome::Kind::overtaken) return;
+void Mover::apply(const Action& action, const ActionOutcome& outcome, Instant now) {
+  if (outcome.kind == ActionOutcome::Kind::overtaken) return;
   if (const auto* detach = std::get_if<Detach>(&action)) {
     applyDetachment(*detach, outcome, now);
   } else if (const auto* evict = std::get_if<Evict>(&action)) {
@@ -164,17 +164,17 @@ void Mover::apply(const Action& action, const Outcome& outcome, Instant now) {
   }
 }
 
-bool Mover::noteRefusedReplacement(const std::string& workloadUid, const Outcome& outcome, Instant now) {
-  const bool webhookIsDown = outcome.kind == Outcome::Kind::webhookIsDown;
-  if (outcome.kind != Outcome::Kind::replacementRefused && !webhookIsDown) return false;
-  memory_.workloads[workloadUid].replacementRefusal = {outcome.message, false, now, webhookIsDown};
+bool Mover::noteRefusedReplacement(const std::string& workloadUid, const ActionOutcome& outcome,
+                                   Instant now) {
+  if (!outcome.problem) return false;
+  memory_.workloads[workloadUid].replacementRefusal = {*outcome.problem, now};
   return true;
 }
 
-void Mover::applyDetachment(const Detach& detach, const Outcome& outcome, Instant now) {
+void Mover::applyDetachment(const Detach& detach, const ActionOutcome& outcome, Instant now) {
   if (noteRefusedReplacement(detach.workload, outcome, now)) return;
   auto& workload = memory_.workloads[detach.workload];
-  if (outcome.kind == Outcome::Kind::patchRefused) {
+  if (outcome.kind == ActionOutcome::Kind::patchRefused) {
     workload.detachRefused = true;
     return;
   }
@@ -182,41 +182,45 @@ void Mover::applyDetachment(const Detach& detach, const Outcome& outcome, Instan
   if (detach.rebalances) workload.rebalanced.insert(detach.patch.pod.uid);
 }
 
-void Mover::applyEviction(const Evict& evict, const Outcome& outcome, Instant now) {
+void Mover::applyEviction(const Evict& evict, const ActionOutcome& outcome, Instant now) {
   if (!evict.workload.empty()) agenda_.touch(evict.workload);
   if (noteRefusedReplacement(evict.workload, outcome, now)) return;
-  if (outcome.kind == Outcome::Kind::unguarded) {
+  if (outcome.kind == ActionOutcome::Kind::unguarded) {
     memory_.refusals.erase(evict.pod.uid);
     memory_.foundUnguardedAt[evict.pod.uid] = now;
     return;
   }
   if (evict.replacement) memory_.workloads[evict.workload].replacementRefusal.reset();
   if (!evict.budget.empty()) memory_.budgetsAsked[evict.budget] = evict.budgetVersion;
-  if (outcome.kind != Outcome::Kind::done) {
-    memory_.refusals[evict.pod.uid] = {outcome.message, outcome.kind == Outcome::Kind::refusedByBudget, now};
+  if (outcome.kind != ActionOutcome::Kind::done) {
+    memory_.refusals[evict.pod.uid] = {outcome.message, outcome.kind == ActionOutcome::Kind::refusedByBudget,
+                                       now};
     return;
   }
   memory_.refusals.erase(evict.pod.uid);
   if (evict.workload.empty()) return;
   auto& workload = memory_.workloads[evict.workload];
   ++workload.moves;
+  workload.givenUp |= evict.fitsNowhere;
   workload.withdrawals.erase(evict.pod.uid);
   if (!evict.boundNode.empty()) workload.clearedNodes.insert(evict.boundNode);
   if (evict.readyBeforeMove) noteMove(evict.workload, *evict.readyBeforeMove, now);
 }
 
-void Mover::applyWithdrawal(const Withdraw& withdraw, const Outcome& outcome, Instant now) {
+void Mover::applyWithdrawal(const Withdraw& withdraw, const ActionOutcome& outcome, Instant now) {
   const Evict& evict = withdraw.eviction;
   auto& workload = memory_.workloads[evict.workload];
-  if (outcome.kind == Outcome::Kind::patchRefused) {
+  if (outcome.kind == ActionOutcome::Kind::patchRefused) {
     const bool byReadiness = std::holds_alternative<ReadinessPatch>(withdraw.patch);
-    (byReadiness ? workload.readinessRefused : workload.labelsRefused) = true;
+    (byReadiness ? workload.readinessRefusal : workload.labelsRefusal) =
+        outcome.message.empty() ? "no reason given" : outcome.message;
     return;
   }
-  if (outcome.kind == Outcome::Kind::evictedInstead) return applyEviction(evict, {}, now);
-  if (outcome.kind != Outcome::Kind::done) return applyEviction(evict, outcome, now);
+  if (outcome.kind == ActionOutcome::Kind::evictedInstead) return applyEviction(evict, {}, now);
+  if (outcome.kind != ActionOutcome::Kind::done) return applyEviction(evict, outcome, now);
   memory_.refusals.erase(evict.pod.uid);
   ++workload.withdrawals[evict.pod.uid];
+  workload.givenUp |= evict.fitsNowhere;
   if (evict.readyBeforeMove) noteMove(evict.workload, *evict.readyBeforeMove, now);
   if (evict.budget.empty()) return;
   memory_.budgetsAsked[evict.budget] = evict.budgetVersion;

@@ -25,7 +25,7 @@ class Mover {
   // `changes` are the snapshot's since the last step. It decides again only on the workloads that they touch
   // or that are due. Nothing is remembered of an action for being planned.
   Step next(Changes changes, Instant now, WallTime wallNow);
-  void apply(const Action& action, const Outcome& outcome, Instant now);
+  void apply(const Action& action, const ActionOutcome& outcome, Instant now);
 
   // By uid, as of the last step. They point into the snapshot.
   const Table<MovedWorkload>& workloads() const { return totals_.workloads(); }
@@ -43,10 +43,10 @@ class Mover {
   void forgetLastDecisions(Names& due);
   Step conclude(Decision decision, Instant now);
   // Returns whether the outcome was such a refusal.
-  bool noteRefusedReplacement(const std::string& workloadUid, const Outcome& outcome, Instant now);
-  void applyDetachment(const Detach& detach, const Outcome& outcome, Instant now);
-  void applyEviction(const Evict& evict, const Outcome& outcome, Instant now);
-  void applyWithdrawal(const Withdraw& withdraw, const Outcome& outcome, Instant now);
+  bool noteRefusedReplacement(const std::string& workloadUid, const ActionOutcome& outcome, Instant now);
+  void applyDetachment(const Detach& detach, const ActionOutcome& outcome, Instant now);
+  void applyEviction(const Evict& evict, const ActionOutcome& outcome, Instant now);
+  void applyWithdrawal(const Withdraw& withdraw, const ActionOutcome& outcome, Instant now);
   void noteMove(const std::string& workloadUid, int readyBeforeMove, Instant now);
 
   const Snapshot& snapshot_;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "plan/hash_table.h"
+#include "plan/moving/harms.h"
 #include "plan/moving/move_timers.h"
 #include "plan/moving/step.h"
 #include "plan/node_marks.h"
@@ -17,7 +18,11 @@ struct MoverMemory {
     std::string message;
     bool byBudget = false;
     Instant at;
-    bool mayPass = false;  // a webhook was down
+  };
+
+  struct RefusedReplacement {
+    ReplacementProblem problem;
+    Instant at;
   };
 
   struct OfWorkload {
@@ -31,9 +36,11 @@ struct MoverMemory {
     bool surgeRefused = false;   // by a quota
     bool detachRefused = false;  // by a policy
     bool rehearsed = false;  // the server has had a dry run of its replacement, and of a surge if it has one
-    std::optional<Refusal> replacementRefusal;
-    bool readinessRefused = false;  // the server has refused these ways to withdraw its pods
-    bool labelsRefused = false;
+    std::optional<RefusedReplacement> replacementRefusal;
+    bool mayNotReturn = false;     // the user accepts that its pods may not come back
+    bool givenUp = false;          // and they have not, so none is owed any more
+    std::string readinessRefusal;  // the server's words, if it has refused these ways to withdraw its pods
+    std::string labelsRefusal;
     Table<int> withdrawals;  // how often each pod was withdrawn and came back by itself, by uid
     // Set once its last pod has left and it has been whole: the fewest replicas that it has wanted since.
     std::optional<int> fewestWantedSinceMoved;

@@ -9,12 +9,14 @@
 #include "plan/moving/room.h"
 #include "plan/moving/spread.h"
 #include "plan/moving/stored_baselines.h"
+#include "plan/overrides.h"
 
 namespace snp {
 namespace {
 
 // A quota's status lags behind its pods, and a ReplicaSet backs off before it tries again.
 constexpr Duration quotaPatience = 15s;
+constexpr Duration keptOutPatience = 30s;
 
 Baseline baselineOf(const DrainView& view, const WorkloadStatus& status, int desired) {
   Baseline baseline{.ready = status.steady, .customOwner = status.workload->controller == nullptr};
@@ -24,6 +26,12 @@ Baseline baselineOf(const DrainView& view, const WorkloadStatus& status, int des
   std::erase_if(oldPods, [&](const Pod* pod) { return !view.nodes[pod->node].leaving; });
   noteBehaviour(baseline, oldPods, view.wallNow);
   return baseline;
+}
+
+// Empty if a part holds a separator of the annotation that it goes into.
+std::vector<std::string> storedFormOf(const std::string& ns, const OwnerReference& owner) {
+  std::vector<std::string> parts{ns, owner.apiVersion, owner.kind, owner.name};
+  return join(parts, "").find_first_of(",:;") == std::string::npos ? parts : std::vector<std::string>{};
 }
 
 void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& memory) {
@@ -45,7 +53,10 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
     known.readyBeforeMove = std::min(known.readyBeforeMove, controller->replicas);
   if (controller == nullptr) {
     const Pod& pod = *workload.pods.front();
-    if (pod.controller && pod.controller->uid == workload.uid) known.owner = pod.controller;
+    if (pod.controller && pod.controller->uid == workload.uid) {
+      known.owner = pod.controller;
+      known.baseline.owner = storedFormOf(pod.ns, *pod.controller);
+    }
     known.podLabels = pod.labels;
   }
   if (!status.keepsCount) known.baseline.ready = 0;
@@ -84,10 +95,41 @@ void noteRefusedSurge(const DrainView& view, const WorkloadStatus& status, Mover
   }
 }
 
+// Whether what keeps the replacement from starting is the workload's own trouble, and not the new nodes'.
+bool isKeptOut(const WorkloadStatus& status, int required) {
+  const Pod* pod = status.slowestPod;
+  if (pod == nullptr) return status.attached < required;
+  const Controller* controller = status.workload->controller;
+  const bool isUntried = controller != nullptr && controller->updateRevision != controller->currentRevision &&
+                         valueOf(pod->labels, keys::revisionHash) == controller->updateRevision;
+  return !pod->ready && (isUntried || pod->reason() == "CreateContainerConfigError");
+}
+
+// Even where the user accepts that a pod may not come back, bad nodes must still roll back.
+void noteGivenUp(const DrainView& view, const WorkloadStatus& status, MoverMemory::OfWorkload& known) {
+  const Workload& workload = *status.workload;
+  const Labels& labels = workload.controller != nullptr ? workload.controller->podLabels : known.podLabels;
+  known.mayNotReturn |= status.mayNotReturn;
+  if (workload.pods.empty()) {
+    const Override asked = overrideFor(view.settings, {workload.ns, workload.kind, workload.name, labels});
+    known.mayNotReturn |= consentOf(view.settings, asked).noReturn;
+  }
+  const int required = requiredReadyPods(status, known);
+  if (!known.mayNotReturn || status.inFlight() || status.ready >= required || !isKeptOut(status, required))
+    return;
+  const Duration patience = std::min(keptOutPatience, view.settings.readyTimeout / 2);
+  known.givenUp |= known.timers.hasHeld(MoveCondition::replacementKeptOut, workload.uid, patience);
+}
+
 void recallBaseline(const DrainView& view, const std::string& uid, MoverMemory& memory) {
-  if (const auto stored = ourStoredBaseline(view, uid))
-    merge(memory.workloads.try_emplace(uid, MoverMemory::OfWorkload{*stored}).first->second.baseline,
-          *stored);
+  const auto stored = ourStoredBaseline(view, uid);
+  if (!stored) return;
+  auto& known = memory.workloads.try_emplace(uid, MoverMemory::OfWorkload{*stored}).first->second;
+  merge(known.baseline, *stored);
+  if (const auto& owner = stored->owner; !known.owner && owner.size() == 4) {
+    known.key = owner[0] + "/" + owner[3];
+    known.owner = OwnerReference{owner[1], owner[2], owner[3], uid};
+  }
 }
 
 // A workload whose only pod has just gone is still owed one.
@@ -125,6 +167,7 @@ WorkloadStatus assess(const DrainView& view, const Workload& workload, MoverMemo
   auto& known = memory.workloads.at(workload.uid);
   known.timers.advance(view.now);
   if (status.changesIn) known.timers.setAlarm(view.now + *status.changesIn);
+  noteGivenUp(view, status, known);
   noteFewestWanted(status, known);
   noteRefusedSurge(view, status, known);
   return status;
@@ -172,7 +215,7 @@ int desiredPods(const WorkloadStatus& status, const MoverMemory::OfWorkload& kno
 }
 
 int requiredReadyPods(const WorkloadStatus& status, const MoverMemory::OfWorkload& known) {
-  if (!status.keepsCount) return 0;
+  if (!status.keepsCount || known.givenUp) return 0;
   // A pod that was stranded beforehand is already missing from the baseline.
   const int owed = std::min(desiredPods(status, known) - status.stranded, known.baseline.ready);
   if (!known.fewestWantedSinceMoved) return owed;

@@ -1,6 +1,7 @@
 #include "plan/moving/quotas.h"
 
 #include <algorithm>
+#include "plan/overrides.h"
 
 namespace snp {
 namespace {
@@ -33,12 +34,12 @@ const Quota* exhaustedQuota(const Snapshot& snapshot, const Pod& pod, int extra)
   return nullptr;
 }
 
-Finding overQuotaFinding(const Workload& workload, const Quota& quota) {
-  return {
-      Severity::blocker, "over-quota", workload.key(),
+Finding overQuotaFinding(const Workload& workload, const Consent& consent, const Quota& quota) {
+  return findingOn(
+      workload, consent, codes::overQuota,
       fmt::format("its namespace uses more than quota {} allows, so a pod that stops would not be replaced",
                   quota.name),
-      "Raise the quota, or run fewer pods in the namespace."};
+      "Raise the quota, or run fewer pods in the namespace.");
 }
 
 }  // namespace snp

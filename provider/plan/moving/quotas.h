@@ -12,6 +12,6 @@ bool lacksRoom(const Quota& quota, const Pod& pod, int extra);
 const Quota* exhaustedQuota(const Snapshot& snapshot, const Pod& pod, int extra);
 
 // For a quota that lacks room even with no extra pod.
-Finding overQuotaFinding(const Workload& workload, const Quota& quota);
+Finding overQuotaFinding(const Workload& workload, const Consent& consent, const Quota& quota);
 
 }  // namespace snp

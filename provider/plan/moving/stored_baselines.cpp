@@ -50,6 +50,7 @@ void merge(Baseline& into, const Baseline& other) {
   into.broken &= other.broken;
   into.onlyShort = into.broken && !wasCrashing;
   into.customOwner |= other.customOwner;
+  if (into.owner.empty()) into.owner = other.owner;
   into.restartsPerDay = std::max(into.restartsPerDay, other.restartsPerDay);
   into.lapsesPerDay = std::max(into.lapsesPerDay, other.lapsesPerDay);
 }

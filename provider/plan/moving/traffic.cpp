@@ -145,8 +145,8 @@ Withdrawal Traffic::chooseWay(const PodToWithdraw& leaving, const std::vector<co
   Withdrawal best = byReadiness(services, delay);
   if (readinessIsMoot(leaving, services)) {
     best = noWithdrawal(services, Risk::readinessIsMoot);
-  } else if (!routing_.mayWritePodStatus || leaving.readinessRefused) {
-    best = noWithdrawal(services, Risk::noPermission);
+  } else if (leaving.readinessRefused) {
+    best = noWithdrawal(services, Risk::refused);
   }
   // A controller would take a pod of its own that lost a label for gone, or put the label back.
   const bool mayLoseLabels = leaving.surged && !leaving.labelsRefused;

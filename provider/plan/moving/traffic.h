@@ -23,7 +23,7 @@ struct Withdrawal {
     lastEndpoint,     // withdrawing it would only begin the gap sooner
     neededElsewhere,  // it is the last endpoint of another Service, so it stays in this one too
     localTraffic,     // its node would drop what a balancer goes on sending there
-    noPermission,     // we may not write its condition, and no label can be removed
+    refused,          // the server does not let us write its condition, and no label can be removed
     readinessIsMoot,  // a readiness gate, publishNotReadyAddresses or its budget rules that way out
     delayTooLong,     // its condition holds for only a part of the delay
   };

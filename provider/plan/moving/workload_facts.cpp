@@ -4,23 +4,11 @@
 
 #include "base/text.h"
 #include "model/keys.h"
+#include "plan/data_folders.h"
+#include "plan/moving/pod_history.h"
 
 namespace snp {
 namespace {
-
-bool hasWord(const std::string& name, std::initializer_list<std::string_view> words) {
-  const auto parts = split(name, '-');
-  return std::ranges::find_first_of(parts, words) != parts.end();
-}
-
-// Only its name and its owner tell what a folder is for.
-bool looksLikeState(const Workload& workload, const Pod& pod, const std::string& folder) {
-  if (hasWord(folder, {"tmp", "temp", "cache", "scratch", "config", "certs", "run", "log", "logs", "socket"}))
-    return false;
-  const bool hasNoOtherDisk = workload.traits.keepsPodNames && pod.claims.empty();
-  return hasNoOtherDisk ||
-         hasWord(folder, {"data", "datadir", "db", "database", "state", "storage", "store"});
-}
 
 std::string onlyValueOf(const Selector& selector, std::string_view key) {
   for (const Requirement& required : selector.requirements) {
@@ -93,21 +81,45 @@ bool servesItsNode(const Snapshot& snapshot, const Workload& workload, const Pod
   if (controller == nullptr) return !pinnedNodeOf(*pod.spec).empty();
   const std::string node = controller->podSpec ? pinnedNodeOf(*controller->podSpec) : "";
   // A storage cluster pins its members to their disks in the same way.
-  const bool holdsData = !node.empty() && (!pod.claims.empty() || !stateFolderOf(workload, pod).empty());
+  const bool holdsData = !node.empty() && (!pod.claims.empty() || dataFolderOf(workload, pod) != nullptr);
   return !node.empty() && workload.canSurge() && controller->replicas <= 1 && !holdsData &&
          isOneOfEachNode(snapshot, *controller, node);
 }
 
-std::string stateFolderOf(const Workload& workload, const Pod& pod) {
-  for (const std::string& folder : pod.spec->localFiles) {
-    if (looksLikeState(workload, pod, folder)) return folder;
-  }
-  return {};
-}
-
 bool isStateless(const Workload& workload, const Pod& pod) {
   return workload.canSurge() && !workload.controller->recreate && !isRunByOperator(workload) &&
-         pod.claims.empty() && stateFolderOf(workload, pod).empty();
+         pod.claims.empty() && dataFolderOf(workload, pod) == nullptr;
+}
+
+bool isAddOn(const Pod& pod) {
+  static const Names namespaces{"kube-system", "calico-system", "calico-apiserver", "tigera-operator",
+                                "gmp-system"};
+  return namespaces.contains(pod.ns) || pod.ns.starts_with("openshift-") || pod.ns.starts_with("gke-");
+}
+
+std::string nextRevisionOf(const Workload& workload, const Pod& pod) {
+  const Controller* controller = workload.controller;
+  if (controller == nullptr || !pod.labels.contains(keys::revisionHash)) return {};
+  const std::string& next =
+      pod.ordinal() < controller->partition ? controller->currentRevision : controller->updateRevision;
+  return next == valueOf(pod.labels, keys::revisionHash) ? "" : next;
+}
+
+bool isRevisionProven(const Workload& workload, const std::string& revision) {
+  bool anyPodHasIt = false;
+  for (const Pod* pod : workload.pods) {
+    if (pod->terminating() || valueOf(pod->labels, keys::revisionHash) != revision) continue;
+    if (pod->ready || pod->withdrawn) return true;
+    anyPodHasIt = true;
+  }
+  return !anyPodHasIt && revision == workload.controller->currentRevision;
+}
+
+bool cannotDoItsWork(const Pod& pod) {
+  constexpr int crashLoopRestarts = 3;
+  if (pod.ready || pod.anyContainerRuns) return false;
+  if (pod.phase == PodPhase::pending) return isFailing(pod);
+  return pod.reason() == "CrashLoopBackOff" && pod.restarts >= crashLoopRestarts;
 }
 
 bool isStockSingleton(const Workload& workload, const Pod& pod) {

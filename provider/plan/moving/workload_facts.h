@@ -15,11 +15,19 @@ bool isKeptByOperator(const Budget& budget, const Workload& workload, const Pod&
 // Whether the pod serves its own node, and is wanted on no other.
 bool servesItsNode(const Snapshot& snapshot, const Workload& workload, const Pod& pod);
 
-// The first of its emptyDir and hostPath volumes that looks like state, or empty.
-std::string stateFolderOf(const Workload& workload, const Pod& pod);
-
 // Whether its pods are alike and hold nothing, so that no way to move them costs data or a quorum.
 bool isStateless(const Workload& workload, const Pod& pod);
+
+// Whether it runs in a namespace that the cluster came with.
+bool isAddOn(const Pod& pod);
+
+// The revision that the pod would come back as. Empty if that is its own.
+std::string nextRevisionOf(const Workload& workload, const Pod& pod);
+// Whether pods of that revision are known to turn ready.
+bool isRevisionProven(const Workload& workload, const std::string& revision);
+
+// It fails to start or keeps crashing, so stopping it loses no work.
+bool cannotDoItsWork(const Pod& pod);
 
 // An add-on that comes with the cluster as one replica, which its users cannot change.
 bool isStockSingleton(const Workload& workload, const Pod& pod);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/detachment.h"
+#include "model/offers.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
 #include "plan/moving/groups.h"
@@ -90,7 +91,7 @@ WorkloadMover::WorkloadMover(Round& round, WorkloadStatus& status)
 }
 
 int WorkloadMover::readyToGoOn() const {
-  const bool movedRecently = status_.keepsCount && readyBeforeMove_ > 0 &&
+  const bool movedRecently = status_.keepsCount && !memory_.givenUp && readyBeforeMove_ > 0 &&
                              !timers_.hasPassed(lastMoveAt_ + view_.settings.readyTimeout);
   // A canary's pods can come on top of the replicas.
   const bool inCanary = workload_.controller != nullptr && workload_.controller->inCanary;
@@ -218,10 +219,14 @@ bool WorkloadMover::mayCreateReplacement() {
   return !refusal || timers_.hasPassed(refusal->at + evictionRetry);
 }
 
-std::optional<Replacement> WorkloadMover::replacementToRehearse(const PodToMove& toMove) const {
+// A Secret can go at any time, so each pod that stops first has its own dry run.
+std::optional<Replacement> WorkloadMover::replacementToRehearse(const PodToMove& toMove,
+                                                                bool stopsFirst) const {
   const Pod& pod = *toMove.pod;
-  if (memory_.rehearsed || toMove.method.trustsReplacement || !pod.controller) return std::nullopt;
-  return Replacement{PodName::of(pod), *pod.controller};
+  const bool isSettled = stopsFirst ? allows(toMove.method.consent, codes::replacementRefused)
+                                    : memory_.rehearsed || toMove.method.isForcedSurge();
+  if (isSettled || !pod.controller) return std::nullopt;
+  return Replacement{PodName::of(pod), *pod.controller, stopsFirst};
 }
 
 bool WorkloadMover::hasFreeWrite() {
@@ -235,7 +240,7 @@ bool WorkloadMover::waitsForUpdate(const PodToMove& toMove) {
   if (toMove.method.awaitsCanary) {
     waitFor(MoveCondition::canaryRuns,
             {fmt::format("the canary of {} {} to end", workload_.kind, workload_.key()),
-             wayPastCanary(workload_)});
+             adviceOf(canaryFinding(workload_, codes::canaryRunning, ""))});
     return true;
   }
   if (hasSeenLastEdit(*controller) && (controller->inCanary || isUpdateStuck())) return false;
@@ -295,7 +300,7 @@ WorkloadMover::Verdict WorkloadMover::judgeSurge(const PodToMove& toMove, Fit& f
   const Controller& deployment = *workload_.controller;
   const int maxSurge = std::max(1, deployment.maxSurge.roundedUp(deployment.replicas));
   const int extra = std::max(0, status_.attached - deployment.replicas) + status_.detached + releasing_;
-  const bool forced = toMove.method.chosenByUser && toMove.method.move == Move::surge;
+  const bool forced = toMove.method.isForcedSurge();
   if (extra >= maxSurge && (!forced || status_.detached + releasing_ > 0)) {
     return deployment.updating ? fallBack("its stuck update has used up its maxSurge", false)
                                : Verdict::later;
@@ -351,12 +356,14 @@ bool WorkloadMover::startEviction() {
       break;
     if (!groupsAllow(pod, shortHold) || !mayEvictReady(toMove)) continue;
     const Fit fit = round_.room.instead(view_, pod);
-    auto eviction = hasRoom(pod, fit, false) ? evictionOf(toMove) : std::nullopt;
-    if (!eviction) continue;
+    const bool fitsNowhere = !fit.fits() && fit.isMismatch() && allows(toMove.method.consent, codes::noFit);
+    auto eviction = fitsNowhere || hasRoom(pod, fit, false) ? evictionOf(toMove) : std::nullopt;
+    if (!eviction || !mayTakeTrafficFrom(toMove, withdrawalOf(toMove))) continue;
+    eviction->fitsNowhere = fitsNowhere;
     round_.room.reserve(pod, fit);
     beginMove();
     eviction->readyBeforeMove = readyBeforeMove_;
-    eviction->replacement = replacementToRehearse(toMove);
+    eviction->replacement = replacementToRehearse(toMove, true);
     evict(toMove, std::move(eviction));
     takePodOut();
     return true;
@@ -366,34 +373,36 @@ bool WorkloadMover::startEviction() {
 
 bool WorkloadMover::mayEvictReady(const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
-  if (toMove.method.allowGap) return true;
-  if (status_.stranded > 0 && status_.ready < std::min(desired(), memory_.baseline.ready)) {
+  const bool mayNotReturn = allows(toMove.method.consent, codes::orderedUnready);
+  if (!mayNotReturn && status_.stranded > 0 && status_.ready < std::min(desired(), memory_.baseline.ready)) {
     // A second member down could cost a quorum.
     awaitStrandedPod();
     return false;
   }
   const Controller* controller = workload_.controller;
-  const bool stuckSurge = evictsInstead_ && controller->updating;
-  const bool refusesGap =
-      (view_.settings.requireZeroDowntime && !toMove.method.gapIsUnavoidable) || stuckSurge;
-  if (status_.ready <= 1 && refusesGap &&
-      !hasStandIn(view_.snapshot, view_.chooser.namespaces(), workload_, pod)) {
-    decision_.dependencies.otherPods = true;
-    waitFor(MoveCondition::onlyOneReadyPod,
-            {.text = fmt::format("a second ready pod of {}, since evicting {} would leave none",
-                                 workload_.key(), pod.name),
-             .wayOn = "Add a replica, or set allowGap for it in rollout.overrides.",
-             .limit = view_.settings.readyTimeout});
-    return false;
+  if (status_.ready <= 1) {
+    const auto gap = gapFinding(view_.snapshot, view_.chooser.namespaces(), workload_, pod, toMove.method);
+    if (gap && !isAccepted(*gap)) return false;
   }
-  if (controller == nullptr || !controller->ordered) return true;
+  if (mayNotReturn || controller == nullptr || !controller->ordered) return true;
   const auto unready = std::ranges::find_if(
       workload_.pods, [&](const Pod* other) { return !other->ready && other->ordinal() < pod.ordinal(); });
   if (unready == workload_.pods.end()) return true;
   waitFor(MoveCondition::earlierOrdinalUnready,
           {.text = fmt::format("{} to be Ready, since its StatefulSet would not start {} again before that",
                                (*unready)->key(), pod.name),
-           .wayOn = "Mend that pod, or set allowGap for the StatefulSet in rollout.overrides.",
+           .wayOn = "Fix that pod.",
+           .limit = view_.settings.readyTimeout});
+  return false;
+}
+
+// Such a harm often passes, as when a peer restarts, so the run waits before it stops.
+bool WorkloadMover::isAccepted(const Finding& harm) {
+  if (!harm.blocks()) return true;
+  decision_.dependencies.otherPods = true;
+  waitFor(MoveCondition::harmNotAccepted,
+          {.text = fmt::format("{} to be safe to move: {}", harm.subject, harm.cause),
+           .wayOn = adviceOf(harm),
            .limit = view_.settings.readyTimeout});
   return false;
 }
@@ -421,7 +430,7 @@ std::optional<Evict> WorkloadMover::evictionOf(const PodToMove& toMove) {
   if (!hasFreeWrite()) return std::nullopt;
   return Evict{.pod = PodName::of(pod),
                .pastBudget = pastBudget,
-               .atVersion = pod.withdrawn || (status_.keepsCount && !pod.ready) ? pod.resourceVersion : "",
+               .atVersion = !pod.ready ? pod.resourceVersion : "",
                .workload = workload_.uid,
                .budget = budget != nullptr ? budget->key() : "",
                .budgetVersion = budget != nullptr ? budget->resourceVersion : "",
@@ -431,8 +440,9 @@ std::optional<Evict> WorkloadMover::evictionOf(const PodToMove& toMove) {
 bool WorkloadMover::evict(const PodToMove& toMove, std::optional<Evict> eviction) {
   if (!eviction) return false;
   const Pod& pod = *toMove.pod;
-  if (!eviction->budget.empty()) round_.budgetsUsed.insert(eviction->budget);
   const Withdrawal withdrawal = withdrawalOf(toMove);
+  if (!mayTakeTrafficFrom(toMove, withdrawal)) return false;
+  if (!eviction->budget.empty()) round_.budgetsUsed.insert(eviction->budget);
   if (withdrawal.way == Withdrawal::Way::none) {
     round_.actions.emplace_back(std::move(*eviction));
   } else {
@@ -450,7 +460,7 @@ void WorkloadMover::detach(const PodToMove& toMove, bool rebalances) {
   beginMove();
   round_.actions.emplace_back(Detach{detachPatch(workload_, *toMove.pod, view_.drain.lineage), workload_.uid,
                                      readyBeforeMove_, rebalances, !memory_.rehearsed,
-                                     replacementToRehearse(toMove)});
+                                     replacementToRehearse(toMove, false)});
   --round_.podWritesLeft;
 }
 

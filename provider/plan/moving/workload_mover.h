@@ -79,11 +79,13 @@ class WorkloadMover {
   Verdict fallBack(const std::string& obstacle, bool mayPass);
   bool hasRoom(const Pod& pod, const Fit& fit, bool harmless);
   bool mayEvictReady(const PodToMove& toMove);
+  // If the harm blocks, this adds a wait.
+  bool isAccepted(const Finding& harm);
   void finishDetached(const PodToMove& toMove);
   void askGuard(const PodToMove& toMove);
   bool mayCreateReplacement();
   // The replacement to rehearse before this pod moves, if that is still to be done.
-  std::optional<Replacement> replacementToRehearse(const PodToMove& toMove) const;
+  std::optional<Replacement> replacementToRehearse(const PodToMove& toMove, bool stopsFirst) const;
 
   // These are in workload_turns.cpp.
   // Whether an unready pod may go at once, since its group has done without it from the start.
@@ -101,6 +103,7 @@ class WorkloadMover {
   void takePodOut();
   // These are in workload_traffic.cpp.
   Withdrawal withdrawalOf(const PodToMove& toMove) const;
+  bool mayTakeTrafficFrom(const PodToMove& toMove, const Withdrawal& withdrawal);
   void finishWithdrawal(const PodToMove& toMove);
   bool staysWithdrawn(const PodToMove& toMove);
   void restore(const Pod& pod);
@@ -117,7 +120,7 @@ class WorkloadMover {
   void awaitPodToMove(const PodToMove& toMove);
   void awaitReplacement();
   void awaitStrandedPod();
-  void awaitOwner();
+  void awaitOwner(ErrorKind onExpiry);
   bool hasOwnerGivenUp() const;
   std::string leaderLockHint(const Pod& replacement) const;
   void checkForLoop();

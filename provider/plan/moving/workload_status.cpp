@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/detachment.h"
+#include "plan/overrides.h"
 
 namespace snp {
 namespace {
@@ -42,6 +43,7 @@ class StatusCounter {
 
   void countTerminating(const Pod& pod) {
     const bool leaving = departs(view_, pod);
+    if (leaving && overrideFor(view_.settings, workload_, pod).move == Move::leave) return;
     const Node* node = view_.nodes[pod.node].node;
     const bool nodeIsDown = node != nullptr && !node->ready;
     const bool strands = nodeIsDown && leaving && workload_.traits.keepsPodNames;
@@ -66,11 +68,11 @@ class StatusCounter {
                             status_.attached + status_.detached == 0
                         ? view_.chooser.choose(workload_, pod)
                         : Method{};
-    if (method.protectedFor) changesIn(*method.protectedFor);
-    status_.allowGap |= method.allowGap;
+    if (method.changesIn) changesIn(*method.changesIn);
+    status_.mayNotReturn |= method.consent.noReturn;
     status_.ignoreHealth |= method.ignoreHealth;
     if (method.nodeBound) status_.keepsCount = false;
-    if (leaving && method.move == Move::leave) return;
+    if (leaving && method.move == Move::leave && !method.blocker) return;
 
     if (otherRollouts) status_.otherRollout = detachment->lineage;
     if (!leaving) noteRolloutThatGoesFirst(pod, method);

@@ -45,7 +45,7 @@ struct WorkloadStatus {
   std::vector<const Pod*> stopping;  // terminating on a leaving node
   Names podsThatStay;                // see MovedWorkload
   bool keepsCount = false;           // its owner replaces a pod that goes
-  bool allowGap = false;
+  bool mayNotReturn = false;         // by the user's consent
   bool ignoreHealth = false;
 
   int attached = 0;  // these counts leave out terminating pods

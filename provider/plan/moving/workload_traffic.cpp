@@ -20,9 +20,18 @@ Withdrawal WorkloadMover::withdrawalOf(const PodToMove& toMove) const {
   if (!pod.ready || node == nullptr || !node->ready || traffic.delayFor(pod) == 0s) return {};
   // Its replacement may lack a label that was added to this pod alone, or may not be wanted any more.
   const bool surged = toMove.detached && traffic.servicesThatNeed(workload_, pod, round_.podsGoing).empty();
-  return traffic.choose(
-      {workload_, pod, toMove.method.budgets, surged, memory_.readinessRefused, memory_.labelsRefused},
-      round_.podsGoing);
+  return traffic.choose({workload_, pod, toMove.method.budgets, surged, !memory_.readinessRefusal.empty(),
+                         !memory_.labelsRefusal.empty()},
+                        round_.podsGoing);
+}
+
+bool WorkloadMover::mayTakeTrafficFrom(const PodToMove& toMove, const Withdrawal& withdrawal) {
+  // Its owner has asked for it to go.
+  if (desired() == 0) return true;
+  const std::string& refusal =
+      memory_.readinessRefusal.empty() ? memory_.labelsRefusal : memory_.readinessRefusal;
+  return std::ranges::all_of(requestFindings(workload_, toMove.method.consent, withdrawal, refusal),
+                             [&](const Finding& harm) { return isAccepted(harm); });
 }
 
 bool WorkloadMover::kubeletUndidWithdrawal() const {

@@ -92,9 +92,7 @@ bool WorkloadMover::awaitsReplacement() const {
 
 // One that nothing waits for any more must not keep its group waiting.
 bool WorkloadMover::isShort() const {
-  if (!status_.keepsCount || status_.settled >= readyToGoOn() || hasOwnerGivenUp()) return false;
-  return !status_.allowGap || !status_.podsToMove.empty() ||
-         !timers_.hasPassed(lastMoveAt_ + view_.settings.readyTimeout);
+  return status_.keepsCount && status_.settled < readyToGoOn() && !hasOwnerGivenUp();
 }
 
 void WorkloadMover::holdGroups(bool forReplacement) {

@@ -1,8 +1,10 @@
 // The part of WorkloadMover that says what a workload waits for, and when patience has run out.
 #include <algorithm>
 
+#include "model/offers.h"
 #include "plan/moving/blockers.h"
 #include "plan/moving/workload_mover.h"
+#include "plan/overrides.h"
 
 namespace snp {
 namespace {
@@ -56,12 +58,12 @@ WorkloadDecision WorkloadMover::judge() && {
             {fmt::format("another pool's rollout ({}) to move {}", status_.otherRollout, workload_.key())});
   }
   if (const auto& refusal = memory_.replacementRefusal; refusal && !status_.podsToMove.empty()) {
-    waitFor(
-        MoveCondition::replacementRefused,
-        {.text = fmt::format("the replacement of {} to be admitted ({})", workload_.key(), refusal->message),
-         .wayOn = refusal->mayPass ? "Mend that webhook." : wayPastRefusedReplacement(workload_),
-         .limit = refusal->mayPass ? view_.settings.readyTimeout : blockerPatience},
-        {refusal->mayPass ? 1 : 0});
+    const ReplacementProblem& problem = refusal->problem;
+    waitFor(MoveCondition::replacementRefused,
+            {.text = fmt::format("{} to be safe to move: {}", workload_.key(), problem.cause),
+             .wayOn = adviceOf(findingOn(workload_, {}, problem.code, problem.cause, problem.wayOn)),
+             .limit = problem.mayPass() ? view_.settings.readyTimeout : blockerPatience},
+            {problem.mayPass() ? 1 : 0});
   }
   // A write can be slow, so a replacement's time starts only once its old pod is seen detached.
   const bool surging = status_.detached - status_.withdrawnDetached > detaching_ &&
@@ -70,7 +72,7 @@ WorkloadDecision WorkloadMover::judge() && {
   const bool belowGoal = !status_.podsToMove.empty() && status_.settled < readyToGoOn();
   // Once it has moved, a fresh pod takes the place of no old one, so it need not have settled.
   const int counting = memory_.fewestWantedSinceMoved ? status_.ready : status_.settled;
-  if (surging || belowGoal || (counting < requiredReady() && !status_.allowGap)) awaitReplacement();
+  if (surging || belowGoal || counting < requiredReady()) awaitReplacement();
   checkForLoop();
   noteDependencies();
 
@@ -101,13 +103,13 @@ void WorkloadMover::awaitPodToMove(const PodToMove& toMove) {
   if (const auto& blocker = toMove.method.blocker) {
     waitFor(MoveCondition::podBlocked, pod,
             {.text = fmt::format("{} to be able to move: {}", blocker->subject, blocker->cause),
-             .wayOn = blocker->wayOn,
+             .wayOn = adviceOf(*blocker),
              .limit = toMove.method.blockerMayPass ? std::nullopt : std::optional(blockerPatience)});
   } else if (const auto* refusal = lookUp(round_.memory.refusals, pod.uid)) {
     const bool hopeless = budgetHoldsUnready(round_.memory, pod) && !toMove.method.guarded;
     waitFor(MoveCondition::evictionRefused, pod,
             {.text = fmt::format("the eviction of {} to be allowed ({})", pod.key(), refusal->message),
-             .wayOn = hopeless ? "That pod is not Ready: mend it, or set unhealthyPodEvictionPolicy: "
+             .wayOn = hopeless ? "That pod is not Ready: fix it, or set unhealthyPodEvictionPolicy: "
                                  "AlwaysAllow on its budget."
                                : "Find out what its budget or webhook waits for, and let that finish.",
              .limit = hopeless ? std::optional(view_.settings.readyTimeout) : std::nullopt},
@@ -172,7 +174,7 @@ void WorkloadMover::awaitReplacement() {
          .wayOn = "Keep its pods on this pool with a node selector on safenodepool/pool.",
          .limit = limit});
   } else if (memory_.baseline.customOwner) {
-    awaitOwner();
+    awaitOwner(kind);
   } else {
     waitForReplacement({.text = fmt::format("{} to start a replacement{}", workload_.key(), problem),
                         .limit = limit,
@@ -190,8 +192,8 @@ std::string WorkloadMover::leaderLockHint(const Pod& replacement) const {
       view_.traffic().servicesOf(replacement),
       [](const Service* service) { return service->loadBalancer || !service->nodePorts.empty(); });
   if (status_.detached == 0 || status_.ready > 1 || !failsOnlyItsProbe || takesOutsideTraffic) return {};
-  return "If it turns ready only once the old pod has gone, as under a leader lock, give it move: evict in "
-         "rollout.overrides. It then has no ready pod while it moves.";
+  return "If it turns ready only once the old pod has gone, as under a leader lock, give it move: evict and "
+         "allowGap in rollout.overrides. It then has no ready pod while it moves.";
 }
 
 // Only a person or the cloud can say that a machine is off.
@@ -209,21 +211,25 @@ void WorkloadMover::awaitStrandedPod() {
 }
 
 // Only its /scale subresource tells whether an operator still wants the pod that went.
-void WorkloadMover::awaitOwner() {
+void WorkloadMover::awaitOwner(ErrorKind onExpiry) {
   if (timers_.hasHeld(MoveCondition::replacementMissing, workload_.uid, ownerPollInterval) && memory_.owner &&
       timers_.hasPassed(memory_.askedAt.value_or(Instant()) + ownerPollInterval)) {
     round_.actions.emplace_back(AskReplicas{workload_.ns, *memory_.owner});
     decision_.dependencies.nextStep = true;
   }
   if (hasOwnerGivenUp()) return;
-  waitFor(MoveCondition::ownerAwaited,
-          {.text = fmt::format("the owner of {} to start a replacement", workload_.key()),
-           .wayOn = "If it never replaces a pod, set allowGap for it in rollout.overrides.",
-           .limit = view_.settings.readyTimeout + ownerPollInterval});
+  waitFor(
+      MoveCondition::ownerAwaited,
+      {.text = fmt::format("the owner of {} to start a replacement", workload_.key()),
+       .wayOn = adviceOf(findingOn(workload_, {}, codes::noController, "", "Check that its operator runs.")),
+       .limit = view_.settings.readyTimeout + ownerPollInterval,
+       .onExpiry = onExpiry});
 }
 
+// Keeping the new machines would not bring such a pod back. And release 0.1 did not store whose pod it was.
 bool WorkloadMover::hasOwnerGivenUp() const {
-  return memory_.baseline.customOwner && !memory_.replicas && workload_.pods.empty() &&
+  const bool cannotHelp = view_.drain.goingBack || memory_.key.empty();
+  return cannotHelp && memory_.baseline.customOwner && workload_.pods.empty() &&
          timers_.hasHeld(MoveCondition::replacementMissing, workload_.uid,
                          std::min(ownerPatience, view_.settings.readyTimeout));
 }
@@ -248,9 +254,10 @@ void WorkloadMover::checkForLoop() {
 }
 
 MovedWorkload WorkloadMover::summary() const {
-  // Where it has fewer than it needs and nothing is waited for, the user or its owner has accepted that.
-  const int owed = status_.allowGap ? 0 : std::min(requiredReady(), status_.ready);
-  const bool excused = status_.ignoreHealth || memory_.baseline.wasCrashing() || memory_.edited;
+  // Once it has moved, a scale-up can leave it with fewer than it needs, and nothing is waited for.
+  const int owed = std::min(requiredReady(), status_.ready);
+  const bool excused =
+      status_.ignoreHealth || memory_.baseline.wasCrashing() || memory_.edited || memory_.givenUp;
   return {workload_.uid,
           workload_.key(),
           memory_.baseline,

@@ -5,12 +5,14 @@
 
 #include "plan/moving/method.h"
 #include "plan/node_marks.h"
+#include "plan/removal/local_data.h"
 
 namespace snp {
 namespace {
 
 struct Cost {
   int blockers = 0;
+  int data = 0;  // that the user has given up
   int held = 0;
   int evictions = 0;
   int pods = 0;
@@ -18,8 +20,12 @@ struct Cost {
   auto operator<=>(const Cost&) const = default;
 };
 
-Table<Cost> costsToEmpty(const Snapshot& snapshot, const Names& nodes, const MethodChooser& chooser) {
+Table<Cost> costsToEmpty(const Snapshot& snapshot, const Names& nodes, const RolloutSettings& settings,
+                         WallTime now) {
+  const MethodChooser chooser(snapshot, settings, {}, now);
   Table<Cost> costs;
+  for (const auto& [name, givenUp] : nodesWithData(snapshot, settings, nodes))
+    ++(givenUp ? costs[name].data : costs[name].blockers);
   for (const auto& [uid, workload] : groupWorkloads(snapshot)) {
     for (const Pod* pod : workload.pods) {
       if (workload.staysOnNode || pod->terminating() || !nodes.contains(pod->node)) continue;
@@ -50,8 +56,7 @@ int unavailableOf(const RolloutSettings& settings, int size) {
 
 std::vector<Machine> chooseBatch(std::vector<Machine> candidates, int count, const Snapshot& snapshot,
                                  const RolloutSettings& settings, WallTime now, bool canary) {
-  Table<Cost> costs =
-      costsToEmpty(snapshot, nodesOf(snapshot, candidates), MethodChooser(snapshot, settings, {}, now));
+  Table<Cost> costs = costsToEmpty(snapshot, nodesOf(snapshot, candidates), settings, now);
   const NodeFinder finder(snapshot);
   Table<std::tuple<int, Cost, Duration>> ranks;
   for (const auto& machine : candidates) {
@@ -68,7 +73,7 @@ std::vector<Machine> chooseBatch(std::vector<Machine> candidates, int count, con
 
 std::vector<std::string> cheapestFirst(const Names& nodes, const Snapshot& snapshot,
                                        const RolloutSettings& settings, WallTime now) {
-  Table<Cost> costs = costsToEmpty(snapshot, nodes, MethodChooser(snapshot, settings, {}, now));
+  Table<Cost> costs = costsToEmpty(snapshot, nodes, settings, now);
   std::vector<std::string> order(nodes.begin(), nodes.end());
   std::ranges::stable_sort(order, {}, [&](const std::string& name) {
     const Cost& cost = costs[name];

@@ -15,14 +15,15 @@ using Part = Difference::Part;
 std::vector<std::string> lostSettings(const Pool& old, const PoolSpec& spec, const PoolSpec& previous) {
   std::vector<std::string> lost;
   for (const auto& [key, value] : old.machines.fields) {
-    if (!spec.machines.fields.contains(key) && !previous.machines.fields.contains(key))
+    if (!spec.machines.fields.contains(key) && !previous.machines.fields.contains(key) && !spec.names(key))
       lost.push_back(fmt::format("{} {}", Difference{Part::field, key}.subject(), value));
   }
   for (const Taint& taint : old.machines.taints) {
     const auto names = [&](const PoolSpec& one) {
       return std::ranges::count(one.machines.taints, taint.key, &Taint::key) > 0;
     };
-    if (!names(spec) && !names(previous)) lost.push_back("taint " + taint.text());
+    if (!spec.names(taintsPointer) && !names(spec) && !names(previous))
+      lost.push_back("taint " + taint.text());
   }
   return lost;
 }
@@ -43,26 +44,27 @@ std::vector<std::string> carriedSettings(const PoolSpec& spec, const PoolSpec& c
 }  // namespace
 
 Findings checkUnnamedSettings(const Pool& old, const PoolSpec& spec, const std::optional<PoolSpec>& previous,
-                              bool makesNewPool) {
+                              Succession succession) {
   const std::string subject = "pool " + old.name;
   Findings findings;
   if (const auto lost = lostSettings(old, spec, previous.value_or(spec)); !lost.empty()) {
-    findings.push_back({Severity::warning, "settings-not-declared", subject,
+    findings.push_back({codes::settingsNotDeclared, subject,
                         "the new nodes will lack what the program does not name: " + join(lost, "; "),
-                        "To keep a setting, declare it."});
+                        "To keep a setting, declare it. To drop it, declare it as empty."});
   }
-  if (!makesNewPool) return findings;
+  if (succession == Succession::samePool) return findings;
   if (!old.otherSettings.empty()) {
     findings.push_back(
-        {Severity::warning, "settings-not-carried", subject,
+        {codes::settingsNotCarried, subject,
          "a new pool will lack its " + join({old.otherSettings.begin(), old.otherSettings.end()}, ", "),
-         "If they matter, set them on the new pool afterwards, or keep the native resource and protect "
-         "it with a NodePoolGuard."});
+         "Remove them from the old pool first, or keep the native resource and protect it with a "
+         "NodePoolGuard."});
   }
+  if (succession == Succession::byEngine) return findings;
   if (const auto carried = carriedSettings(spec, SpecComparer(spec, previous).withCarriedOver(old));
       !carried.empty()) {
     findings.push_back(
-        {Severity::note, "settings-carried", subject,
+        {codes::settingsCarried, subject,
          "the new pool gets these from it, though the program does not name them: " + join(carried, ", "),
          "To drop one, remove it from the pool in the cloud first."});
   }

@@ -7,9 +7,12 @@
 
 namespace snp {
 
+// Where the new nodes come from. A pool that the engine creates anew gets nothing from the old one.
+enum class Succession { samePool, newPool, byEngine };
+
 // What becomes of the settings that the pool has and the program never named, when its nodes are replaced.
 // `previous` is the last applied spec: to drop a setting from that is to ask for its loss.
 Findings checkUnnamedSettings(const Pool& old, const PoolSpec& spec, const std::optional<PoolSpec>& previous,
-                              bool makesNewPool);
+                              Succession succession);
 
 }  // namespace snp

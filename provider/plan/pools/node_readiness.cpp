@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/keys.h"
+#include "plan/overrides.h"
 #include "plan/workload.h"
 
 namespace snp {
@@ -18,22 +19,8 @@ bool isStartUpTaint(const Taint& taint, const std::vector<Taint>& declared, cons
 std::optional<std::string> whyDaemonLags(const Snapshot& snapshot, const Controller& daemonSet,
                                          const std::vector<const Pod*>& pods, const Names& nodes) {
   Table<const Pod*> onNode;
-  int elsewhere = 0;
-  int readyElsewhere = 0;
   for (const Pod* pod : pods) {
-    if (nodes.contains(pod->node)) {
-      if (!pod->terminating()) onNode[pod->node] = pod;
-    } else if (const Node* node = lookUp(snapshot.nodes, pod->node); node != nullptr && node->ready) {
-      ++elsewhere;
-      readyElsewhere += pod->ready ? 1 : 0;
-    }
-  }
-  // One that works nowhere else says nothing about these nodes.
-  if (elsewhere > 0 && readyElsewhere == 0) return std::nullopt;
-  if (pods.empty() && std::ranges::any_of(snapshot.nodes, [&](const auto& entry) {
-        return !nodes.contains(entry.first) && shouldRunOn(*daemonSet.podSpec, entry.second);
-      })) {
-    return std::nullopt;
+    if (!pod->terminating()) onNode[pod->node] = pod;
   }
   for (const auto& name : nodes) {
     if (!shouldRunOn(*daemonSet.podSpec, snapshot.nodes.at(name))) continue;
@@ -61,8 +48,23 @@ bool shouldRunOn(const PodSpec& spec, const Node& node) {
          });
 }
 
+bool isAwaited(const Snapshot& snapshot, const Controller& daemonSet, const std::vector<const Pod*>& pods,
+               const Names& nodes, const Handover& handover) {
+  if (daemonSet.deleting || allows(consentFor(handover.settings, daemonSet), codes::stuckUpdate))
+    return false;
+  Names due;  // the other nodes on which it should be ready
+  for (const auto& [name, node] : snapshot.nodes) {
+    if (!nodes.contains(name) && node.ready && shouldRunOn(*daemonSet.podSpec, node)) due.insert(name);
+  }
+  // The nodes that are replaced tell most, since another pool may have hardware that they lack.
+  const auto isOfOtherPool = [&](const std::string& name) { return !handover.former.contains(name); };
+  if (!std::ranges::all_of(due, isOfOtherPool)) std::erase_if(due, isOfOtherPool);
+  const auto readyOnDueNode = [&](const Pod* pod) { return pod->ready && due.contains(pod->node); };
+  return due.empty() || std::ranges::any_of(pods, readyOnDueNode);
+}
+
 std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Names& nodes,
-                                            const std::vector<Taint>& declared) {
+                                            const Handover& handover) {
   Names established;
   for (const auto& [name, node] : snapshot.nodes) {
     if (nodes.contains(name)) continue;
@@ -75,18 +77,17 @@ std::optional<std::string> whyNotFitForPods(const Snapshot& snapshot, const Name
                          node.problem.empty() ? "" : fmt::format(" ({})", node.problem));
     }
     for (const auto& taint : node.taints) {
-      if (isStartUpTaint(taint, declared, established))
+      if (isStartUpTaint(taint, handover.declared, established))
         return fmt::format("node {} to lose its taint {}", name, taint.text());
     }
   }
   const Table<Workload> workloads = groupWorkloads(snapshot);
   for (const auto& [uid, controller] : snapshot.controllers) {
-    if (!controller.traits.perNode || controller.deleting) continue;
+    if (!controller.traits.perNode) continue;
     const Workload* workload = lookUp(workloads, uid);
-    if (auto lag = whyDaemonLags(snapshot, controller,
-                                 workload != nullptr ? workload->pods : std::vector<const Pod*>{}, nodes)) {
-      return lag;
-    }
+    const auto pods = workload != nullptr ? workload->pods : std::vector<const Pod*>{};
+    if (!isAwaited(snapshot, controller, pods, nodes, handover)) continue;
+    if (auto lag = whyDaemonLags(snapshot, controller, pods, nodes)) return lag;
   }
   return std::nullopt;
 }
@@ -100,14 +101,17 @@ bool isDown(const Node& node, WallTime now) {
   return !node.ready && (node.silent || now - node.createdAt > longestStart);
 }
 
+bool isControlPlane(const Node& node) {
+  return std::ranges::any_of(node.taints, [](const Taint& taint) {
+    return taint.key == "node-role.kubernetes.io/control-plane" ||
+           taint.key == "node-role.kubernetes.io/master";
+  });
+}
+
 Names workersAmong(const Snapshot& snapshot, const Names& except) {
   Names workers;
   for (const auto& [name, node] : snapshot.nodes) {
-    const bool controlPlane = std::ranges::any_of(node.taints, [](const Taint& taint) {
-      return taint.key == "node-role.kubernetes.io/control-plane" ||
-             taint.key == "node-role.kubernetes.io/master";
-    });
-    if (!except.contains(name) && !node.unschedulable && !controlPlane) workers.insert(name);
+    if (!except.contains(name) && !node.unschedulable && !isControlPlane(node)) workers.insert(name);
   }
   return workers;
 }

@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "plan/moving/traffic.h"
 #include "plan/overrides.h"
 #include "plan/preflight/preflight.h"
+#include "plan/scheduling/fit.h"
 
 // What the preflight's checks share.
 namespace snp::preflight {
@@ -15,10 +17,17 @@ namespace snp::preflight {
 struct PlannedMove {
   const Pod* pod;
   const Method* method;
-  Move move;  // the method's, or `evict` where a surge turns out not to be possible
+  Move move;              // the method's, or `evict` where a surge turns out not to be possible
+  bool maySurge = false;  // the run then surges it, also after a wait and before a forceDelete
 
   // It stops before its replacement is ready, and by our doing.
-  bool stopsFirst() const { return move == Move::forceDelete || (needsEviction() && move != Move::surge); }
+  bool stopsFirst() const { return isStopped() && !surges(); }
+  bool surges() const { return move == Move::surge || (maySurge && isStopped()); }
+  bool isStopped() const { return move == Move::forceDelete || needsEviction(); }
+  void giveUpSurge() {
+    maySurge = false;
+    if (move == Move::surge) move = Move::evict;
+  }
   bool needsEviction() const {
     return move == Move::surge || move == Move::evict || (move == Move::wait && method->evictAfter);
   }
@@ -33,7 +42,8 @@ struct MovingWorkload {
 
   // What the rehearsal has shown.
   std::shared_ptr<const PodSpec> nextSpec;  // of its replacements; null if unknown
-  bool replacementIsUnchecked = false;
+
+  std::optional<DryRunAnswer> replacement;  // none: it needs no dry run
   bool isGuardedByWebhook = false;
   std::string readinessRefusal;  // the server's words; empty if it has not refused
   std::string labelsRefusal;
@@ -48,8 +58,11 @@ class Analysis {
 
   // Keeps one finding for each workload and code: the gravest, and of those the first.
   void report(const Workload& workload, Finding finding);
-  void report(const Workload& workload, Severity severity, const char* code, std::string cause,
-              std::string wayOn, std::string inputName = "");
+  void report(const MovingWorkload& entry, FindingCode code, std::string cause, std::string wayOn,
+              std::string inputName = "");
+  bool hasReported(const Workload& workload, FindingCode code) const;
+  // Whether the pod has been unready for longer than a start takes, and the new nodes will not cure that.
+  bool isStuck(const Pod& pod) const;
   // Null if none has been reported so far.
   const Finding* blockerOf(const Workload& workload) const;
   // Turns the surges of pods that are not detached yet into evictions.
@@ -64,12 +77,15 @@ class Analysis {
   const Traffic traffic;
   const Names closed;                // the nodes that will take no pod
   const std::vector<Node> newNodes;  // see imagineNodes()
+  // An earlier run has begun, so what is broken now may be its doing, and may end with this run.
+  const bool underWay;
   std::vector<MovingWorkload> moving;
   Findings findings;
 
  private:
   std::deque<Method> methods_;
-  std::map<std::pair<const Workload*, std::string>, size_t> reported_;
+  std::map<std::pair<const Workload*, std::string_view>, size_t> reported_;
+  mutable std::unique_ptr<FitModel> model_;  // made when it is first needed
 };
 
 // These three come first, since they turn the surges that cannot happen into evictions.
@@ -77,6 +93,7 @@ void rehearse(Analysis& analysis);
 void checkUpdates(Analysis& analysis);
 void checkSurges(Analysis& analysis);
 
+void checkReplacements(Analysis& analysis);
 void checkZones(Analysis& analysis);  // before checkRoom()
 void checkRoom(Analysis& analysis);
 void checkOrder(Analysis& analysis);
@@ -90,7 +107,6 @@ void checkTraffic(Analysis& analysis);
 void checkRequests(Analysis& analysis);
 void checkData(Analysis& analysis);
 void checkOverrides(Analysis& analysis);
-void reportUnchecked(Analysis& analysis);
 
 ChangePlan planOf(const Analysis& analysis);
 

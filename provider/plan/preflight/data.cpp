@@ -1,6 +1,7 @@
 // What the old nodes' disks hold.
 #include <algorithm>
 
+#include <set>
 #include "base/text.h"
 #include "plan/moving/workload_facts.h"
 #include "plan/preflight/analysis.h"
@@ -9,28 +10,18 @@
 namespace snp::preflight {
 namespace {
 
-void checkLocalFiles(Analysis& analysis) {
+void noteScratchFiles(Analysis& analysis) {
   std::vector<std::string> withScratchFiles;
   for (const MovingWorkload& entry : analysis.moving) {
-    const Workload& workload = *entry.workload;
-    const PlannedMove& first = entry.moves.front();
-    const auto& folders = first.pod->spec->localFiles;
-    if (folders.empty() || first.method->allowDataLoss || first.pod->spec->runsToCompletion) continue;
-    const std::string state = stateFolderOf(workload, *first.pod);
-    if (state.empty()) {
-      withScratchFiles.push_back(workload.key());
-      continue;
-    }
-    analysis.report(
-        workload, Severity::warning, "local-files",
-        fmt::format("its volume {} is a folder on the node, and starts empty on a new one", state),
-        fmt::format("If those files matter, keep them on a network volume. If not, {}.",
-                    overrideHint(workload, "allowDataLoss: true")));
+    const PodSpec& spec = *entry.moves.front().pod->spec;
+    if (!spec.folders.empty() && !spec.runsToCompletion &&
+        !analysis.hasReported(*entry.workload, codes::localFiles))
+      withScratchFiles.push_back(entry.workload->key());
   }
   if (withScratchFiles.empty()) return;
   std::ranges::sort(withScratchFiles);
   constexpr size_t mostNamed = 20;
-  analysis.findings.push_back({Severity::note, "scratch-files", listSome(withScratchFiles, mostNamed),
+  analysis.findings.push_back({codes::scratchFiles, listSome(withScratchFiles, mostNamed),
                                "the files in emptyDir and hostPath volumes stay behind",
                                withScratchFiles.size() > mostNamed ? howToSeeAll : ""});
 }
@@ -38,15 +29,17 @@ void checkLocalFiles(Analysis& analysis) {
 }  // namespace
 
 void checkData(Analysis& analysis) {
-  Names blocked;
-  for (const Finding& finding : analysis.findings) {
-    if (finding.code == "local-volume") blocked.insert(finding.subject);
-  }
+  // The pods that move have told of their own data.
+  const auto identityOf = [](const Finding& finding) {
+    return std::tuple(finding.code.name, finding.subject, finding.blocks());
+  };
+  std::set<std::tuple<std::string_view, std::string, bool>> reported;
+  for (const Finding& finding : analysis.findings) reported.insert(identityOf(finding));
   const DataCheck check{.leaving = analysis.input.leaving, .goingBack = analysis.input.goingBack};
-  for (Finding& finding : checkLocalData(analysis.snapshot, analysis.settings, check)) {
-    if (blocked.insert(finding.subject).second) analysis.findings.push_back(std::move(finding));
+  for (Finding& finding : dataOn(analysis.snapshot, analysis.settings, check)) {
+    if (!reported.contains(identityOf(finding))) analysis.findings.push_back(std::move(finding));
   }
-  checkLocalFiles(analysis);
+  noteScratchFiles(analysis);
 }
 
 }  // namespace snp::preflight

@@ -34,7 +34,7 @@ std::string reasonFor(const Analysis& analysis, const MovingWorkload& entry, con
   const Method& method = *planned.method;
   const Workload& workload = *entry.workload;
   if (const Finding* blocker = analysis.blockerOf(workload))
-    return fmt::format("blocked [{}]", blocker->code);
+    return fmt::format("blocked [{}]", blocker->code.name);
   if (planned.move == Move::surge && !planned.pod->ready) return "it is not ready, so it goes at once";
   if (!entry.whyNoSurge.empty() && planned.move == Move::evict) return entry.whyNoSurge;
   if (method.chosenByUser) return "an override or an annotation says so";
@@ -61,6 +61,12 @@ int fewestReadyOf(const MovingWorkload& entry) {
     }
   }
   return entry.serving - lostForGood - lostForNow;
+}
+
+std::vector<std::string> folderNamesOf(const Pod& pod) {
+  std::vector<std::string> names;
+  for (const Folder& folder : pod.spec->folders) names.push_back(folder.name);
+  return names;
 }
 
 int stepCount(const Analysis& analysis) {
@@ -105,7 +111,7 @@ class Estimator {
     const WorkloadPlan& plan = plan_.workloads.emplace_back(
         WorkloadPlan{workload.ns, workload.name, workload.kind, static_cast<int>(entry.moves.size()), method,
                      reasonFor(analysis_, entry, planned), entry.serving, fewestReadyOf(entry),
-                     timeOf(entry, planned), planned.pod->spec->localFiles});
+                     timeOf(entry, planned), folderNamesOf(*planned.pod)});
     if (!plan.time) return;
     if (planned.move == Move::surge || !planned.pod->ready) {
       surges_[workload.uid].add(plan, *plan.time);
@@ -195,7 +201,7 @@ std::vector<Duration> startTimesOf(const Workload& workload) {
   std::vector<Duration> times;
   for (const Pod* pod : workload.pods) {
     if (!pod->ready || pod->restarts > 0 || !pod->readySince || !pod->startedAt) continue;
-    const Duration time = *pod->readySince - *pod->startedAt;
+    const Duration time = pod->containersReadySince.value_or(*pod->readySince) - *pod->startedAt;
     if (time >= 0s && time <= longestStart) times.push_back(time);
   }
   std::ranges::sort(times);

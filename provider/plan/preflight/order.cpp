@@ -35,7 +35,7 @@ Fit placeInsteadOf(FitModel& model, const Pod& pod) {
 std::string whyNoSurge(const Analysis& analysis, FitModel& model, const PlannedMove& planned) {
   const Pod& pod = *planned.pod;
   if (planned.move == Move::evict && !planned.method->chosenByUser) return planned.method->whyNoSurge;
-  if (planned.move != Move::surge || Detachment::of(pod)) return {};
+  if (!planned.surges() || Detachment::of(pod)) return {};
   if (const Quota* quota = exhaustedQuota(analysis.snapshot, pod, 1))
     return fmt::format("quota {}/{} has no room for it", quota->ns, quota->name);
   if (!looksAtOtherPods(*pod.spec)) return {};
@@ -105,7 +105,7 @@ class OrderCheck {
     if (obstacle != Obstacle::affinity && obstacle != Obstacle::antiAffinity) return;
     const bool certain = pod.serving() && pod.spec->defaultScheduler && followsOnlyStuckPods(pod);
     analysis_.report(
-        *queue.entry->workload, certain ? Severity::blocker : Severity::warning, "no-order",
+        *queue.entry, certain ? codes::noOrder : codes::mayNotFit,
         "its pods cannot move one at a time: while the others are on the old nodes, a replacement " +
             queue.refusal.reason,
         "Make that rule a preferred one, at least until the rollout has ended.");
@@ -129,7 +129,7 @@ void checkSurges(Analysis& analysis) {
       if (planned.method != judged) why = whyNoSurge(analysis, model, planned);
       judged = planned.method;
       if (why.empty()) continue;
-      planned.move = Move::evict;
+      planned.giveUpSurge();
       analysis.noteNoSurge(entry, why);
     }
   }

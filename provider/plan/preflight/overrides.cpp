@@ -64,7 +64,7 @@ std::string nameIn(const Override& entry) {
   return entry.selector ? entry.selector->text() : entry.workload.substr(entry.workload.rfind('/') + 1);
 }
 
-std::string wayToMend(const Override& given, const std::vector<OverrideTarget>& targets) {
+std::string wayToFix(const Override& given, const std::vector<OverrideTarget>& targets) {
   std::optional<std::pair<size_t, std::string>> nearest;
   Names seen;
   for (const OverrideTarget& target : targets) {
@@ -90,18 +90,19 @@ void checkOverrides(Analysis& analysis) {
   const auto targets = targetsIn(analysis);
   for (const Override& entry : overrides) {
     const auto matched = std::ranges::find_if(targets, [&](const OverrideTarget& target) {
-      return matches(entry, target) && (target.kind != claimKind || entry.givesUpData());
+      return matches(entry, target) && (target.kind != claimKind || entry.allowDataLoss);
     });
     const bool namesOnlyNamespace = entry.workload.empty() && !entry.selector;
     if (namesOnlyNamespace && analysis.snapshot.namespaces.contains(entry.ns)) continue;
     const bool namesCronJob = matched != targets.end() && matched->kind == "CronJob" &&
-                              !entry.workload.empty() && !entry.allowDataLoss;
+                              !entry.workload.empty() && !entry.allowDataLoss &&
+                              !(entry.move && entry.allowGap);
     if (matched != targets.end() && !namesCronJob) continue;
     analysis.findings.push_back(
-        {Severity::warning, "unused-override", "the override " + textOf(entry),
+        {codes::unusedOverride, "the override " + textOf(entry),
          namesCronJob ? "it names a CronJob, whose pods go by the names of their Jobs"
                       : "it matches no workload",
-         namesCronJob ? "Give it a selector for the pods' labels instead." : wayToMend(entry, targets),
+         namesCronJob ? "Give it a selector for the pods' labels instead." : wayToFix(entry, targets),
          "rollout.overrides"});
   }
 }

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include <set>
 #include "base/text.h"
 #include "model/detachment.h"
+#include "model/offers.h"
+#include "plan/moving/pod_history.h"
+#include "plan/node_marks.h"
 #include "plan/preflight/analysis.h"
 #include "plan/preflight/imagined_nodes.h"
 
@@ -24,6 +28,30 @@ Names closedNodes(const PreflightInput& input) {
   return closed;
 }
 
+bool isUnderWay(const Snapshot& snapshot, const PreflightInput& input) {
+  return input.goingBack || std::ranges::any_of(snapshot.nodes, [&](const auto& entry) {
+           const Node& node = entry.second;
+           return !input.lineage.empty() && markedBy(node) == input.lineage &&
+                  !NodeMarks::of(node).baselines.empty();
+         });
+}
+
+// An offer names its workload's kind only where the name alone would match another object too.
+void shortenOffers(const Analysis& analysis, Findings& findings) {
+  if (std::ranges::none_of(findings, [](const Finding& finding) { return finding.offer.has_value(); }))
+    return;
+  Table<Names> kinds;
+  for (const auto& [uid, workload] : analysis.workloads) kinds[workload.key()].insert(workload.kind);
+  for (const auto& [uid, controller] : analysis.snapshot.controllers)
+    kinds[controller.ns + "/" + controller.name].insert(controller.kind);
+  for (const auto& [key, claim] : analysis.snapshot.claims) kinds[key].insert("PersistentVolumeClaim");
+  for (Finding& finding : findings) {
+    if (!finding.offer) continue;
+    const std::string name = finding.offer->workload.substr(finding.offer->workload.find('/') + 1);
+    if (kinds[finding.offer->ns + "/" + name].size() <= 1) finding.offer->workload = name;
+  }
+}
+
 }  // namespace
 
 Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, const PreflightInput& input)
@@ -34,7 +62,8 @@ Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, co
       chooser(snapshot, settings, input.self, input.now),
       traffic(snapshot, chooser.namespaces(), input.routing, settings),
       closed(closedNodes(input)),
-      newNodes(imagineNodes(snapshot, input)) {
+      newNodes(imagineNodes(snapshot, input)),
+      underWay(isUnderWay(snapshot, input)) {
   for (const auto& [uid, workload] : workloads) {
     if (workload.staysOnNode) continue;
     MovingWorkload entry{&workload, {}};
@@ -46,40 +75,79 @@ Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, co
       if (entry.moves.empty() || !moveAlike(*entry.moves.back().pod, *pod, input.self)) {
         methods_.push_back(chooser.choose(workload, *pod));
       }
-      entry.moves.push_back({pod, &methods_.back(), methods_.back().move});
-      if (const auto& blocker = methods_.back().blocker) report(workload, *blocker);
+      const Method& method = methods_.back();
+      entry.moves.push_back({pod, &method, method.move, workload.canSurge() && method.whyNoSurge.empty()});
+      for (const Finding& accepted : method.accepted) report(workload, accepted);
+      // The run waits for an update that is making progress.
+      const bool updateMayEnd =
+          method.blocker && method.blocker->code == codes::stuckUpdate && method.blockerMayPass &&
+          std::ranges::none_of(workload.pods, [&](const Pod* member) { return isStuck(*member); });
+      if (updateMayEnd) {
+        report(entry, codes::waitsForPod,
+               "it is in an update, and its pods move once one of the new revision is ready",
+               "Check that the update makes progress.");
+      } else if (method.blocker) {
+        report(workload, *method.blocker);
+      }
     }
     if (!entry.moves.empty()) moving.push_back(std::move(entry));
   }
 }
 
 void Analysis::report(const Workload& workload, Finding finding) {
-  const auto [entry, isNew] = reported_.try_emplace({&workload, finding.code}, findings.size());
+  const auto [entry, isNew] = reported_.try_emplace({&workload, finding.code.name}, findings.size());
   if (isNew) {
     findings.push_back(std::move(finding));
-  } else if (finding.severity > findings[entry->second].severity) {
+  } else if (finding.severity() > findings[entry->second].severity()) {
     findings[entry->second] = std::move(finding);
   }
 }
 
-void Analysis::report(const Workload& workload, Severity severity, const char* code, std::string cause,
-                      std::string wayOn, std::string inputName) {
-  report(workload,
-         {severity, code, workload.key(), std::move(cause), std::move(wayOn), std::move(inputName)});
+void Analysis::report(const MovingWorkload& entry, FindingCode code, std::string cause, std::string wayOn,
+                      std::string inputName) {
+  // An override's selector may match only some of the pods.
+  Consent consent = entry.moves.front().method->consent;
+  for (const PlannedMove& planned : entry.moves) {
+    consent.downtime &= planned.method->consent.downtime;
+    consent.noReturn &= planned.method->consent.noReturn;
+  }
+  Finding finding = findingOn(*entry.workload, consent, code, std::move(cause), std::move(wayOn));
+  if (!inputName.empty()) finding.input = std::move(inputName);
+  report(*entry.workload, std::move(finding));
+}
+
+bool Analysis::hasReported(const Workload& workload, FindingCode code) const {
+  return reported_.contains({&workload, code.name});
+}
+
+bool Analysis::isStuck(const Pod& pod) const {
+  constexpr Duration usualStart = 1min;
+  if (underWay || pod.ready || pod.withdrawn || pod.terminating()) return false;
+  if (pod.node.empty() && pod.reason() != "SchedulingGated") {
+    if (!model_) model_ = std::make_unique<FitModel>(snapshot, closed, newNodes);
+    return !input.mayGrow && !model_->place(pod).fits();
+  }
+  const Node* node = lookUp(snapshot.nodes, pod.node);
+  if (node != nullptr && !node->ready && input.leaving.contains(pod.node)) return false;
+  if (isFailing(pod)) return true;
+  const Workload* workload = lookUp(workloads, Workload::of(snapshot, pod).uid);
+  const auto times = workload != nullptr ? startTimesOf(*workload) : std::vector<Duration>{};
+  const Duration allowance = std::max(usualStart, times.empty() ? 0s : 2 * times.back());
+  return pod.unreadySince && input.now - *pod.unreadySince > std::min(allowance, settings.readyTimeout);
 }
 
 const Finding* Analysis::blockerOf(const Workload& workload) const {
   for (auto entry = reported_.lower_bound({&workload, ""});
        entry != reported_.end() && entry->first.first == &workload; ++entry) {
-    if (findings[entry->second].severity == Severity::blocker) return &findings[entry->second];
+    if (findings[entry->second].blocks()) return &findings[entry->second];
   }
   return nullptr;
 }
 
 void Analysis::giveUpSurge(MovingWorkload& entry, const std::string& why) {
   for (PlannedMove& planned : entry.moves) {
-    if (planned.move != Move::surge || Detachment::of(*planned.pod)) continue;
-    planned.move = Move::evict;
+    if (!planned.surges() || Detachment::of(*planned.pod)) continue;
+    planned.giveUpSurge();
     noteNoSurge(entry, why);
   }
 }
@@ -87,14 +155,14 @@ void Analysis::giveUpSurge(MovingWorkload& entry, const std::string& why) {
 void Analysis::noteNoSurge(MovingWorkload& entry, const std::string& why) {
   if (!entry.whyNoSurge.empty()) return;
   entry.whyNoSurge = why;
-  report(*entry.workload, Severity::note, "no-surge", "cannot run an extra pod, because " + why,
+  report(entry, codes::noSurge, "cannot run an extra pod, because " + why,
          "Each pod is evicted first, and its replacement waited for.");
 }
 
 bool isReplaced(const Workload& workload, const PlannedMove& planned) {
   const Method& method = *planned.method;
   if (workload.bare || planned.move == Move::leave || method.nodeBound) return false;
-  if (method.blocker && method.blocker->code == "local-volume") return false;
+  if (method.blocker && method.blocker->code == codes::localVolume) return false;
   return planned.move != Move::wait || method.evictAfter || workload.controller != nullptr;
 }
 
@@ -112,12 +180,17 @@ std::string Preflight::summary() const {
   return text;
 }
 
+std::string Preflight::text(PlanFormat format) const {
+  return summary() + (plan.workloads.empty() ? "" : "\n" + plan.text(format)) + planLinesOf(findings, format);
+}
+
 Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings,
                        const PreflightInput& input) {
   preflight::Analysis analysis(snapshot, settings, input);
   rehearse(analysis);
   checkUpdates(analysis);
   checkSurges(analysis);
+  checkReplacements(analysis);
   checkZones(analysis);
   checkRoom(analysis);
   checkOrder(analysis);
@@ -130,7 +203,8 @@ Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings
   checkRequests(analysis);
   checkData(analysis);
   checkOverrides(analysis);
-  reportUnchecked(analysis);
+  for (Finding& finding : analysis.findings) finding.occasion = input.occasion;
+  preflight::shortenOffers(analysis, analysis.findings);
 
   Preflight result{.plan = planOf(analysis)};
   for (const auto& entry : analysis.moving) {
@@ -146,9 +220,30 @@ Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings
   }
   result.findings = std::move(analysis.findings);
   std::ranges::stable_sort(result.findings, [](const Finding& a, const Finding& b) {
-    return std::tie(b.severity, a.subject) < std::tie(a.severity, b.subject);
+    return std::pair(b.severity(), std::string_view(a.subject)) <
+           std::pair(a.severity(), std::string_view(b.subject));
   });
   return result;
+}
+
+void addBlockersBehindOffers(const Snapshot& snapshot, RolloutSettings settings, const PreflightInput& input,
+                             Findings& findings) {
+  constexpr int mostRounds = 4;
+  const std::vector<Override> own = settings.overrides;
+  std::set<std::pair<std::string_view, std::string>> known;
+  for (const Finding& blocker : withSeverity(findings, Severity::blocker))
+    known.emplace(blocker.code.name, blocker.subject);
+  for (int round = 0; round < mostRounds; ++round) {
+    settings.overrides = offersOf(findings);
+    if (settings.overrides.empty()) return;
+    settings.overrides.insert(settings.overrides.end(), own.begin(), own.end());
+    const size_t before = findings.size();
+    for (Finding& next : withSeverity(runPreflight(snapshot, settings, input).findings, Severity::blocker)) {
+      if (next.offer && known.emplace(next.code.name, next.subject).second)
+        findings.push_back(std::move(next));
+    }
+    if (findings.size() == before) return;
+  }
 }
 
 }  // namespace snp

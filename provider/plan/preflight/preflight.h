@@ -44,6 +44,7 @@ struct PreflightInput {
   Rehearse rehearse;  // if unset, the server is not asked
   int batches = 1;    // in which the nodes are replaced
   bool removesMachines = true;
+  Occasion occasion = Occasion::apply;
 };
 
 struct Preflight {
@@ -58,10 +59,17 @@ struct Preflight {
 
   // "30 pods of 6 workloads will move: 27 by surge, 3 by eviction."
   std::string summary() const;
+  // The summary, the plan and its notes.
+  std::string text(PlanFormat format = planFormatOfEnvironment()) const;
 };
 
 // Decides from one snapshot how each pod on the leaving nodes will move, and whether it can.
 Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings,
                        const PreflightInput& input);
+
+// An override can bring the next harm to light, as when a pod that may go past its budget then leaves a gap.
+// This adds those blockers, so that the offers are enough when they are pasted all at once.
+void addBlockersBehindOffers(const Snapshot& snapshot, RolloutSettings settings, const PreflightInput& input,
+                             Findings& findings);
 
 }  // namespace snp

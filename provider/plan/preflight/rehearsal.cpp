@@ -6,6 +6,7 @@
 #include "plan/moving/blockers.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/fences.h"
+#include "plan/moving/harms.h"
 #include "plan/moving/quotas.h"
 #include "plan/preflight/analysis.h"
 
@@ -22,7 +23,7 @@ bool hasNoVerdict(const DryRunAnswer& answer) {
 const PlannedMove* sampleOf(const MovingWorkload& entry) {
   const PlannedMove* sample = nullptr;
   for (const PlannedMove& planned : entry.moves) {
-    const bool isTouched = planned.needsEviction() || planned.stopsFirst() || planned.method->asksGuard;
+    const bool isTouched = planned.isStopped() || planned.method->asksGuard;
     if (!isTouched || planned.method->blocker || Detachment::of(*planned.pod)) continue;
     if (planned.pod->ready) return &planned;
     if (sample == nullptr) sample = &planned;
@@ -33,6 +34,13 @@ const PlannedMove* sampleOf(const MovingWorkload& entry) {
 bool needsFence(const MovingWorkload& entry, const PlannedMove& sample) {
   const Pod& pod = *sample.pod;
   return toleratesCordon(pod) && !pod.spec->runsToCompletion && isReplaced(*entry.workload, sample);
+}
+
+void judgeProblem(Analysis& analysis, const Workload& workload, const Consent& consent,
+                  const std::optional<ReplacementProblem>& problem) {
+  // The webhook may be down for having moved to bad nodes, which the run leaves first.
+  if (!problem || (problem->code == codes::webhookDown && analysis.underWay)) return;
+  analysis.report(workload, findingOn(workload, consent, problem->code, problem->cause, problem->wayOn));
 }
 
 class Rehearsal {
@@ -71,7 +79,7 @@ class Rehearsal {
     if (!patch) return;
     ask(std::move(*patch), [this, node](const DryRunAnswer& answer) {
       if (!answer.isRefusal()) return;
-      analysis_.findings.push_back({Severity::blocker, "cordon-refused", "node " + node->name,
+      analysis_.findings.push_back({codes::cordonRefused, "node " + node->name,
                                     "the API server refuses to cordon and label it: " + answer.message,
                                     "Exempt the kubeconfig's user from that policy."});
     });
@@ -90,11 +98,12 @@ class Rehearsal {
       if (!answer.isRefusal() && answer.kind != Kind::overQuota) return;
       for (const Workload* workload : fenced) {
         analysis_.report(
-            *workload, Severity::blocker, "placeholder-refused",
-            "its pods tolerate a cordon, and the API server refuses the placeholder pod that would "
-            "keep them off the old nodes: " +
-                answer.message,
-            "Allow that pod in kube-system, or narrow the workload's tolerations.");
+            *workload,
+            findingOn(*workload, {}, codes::placeholderRefused,
+                      "its pods tolerate a cordon, and the API server refuses the placeholder pod that would "
+                      "keep them off the old nodes: " +
+                          answer.message,
+                      "Allow that pod in kube-system, or narrow the workload's tolerations."));
       }
     });
   }
@@ -111,13 +120,15 @@ class Rehearsal {
       if (found == workload.pods.end()) continue;
       const Pod& pod = **found;
       if (!pod.controller) continue;
-      ask(Replacement{PodName::of(pod), *pod.controller},
-          [this, &workload, &pod](const DryRunAnswer& answer) {
-            judgeRefusal(workload, analysis_.chooser.choose(workload, pod), answer);
+      const Consent consent = consentOf(analysis_.settings, overrideFor(analysis_.settings, workload, pod));
+      ask(Replacement{PodName::of(pod), *pod.controller, true},
+          [this, &workload, consent](const DryRunAnswer& answer) {
+            judgeProblem(analysis_, workload, consent, problemOf(answer, false));
             if (answer.kind != Kind::overQuota) return;
-            analysis_.report(workload, Severity::blocker, "over-quota",
-                             "a quota has no room for its pod on a new node: " + answer.message,
-                             "Raise the quota by as many pods as there are new nodes.");
+            analysis_.report(workload,
+                             findingOn(workload, consent, codes::overQuota,
+                                       "a quota has no room for its pod on a new node: " + answer.message,
+                                       "Raise the quota by as many pods as there are new nodes."));
           });
     }
   }
@@ -129,12 +140,12 @@ class Rehearsal {
       ask(Eviction{PodName::of(pod)},
           [this, &entry, &sample](const DryRunAnswer& answer) { judgeEviction(entry, sample, answer); });
     }
-    if (!pod.ready || !(sample.needsEviction() || sample.stopsFirst())) return;
+    if (!pod.ready || !sample.isStopped()) return;
     if (pod.controller && !pod.spec->runsToCompletion && isReplaced(workload, sample)) {
       ask(Replacement{PodName::of(pod), *pod.controller, true},
           [this, &entry, &sample](const DryRunAnswer& answer) { judgeReplacement(entry, sample, answer); });
     }
-    if (sample.move == Move::surge) {
+    if (sample.surges()) {
       ask(detachPatch(workload, pod, lineage_), [this, &entry](const DryRunAnswer& answer) {
         if (answer.isRefusal())
           analysis_.giveUpSurge(entry,
@@ -147,7 +158,7 @@ class Rehearsal {
   void askForWithdrawal(MovingWorkload& entry, const PlannedMove& sample) {
     const Pod& pod = *sample.pod;
     const Withdrawal withdrawal =
-        analysis_.traffic.choose({*entry.workload, pod, sample.method->budgets, sample.move == Move::surge});
+        analysis_.traffic.choose({*entry.workload, pod, sample.method->budgets, sample.surges()});
     const auto noteIn = [](std::string& refusal) {
       return [&refusal](const DryRunAnswer& answer) { refusal = answer.isRefusal() ? answer.message : ""; };
     };
@@ -157,48 +168,32 @@ class Rehearsal {
       ask(withdrawLabelsPatch(pod, withdrawal.labels), noteIn(entry.labelsRefusal));
   }
 
-  void judgeRefusal(const Workload& workload, const Method& method, const DryRunAnswer& answer) {
-    if (answer.kind == Kind::webhookIsDown) {
-      analysis_.report(workload, Severity::warning, "replacement-refused",
-                       "no replacement can be created while a webhook is down: " + answer.message,
-                       fmt::format("Mend that webhook. The rollout waits {} for it, and then stops.",
-                                   formatDuration(analysis_.settings.readyTimeout)));
-    } else if (answer.isRefusal()) {
-      analysis_.report(workload, method.trustsReplacement ? Severity::warning : Severity::blocker,
-                       "replacement-refused", "its next pod would be refused: " + answer.message,
-                       method.trustsReplacement ? "Its override lets the rollout go on all the same."
-                                                : wayPastRefusedReplacement(workload));
-    }
-  }
-
-  void judgeReplacement(MovingWorkload& entry, const PlannedMove& sample, const DryRunAnswer& answer) {
+  void judgeReplacement(MovingWorkload& entry, const PlannedMove& sample, DryRunAnswer answer) {
     const Pod& pod = *sample.pod;
     entry.nextSpec = answer.admitted;
-    entry.replacementIsUnchecked = hasNoVerdict(answer);
-    judgeRefusal(*entry.workload, *sample.method, hasNoVerdict(answer) ? lastAnswerToOwnerOf(pod) : answer);
-    if (!answer.missingConfig.empty()) {
-      analysis_.report(*entry.workload, Severity::warning, "config-missing",
-                       "its next pod cannot start without " + join(answer.missingConfig, " and "),
-                       "Create what is missing first. A pod that runs does not notice the loss.");
+    if (const auto last = hasNoVerdict(answer) ? lastAnswerToOwnerOf(pod) : std::nullopt) {
+      answer.kind = last->kind;
+      answer.message = last->message;
     }
+    entry.replacement = answer;
     if (answer.kind != Kind::overQuota) return;
     // Only the server knows which pods a scoped quota covers.
     for (const auto& [key, quota] : inNamespace(analysis_.snapshot.quotas, pod.ns)) {
       if (answer.message.find(fmt::format("exceeded quota: {},", quota.name)) == std::string::npos) continue;
       analysis_.giveUpSurge(entry, fmt::format("quota {} has no room for it", key));
       if (lacksRoom(quota, pod, 0))
-        analysis_.report(*entry.workload, overQuotaFinding(*entry.workload, quota));
+        analysis_.report(*entry.workload, overQuotaFinding(*entry.workload, sample.method->consent, quota));
     }
   }
 
   // A controller that has tried to create a pod shows what it was told.
-  DryRunAnswer lastAnswerToOwnerOf(const Pod& pod) const {
+  std::optional<DryRunAnswer> lastAnswerToOwnerOf(const Pod& pod) const {
     const Controller* owner =
         pod.controller ? lookUp(analysis_.snapshot.controllers, pod.controller->uid) : nullptr;
     if (owner == nullptr || owner->problem.empty() || owner->problem.find("quota") != std::string::npos)
       return {};
     const bool webhookIsDown = owner->problem.find("failed calling") != std::string::npos;
-    return {webhookIsDown ? Kind::webhookIsDown : Kind::refused, owner->problem};
+    return DryRunAnswer{webhookIsDown ? Kind::webhookIsDown : Kind::refused, owner->problem};
   }
 
   void judgeEviction(MovingWorkload& entry, const PlannedMove& sample, const DryRunAnswer& answer) {
@@ -207,14 +202,21 @@ class Rehearsal {
     if (!sample.needsEviction() && !answer.isRefusal()) return;
     // An operator's webhook refuses until it has made way. A policy has nobody behind it.
     const bool lasts = answer.kind == Kind::refused && sample.needsEviction() && !sample.method->guarded;
-    analysis_.report(
-        *entry.workload, lasts ? Severity::blocker : Severity::warning, "eviction-refused",
-        fmt::format("the eviction of its pod {} is refused now: {}", sample.pod->name, answer.message),
-        lasts ? "Change the policy, or exempt the kubeconfig's user from it."
-              : fmt::format(
-                    "The rollout keeps asking, since an operator may then move the pod itself. It stops "
-                    "after {} without progress.",
-                    formatDuration(analysis_.settings.timeout)));
+    const std::string cause =
+        fmt::format("the eviction of its pod {} is refused now: {}", sample.pod->name, answer.message);
+    if (answer.kind == Kind::webhookIsDown) {
+      judgeProblem(analysis_, *entry.workload, {},
+                   ReplacementProblem{codes::webhookDown, cause, "Fix that webhook."});
+    } else if (lasts) {
+      analysis_.report(entry, codes::evictionRefused, cause,
+                       "Change the policy, or exempt the kubeconfig's user from it.");
+    } else {
+      analysis_.report(
+          entry, codes::evictionGuarded, cause,
+          fmt::format("The rollout keeps asking, since an operator may then move the pod itself. It stops "
+                      "after {} without progress.",
+                      formatDuration(analysis_.settings.timeout)));
+    }
   }
 
   Analysis& analysis_;
@@ -230,21 +232,16 @@ void rehearse(Analysis& analysis) {
   if (analysis.input.rehearse) Rehearsal(analysis).run();
 }
 
-void reportUnchecked(Analysis& analysis) {
-  constexpr const char* wayOn = "Dry runs need the role in examples/rbac/rehearse.yaml, and get 15s in all.";
-  int surging = 0;
+void checkReplacements(Analysis& analysis) {
   for (const MovingWorkload& entry : analysis.moving) {
-    if (!entry.replacementIsUnchecked) continue;
-    if (std::ranges::none_of(entry.moves, &PlannedMove::stopsFirst)) {
-      ++surging;
-      continue;
-    }
-    analysis.report(*entry.workload, Severity::warning, "unchecked",
-                    "a pod stops first, and no dry run has shown that its replacement is admitted", wayOn);
+    if (!entry.replacement) continue;
+    const bool stopsFirst = std::ranges::any_of(entry.moves, &PlannedMove::stopsFirst);
+    const Method& method = *entry.moves.front().method;
+    if (!stopsFirst && method.isForcedSurge()) continue;
+    // No surge would finish, and only stopping the pod first or leaving it gives it up.
+    const Consent consent = stopsFirst ? method.consent : Consent{};
+    judgeProblem(analysis, *entry.workload, consent, problemOf(*entry.replacement, stopsFirst));
   }
-  if (surging == 0) return;
-  analysis.findings.push_back({Severity::note, "unchecked", counted(surging, "surging workload"),
-                               "no dry run has shown that the replacements are admitted", wayOn});
 }
 
 }  // namespace snp::preflight

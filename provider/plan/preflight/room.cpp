@@ -132,7 +132,7 @@ class RoomCheck {
   }
 
   void reportTightRoom(const Replacements& replacements, const Fit& refusal) {
-    analysis_.report(*replacements.entry->workload, Severity::warning, "tight-room",
+    analysis_.report(*replacements.entry, codes::tightRoom,
                      "may find no room once the other pods have moved: it " + refusal.reason, moreRoom,
                      "size");
   }
@@ -260,14 +260,21 @@ class RoomCheck {
     const Obstacle obstacle = alone.refusal.obstacle;
     if (alone.entry->dependsOnZone && alone.refusal.isMismatch()) return;
     const std::string wayOn = wayPast(obstacle, *pod.spec, analysis_.input.expected);
-    const Severity severity = isCertain(alone) ? Severity::blocker : Severity::warning;
+    const bool certain = isCertain(alone);
+    // Consent gives up a pod that no node is meant for. The run still waits for one that only lacks room.
+    const bool isGivenUp =
+        alone.refusal.isMismatch() && std::ranges::all_of(alone.entry->moves, &PlannedMove::stopsFirst);
     if (alone.placed == 0 || alone.refusal.isMismatch()) {
-      analysis_.report(*alone.entry->workload, severity, "no-fit",
-                       "fits no node that will remain: it " + alone.refusal.reason, wayOn,
-                       inputBehind(obstacle));
+      const Workload& workload = *alone.entry->workload;
+      Finding finding =
+          findingOn(workload, isGivenUp ? alone.entry->moves.front().method->consent : Consent{},
+                    certain ? codes::noFit : codes::mayNotFit,
+                    "fits no node that will remain: it " + alone.refusal.reason, wayOn);
+      finding.input = inputBehind(obstacle);
+      analysis_.report(workload, std::move(finding));
       return;
     }
-    analysis_.report(*alone.entry->workload, severity, "no-room",
+    analysis_.report(*alone.entry, certain ? codes::noRoom : codes::mayNotFit,
                      fmt::format("only {} of its {} to move will fit: the next {}", alone.placed,
                                  counted(std::ssize(alone.pods), "pod"), alone.refusal.reason),
                      wayOn, "size");
@@ -319,7 +326,7 @@ class RoomCheck {
     if (shortfalls.empty()) return false;
     const std::string& pool = analysis_.input.expected.logicalName;
     analysis_.findings.push_back(
-        {Severity::blocker, "no-room", pool.empty() ? "the remaining nodes" : "pool " + pool,
+        {codes::noRoom, pool.empty() ? "the remaining nodes" : "pool " + pool,
          fmt::format("{} to move need {}", counted(std::ssize(pods), "pod"), join(shortfalls, ", and ")),
          moreRoom, "size"});
     return true;

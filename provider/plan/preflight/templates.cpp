@@ -10,6 +10,8 @@
 namespace snp::preflight {
 namespace {
 
+constexpr const char* declareLabel = "Declare it in the pool's labels.";
+
 class TemplateCheck {
  public:
   explicit TemplateCheck(Analysis& analysis)
@@ -32,27 +34,35 @@ class TemplateCheck {
     // Admission may add a toleration that the template lacks.
     const auto refusal = mismatchOf(spec);
     if (refusal && refusal->obstacle == Fit::Obstacle::nodeLabels) {
-      analysis_.report(workload, isInUse ? Severity::blocker : Severity::warning, "no-fit",
+      analysis_.report(entry, isInUse ? codes::noFit : codes::mayNotFit,
                        "its next pod fits no node that will remain: it " + refusal->reason,
                        isPinned ? "Take the node's name out of its template."
                                 : wayPast(refusal->obstacle, spec, analysis_.input.expected));
     }
-    checkDoubtfulLabels(workload.key(), spec);
+    if (const auto cause = doubtAbout(spec))
+      analysis_.report(entry, codes::undeclaredLabel, *cause, declareLabel, "labels");
   }
 
   // For one that has no pod to move: a DaemonSet, a CronJob, or a Deployment that is scaled to zero.
   void checkIdle(const Controller& controller) {
     const PodSpec& spec = *controller.podSpec;
-    const std::string subject = controller.ns + "/" + controller.name;
+
     const auto refusal = mismatchOf(spec);
     if (!refusal && doubtful_.empty()) return;
     if (refusal ? !runsOnLeavingNode(spec) : !selectsDoubtfulLabel(spec)) return;
-    if (!refusal) return checkDoubtfulLabels(subject, spec);
-    analysis_.findings.push_back({Severity::warning, "no-fit", subject,
-                                  fmt::format("once the old nodes have gone, this {} can start no pod: it {}",
-                                              controller.kind, refusal->reason),
-                                  wayPast(refusal->obstacle, spec, analysis_.input.expected),
-                                  inputBehind(refusal->obstacle)});
+    const auto doubt = refusal ? std::nullopt : doubtAbout(spec);
+    if (!refusal && !doubt) return;
+    // No pod moves that would prove the label to be there. A guard checks again once the new nodes exist.
+    const bool isCheckedLater = !refusal && analysis_.input.expected.logicalName.empty();
+    Finding finding =
+        findingOn(Workload::ledBy(controller), consentFor(analysis_.settings, controller),
+                  isCheckedLater ? codes::undeclaredLabel : codes::noFit,
+                  refusal ? fmt::format("once the old nodes have gone, this {} can start no pod: it {}",
+                                        controller.kind, refusal->reason)
+                          : doubt.value_or(""),
+                  refusal ? wayPast(refusal->obstacle, spec, analysis_.input.expected) : declareLabel);
+    finding.input = refusal ? inputBehind(refusal->obstacle) : "labels";
+    analysis_.findings.push_back(std::move(finding));
   }
 
  private:
@@ -76,8 +86,8 @@ class TemplateCheck {
     return std::ranges::any_of(doubtful_, [&](const std::string& key) { return spec.selectsOn(key); });
   }
 
-  void checkDoubtfulLabels(const std::string& subject, const PodSpec& spec) {
-    if (!selectsDoubtfulLabel(spec)) return;
+  std::optional<std::string> doubtAbout(const PodSpec& spec) {
+    if (!selectsDoubtfulLabel(spec)) return std::nullopt;
     const fit::Candidates& candidates = hosts_.candidatesFor(spec);
     const auto doesWithout = [&](const fit::Host* host) {
       Node plain = *host->node;
@@ -87,17 +97,13 @@ class TemplateCheck {
     };
     if (std::ranges::any_of(candidates.preferred, doesWithout) ||
         std::ranges::any_of(candidates.avoided, doesWithout))
-      return;
+      return std::nullopt;
     std::vector<std::string> keys;
     std::ranges::copy_if(doubtful_, std::back_inserter(keys),
                          [&](const std::string& key) { return spec.selectsOn(key); });
-    analysis_.findings.push_back(
-        {Severity::warning, "undeclared-label", subject,
-         fmt::format(
-             "it selects nodes by {}, which was added to the old nodes and may be missing from new ones",
-             join(keys, " and ")),
-         "Declare it in the pool's labels, unless a DaemonSet or a boot script adds it to each node.",
-         "labels"});
+    return fmt::format(
+        "it selects nodes by {}, which was added to the old nodes and may be missing from new ones",
+        join(keys, " and "));
   }
 
   Analysis& analysis_;

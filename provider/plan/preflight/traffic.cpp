@@ -35,7 +35,7 @@ void checkWebhook(Analysis& analysis, const Webhook& webhook) {
     const auto planned = std::ranges::find(entry.moves, backend, &PlannedMove::pod);
     if (planned == entry.moves.end() || !planned->stopsFirst()) continue;
     analysis.report(
-        *entry.workload, webhook.conditional ? Severity::warning : Severity::blocker, "webhook-deadlock",
+        entry, codes::webhookDeadlock,
         fmt::format("its only ready pod must stop first, but serves the webhook {}, without which its "
                     "replacement cannot be created",
                     webhook.name),
@@ -55,13 +55,17 @@ void checkBalancer(Analysis& analysis, const BalancerTarget& balancer, const Ser
           !analysis.input.leaving.contains(pod->node))
         continue;
       analysis.report(
-          workload, Severity::warning, "short-grace",
-          fmt::format("its pods stop within {}, but balancer {} can take {} to notice, and Service {}/{} has "
-                      "externalTrafficPolicy: Local",
-                      formatDuration(grace), balancer.name, formatDuration(balancer.detection), service.ns,
-                      service.name),
-          fmt::format("Give the pods a preStop sleep and a terminationGracePeriodSeconds above {}.",
-                      formatDuration(balancer.detection)));
+          workload,
+          findingOn(
+              workload, consentOf(analysis.settings, overrideFor(analysis.settings, workload, *pod)),
+              codes::shortGrace,
+              fmt::format(
+                  "its pods stop within {}, but balancer {} can take {} to notice, and Service {}/{} has "
+                  "externalTrafficPolicy: Local",
+                  formatDuration(grace), balancer.name, formatDuration(balancer.detection), service.ns,
+                  service.name),
+              fmt::format("Give the pods a preStop sleep and a terminationGracePeriodSeconds above {}.",
+                          formatDuration(balancer.detection))));
     }
   }
 }

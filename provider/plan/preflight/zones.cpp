@@ -43,7 +43,7 @@ void checkZones(Analysis& analysis) {
       entry.dependsOnZone |= !usable.empty() && usable.size() < zones.size();
       if (isCertain) continue;
       analysis.report(
-          *entry.workload, Severity::warning, "zone-unknown",
+          entry, codes::zoneUnknown,
           fmt::format("it needs a node in {}, and nothing says which of {} the new pool's {} will be in",
                       listSome(usable), counted(std::ssize(zones), "zone"), counted(expected.count, "node")),
           "Give the pool as many nodes as it has zones, or only subnets of the zones that it needs.", "size");

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/offers.h"
 #include "plan/removal/attached_volumes.h"
 #include "plan/removal/last_nodes.h"
 #include "plan/removal/local_data.h"
 
 namespace snp {
 namespace {
-
-using Obstacle = std::optional<Wait>;
 
 Wait lasting(std::string text, std::string wayOn) {
   return {std::move(text), std::move(wayOn), 0s, 0s};
@@ -26,7 +25,7 @@ class Conditions {
         machines_(machines),
         nodes_(nodesOf(snapshot_, machines)) {}
 
-  Obstacle isSameCluster() const {
+  std::optional<Wait> isSameCluster() const {
     const auto& pools = view_.inventory.ownPools;
     const bool anyNode =
         std::ranges::any_of(pools, [&](const auto& pool) { return !pool.allNodes(snapshot_).empty(); });
@@ -38,7 +37,7 @@ class Conditions {
   }
 
   // A label proves nothing to be ours, but it is reason enough to doubt that a machine has no node.
-  Obstacle eachMachineIsAccountedFor() const {
+  std::optional<Wait> eachMachineIsAccountedFor() const {
     if (nodes_.size() == machines_.size()) return std::nullopt;
     for (const Machine& machine : notJoined(snapshot_, machines_)) {
       if (view_.bootingMachines.contains(machine.id))
@@ -58,24 +57,24 @@ class Conditions {
     return std::nullopt;
   }
 
-  Obstacle nodesAreCordoned() const {
+  std::optional<Wait> nodesAreCordoned() const {
     for (const auto& name : nodes_) {
       if (!snapshot_.nodes.at(name).unschedulable) return Wait{fmt::format("node {} to be cordoned", name)};
     }
     return std::nullopt;
   }
 
-  Obstacle nodesHoldNoData() const {
+  std::optional<Wait> nodesHoldNoData() const {
     const DrainReport* drain = view_.drain;
     const DataCheck check{nodes_, drain != nullptr ? drain->claimsGivenUp : Names{},
                           drain != nullptr && drain->goingBack};
     const Findings losses = checkLocalData(snapshot_, view_.settings, check);
     if (losses.empty()) return std::nullopt;
     const Finding& first = losses.front();
-    return lasting(fmt::format("the data of {} to be safe: {}", first.subject, first.cause), first.wayOn);
+    return lasting(fmt::format("the data of {} to be safe: {}", first.subject, first.cause), adviceOf(first));
   }
 
-  Obstacle nodesAreEmpty() const {
+  std::optional<Wait> nodesAreEmpty() const {
     const MethodChooser chooser(snapshot_, view_.settings, {}, view_.now);
     for (const auto& [uid, workload] : groupWorkloads(snapshot_)) {
       for (const Pod* pod : workload.pods) {
@@ -83,20 +82,21 @@ class Conditions {
             view_.drain->podsThatStay.contains(pod->uid))
           continue;
         // No pod finishes stopping on a node that is down.
-        const bool mayRemain = pod->terminating() ? !snapshot_.nodes.at(pod->node).ready
-                                                  : chooser.choose(workload, *pod).move == Move::leave;
+        const bool cannotStop = pod->terminating() && !snapshot_.nodes.at(pod->node).ready;
+        const Method method = chooser.choose(workload, *pod);
+        const bool mayRemain = cannotStop || (method.move == Move::leave && !method.blocker);
         if (!mayRemain) return Wait{fmt::format("{} to leave node {}", pod->key(), pod->node)};
       }
     }
     return std::nullopt;
   }
 
-  Obstacle volumesAreDetached() const {
+  std::optional<Wait> volumesAreDetached() const {
     const auto volume = whyVolumesRemain(snapshot_, nodes_);
-    return volume ? Obstacle({*volume, "Check the volume's CSI driver."}) : std::nullopt;
+    return volume ? std::optional(Wait{*volume, "Check the volume's CSI driver."}) : std::nullopt;
   }
 
-  Obstacle workloadsAreReadyOnLiveNodes() const {
+  std::optional<Wait> workloadsAreReadyOnLiveNodes() const {
     for (const MovedWorkload& workload : view_.drain->workloads) {
       const auto ready = std::ranges::count_if(workload.pods, [&](const Pod* pod) {
         return pod->serving() && !nodes_.contains(pod->node) && view_.drain->aliveNodes.contains(pod->node);
@@ -108,12 +108,18 @@ class Conditions {
     return std::nullopt;
   }
 
-  Obstacle noNodeWillRemain() const {
+  std::optional<Wait> noNodeWillRemain() const {
     if (!workloadsRelyOn(snapshot_, nodes_)) return std::nullopt;
     const Names remaining = remainingWorkers(snapshot_, view_.inventory, *view_.others);
     if (!remaining.empty())
       return Wait{fmt::format("the pods to move, since node {} can take them", *remaining.begin())};
     return whyNodesMayCome(snapshot_, view_.inventory, *view_.others, view_.settings);
+  }
+
+  std::optional<Wait> workloadsMayStop() const {
+    const auto finding = lastWorkloadsFinding(snapshot_, nodes_, view_.onDelete);
+    if (!finding || !finding->blocks()) return std::nullopt;
+    return Wait{fmt::format("{} to have another node", finding->subject), finding->wayOn};
   }
 
  private:
@@ -124,7 +130,7 @@ class Conditions {
   Names nodes_;
 };
 
-using Condition = Obstacle (Conditions::*)() const;
+using Condition = std::optional<Wait> (Conditions::*)() const;
 
 std::vector<Condition> conditionsFor(Intent intent) {
   switch (intent) {
@@ -137,8 +143,9 @@ std::vector<Condition> conditionsFor(Intent intent) {
               &Conditions::volumesAreDetached,
               &Conditions::workloadsAreReadyOnLiveNodes};
     case Intent::lastNodes:
-      return {&Conditions::isSameCluster, &Conditions::eachMachineIsAccountedFor,
-              &Conditions::nodesAreCordoned, &Conditions::nodesHoldNoData, &Conditions::noNodeWillRemain};
+      return {&Conditions::isSameCluster,    &Conditions::eachMachineIsAccountedFor,
+              &Conditions::nodesAreCordoned, &Conditions::nodesHoldNoData,
+              &Conditions::noNodeWillRemain, &Conditions::workloadsMayStop};
     case Intent::force:
       break;
   }
@@ -170,7 +177,8 @@ tl::expected<Clearance, Wait> clear(const MachinesToRemove& machines, const Fres
   if (!own->isBeingDeleted()) {
     const Conditions conditions(view, *own, going);
     for (const Condition condition : conditionsFor(intent)) {
-      if (Obstacle obstacle = (conditions.*condition)()) return tl::unexpected(std::move(*obstacle));
+      if (std::optional<Wait> obstacle = (conditions.*condition)())
+        return tl::unexpected(std::move(*obstacle));
     }
   }
   return Clearance(view.inventory.inCloud(machines.poolId), wholePool, idsOf(going), intent);

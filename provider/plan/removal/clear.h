@@ -37,6 +37,7 @@ struct FreshView {
   bool userKubeconfig = false;            // it may lead to another cluster than the pool's
   const DrainReport* drain = nullptr;     // for `podsMoved`
   const OtherRollouts* others = nullptr;  // for `lastNodes`
+  OnDelete onDelete = OnDelete::drain;    // likewise
   Names bootingMachines;                  // they appeared a moment ago, and may join at any time
 };
 

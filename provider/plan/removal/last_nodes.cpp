@@ -2,12 +2,17 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "plan/moving/workload_facts.h"
 #include "plan/node_marks.h"
 #include "plan/pools/node_readiness.h"
 #include "plan/workload.h"
 
 namespace snp {
 namespace {
+
+// Long enough for a reboot.
+constexpr Duration cordonPatience = 2min;
 
 // A failed pool takes no write, so it cannot say that it is to be deleted.
 bool isGoing(const Pool& pool) {
@@ -43,6 +48,14 @@ std::optional<Wait> whyNodesMayCome(const Snapshot& snapshot, const Inventory& i
     return Wait{fmt::format("another pool's rollout ({}) to bring its new nodes", lineage), "", 0s,
                 settings.readyTimeout};
   }
+  const Names own = inventory.nodesOfAllBut("", snapshot);
+  for (const auto& [name, node] : snapshot.nodes) {
+    const bool isLeaving = own.contains(name) || others.nodes().contains(name) || NodeMarks::of(node).leaving;
+    if (isLeaving || !node.unschedulable || isControlPlane(node)) continue;
+    return Wait{fmt::format("node {} to be uncordoned, since no other can take the pods", name),
+                "Uncordon it, or delete that node first.", 0s,
+                std::min(cordonPatience, settings.readyTimeout)};
+  }
   for (const Pool& pool : inventory.allPools) {
     const bool unfinished =
         !pool.marks.lineage.empty() && pool.marks.stage != Stage::finished && pool.size > 0;
@@ -53,6 +66,39 @@ std::optional<Wait> whyNodesMayCome(const Snapshot& snapshot, const Inventory& i
                 "Finish or undo that rollout first, or delete that pool too.", 0s, patience};
   }
   return std::nullopt;
+}
+
+Names workloadsThatNeed(const Snapshot& snapshot, const Names& nodes) {
+  Names moved;
+  for (const auto& name : nodes) {
+    for (const auto& [uid, baseline] : NodeMarks::of(snapshot.nodes.at(name)).baselines) moved.insert(uid);
+  }
+  Names names;
+  for (const auto& [uid, workload] : groupWorkloads(snapshot)) {
+    const Controller* controller = workload.controller;
+    // The garbage collector has yet to reach the pods of a controller that has been deleted.
+    const bool isDeleted = controller != nullptr ? controller->deleting : workload.traits.builtIn;
+    if (workload.staysOnNode || isDeleted) continue;
+    const bool hasLeftThem = moved.contains(uid);
+    for (const Pod* pod : workload.pods) {
+      const bool needsThem = nodes.contains(pod->node) || (hasLeftThem && pod->node.empty());
+      if (needsThem && !pod->terminating() && !isAddOn(*pod)) names.insert(workload.key());
+    }
+  }
+  return names;
+}
+
+std::optional<Finding> lastWorkloadsFinding(const Snapshot& snapshot, const Names& nodes, OnDelete onDelete) {
+  const Names workloads = workloadsThatNeed(snapshot, nodes);
+  if (workloads.empty()) return std::nullopt;
+  return Finding{.code = codes::lastWorkloads,
+                 .subject = listSome({workloads.begin(), workloads.end()}),
+                 .cause = "no node would remain, so every pod would stop",
+                 .wayOn =
+                     "Add another pool first, or delete the workloads first. A renamed pool needs a `moved` "
+                     "block or an alias.",
+                 .input = "onDelete",
+                 .consent = {.lastWorkloads = onDelete != OnDelete::drain}};
 }
 
 bool runWorkloads(const Snapshot& snapshot, const Names& nodes) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <set>
 #include "base/text.h"
+#include "plan/data_folders.h"
 #include "plan/node_marks.h"
 #include "plan/overrides.h"
 
@@ -57,7 +59,8 @@ struct LocalVolume {
   std::string claim;  // "namespace/name"
   const Volume* volume = nullptr;
   bool retained = false;  // its claim has been deleted
-  std::string workload;   // the name of one that uses it, and has not given it up if there is such a one
+  std::string kind;
+  std::string workload;  // the name of one that uses it, and has not given it up if there is such a one
   Names mountedOn;
   bool givenUp = false;
 };
@@ -75,7 +78,7 @@ class LocalVolumes {
     findUsers();
     for (LocalVolume& local : volumes_) {
       findUser(local);
-      local.givenUp |= overrideOfClaim(local.claim).givesUpData();
+      local.givenUp |= overrideOfClaim(local.claim).allowDataLoss;
     }
   }
 
@@ -83,6 +86,7 @@ class LocalVolumes {
 
  private:
   struct User {
+    std::string kind;
     std::string workload;
     bool givesUpData = false;
     std::string node;
@@ -97,15 +101,15 @@ class LocalVolumes {
     for (const auto& [uid, workload] : groupWorkloads(snapshot_)) {
       for (const Pod* pod : workload.pods) {
         for (const auto& name : pod->claims) {
-          const bool givesUp = overrideFor(settings_, workload, *pod).givesUpData();
-          pods_[pod->ns + "/" + name].push_back({workload.name, givesUp, pod->node});
+          const bool givesUp = overrideFor(settings_, workload, *pod).allowDataLoss;
+          pods_[pod->ns + "/" + name].push_back({workload.kind, workload.name, givesUp, pod->node});
         }
       }
     }
     for (const auto& [uid, controller] : snapshot_.controllers) {
       if (controller.claims.empty() && controller.claimTemplates.empty()) continue;
       const OverrideTarget target{controller.ns, controller.kind, controller.name, controller.podLabels};
-      const User user{controller.name, overrideFor(settings_, target).givesUpData()};
+      const User user{controller.kind, controller.name, overrideFor(settings_, target).allowDataLoss};
       for (const auto& name : controller.claims) controllers_[controller.ns + "/" + name].push_back(user);
       for (const auto& name : controller.claimTemplates)
         statefulSets_[fmt::format("{}/{}-{}", controller.ns, name, controller.name)].push_back(user);
@@ -120,7 +124,9 @@ class LocalVolumes {
     if (users == nullptr) return;
     const auto keeping = std::ranges::find(*users, false, &User::givesUpData);
     local.givenUp = keeping == users->end();
-    local.workload = local.givenUp ? users->front().workload : keeping->workload;
+    const User& named = local.givenUp ? users->front() : *keeping;
+    local.kind = named.kind;
+    local.workload = named.workload;
     for (const User& user : *users) {
       if (!user.node.empty()) local.mountedOn.insert(user.node);
     }
@@ -180,32 +186,104 @@ std::string existsOnlyOn(const Names& nodes) {
                      listSome({nodes.begin(), nodes.end()}), nodes.size() == 1 ? "it" : "them");
 }
 
-// Empty if the data outlives the leaving nodes.
-std::string whyLost(const Snapshot& snapshot, const LocalVolume& local, const DataCheck& check,
-                    NodeFinder& finder) {
+struct Fate {
+  std::string text;  // empty if the data outlives the leaving nodes
+  Names nodes;       // that are known to hold it
+};
+
+Fate fateOf(const Snapshot& snapshot, const LocalVolume& local, const DataCheck& check, NodeFinder& finder) {
   if (const auto lists = nodeListsOf(snapshot, *local.volume); !lists.empty()) {
     const Names holders = finder.listedIn(lists);
     const auto leaves = [&](const std::string& name) { return check.leaving.contains(name); };
     // A CSI driver that lists several nodes keeps a copy on each. A folder that does is another on each.
     const bool lost =
         local.volume->local ? std::ranges::any_of(holders, leaves) : std::ranges::all_of(holders, leaves);
-    return !holders.empty() && lost ? existsOnlyOn(holders) : "";
+    return !holders.empty() && lost ? Fate{existsOnlyOn(holders), holders} : Fate{};
   }
   // The volume does not say where it is, so the data is wherever a pod has written it.
   Names writtenOn = local.mountedOn;
   const Claim* claim = local.retained ? nullptr : lookUp(snapshot.claims, local.claim);
   if (claim != nullptr && !claim->selectedNode.empty()) writtenOn.insert(claim->selectedNode);
   for (const auto& name : writtenOn) {
-    if (check.leaving.contains(name)) return existsOnlyOn({name});
+    if (check.leaving.contains(name)) return {existsOnlyOn({name}), writtenOn};
   }
-  if (!writtenOn.empty() || check.goingBack) return "";
+  if (!writtenOn.empty() || check.goingBack) return {};
   const bool mayBeThere = std::ranges::any_of(check.leaving, [&](const std::string& name) {
     const Node* node = lookUp(snapshot.nodes, name);
     return node != nullptr && allows(local.volume->nodeAffinity, *node);
   });
-  return mayBeThere
-             ? "is a folder on some node's disk, and nothing says that this is not one of the old nodes"
-             : "";
+  return {mayBeThere
+              ? "is a folder on some node's disk, and nothing says that this is not one of the old nodes"
+              : ""};
+}
+
+struct Loss {
+  Finding finding;
+  Names nodes;
+};
+
+void addVolumes(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check,
+                std::vector<Loss>& losses) {
+  NodeFinder finder(snapshot);
+  const LocalVolumes volumes(snapshot, settings);
+  for (const LocalVolume& local : volumes.all()) {
+    Fate fate = fateOf(snapshot, local, check, finder);
+    if (fate.text.empty()) continue;
+    const auto parts = split(local.claim, '/');
+    const std::string& claim = parts.back();
+    const bool isUnused = local.workload.empty();
+    const std::string volume = local.retained ? "the retained volume of its deleted claim " + claim
+                               : isUnused     ? "the volume of this claim"
+                                              : "its volume " + claim;
+    const Workload owner{.kind = isUnused ? "PersistentVolumeClaim" : local.kind,
+                         .ns = parts.front(),
+                         .name = isUnused ? claim : local.workload};
+    const Consent consent{.dataLoss = local.givenUp || check.givenUpEarlier.contains(local.claim)};
+    losses.push_back({localVolumeFinding(owner, consent, volume + " " + fate.text), std::move(fate.nodes)});
+  }
+}
+
+// A workload that is scaled to zero has left its hostPath on whichever node it last ran.
+void addIdleFolder(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check,
+                   const Controller& controller, std::vector<Loss>& losses) {
+  const bool isIdle = controller.replicas == 0 && !controller.traits.perNode && !controller.deleting;
+  if (!isIdle || !controller.podSpec || &leaderOf(snapshot, controller) != &controller) return;
+  const Workload workload = Workload::ledBy(controller);
+  const bool hasClaims = !controller.claims.empty() || !controller.claimTemplates.empty();
+  const Folder* folder = dataFolderOf(workload, *controller.podSpec, hasClaims);
+  if (folder == nullptr || folder->hostPath.empty()) return;
+  const bool mayBeThere = std::ranges::any_of(check.leaving, [&](const std::string& name) {
+    const Node* node = lookUp(snapshot.nodes, name);
+    return node != nullptr && controller.podSpec->selects(*node);
+  });
+  if (mayBeThere) {
+    losses.push_back({localFilesFinding(workload, consentFor(settings, controller), *folder,
+                                        "the node where it last ran, which may be an old one")});
+  }
+}
+
+void addFolders(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check,
+                std::vector<Loss>& losses) {
+  for (const auto& [key, pod] : snapshot.pods) {
+    if (pod.spec->folders.empty() || pod.finished() || pod.terminating() || !check.leaving.contains(pod.node))
+      continue;
+    const Workload workload = Workload::of(snapshot, pod);
+    const Folder* folder = dataFolderOf(workload, pod);
+    if (folder == nullptr) continue;
+    const Consent consent = consentOf(settings, overrideFor(settings, workload, pod));
+    losses.push_back({localFilesFinding(workload, consent, *folder, "node " + pod.node), {pod.node}});
+  }
+  if (check.goingBack) return;
+  for (const auto& [uid, controller] : snapshot.controllers)
+    addIdleFolder(snapshot, settings, check, controller, losses);
+}
+
+std::vector<Loss> lossesOf(const Snapshot& snapshot, const RolloutSettings& settings,
+                           const DataCheck& check) {
+  std::vector<Loss> losses;
+  addVolumes(snapshot, settings, check, losses);
+  addFolders(snapshot, settings, check, losses);
+  return losses;
 }
 
 }  // namespace
@@ -234,33 +312,42 @@ Names claimsGivenUp(const Snapshot& snapshot, const RolloutSettings& settings) {
   return claims;
 }
 
-Findings checkLocalData(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check) {
+Findings dataOn(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check) {
   Findings findings;
-  NodeFinder finder(snapshot);
-  const LocalVolumes volumes(snapshot, settings);
-  for (const LocalVolume& local : volumes.all()) {
-    if (local.givenUp || check.givenUpEarlier.contains(local.claim)) continue;
-    const std::string fate = whyLost(snapshot, local, check, finder);
-    if (fate.empty()) continue;
-    const auto parts = split(local.claim, '/');
-    const std::string& claim = parts.back();
-    const std::string volume = local.retained           ? "the retained volume of its deleted claim " + claim
-                               : local.workload.empty() ? "the volume of this claim"
-                                                        : "its volume " + claim;
-    findings.push_back(
-        dataLossFinding(parts.front(), local.workload.empty() ? claim : local.workload, volume + " " + fate));
+  std::set<std::tuple<std::string_view, std::string, bool>> seen;
+  for (Loss& loss : lossesOf(snapshot, settings, check)) {
+    Finding& finding = loss.finding;
+    if (seen.emplace(finding.code.name, finding.offer.value_or(Override{}).workload + finding.subject,
+                     finding.blocks())
+            .second)
+      findings.push_back(std::move(finding));
   }
   return findings;
 }
 
-Finding dataLossFinding(const std::string& ns, const std::string& workload, std::string cause) {
-  return {Severity::blocker,
-          "local-volume",
-          ns + "/" + workload,
-          std::move(cause),
-          fmt::format("Move the data to a network volume first. To give the data up, {}.",
-                      overrideHint(ns, workload, "allowDataLoss: true")),
-          "rollout.overrides"};
+Findings checkLocalData(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check) {
+  return withSeverity(dataOn(snapshot, settings, check), Severity::blocker);
+}
+
+Table<bool> nodesWithData(const Snapshot& snapshot, const RolloutSettings& settings, const Names& nodes) {
+  Table<bool> givenUp;
+  for (const Loss& loss : lossesOf(snapshot, settings, {nodes})) {
+    for (const auto& name : loss.nodes)
+      givenUp.try_emplace(name, true).first->second &= !loss.finding.blocks();
+  }
+  return givenUp;
+}
+
+Finding localVolumeFinding(const Workload& workload, const Consent& consent, std::string cause) {
+  return findingOn(workload, consent, codes::localVolume, std::move(cause),
+                   "Move the data to a network volume first.");
+}
+
+Finding localFilesFinding(const Workload& workload, const Consent& consent, const Folder& folder,
+                          const std::string& place) {
+  return findingOn(workload, consent, codes::localFiles,
+                   fmt::format("{} looks like data, and exists only on {}", describeFolder(folder), place),
+                   "Move the data to a network volume first.");
 }
 
 }  // namespace snp

@@ -6,6 +6,7 @@
 #include "model/finding.h"
 #include "model/settings.h"
 #include "model/snapshot.h"
+#include "plan/workload.h"
 
 namespace snp {
 
@@ -27,9 +28,17 @@ struct DataCheck {
   bool goingBack = false;
 };
 
-// A blocker for each volume whose data would go with the leaving nodes, whether a pod mounts it or not.
+// A blocker for each volume or folder whose data would go with the leaving nodes without the user's consent,
+// whether a pod mounts it or not.
 Findings checkLocalData(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check);
+// The same, with what the user has given up.
+Findings dataOn(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check);
+// For each of the nodes that is known to hold data: whether the user has given all of that up.
+Table<bool> nodesWithData(const Snapshot& snapshot, const RolloutSettings& settings, const Names& nodes);
 
-Finding dataLossFinding(const std::string& ns, const std::string& workload, std::string cause);
+Finding localVolumeFinding(const Workload& workload, const Consent& consent, std::string cause);
+// `place` is "node a".
+Finding localFilesFinding(const Workload& workload, const Consent& consent, const Folder& folder,
+                          const std::string& place);
 
 }  // namespace snp

@@ -12,25 +12,49 @@ namespace {
 constexpr int format = 1;
 constexpr const char* dataKey = "record.json";
 
-Json masked(const Labels& entries) {
+Json maskedLabels(const Labels& labels, const SecretInputs& secrets) {
   Json object = Json::object();
-  for (const auto& [key, value] : entries) object[redact(key)] = redact(value);
+  for (const auto& [key, value] : labels)
+    object[key] = secrets.masked((Json::json_pointer("/labels") / key).to_string(), value);
   return object;
 }
 
-Json encode(const PoolSpec& spec) {
+// The cloud's block may spell a field in another way, such as a list of one, so all of its member counts.
+Json maskedFields(const Fields& fields, const Record& record) {
+  Json object = Json::object();
+  for (const auto& [key, value] : fields) {
+    const std::string member = key.substr(0, key.find('/', 1));
+    object[key] = record.secrets.masked("/" + record.backend + member, value);
+  }
+  return object;
+}
+
+Json maskedLocation(const Record& record) {
+  Json object = Json::object();
+  for (const auto& [key, value] : record.location) {
+    const bool isSelector = record.backend.empty() && (key == "from" || key == "to");
+    object[key] = record.secrets.masked(
+        isSelector ? "/nodeSelector" : fmt::format("/{}/{}", record.backend, key), value);
+  }
+  return object;
+}
+
+Json encode(const PoolSpec& spec, const Record& record) {
+  const SecretInputs& secrets = record.secrets;
   Json taints = Json::array();
   for (const auto& taint : spec.machines.taints) {
-    taints.push_back({{"key", redact(taint.key)}, {"value", redact(taint.value)}, {"effect", taint.effect}});
+    taints.push_back({{"key", secrets.masked("/taints", taint.key)},
+                      {"value", secrets.masked("/taints", taint.value)},
+                      {"effect", taint.effect}});
   }
-  Json json{{"name", redact(spec.name)},
+  Json json{{"name", secrets.masked("/name", spec.name)},
             {"logicalName", spec.logicalName},
             {"size", spec.size},
-            {"labels", masked(spec.machines.labels)},
+            {"labels", maskedLabels(spec.machines.labels, secrets)},
             {"taints", taints},
-            {"fields", masked(spec.machines.fields)},
-            {"openFields", masked(spec.machines.openFields)},
-            {"liveFields", masked(spec.liveFields)},
+            {"fields", maskedFields(spec.machines.fields, record)},
+            {"openFields", maskedFields(spec.machines.openFields, record)},
+            {"liveFields", maskedFields(spec.liveFields, record)},
             {"triggersHash", spec.triggersHash}};
   if (spec.maxSize) json["maxSize"] = *spec.maxSize;
   if (spec.version) json["version"] = spec.version->text();
@@ -167,10 +191,16 @@ Record decode(const Json& json) {
 }  // namespace
 
 Labels encodeRecord(const Record& record) {
-  Json json{{"format", format},        {"lineage", record.lineage},   {"name", redact(record.name)},
-            {"owner", record.owner},   {"backend", record.backend},   {"location", masked(record.location)},
-            {"poolId", record.poolId}, {"conditions", Json::array()}, {"history", Json::array()}};
-  if (record.applied) json["applied"] = encode(*record.applied);
+  Json json{{"format", format},
+            {"lineage", record.lineage},
+            {"name", record.secrets.masked("/name", record.name)},
+            {"owner", record.owner},
+            {"backend", record.backend},
+            {"location", maskedLocation(record)},
+            {"poolId", record.poolId},
+            {"conditions", Json::array()},
+            {"history", Json::array()}};
+  if (record.applied) json["applied"] = encode(*record.applied, record);
   for (const auto& [type, condition] : record.conditions) {
     json["conditions"].push_back({{"type", type},
                                   {"status", condition.holds ? "True" : "False"},

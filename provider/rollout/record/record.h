@@ -6,6 +6,7 @@
 
 #include "kube/cluster.h"
 #include "model/pool.h"
+#include "model/secret_inputs.h"
 #include "rollout/record/request.h"
 #include "rollout/record/rollout_log.h"
 #include "rollout/record/timeline.h"
@@ -72,9 +73,10 @@ struct Record {
   SteeringNotes steering;
   RolloutLog log;
   std::optional<Request> request;  // that no run has taken yet; it is not encoded with the rest
+  SecretInputs secrets;            // nor are these, which say what to mask
 };
 
-// Secrets are masked in what is stored.
+// Secret inputs are masked by their field, and in sentences by their text.
 Labels encodeRecord(const Record& record);
 // Fails on the format of a later release.
 Result<Record> decodeRecord(const Document& document);

@@ -15,6 +15,12 @@ struct CheckReading {
   Verdict verdict = Verdict::none;
   std::string text;  // "read 0.3, above its max of 0.05"
   WallTime at;
+  // With no verdict: what the check measures has fallen silent, and not the way to it.
+  bool isSilence = false;
+  std::string output;  // a program's or a server's own words, which go to the terminal only
+
+  // With the output.
+  std::string fullText() const { return output.empty() ? text : text + ": " + output; }
 };
 
 const char* nameOf(CheckReading::Verdict verdict);

@@ -25,7 +25,7 @@ Json encode(const Override& entry) {
 
 }  // namespace
 
-std::string settingsText(const RolloutSettings& settings) {
+std::string settingsText(const RolloutSettings& settings, const SecretInputs& secrets) {
   Json json{{"timeout", exactText(settings.timeout)},
             {"readyTimeout", exactText(settings.readyTimeout)},
             {"settle", exactText(settings.settle)},
@@ -33,10 +33,10 @@ std::string settingsText(const RolloutSettings& settings) {
             {"soak", exactText(settings.soak)},
             {"deregisterDelay", exactText(settings.deregisterDelay)},
             {"requireZeroDowntime", settings.requireZeroDowntime}};
-  for (const Override& entry : settings.overrides) {
+  for (size_t index = 0; index < settings.overrides.size(); ++index) {
     // With a part masked, it could match other pods than it was meant for.
-    const Json encoded = encode(entry);
-    if (redact(jsonText(encoded)) == jsonText(encoded)) json["overrides"].push_back(encoded);
+    if (!secrets.touch(fmt::format("/rollout/overrides/{}", index)))
+      json["overrides"].push_back(encode(settings.overrides[index]));
   }
   return jsonText(json);
 }

@@ -2,7 +2,10 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <absl/strings/str_split.h>
+#include "model/secret_inputs.h"
 #include "net/retry.h"
+#include "net/url.h"
 
 namespace snp {
 namespace {
@@ -39,12 +42,28 @@ Result<HttpResponse> callUrl(const HttpRequest& request, const Cancellation& sto
 Result<HttpResponse> callEndpoint(Cluster& cluster, const Endpoint& endpoint, HttpRequest request,
                                   const Cancellation& stop) {
   for (const auto& [name, value] : endpoint.headers) request.headers[name] = value.reveal();
-  request.url = joined(endpoint.service ? endpoint.service->path : endpoint.url, request.url);
+  request.url = joined(endpoint.service ? endpoint.service->path : endpoint.url.reveal(), request.url);
   request.hasSecretPath = true;
-  if (!endpoint.service) return callUrl(request, stop);
   // With no path at all, the proxy answers with a redirect.
   if (request.url.empty()) request.url = "/";
-  return cluster.callService(*endpoint.service, request, stop);
+  auto reply =
+      endpoint.service ? cluster.callService(*endpoint.service, request, stop) : callUrl(request, stop);
+  if (!reply) reply.error().message = withoutAddress(reply.error().message, endpoint);
+  return reply;
+}
+
+std::string withoutAddress(const std::string& text, const Endpoint& endpoint) {
+  constexpr size_t shortestHidden = 4;
+  const Url url =
+      Url::parse(endpoint.service ? "http://service" + endpoint.service->path : endpoint.url.reveal())
+          .value_or(Url{});
+  std::vector<std::string> parts = absl::StrSplit(url.path + "/" + url.query, absl::ByAnyChar("/&="));
+  parts.push_back(url.password);
+  std::vector<std::pair<std::string, std::string>> masks;
+  for (const std::string& part : parts) {
+    if (part.size() >= shortestHidden) masks.emplace_back(part, secretMask);
+  }
+  return absl::StrReplaceAll(text, masks);
 }
 
 }  // namespace snp

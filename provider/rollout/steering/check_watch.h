@@ -21,7 +21,9 @@ class CheckWatch {
   ~CheckWatch();
 
   // Takes in the readings that have come, and adds them to the log.
-  void collect(RolloutLog& log);
+  void collect(RolloutLog& log, Reporter& reporter);
+  // From here on, the silence of a check that has passed is held against the new nodes.
+  void notePodsMove() { podsMove_ = true; }
   // Passes if each check's last reading is good.
   GateAnswer answer() const;
   // The check that has not been read since then, if there is one. It is read now, whatever its interval.
@@ -39,15 +41,19 @@ class CheckWatch {
     Instant lastAnsweredAt;
     std::optional<Instant> hurriedFor;
     int badInARow = 0;
+    bool hasPassed = false;  // in this rollout
+    std::string shownOutput;
   };
 
   void readIfDue(Watched& watched);
+  bool isSilenced(const Watched& watched, const CheckReading& reading) const;
   void note(Watched& watched, Instant askedAt, const CheckReading& reading);
 
   Clock& clock_;
   Cluster& cluster_;
   Duration patience_;
   std::string poolName_;
+  bool podsMove_ = false;
   std::mutex mutex_;
   std::vector<Watched> watched_;
   std::string failure_;  // stays, even if a good reading follows

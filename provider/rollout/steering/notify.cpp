@@ -39,7 +39,7 @@ void sendNotifications(const Context& context, Cluster& cluster, const std::vect
                               {{"Content-Type", "application/json"}},
                               bodyOf(notification, context.clock.wallNow()),
                               notificationTimeout};
-    const auto reply = callEndpoint(cluster, {.url = urls[index].reveal()}, request, never);
+    const auto reply = callEndpoint(cluster, {.url = urls[index]}, request, never);
     if (reply && reply->ok()) continue;
     context.reporter.warn(fmt::format(
         R"(rollout.notify[{}] did not get the event "{}": {}. The rollout is not affected.)", index,

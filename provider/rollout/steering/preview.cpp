@@ -19,9 +19,9 @@ Findings tryChecks(const Context& context, Cluster& cluster, const RolloutSettin
   for (size_t index = 0; index < readings.size(); ++index) {
     const auto& reading = readings[index];
     if (!reading || reading->verdict == CheckReading::Verdict::good) continue;
-    findings.push_back({Severity::warning, "check-fails",
-                        fmt::format(R"(check "{}")", settings.checks[index].name), "it " + reading->text,
-                        "The apply changes nothing until it passes. Mend the check or what it asks.",
+    findings.push_back({codes::checkFails, fmt::format(R"(check "{}")", settings.checks[index].name),
+                        "it " + reading->fullText(),
+                        "The apply changes nothing until it passes. Fix the check or what it asks.",
                         fmt::format("rollout.checks[{}]", index)});
   }
   return findings;
@@ -29,8 +29,7 @@ Findings tryChecks(const Context& context, Cluster& cluster, const RolloutSettin
 
 Findings checkWindow(const RolloutSettings& settings, WallTime now) {
   if (!settings.windowIsClosed(now)) return {};
-  return {{Severity::warning, "window-closed", "rollout.window",
-           "it opens " + settings.window->nextOpening(now),
+  return {{codes::windowClosed, "rollout.window", "it opens " + settings.window->nextOpening(now),
            "Until then an apply changes no node. Apply while it is open.", "rollout.window"}};
 }
 

@@ -28,6 +28,11 @@ void Steering::begin(const SteeredChange& change) {
   store();
   if (change.movesPods && !settings_.checks.empty())
     checks_ = std::make_unique<CheckWatch>(context_.clock, cluster_, settings_, journal_.record().name);
+  if (change.resumes) notePodsMove();
+}
+
+void Steering::notePodsMove() {
+  if (checks_) checks_->notePodsMove();
 }
 
 void Steering::noteStart() {
@@ -54,7 +59,7 @@ Result<> Steering::poll(bool afresh) {
   }
   if (const auto request = journal_.takeRequest()) SNP_TRY(obey(*request));
   if (!checks_) return {};
-  checks_->collect(journal_.log());
+  checks_->collect(journal_.log(), context_.reporter);
   const GateAnswer answer = checks_->answer();
   if (answer.verdict == Verdict::pass || answer.verdict == Verdict::wait) return {};
   end();

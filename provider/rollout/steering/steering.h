@@ -26,6 +26,7 @@ class Steering {
   void begin(const SteeredChange& change);
   // The first change comes next.
   void noteStart();
+  void notePodsMove();
   void end();
   // Ends it, and no hook runs from here on.
   void turnBack();

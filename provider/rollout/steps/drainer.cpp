@@ -39,6 +39,7 @@ Result<> Drainer::cordon() {
 }
 
 Result<> Drainer::movePods() {
+  run_.steering().notePodsMove();
   SNP_TRY(runUntil(&Step::done));
   return runHook(runAfterNode);
 }

@@ -7,17 +7,18 @@
 namespace snp {
 namespace {
 
-Result<Outcome> outcomeOf(const Result<>& written) {
+Result<ActionOutcome> outcomeOf(const Result<>& written) {
   if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound))
-    return Outcome{Outcome::Kind::overtaken};
-  return written.map([] { return Outcome{}; });
+    return ActionOutcome{ActionOutcome::Kind::overtaken};
+  return written.map([] { return ActionOutcome{}; });
 }
 
-Outcome outcomeOf(const EvictionAnswer& answer) {
+ActionOutcome outcomeOf(const EvictionAnswer& answer) {
   using enum EvictionAnswer::Kind;
   if (answer.kind == started || answer.kind == gone) return {};
-  if (answer.kind == changed) return {Outcome::Kind::overtaken};
-  return {answer.kind == budget ? Outcome::Kind::refusedByBudget : Outcome::Kind::refused, answer.message};
+  if (answer.kind == changed) return {ActionOutcome::Kind::overtaken};
+  return {answer.kind == budget ? ActionOutcome::Kind::refusedByBudget : ActionOutcome::Kind::refused,
+          answer.message};
 }
 
 // Sends one action to the cluster. Several run at once, so none may read the snapshot.
@@ -25,10 +26,12 @@ class Sender {
  public:
   explicit Sender(Cluster& cluster) : cluster_(cluster) {}
 
-  Result<Outcome> operator()(const NodePatch& patch) const { return outcomeOf(cluster_.patchNode(patch)); }
-  Result<Outcome> operator()(const Detach& detach) const {
+  Result<ActionOutcome> operator()(const NodePatch& patch) const {
+    return outcomeOf(cluster_.patchNode(patch));
+  }
+  Result<ActionOutcome> operator()(const Detach& detach) const {
     if (auto refusal = detach.rehearses ? refusalOf(detach.patch) : std::nullopt) return *refusal;
-    if (auto refusal = refusalOf(detach.replacement)) return *refusal;
+    if (auto refusal = refusalOf(detach.replacement, false)) return *refusal;
     const auto written = cluster_.patchPod(detach.patch);
     // A dry run tells a policy's refusal from credentials that have expired.
     const bool mayBeRefused =
@@ -37,36 +40,36 @@ class Sender {
     return outcomeOf(written);
   }
 
-  Result<Outcome> operator()(const Reattach& reattach) const {
+  Result<ActionOutcome> operator()(const Reattach& reattach) const {
     return outcomeOf(cluster_.patchPod(reattach.patch));
   }
 
-  Result<Outcome> operator()(const Withdraw& withdraw) const {
+  Result<ActionOutcome> operator()(const Withdraw& withdraw) const {
     const Evict& evict = withdraw.eviction;
-    if (auto refusal = refusalOf(evict.replacement)) return *refusal;
+    if (auto refusal = refusalOf(evict.replacement, true)) return *refusal;
     if (!evict.pastBudget) {
       const auto answer = cluster_.dryRunEviction(evict.pod);
       if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
-      if (answer->kind == EvictionAnswer::Kind::gone) return Outcome{Outcome::Kind::overtaken};
+      if (answer->kind == EvictionAnswer::Kind::gone) return ActionOutcome{ActionOutcome::Kind::overtaken};
       const bool guardRefuses = withdraw.guarded || answer->kind == EvictionAnswer::Kind::later;
       if (answer->kind != EvictionAnswer::Kind::started)
         return guardRefuses ? askGuard(evict) : outcomeOf(*answer);
     }
     const auto written = write(withdraw.patch);
     if (failedWith(written, ErrorKind::denied) || failedWith(written, ErrorKind::invalid))
-      return Outcome{Outcome::Kind::patchRefused, written.error().message};
+      return ActionOutcome{ActionOutcome::Kind::patchRefused, written.error().message};
     return outcomeOf(written);
   }
 
-  Result<Outcome> operator()(const Restore& restore) const { return outcomeOf(write(restore.patch)); }
+  Result<ActionOutcome> operator()(const Restore& restore) const { return outcomeOf(write(restore.patch)); }
 
-  Result<Outcome> operator()(const Evict& evict) const {
-    if (auto refusal = refusalOf(evict.replacement)) return *refusal;
+  Result<ActionOutcome> operator()(const Evict& evict) const {
+    if (auto refusal = refusalOf(evict.replacement, true)) return *refusal;
     return evict.onlyIfRefused ? askIfRefused(evict) : send(evict);
   }
-  Result<Outcome> operator()(const Fence& fence) const {
+  Result<ActionOutcome> operator()(const Fence& fence) const {
     const auto created = cluster_.createFence(fence);
-    if (created) return Outcome{};
+    if (created) return ActionOutcome{};
     return fail(
         ErrorKind::blocked,
         "the pods {} in {} tolerate a cordon, and the placeholder pod that keeps them off the old nodes was "
@@ -74,52 +77,54 @@ class Sender {
         fence.pods.text(), fence.podNamespace, created.error().message);
   }
 
-  Result<Outcome> operator()(const RemoveFence& fence) const {
+  Result<ActionOutcome> operator()(const RemoveFence& fence) const {
     SNP_TRY(cluster_.deletePod(fence.pod));
-    return Outcome{};
+    return ActionOutcome{};
   }
 
-  Result<Outcome> operator()(const AskReplicas& question) const {
+  Result<ActionOutcome> operator()(const AskReplicas& question) const {
     SNP_LET(replicas, cluster_.replicasOf(question.ns, question.owner));
-    return Outcome{.replicas = replicas};
+    return ActionOutcome{.replicas = replicas};
   }
 
  private:
-  Result<Outcome> send(const Evict& evict) const {
+  Result<ActionOutcome> send(const Evict& evict) const {
     const auto answer = evict.pastBudget ? cluster_.deletePod(evict.pod).map([] { return EvictionAnswer{}; })
                                          : cluster_.evict(evict.pod, evict.atVersion);
     if (!answer) return failWhile("cannot evict " + evict.pod.key(), answer.error());
     return outcomeOf(*answer);
   }
 
-  std::optional<Outcome> refusalOf(const PodPatch& patch) const {
+  std::optional<ActionOutcome> refusalOf(const PodPatch& patch) const {
     const DryRunAnswer answer = cluster_.dryRun(patch);
-    return answer.isRefusal() ? std::optional(Outcome{Outcome::Kind::patchRefused, answer.message})
-                              : std::nullopt;
+    return answer.isRefusal()
+               ? std::optional(ActionOutcome{ActionOutcome::Kind::patchRefused, answer.message})
+               : std::nullopt;
   }
 
-  std::optional<Outcome> refusalOf(const std::optional<Replacement>& replacement) const {
-    const DryRunAnswer answer = replacement ? cluster_.dryRun(*replacement) : DryRunAnswer{};
-    if (answer.kind == DryRunAnswer::Kind::webhookIsDown)
-      return Outcome{Outcome::Kind::webhookIsDown, answer.message};
-    if (answer.isRefusal()) return Outcome{Outcome::Kind::replacementRefused, answer.message};
-    return std::nullopt;
+  std::optional<ActionOutcome> refusalOf(const std::optional<Replacement>& replacement,
+                                         bool stopsFirst) const {
+    const auto problem = replacement ? problemOf(cluster_.dryRun(*replacement), stopsFirst) : std::nullopt;
+    if (!problem) return std::nullopt;
+    return ActionOutcome{.kind = ActionOutcome::Kind::replacementRefused, .problem = problem};
   }
 
   // A webhook that is down refuses too, and says nothing about the pod.
-  Result<Outcome> askIfRefused(const Evict& evict) const {
+  Result<ActionOutcome> askIfRefused(const Evict& evict) const {
     const DryRunAnswer answer = cluster_.dryRun(Eviction{evict.pod});
     const bool byBudget = answer.kind == DryRunAnswer::Kind::overBudget;
-    if (!byBudget && !answer.isRefusal()) return Outcome{Outcome::Kind::unguarded};
+    if (!byBudget && !answer.isRefusal()) return ActionOutcome{ActionOutcome::Kind::unguarded};
     SNP_LET(outcome, send(evict));
-    if (byBudget && outcome.kind == Outcome::Kind::refused) outcome.kind = Outcome::Kind::refusedByBudget;
+    if (byBudget && outcome.kind == ActionOutcome::Kind::refused)
+      outcome.kind = ActionOutcome::Kind::refusedByBudget;
     return outcome;
   }
 
   // An operator that makes way when an eviction is tried, as Strimzi's does, ignores a dry run.
-  Result<Outcome> askGuard(const Evict& evict) const {
+  Result<ActionOutcome> askGuard(const Evict& evict) const {
     SNP_LET(outcome, send(evict));
-    return outcome.kind == Outcome::Kind::done ? Outcome{Outcome::Kind::evictedInstead} : outcome;
+    return outcome.kind == ActionOutcome::Kind::done ? ActionOutcome{ActionOutcome::Kind::evictedInstead}
+                                                     : outcome;
   }
 
   Result<> write(const ServicePatch& patch) const {
@@ -158,9 +163,8 @@ std::string warningOfRefusedPatch(const Action& action, const std::string& refus
         "{} cannot be detached for a surge, so its workload's pods are evicted one at a time: {}.",
         detach->patch.pod.key(), refusal);
   }
-  return fmt::format(
-      "{} could not be taken out of its Services, so requests can fail as its workload moves: {}.",
-      std::get<Withdraw>(action).eviction.pod.key(), refusal);
+  return fmt::format("{} could not be taken out of its Services: {}.",
+                     std::get<Withdraw>(action).eviction.pod.key(), refusal);
 }
 
 struct Describer {
@@ -186,7 +190,7 @@ struct Describer {
 struct Attempt {
   const Action* action;
   std::optional<Event> event;
-  std::optional<Result<Outcome>> result;  // none: it never started
+  std::optional<Result<ActionOutcome>> result;  // none: it never started
   Instant endedAt;
 };
 
@@ -209,18 +213,18 @@ Result<> execute(Run& run, Mover& mover, Shortfalls& shortfalls, const std::vect
   Result<> overall;
   for (const Attempt& attempt : attempts) {
     if (!attempt.result) continue;
-    const Result<Outcome>& outcome = *attempt.result;
+    const Result<ActionOutcome>& outcome = *attempt.result;
     if (!outcome) {
       if (std::holds_alternative<Withdraw>(*attempt.action)) run.noteUnansweredWithdrawal();
       if (overall) overall = fail(outcome.error());
       continue;
     }
     mover.apply(*attempt.action, *outcome, attempt.endedAt);
-    if (outcome->kind == Outcome::Kind::done || outcome->kind == Outcome::Kind::evictedInstead)
+    if (outcome->kind == ActionOutcome::Kind::done || outcome->kind == ActionOutcome::Kind::evictedInstead)
       shortfalls.noteAction(*attempt.action, mover.workloads(), run.clock().wallNow());
-    if (outcome->kind == Outcome::Kind::patchRefused)
+    if (outcome->kind == ActionOutcome::Kind::patchRefused)
       run.context().reporter.warn(warningOfRefusedPatch(*attempt.action, outcome->message));
-    if (attempt.event && outcome->kind == Outcome::Kind::done) run.cluster().announce(*attempt.event);
+    if (attempt.event && outcome->kind == ActionOutcome::Kind::done) run.cluster().announce(*attempt.event);
   }
   return overall;
 }

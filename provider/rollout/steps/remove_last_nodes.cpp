@@ -7,7 +7,7 @@
 
 namespace snp {
 
-Result<> LastNodesRemoval::attempt(OtherRollouts& others) {
+Result<> LastNodesRemoval::attempt(OtherRollouts& others, OnDelete onDelete) {
   if (!std::exchange(announcedStop_, true)) run_.phase("Stopping the pods, since no node will remain");
   const Names nodes = pools_.inventory().nodesOfAllBut("", run_.snapshot());
   SNP_TRY(stopPodsOn(run_, nodes));
@@ -28,7 +28,8 @@ Result<> LastNodesRemoval::attempt(OtherRollouts& others) {
                        .settings = run_.settings(),
                        .now = run_.clock().wallNow(),
                        .userKubeconfig = pools_.clients().userKubeconfig,
-                       .others = &others};
+                       .others = &others,
+                       .onDelete = onDelete};
   const auto clearance = clear({pool.id}, view, Intent::lastNodes);
   if (!clearance) return pauseFor(clearance.error());
 

@@ -15,7 +15,7 @@ class LastNodesRemoval {
       : pools_(pools), run_(pools.run()), remover_(run_.context(), pools.cloud()) {}
 
   // Stops the pods, and tries once to delete the first pool. If that has to wait, it pauses and returns.
-  Result<> attempt(OtherRollouts& others);
+  Result<> attempt(OtherRollouts& others, OnDelete onDelete);
 
  private:
   Result<> pauseFor(Wait obstacle);

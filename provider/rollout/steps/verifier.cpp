@@ -87,17 +87,6 @@ void Verifier::sayWhyTheSoakStartsOver(const std::string& reason) const {
 Result<> Verifier::beginSoak(const Drain& drain, const Step& step) {
   const RolloutSettings& settings = run_.settings();
   const bool hasWorkloads = step.anyPodMoved;
-  if (hasWorkloads && !mayListHeartbeats_) {
-    SNP_LET(lacking, run_.cluster().lacking({{"list", "coordination.k8s.io", "leases", nodeLeaseNamespace}}));
-    mayListHeartbeats_ = lacking.empty();
-    if (!lacking.empty() && settings.soak > 0s) {
-      run_.context().reporter.warn(
-          fmt::format("The kubeconfig's user may not list leases in {}, so only {} more of waiting shows "
-                      "that the nodes are "
-                      "alive. docs/permissions.md has the rule.",
-                      nodeLeaseNamespace, formatDuration(nodeMonitorTime)));
-    }
-  }
   const Instant now = run_.clock().now();
   // Nodes that were empty at first are owed a soak too, once a pod has had to be moved off them.
   const bool firstForWorkloads = hasWorkloads && !std::exchange(soakWasForWorkloads_, true);
@@ -119,7 +108,7 @@ Result<> Verifier::listHeartbeats() {
   const Instant now = run_.clock().now();
   const bool due =
       !heartbeatsListedAt_ || now - *heartbeatsListedAt_ >= heartbeatListInterval(run_.snapshot());
-  if (!due || !mayListHeartbeats_.value_or(false)) return {};
+  if (!due) return {};
   SNP_LET(leases, run_.cluster().nodeLeases());
   liveness_.observe(leases, now, run_.clock().wallNow());
   heartbeatsListedAt_ = now;

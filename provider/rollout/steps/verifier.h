@@ -53,7 +53,6 @@ class Verifier {
   bool soakWasForWorkloads_ = false;
   bool mayExtendPlan_ = true;
   Instant plannedEnd_;
-  std::optional<bool> mayListHeartbeats_;
   std::optional<Instant> heartbeatsListedAt_;
 };
 

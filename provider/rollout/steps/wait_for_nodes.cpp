@@ -64,7 +64,9 @@ Result<std::optional<Wait>> obstacleTo(PoolRun& pools, const AwaitedNodes& await
   }
   if (!awaited.forPods) return std::nullopt;
   auto unfit = whyNotLabelled(snapshot, nodes, own.pool);
-  if (!unfit) unfit = whyNotFitForPods(snapshot, nodes, spec.machines.taints);
+  const Handover handover{pools.run().settings(), pools.inventory().nodesOfAllBut("", snapshot),
+                          spec.machines.taints};
+  if (!unfit) unfit = whyNotFitForPods(snapshot, nodes, handover);
   if (!unfit) return std::nullopt;
   wait.text = *unfit;
   return wait;
@@ -89,7 +91,7 @@ Result<> waitForReopenedNodes(PoolRun& pools, const Names& nodes) {
       ready.insert(name);
       taints.insert(taints.end(), node->taints.begin(), node->taints.end());
     }
-    const auto unfit = whyNotFitForPods(pools.snapshot(), ready, taints);
+    const auto unfit = whyNotFitForPods(pools.snapshot(), ready, {pools.run().settings(), {}, taints});
     return unfit ? std::optional(Wait{*unfit}) : std::nullopt;
   });
 }

@@ -77,14 +77,17 @@ TEST_CASE("a bad flag is named, and is not a blocker") {
   }
 }
 
-TEST_CASE("a spec with a masked value is recognised") {
+TEST_CASE("a record masks a label for being a secret input, and not for sharing its text with one") {
   PoolSpec spec{"workers"};
-  CHECK_FALSE(isMasked(spec));
-  const Secret secret("the-secret-team");
-  spec.machines.labels["team"] = secret.reveal();
-  const auto stored = decodeRecord({"name", "", encodeRecord({.applied = spec})});
-  REQUIRE((stored && stored->applied));
-  CHECK(isMasked(stored->applied.value_or(PoolSpec{})));
+  const Secret header("production");
+  spec.machines.labels["stage"] = header.reveal();
+  const auto isMaskedWith = [&](const SecretInputs& secrets) {
+    const auto stored = decodeRecord({"name", "", encodeRecord({.applied = spec, .secrets = secrets})});
+    return isMasked(stored.value().applied.value_or(PoolSpec{}));
+  };
+  CHECK_FALSE(isMaskedWith({{"/rollout/checks/0/http/headers"}}));
+  CHECK(isMaskedWith({{"/labels/stage"}}));
+  CHECK(isMaskedWith({{"/labels"}}));
 }
 
 TEST_CASE("a node is still selected by a label that a move has hidden") {

@@ -22,12 +22,16 @@ struct StoredGuard {
   }};
 };
 
-TEST_CASE_FIXTURE(StoredGuard,
-                  "a guard's first state format shows no change, and is deleted with no cluster") {
+TEST_CASE_FIXTURE(StoredGuard, "a guard's first state format shows no change") {
   const auto diff = guard.diff(call, stored, program);
   REQUIRE(diff);
   CHECK(diff->changes.empty());
   CHECK_FALSE(diff->unfinished);
+}
+
+TEST_CASE_FIXTURE(StoredGuard, "a guard that cannot see its nodes is deleted only by force") {
+  CHECK(guard.remove(call, stored).error().message.starts_with("Cannot tell whether"));
+  stored.state["onDelete"] = "force";
   CHECK(guard.remove(call, stored));
 }
 

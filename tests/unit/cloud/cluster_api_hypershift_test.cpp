@@ -209,7 +209,7 @@ TEST_CASE_FIXTURE(Management, "a release image below the version is refused befo
   spec.version = Version::parse("1.33.9");
   CHECK(connect<hypershift::NodePools>().check(spec, {1, 1}).value().empty());
   spec.version = Version::parse("1.34");
-  CHECK(connect<hypershift::NodePools>().check(spec, {1, 1}).value().at(0).code == "release-too-old");
+  CHECK(connect<hypershift::NodePools>().check(spec, {1, 1}).value().at(0).code.name == "release-too-old");
 }
 
 TEST_CASE_FIXTURE(Management, "an autoscaled NodePool is as large as its own staying machines") {

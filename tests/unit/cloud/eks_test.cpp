@@ -34,6 +34,10 @@ HttpResponse xml(const std::string& action, const std::string& result) {
   return {200, {}, fmt::format("<{0}Response><{0}Result>{1}</{0}Result></{0}Response>", action, result)};
 }
 
+bool asksScalingGroup(const HttpRequest& request) {
+  return has(request.body, "DescribeAutoScalingGroups");
+}
+
 // Answers in memory, with every endpoint on loopback, instance metadata off and none of the user's settings.
 struct Region : HttpTransport {
   Region() {
@@ -76,7 +80,16 @@ struct Region : HttpTransport {
                  "<Credentials><AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>role-secret</"
                  "SecretAccessKey></Credentials>");
     }
-    if (auto answer = special ? special(request) : std::nullopt) return *answer;
+    if (auto answer = special && !asksScalingGroup(request) ? special(request) : std::nullopt) return *answer;
+    if (asksScalingGroup(request)) {
+      if (scalingGroupIsGone) return xml("DescribeAutoScalingGroups", "<AutoScalingGroups/>");
+      const int size = scaledTo.value_or(group["scalingConfig"]["desiredSize"].get<int>());
+      return xml("DescribeAutoScalingGroups",
+                 fmt::format("<AutoScalingGroups><member><AutoScalingGroupName>g</AutoScalingGroupName>"
+                             "<DesiredCapacity>{}</DesiredCapacity></member></AutoScalingGroups>",
+                             size));
+    }
+
     if (request.method != "GET") writes.push_back(request.method + " " + request.body);
     if (request.url.ends_with("/node-groups")) return HttpResponse{200, {}, R"({"nodegroups":["web"]})"};
     return HttpResponse{
@@ -110,6 +123,8 @@ struct Region : HttpTransport {
   std::filesystem::path folder = std::filesystem::temp_directory_path() / ("snp-" + randomId());
   Labels saved;
   int renewals = 0;
+  bool scalingGroupIsGone = false;
+  std::optional<int> scaledTo;  // by Cluster Autoscaler, behind EKS's back
   std::vector<HttpRequest> sent;
   std::vector<std::string> writes;
   std::function<std::optional<HttpOutcome>(const HttpRequest&)> special;
@@ -219,7 +234,7 @@ TEST_CASE_FIXTURE(Region, "only EKS's own word, in the recorded account, means t
 }
 
 TEST_CASE_FIXTURE(Region, "an active node group with no Auto Scaling group is not taken for empty") {
-  special = [](const auto&) { return xml("DescribeAutoScalingGroups", "<AutoScalingGroups/>"); };
+  scalingGroupIsGone = true;
   CHECK(failedWith(connect().machines(pool()), ErrorKind::unavailable));
 }
 
@@ -256,6 +271,15 @@ TEST_CASE_FIXTURE(Region, "no write to a node group can make EKS remove a machin
   CHECK(eks.updatePool(pool(), wanted));
   REQUIRE(writes.size() == 1);
   CHECK(has(writes[0], R"("scalingConfig":{"maxSize":4,"minSize":1})"));
+}
+
+TEST_CASE_FIXTURE(Region, "a node group has the size of its Auto Scaling group, whatever EKS says") {
+  scaledTo = 10;
+  Eks eks = connect();
+  CHECK(eks.pools().value().at(0).size == 10);
+  CHECK(eks.growPool(pool(), 5));
+  CHECK(eks.deletePool(clearedAsEmpty(pool())).value().reason == "the pool has grown");
+  CHECK(writes.empty());
 }
 
 TEST_CASE_FIXTURE(Region, "a node group that has taken the name of ours is not deleted") {

@@ -315,16 +315,41 @@ TEST_CASE_FIXTURE(Zone, "the check names what the cloud would refuse") {
   CHECK(connect().check(spec, {1, 2}).value().empty());
   gets["/quota"] = reply(R"({"quotas":[{"resource":"instance","usage":19,"limit":20}]})");
   CHECK(connect().check(spec, {0, 1}).value().empty());
-  CHECK(first({1, 2}).code == "limit-quota");
-  CHECK(first({16, 0}).code == "limit-pools");
+  CHECK(first({1, 2}).code.name == "limit-quota");
+  CHECK(first({16, 0}).code.name == "limit-pools");
   gets["/quota"] = reply(R"({"message":"Forbidden"})", 403);
   spec.machines.fields["/antiAffinityGroupIds"] = R"(["g"])";
   gets["/anti-affinity-group/g"] = reply(R"({"instances":[{},{},{},{},{}]})");
-  CHECK(first({1, 4}).code == "limit-anti-affinity");
+  CHECK(first({1, 4}).code.name == "limit-anti-affinity");
   spec.machines.fields["/instanceType"] = R"("cpu.huge")";
-  CHECK(first({}).code == "instance-type-unauthorized");
-  spec.machines.fields["/instanceType"] = R"("standard.medum")";
+  CHECK(first({}).code.name == "instance-type-unauthorized");
+  spec.machines.fields["/instanceType"] = R"("standard.mediun")";
+  CHECK(first({}).code.name == "instance-type-unknown");
   CHECK(has(first({}).wayOn, ": standard.medium"));
+}
+
+TEST_CASE_FIXTURE(Zone, "the check names a pool that SKS cannot make, or cannot change in place") {
+  gets["/instance-type"] = reply(R"({"instance-types":[{"id":"t1","family":"standard","size":"medium"},
+    {"id":"t4","family":"standard","size":"tiny"},{"id":"t5","family":"gpu","size":"small","zones":["at-vie-1"]}]})");
+  const auto first = [&](ExtraCapacity extra) {
+    return connect().check(spec, extra).value().at(0).code.name;
+  };
+  SUBCASE("a type of another zone") {
+    spec.machines.fields["/instanceType"] = R"("gpu.small")";
+    CHECK(first({}) == "instance-type-zone");
+  }
+  SUBCASE("a tiny type") {
+    spec.machines.fields["/instanceType"] = R"("standard.tiny")";
+    CHECK(first({}) == "instance-type-too-small");
+  }
+  SUBCASE("no node") {
+    spec.size = 0;
+    CHECK(first({1, 0}) == "limit-empty-pool");
+  }
+  SUBCASE("other disks") {
+    spec.machines.fields["/storageLvm"] = "true";
+    CHECK(first({0, 1}) == "needs-new-pool");
+  }
 }
 
 TEST_CASE("validation names each field that the cloud would refuse") {

@@ -18,7 +18,8 @@ struct Fleet {
   Findings findings() { return judge(change, report, clock.wallNow()); }
   std::string blockers() {
     std::vector<std::string> codes;
-    for (const auto& finding : withSeverity(findings(), Severity::blocker)) codes.push_back(finding.code);
+    for (const auto& finding : withSeverity(findings(), Severity::blocker))
+      codes.emplace_back(finding.code.name);
     return join(codes, " ");
   }
 

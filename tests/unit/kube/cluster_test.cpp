@@ -89,17 +89,11 @@ TEST_CASE_FIXTURE(Loaded, "no failure is read as an empty list") {
   }
 }
 
-TEST_CASE_FIXTURE(Loaded, "forbidden kinds are named together, and optional ones warn once") {
-  for (int round = 0; round < 2; ++round) {
-    server->on("GET /api/v1/resourcequotas", status(403, "Forbidden"));
-    server->on("GET /apis/coordination.k8s.io/v1/namespaces/kube-system/leases", status(403, "Forbidden"));
-    REQUIRE(load());
-  }
-  REQUIRE(reporter.warnings.size() == 1);
-  CHECK(has(reporter.warnings[0], "list resourcequotas, so"));
+TEST_CASE_FIXTURE(Loaded, "forbidden kinds are named together") {
   server->on(listPods, status(403, "Forbidden"));
-  server->on("GET /api/v1/services", status(403, "Forbidden"));
-  CHECK(has(load().error().message, "may not list pods, services."));
+  server->on("GET /api/v1/resourcequotas", status(403, "Forbidden"));
+  const std::string message = load().error().message;
+  CHECK(has(message, "may not list pods, resourcequotas."));
 }
 
 TEST_CASE_FIXTURE(Loaded, "a watch resumes from its last event or bookmark") {

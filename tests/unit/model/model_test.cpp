@@ -84,7 +84,7 @@ TEST_CASE("a detachment survives being stored on its pod") {
 }
 
 TEST_CASE("findings of one code are capped and share their way on") {
-  const Findings findings(7, {Severity::warning, "gap", "shop/db", "it stops", "Add one."});
+  const Findings findings(7, {codes::gap, "shop/db", "it stops", "Add one."});
   CHECK(describe(findings, PlanFormat::brief)
             .ends_with(
                 fmt::format("  shop/db: it stops.\n  ... and 2 more. {}\n    Add one. [gap]", howToSeeAll)));

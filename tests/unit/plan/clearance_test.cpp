@@ -32,7 +32,8 @@ struct Emptied {
   std::string verdict(Intent intent = Intent::podsMoved) {
     others.observe(snapshot, {}, {});
     const auto clearance = clear(
-        {"old"}, {snapshot, inventory, balancers, settings, {}, true, &report, &others, booting}, intent);
+        {"old"}, {snapshot, inventory, balancers, settings, {}, true, &report, &others, onDelete, booting},
+        intent);
     return clearance ? "cleared: " + clearance->text() : clearance.error().text;
   }
 
@@ -43,6 +44,7 @@ struct Emptied {
   RolloutSettings settings;
   DrainReport report{.aliveNodes = {"new"}};
   OtherRollouts others{"run"};
+  OnDelete onDelete = OnDelete::drain;
   Names booting;
 };
 
@@ -100,6 +102,8 @@ TEST_CASE_FIXTURE(Emptied, "what belongs to a node, or has been given up, does n
   build::pod(snapshot, "done", "old").phase = PodPhase::succeeded;
   build::pod(snapshot, "left", "old").annotations[keys::move] = "leave";
   inventory.ownPools.front().machines.push_back({"never-joined"});
+  CHECK(verdict() == "shop/left to leave node old");
+  settings.overrides = {{.workload = "left", .allowGap = true}};
   CHECK(verdict() == "cleared: pool old");
 }
 
@@ -123,6 +127,9 @@ TEST_CASE_FIXTURE(Emptied, "nodes are the last only if every other pool is being
   CHECK(verdict(Intent::lastNodes) == "another pool's rollout (other) to bring its new nodes");
 
   inventory.allPools.back().marks.deleting = true;
+  CHECK(verdict(Intent::lastNodes) == "shop/stuck to have another node");
+
+  onDelete = OnDelete::stop;
   CHECK(verdict(Intent::lastNodes) == "cleared: pool old");
 }
 

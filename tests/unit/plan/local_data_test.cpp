@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Disks, "data that is only on a leaving node blocks") {
     snapshot.claims.clear();
   }
   REQUIRE(losses().size() == 1);
-  CHECK(losses().front().code == "local-volume");
+  CHECK(losses().front().code.name == "local-volume");
 }
 
 TEST_CASE_FIXTURE(Disks, "data that outlives the leaving nodes does not") {
@@ -93,11 +93,11 @@ TEST_CASE_FIXTURE(Disks, "a folder on an unknown node does not hold a rollback u
   CHECK(losses(true).empty());
 }
 
-TEST_CASE_FIXTURE(Disks, "only allowDataLoss and move: leave give data up") {
+TEST_CASE_FIXTURE(Disks, "only allowDataLoss gives data up") {
   pinTo(keys::hostname, {"old"});
   const std::vector<std::pair<Override, bool>> cases{
       {{.workload = "db", .allowDataLoss = true}, true},
-      {{.workload = "StatefulSet/db", .move = Move::leave}, true},
+      {{.workload = "StatefulSet/db", .move = Move::leave, .allowGap = true}, false},
       {{.workload = "data-db-0", .allowDataLoss = true}, true},
       {{.selector = build::app("db"), .allowDataLoss = true}, true},
       {{.ns = "shop", .allowDataLoss = true}, true},

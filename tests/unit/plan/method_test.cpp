@@ -17,7 +17,7 @@ struct OnePod {
   Method method() {
     return MethodChooser(s, settings, self, now).choose(groupWorkloads(s).begin()->second, pod());
   }
-  std::string blocker() { return method().blocker.value_or(Finding{}).code; }
+  std::string blocker() { return std::string(method().blocker.value_or(Finding{}).code.name); }
   void choose(Move move) { settings.overrides = {{.ns = "shop", .workload = "web", .move = move}}; }
 };
 
@@ -129,6 +129,10 @@ TEST_CASE_FIXTURE(OneDeployment, "a volume on one node blocks until the user giv
   build::volume(s, pod(), {{keys::hostname, "old"}});
   CHECK(blocker() == "local-volume");
   choose(Move::leave);
+  CHECK(blocker() == "local-volume");
+  settings.overrides.front().allowDataLoss = true;
+  CHECK(blocker() == "gap");
+  settings.overrides.front().allowGap = true;
   CHECK(blocker().empty());
 }
 
@@ -136,6 +140,8 @@ TEST_CASE_FIXTURE(OnePod, "a pod with no controller blocks until the user gives 
   build::pod(s, "web", "old");
   CHECK(blocker() == "no-controller");
   choose(Move::evict);
+  CHECK(blocker() == "no-controller");
+  settings.overrides.front().allowGap = true;
   CHECK(blocker().empty());
 }
 
@@ -160,7 +166,7 @@ TEST_CASE_FIXTURE(OneDeployment, "a later override fills in what an earlier one 
                         {.workload = "web", .evictAfter = 9min, .allowGap = true}};
   CHECK(method().move == Move::wait);
   CHECK(method().evictAfter == Duration(5min));
-  CHECK(method().allowGap);
+  CHECK(method().consent.downtime);
 }
 
 TEST_CASE_FIXTURE(OneDeployment, "an eviction webhook that requires a label guards nothing") {

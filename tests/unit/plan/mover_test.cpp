@@ -43,6 +43,7 @@ TEST_CASE_FIXTURE(Moving, "an unready pod is evicted only at the version that wa
   build::statefulSet(snapshot, "db", {"old"});
   Pod& pod = snapshot.pods.at("shop/db-0");
   pod.resourceVersion = "7";
+  settings.requireZeroDowntime = false;
   CHECK(std::get<Evict>(next().actions.at(0)).atVersion == "");
   pod.ready = false;
   CHECK(next().actions.empty());
@@ -65,11 +66,12 @@ TEST_CASE_FIXTURE(Moving,
   build::deployment(snapshot, "web", {"old", "old"});
   const Action detach = next().actions.at(0);
   SUBCASE("of the labels") {
-    apply(detach, {Outcome::Kind::patchRefused, "no"});
+    apply(detach, {ActionOutcome::Kind::patchRefused, "no"});
     CHECK(std::get<Evict>(next().actions.at(0)).replacement.has_value());
   }
   SUBCASE("of the replacement") {
-    apply(detach, {Outcome::Kind::replacementRefused, "violates PodSecurity"});
+    apply(detach, {.kind = ActionOutcome::Kind::replacementRefused,
+                   .problem = problemOf({DryRunAnswer::Kind::refused, "violates PodSecurity"}, false)});
     CHECK(next().actions.empty());
     CHECK(next(31s).failure.value_or(Error{}).message.find("violates PodSecurity") != std::string::npos);
   }
@@ -103,7 +105,7 @@ TEST_CASE_FIXTURE(Moving, "a budget that holds an unready pod is named, however 
   pod.ready = false;
   next();
   next(1min);
-  apply(Evict{PodName::of(pod)}, {Outcome::Kind::refusedByBudget, "none allowed"});
+  apply(Evict{PodName::of(pod)}, {ActionOutcome::Kind::refusedByBudget, "none allowed"});
   next();
   CHECK_FALSE(next(settings.readyTimeout - 1s).failure);
   CHECK(next(1s).failure.value_or(Error{}).message.find("AlwaysAllow") != std::string::npos);
@@ -115,7 +117,7 @@ TEST_CASE_FIXTURE(Moving, "a budget that holds an unready pod gets its time agai
   Pod& held = snapshot.pods.at("shop/db-1");
   peer.ready = held.ready = false;
   next();
-  apply(Evict{PodName::of(held)}, {Outcome::Kind::refusedByBudget, "none allowed"});
+  apply(Evict{PodName::of(held)}, {ActionOutcome::Kind::refusedByBudget, "none allowed"});
   next();
   REQUIRE_FALSE(next(settings.readyTimeout - 1s).failure);
   peer.ready = true;
@@ -169,9 +171,9 @@ TEST_CASE_FIXTURE(Moving,
                   "a refused eviction is asked for again after a pause, and an overtaken one at once") {
   build::statefulSet(snapshot, "db", {"old", "new"});
   const Action eviction = next().actions.at(0);
-  apply(eviction, {Outcome::Kind::overtaken});
+  apply(eviction, {ActionOutcome::Kind::overtaken});
   CHECK(count<Evict>(next()) == 1);
-  apply(eviction, {Outcome::Kind::refused, "the webhook says no"});
+  apply(eviction, {ActionOutcome::Kind::refused, "the webhook says no"});
   const Step paused = next(4s);
   CHECK(count<Evict>(paused) == 0);
   CHECK(paused.waits.at(0).text == "the eviction of shop/db-0 to be allowed (the webhook says no)");
@@ -182,6 +184,7 @@ TEST_CASE_FIXTURE(Moving,
                   "a step touches no more pods than can be written at once, and the rest wait on no clock") {
   for (int index = 0; index < 10; ++index) build::node(snapshot, "new-" + std::to_string(index));
   build::deployment(snapshot, "canary", {"old", "new"});
+  settings.requireZeroDowntime = false;
   for (int index = 0; index < 2 * mostWritesAtOnce; ++index) {
     const std::string name = "app-" + std::to_string(index);
     index % 4 == 0 ? build::deployment(snapshot, name, {"old"}) : build::statefulSet(snapshot, name, {"old"});

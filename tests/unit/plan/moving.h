@@ -37,7 +37,7 @@ struct Moving {
     return next(later);
   }
 
-  void apply(const Action& action, const Outcome& outcome = {}) {
+  void apply(const Action& action, const ActionOutcome& outcome = {}) {
     mover.apply(action, outcome, Instant(1h + elapsed));
   }
 

@@ -1,6 +1,7 @@
 // What the run would wait on for ever, and the advice that the preview gives.
 #include <doctest/doctest.h>
 
+#include "model/offers.h"
 #include "two_nodes.h"
 
 namespace snp {
@@ -10,34 +11,27 @@ using build::gibibyte;
 using build::requesting;
 using Kind = DryRunAnswer::Kind;
 
-// The server allows all but one kind of write.
-template <class Write>
-Rehearse answering(const DryRunAnswer& answer) {
-  return [answer](const std::vector<DryRun>& writes) {
-    std::vector<DryRunAnswer> answers;
-    answers.reserve(writes.size());
-    for (const DryRun& write : writes)
-      answers.push_back(std::holds_alternative<Write>(write) ? answer : DryRunAnswer{Kind::allowed});
-    return answers;
-  };
-}
-
 TEST_CASE_FIXTURE(TwoNodes, "a refused replacement blocks, unless the user vouches for it") {
   build::statefulSet(s, "db", {"o1", "o2"});
   input.rehearse = answering<Replacement>({Kind::refused, "no root"});
   CHECK(found() == "blocker replacement-refused");
   settings.overrides = {{.workload = "db", .move = Move::evict, .allowGap = true}};
-  CHECK(found() == "warning replacement-refused");
+  CHECK(found() == "note replacement-refused");
 }
 
-TEST_CASE_FIXTURE(TwoNodes,
-                  "with no leave to rehearse, the preview says so and goes by what the controller was told") {
+TEST_CASE_FIXTURE(
+    TwoNodes,
+    "with no leave to rehearse, a pod that stops first needs consent, and one that surges does not") {
   Controller& db = build::statefulSet(s, "db", {"o1", "o2"});
   build::deployment(s, "web", {"o1"});
   input.rehearse = answering<Replacement>({Kind::notPermitted});
-  CHECK(found() == "warning unchecked, note unchecked");
+  CHECK(found() == "blocker unchecked");
+  CHECK(run().findings.at(0).subject == "shop/db");
+  settings.overrides = offersOf(run().findings);
+  CHECK(found() == "note unchecked");
+  settings.overrides.clear();
   db.problem = "violates PodSecurity";
-  CHECK(blocks(run().findings));
+  CHECK(says("[replacement-refused]"));
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "room is judged for the pod that admission would make") {
@@ -83,7 +77,7 @@ TEST_CASE_FIXTURE(TwoNodes, "workloads that must share a node with each other ca
 
 TEST_CASE_FIXTURE(TwoNodes, "a lone pod with an affinity to its own kind cannot surge, and has a gap") {
   build::deployment(s, "web", {"o1"}, {.affinity = {build::term("web")}});
-  CHECK(found() == "warning gap, note no-surge");
+  CHECK(found() == "blocker gap, note no-surge");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a pod that is stuck terminating blocks, unless its node is down") {
@@ -96,7 +90,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a pod that is stuck terminating blocks, unless its 
   CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "each other wait that will not pass by itself is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "each other wait that will not pass by itself blocks") {
   std::string code;
   SUBCASE("a start that outlasts readyTimeout") {
     build::deployment(s, "web", {"o1"});
@@ -114,12 +108,7 @@ TEST_CASE_FIXTURE(TwoNodes, "each other wait that will not pass by itself is a w
     s.attachments["old"] = {"o1", "forgotten"};
     code = "volume-attached";
   }
-  SUBCASE("a Job's pod that cannot start") {
-    build::job(s, "backup", {"o1"});
-    pod("backup-0").ready = false;
-    pod("backup-0").problem = "ImagePullBackOff: not found";
-    code = "waited-for";
-  }
+
   SUBCASE("a DaemonSet whose new template is broken") {
     build::daemonSet(s, "cni", {"o1", "o2"}).updating = true;
     pod("cni-0").ready = false;
@@ -130,6 +119,11 @@ TEST_CASE_FIXTURE(TwoNodes, "each other wait that will not pass by itself is a w
     build::rollout(s, "web", {"o1"}).generation = 2;
     code = "not-reconciled";
   }
+  CHECK(found() == "blocker " + code);
+}
+
+TEST_CASE_FIXTURE(TwoNodes, "a wait that may pass by itself is a warning") {
+  std::string code;
   SUBCASE("a start-up taint that nothing removes") {
     input.expected.machines.taints = {{"node.cilium.io/agent-not-ready", "", "NoExecute"}};
     code = "start-up-taint";
@@ -151,16 +145,11 @@ TEST_CASE_FIXTURE(TwoNodes, "DaemonSets that outgrow a new node block") {
   CHECK(found() == "blocker no-room");
 }
 
-TEST_CASE_FIXTURE(TwoNodes,
-                  "under requireZeroDowntime, only a stock add-on that serves nobody may have a gap") {
-  settings.requireZeroDowntime = true;
+TEST_CASE_FIXTURE(TwoNodes, "only a stock add-on that serves nobody may have a gap unasked") {
   build::deployment(s, "controllers", {"o1"}, {.priorityClass = "system-cluster-critical"}).recreate = true;
   CHECK(blocks(run().findings));
-  for (auto& [uid, controller] : s.controllers) controller.ns = "kube-system";
-  Pod moved = s.pods.extract("shop/controllers-0").mapped();
-  moved.ns = "kube-system";
-  s.pods[moved.key()] = moved;
-  CHECK(found() == "warning gap, note no-surge");
+  moveTo("kube-system", "controllers");
+  CHECK(found() == "note no-surge, note add-on-restart");
   CHECK_FALSE(says("second replica"));
   s.services["kube-system/controllers"] = {"kube-system", "controllers", {{"app", "controllers"}}};
   CHECK(blocks(run().findings));
@@ -169,7 +158,7 @@ TEST_CASE_FIXTURE(TwoNodes,
 TEST_CASE_FIXTURE(TwoNodes, "a way past a budget is offered only where it can cost no data and no quorum") {
   build::deployment(s, "web", {"o1", "o2"});
   build::budget(s, "web").maxUnavailable = Amount{0};
-  CHECK(says("move: surge"));
+  CHECK(offersOf(run().findings).at(0).move == Move::surge);
   SUBCASE("a volume") {
     for (auto& [key, member] : s.pods) build::volume(s, member);
   }
@@ -177,14 +166,14 @@ TEST_CASE_FIXTURE(TwoNodes, "a way past a budget is offered only where it can co
     s.controllers.at("uid-web").owner = OwnerReference{"x/v1", "Ceph", "ceph", "uid-ceph"};
   }
   CHECK(blocks(run().findings));
-  CHECK_FALSE(says("move: "));
+  CHECK(offersOf(run().findings).empty());
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "an override names its kind as kubectl does") {
   build::statefulSet(s, "db", {"o1"});
   for (const char* name : {"db", "sts/db", "StatefulSet/db", "statefulsets/db", "statefulset.apps/db"}) {
     settings.overrides = {{.workload = name, .allowGap = true}};
-    CHECK_MESSAGE(found() == "", std::string(name));
+    CHECK_MESSAGE(found() == "note gap", std::string(name));
   }
 }
 

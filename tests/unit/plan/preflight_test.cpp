@@ -36,7 +36,9 @@ TEST_CASE_FIXTURE(TwoNodes, "a stock cluster has no blocker") {
   build::deployment(
       s, "cni-operator", {"o1", "o2"},
       {.tolerations = all, .antiAffinity = {build::term("cni-operator")}, .hostPorts = {{"TCP", "", 9963}}});
-  build::deployment(s, "kube-controllers", {"o1"}).recreate = true;
+  build::deployment(s, "kube-controllers", {"o1"}, {.priorityClass = "system-cluster-critical"}).recreate =
+      true;
+  moveTo("kube-system", "kube-controllers");
   build::deployment(s, "coredns", {"o1", "o2"}, requesting(100, 70 * build::mebibyte));
   build::budget(s, "coredns").maxUnavailable = Amount{1};
   build::deployment(s, "metrics", {"o2"});
@@ -44,7 +46,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a stock cluster has no blocker") {
   build::deployment(s, "hook", {"o2"});
   build::service(s, "hook");
   s.webhooks["hook"] = {{.name = "hook", .service = "shop/hook", .onPodCreation = true}};
-  CHECK(found() == "warning gap, note in-flight, note no-surge");
+  CHECK(found() == "note in-flight, note no-surge, note add-on-restart");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "all findings come at once, one for each workload and code") {
@@ -92,8 +94,8 @@ TEST_CASE_FIXTURE(TwoNodes, "a selector on the old pool's own label blocks, and 
   CHECK(found() == "blocker no-fit");
   CHECK(says("pool-id=p1"));
   CHECK(says("safenodepool/pool=workers"));
-  settings.overrides = {{.workload = "web", .move = Move::leave}};
-  CHECK(found() == "warning gap");
+  settings.overrides = {{.workload = "web", .move = Move::leave, .allowGap = true}};
+  CHECK(found() == "note gap");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a new taint blocks under any scheduler") {
@@ -145,7 +147,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a pod that never started does not block for room") 
   CHECK(found() == "blocker no-room");
   pod("web-0").phase = PodPhase::pending;
   pod("web-0").ready = false;
-  CHECK(found() == "warning no-room");
+  CHECK(found() == "warning may-not-fit");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a packing that fails only by its order is a warning") {
@@ -171,7 +173,7 @@ TEST_CASE_FIXTURE(TwoNodes, "affinity to a workload that also moves is met in an
   build::deployment(s, "cache", {"o1"});
   CHECK(found() == "");
   settings.overrides = {{.workload = "cache", .move = Move::leave}};
-  CHECK(found() == "blocker no-fit, warning gap");
+  CHECK(found() == "blocker no-fit, blocker gap");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a pod that serves its own node needs no room") {
@@ -222,17 +224,19 @@ TEST_CASE_FIXTURE(TwoNodes, "a Deployment with no free zone or no quota is evict
   CHECK(run().evicted == 2);
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "a gap warns, and blocks under requireZeroDowntime unless it is allowed") {
+TEST_CASE_FIXTURE(TwoNodes, "a gap blocks, unless it is allowed for the workload or for all") {
   build::statefulSet(s, "db", {"o1"});
   SUBCASE("a lone replica") {}
   SUBCASE("a lone guarded instance") {
     build::budget(s, "db").operatorOwned = true;
   }
-  CHECK(found() == "warning gap");
-  settings.requireZeroDowntime = true;
+  CHECK(found() == "blocker gap");
+  settings.overrides = {{.workload = "db", .allowDataLoss = true}};
   CHECK(found() == "blocker gap");
   settings.overrides = {{.workload = "db", .allowGap = true}};
-  CHECK(found() == "");
+  CHECK(found() == "note gap");
+  settings = {.requireZeroDowntime = false};
+  CHECK(found() == "note gap");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a budget that needs every pod blocks an eviction, unless an operator owns it") {
@@ -273,13 +277,17 @@ TEST_CASE_FIXTURE(TwoNodes, "a surge gets past a budget that needs every pod, bu
   CHECK(found() == "blocker budget-never-allows");
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "a budget that is only spent now is a warning") {
+TEST_CASE_FIXTURE(TwoNodes,
+                  "a spent budget is a warning, and blocks if the pod that would open it is stuck") {
   build::statefulSet(s, "db", {"o1", "o2", ""});
   Budget& budget = build::budget(s, "db");
   budget.minAvailable = Amount{2};
   budget.disruptionsAllowed = 0;
   budget.currentHealthy = budget.desiredHealthy = 2;
-  CHECK(found() == "warning budget-spent");
+  CHECK(found() == "warning waits-for-pod");
+  pod("db-2").node = "o1";
+  crash("db-2");
+  CHECK(found() == "blocker budget-spent");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a workload that is down is noted, with the budget that will hold its pods") {
@@ -289,19 +297,21 @@ TEST_CASE_FIXTURE(TwoNodes, "a workload that is down is noted, with the budget t
   budget.maxUnavailable = Amount{1};
   budget.desiredHealthy = 1;
   budget.disruptionsAllowed = 0;
-  CHECK(found() == "warning budget-holds-unready, note already-down");
+  CHECK(found() == "warning waits-for-pod, note already-down");
+  crash("web-0");
+  crash("web-1");
+  CHECK(found() == "blocker budget-holds-unready, note already-down");
   CHECK(says("unhealthyPodEvictionPolicy: AlwaysAllow"));
   budget.alwaysEvictsUnready = true;
   CHECK(found() == "note already-down");
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "waiting is a note for a pod that ends, and a warning for one that does not") {
+TEST_CASE_FIXTURE(TwoNodes, "waiting is a note for a pod that ends, and blocks for one that does not") {
   build::job(s, "backup", {"o1"}, requesting(64000));
   CHECK(found() == "note waited-for");
-  CHECK(says("1h"));
   build::deployment(s, "web", {"o1"});
   pod("web-0").annotations[keys::doNotDisrupt] = "true";
-  CHECK(found() == "warning waited-for, note waited-for");
+  CHECK(found() == "blocker never-ends, note waited-for");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a grace period above the timeout is a warning") {
@@ -314,8 +324,8 @@ TEST_CASE_FIXTURE(TwoNodes, "evicting the last backend of a webhook that admits 
   build::service(s, "hook");
   s.webhooks["hook"] = {{.name = "hook", .service = "shop/hook", .onPodCreation = true}};
   Webhook& webhook = s.webhooks["hook"].front();
-  CHECK(found() ==
-        "blocker webhook-deadlock, warning last-endpoint, warning gap, note in-flight, note no-surge");
+  settings.requireZeroDowntime = false;
+  CHECK(found().starts_with("blocker webhook-deadlock, note"));
   SUBCASE("it fails open") {
     webhook.failsClosed = false;
   }
@@ -328,12 +338,14 @@ TEST_CASE_FIXTURE(TwoNodes, "evicting the last backend of a webhook that admits 
   CHECK_FALSE(blocks(run().findings));
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "an ordered StatefulSet whose earlier pod stays unready is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "an ordered StatefulSet whose earlier pod stays unready blocks") {
   build::node(s, "kept");
   build::statefulSet(s, "db", {"kept", "o1", "o2"}).ordered = true;
   CHECK(found() == "");
   pod("db-0").ready = false;
-  CHECK(found() == "warning ordered-unready");
+  CHECK(found() == "warning waits-for-pod");
+  crash("db-0");
+  CHECK(found() == "blocker ordered-unready");
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a stuck update that has spent its surge and has one ready pod blocks") {
@@ -341,7 +353,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a stuck update that has spent its surge and has one
   web.replicas = 1;
   web.updating = web.stalled = true;
   pod("web-1").ready = false;
-  CHECK(found() == "blocker stuck-update");
+  CHECK(found() == "blocker gap, note no-surge");
   web.maxSurge = {2};
   CHECK(found() == "");
 }
@@ -349,21 +361,21 @@ TEST_CASE_FIXTURE(TwoNodes, "a stuck update that has spent its surge and has one
 TEST_CASE_FIXTURE(TwoNodes, "a canary is a warning, and blocks if it will not end by itself") {
   Controller& web = build::deployment(s, "web", {"o1", "o2"});
   web.updating = web.inCanary = true;
-  CHECK(found() == "warning canary-in-progress");
+  CHECK(found() == "warning canary-running");
   web.stalled = true;
   CHECK(found() == "blocker canary-in-progress");
   settings.overrides = {{.ns = "shop", .workload = "web", .move = Move::evict}};
   CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(TwoNodes, "an ingress that stops faster than its balancer notices is a warning") {
+TEST_CASE_FIXTURE(TwoNodes, "an ingress that stops faster than its balancer notices blocks") {
   build::daemonSet(s, "ingress", {"o1", "o2"}, {.gracePeriod = 10s});
   Service& service = build::service(s, "ingress");
   service.nodePorts = {30080};
   input.balancers = {{.name = "lb/http", .nodePorts = {30080}, .detection = 20s}};
-  CHECK(found() == "warning stops-with-machine");
+  CHECK(found() == "blocker stops-with-machine");
   service.localTraffic = true;
-  CHECK(found() == "warning short-grace");
+  CHECK(found() == "blocker short-grace");
 }
 
 }  // namespace

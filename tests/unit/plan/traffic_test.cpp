@@ -55,13 +55,13 @@ struct Served : Moving {
     return join(texts, ", ");
   }
 
-  // The codes of the findings that name the Service.
-  std::string previewed(const std::string& service = "web") const {
+  // The codes of the blockers.
+  std::string previewed() const {
     const PreflightInput input{
         .lineage = "run", .leaving = {"old"}, .expected = {.count = 1}, .routing = drain.routing};
     std::vector<std::string> codes;
     for (const Finding& finding : runPreflight(snapshot, settings, input).findings) {
-      if (finding.subject == "Service shop/" + service) codes.push_back(finding.code);
+      if (finding.blocks()) codes.emplace_back(finding.code.name);
     }
     return join(codes, ", ");
   }
@@ -97,59 +97,48 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
        },
        "evict web-0"},
       {"a last endpoint is not withdrawn", [](Served& s) { build::statefulSet(s.snapshot, "web", {"old"}); },
-       "evict web-0", "last-endpoint"},
+       "evict web-0", "gap"},
       {"nor is the last endpoint of another Service, which leaves this one at risk",
        [](Served& s) {
          s.pair();
          s.addMemberService();
        },
-       "evict web-0", "shared-endpoint"},
+       "evict web-0", "last-endpoint, shared-endpoint"},
       {"another workload's pod behind the Service stands in",
        [](Served& s) {
          build::statefulSet(s.snapshot, "web", {"old"});
          build::pod(s.snapshot, "spare", "new").labels = {{"app", "web"}};
        },
        "unready"},
-      {"without pods/status a surged pod loses a label",
+      {"for a long delay a surged pod loses a label",
        [](Served& s) {
          s.midSurge();
-         s.drain.routing.mayWritePodStatus = false;
+         s.settings.trafficDelay = 20s;
        },
        "unlabel app"},
-      {"but a StatefulSet's pod never does",
-       [](Served& s) {
-         s.pair();
-         s.drain.routing.mayWritePodStatus = false;
-       },
-       "evict web-0", "may-not-withdraw"},
       {"a label that a network policy uses stays",
        [](Served& s) {
          s.midSurge();
          addPolicy(s, build::app("web"));
-         s.drain.routing.mayWritePodStatus = false;
+         s.settings.trafficDelay = 20s;
        },
-       "evict web-0", "may-not-withdraw"},
+       "unready", "short-withdrawal"},
       {"the Service's other label goes instead",
        [](Served& s) {
          s.midSurge();
          for (Labels* labels : {&s.service().selector, &s.pod("web-0").labels, &s.pod("web-1").labels})
            (*labels)["tier"] = "front";
          addPolicy(s, build::app("web"));
-         s.drain.routing.mayWritePodStatus = false;
+         s.settings.trafficDelay = 20s;
        },
        "unlabel tier"},
       {"a label that a mesh's policy uses stays",
        [](Served& s) {
          s.midSurge();
-         s.drain.routing = {.mayWritePodStatus = false, .otherPolicies = R"({"matchLabels":{"app":"web"}})"};
+         s.settings.trafficDelay = 20s;
+         s.drain.routing = {.otherPolicies = R"({"matchLabels":{"app":"web"}})"};
        },
-       "evict web-0", "may-not-withdraw"},
-      {"so does any label, beside policies that we may not read",
-       [](Served& s) {
-         s.midSurge();
-         s.drain.routing = {.mayWritePodStatus = false, .hasUnreadPolicies = true};
-       },
-       "evict web-0", "may-not-withdraw"},
+       "unready", "short-withdrawal"},
       {"a balancer's gate needs a long withdrawal, which only a label gives",
        [](Served& s) { s.midSurge({.readinessGates = {"target-health.elbv2.k8s.aws/web"}}); }, "unlabel app"},
       {"a kubelet would undo the condition of a pod with a gate",
@@ -173,6 +162,11 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
     Served served;
     row.arrange(served);
     CHECK(served.previewed() == std::string(row.finding));
+    if (!served.previewed().empty()) {
+      CHECK(served.decided() == "");
+      served.settings.overrides = {{.workload = "web", .allowGap = true}};
+      CHECK(served.previewed() == "");
+    }
     CHECK(served.decided() == std::string(row.action));
   }
 }
@@ -182,13 +176,13 @@ TEST_CASE_FIXTURE(Served, "a Service that publishes unready pods does not keep a
   Service& member = addMemberService();
   member.publishesUnready = true;
   SUBCASE("as its last endpoint") {
-    CHECK(previewed("member") == "last-endpoint");
+    CHECK(previewed() == "last-endpoint");
   }
   SUBCASE("as one of two") {
     pod("web-1").labels["member"] = "0";
-    CHECK(previewed("member") == "cannot-withdraw");
+    CHECK(previewed() == "cannot-withdraw");
   }
-  CHECK(previewed() == "");
+  settings.overrides = {{.workload = "web", .allowGap = true}};
   CHECK(decided() == "unready");
   withdraw("web-0");
   CHECK(decided() == "");

@@ -23,7 +23,7 @@ inline Json inputs(const Json& patch = Json::object()) {
   return patched({{"size", 3}, {"version", "v1.34"}, {"exoscale", block}}, patch);
 }
 
-// The resource itself asks a cloud only for its account and a kubeconfig.
+// The resource itself asks a cloud only for its account, a kubeconfig and the pool to adopt.
 struct AccountOnlyCloud final : Cloud {
   static tl::unexpected<Error> unexpected() { return fail(ErrorKind::failed, "not the resource's to call"); }
 
@@ -31,7 +31,7 @@ struct AccountOnlyCloud final : Cloud {
   Result<Secret> mintKubeconfig() override { return Secret("minted-kubeconfig"); }
   CloudAbilities abilities() const override { return {}; }
   Result<Version> controlPlaneVersion() override { return unexpected(); }
-  Result<std::vector<Pool>> pools() override { return unexpected(); }
+  Result<std::vector<Pool>> pools() override { return std::vector<Pool>{}; }
   Result<std::vector<Machine>> machines(const Pool&) override { return unexpected(); }
   Result<std::vector<BalancerTarget>> balancers() override { return unexpected(); }
   Result<Findings> check(const PoolSpec&, const ExtraCapacity&) override { return unexpected(); }

@@ -200,8 +200,7 @@ TEST_CASE_FIXTURE(PoolTest, "unfinished work is a change, and an unreachable clo
 
 TEST_CASE_FIXTURE(PoolTest, "a preview marks as unknown only what will change") {
   const Stored stored = created();
-  preview = {
-      Change::rolling, false, true, "It will roll.", {{Severity::warning, "gap", "shop/db", "one replica"}}};
+  preview = {Change::rolling, false, true, "It will roll.", {{codes::tightRoom, "shop/db", "one replica"}}};
   Json state = pool->preview(call, stored, inputs()).value();
   CHECK(isUnknown(state["nodes"]));
   CHECK(state["instancePoolId"] == "instances-1");
@@ -221,8 +220,7 @@ TEST_CASE_FIXTURE(PoolTest, "a preview marks as unknown only what will change") 
 }
 
 TEST_CASE_FIXTURE(PoolTest, "a blocker fails the preview") {
-  preview = {
-      Change::blueGreen, true, true, "", {{Severity::blocker, "local-volume", "shop/db-0", "is tied"}}};
+  preview = {Change::blueGreen, true, true, "", {{codes::localVolume, "shop/db-0", "is tied"}}};
   const auto state = pool->preview(call, created(), inputs());
   REQUIRE(!state);
   CHECK(state.error().message.starts_with(R"(Cannot replace pool "workers")"));
@@ -349,7 +347,9 @@ TEST_CASE_FIXTURE(PoolTest, "a delete after a failed create under another name i
 }
 
 TEST_CASE_FIXTURE(PoolTest, "a delete is forced by the input or by the variable, and by nothing else") {
-  const auto forced = [&](const Json& given) { return pool->remove(call, created(given)) && deletion.force; };
+  const auto forced = [&](const Json& given) {
+    return pool->remove(call, created(given)) && deletion.onDelete == OnDelete::force;
+  };
   setenv("SAFENODEPOOL_FORCE_DELETE", "0", 1);
   CHECK(!forced(inputs()));
   CHECK(forced(inputs({{"onDelete", "force"}})));

@@ -74,6 +74,8 @@ void runPod(World& world, Pod& pod, const App& app, const Vm& vm) {
     setReady(world, pod, false, "Completed");
   } else if (age < app.startTime) {
     return;
+  } else if (app.secretDeletedAt && now - pod.createdAt < world.now - *app.secretDeletedAt) {
+    setReady(world, pod, false, "CreateContainerConfigError: no such Secret");
   } else if (broken || (ordinary && vm.is(flaw::podsNeverStart))) {
     setReady(world, pod, false, "CreateContainerError: it cannot start");
   } else if (!pod.ready && !pod.withdrawn) {

@@ -65,7 +65,7 @@ bool ModelCloud::withinQuota(int extra) const {
 Result<Findings> ModelCloud::check(const PoolSpec&, const ExtraCapacity& extra) {
   SNP_TRY(process_.read());
   if (withinQuota(extra.extraMachines)) return {};
-  return Findings{{Severity::blocker, "limit-instances", "the account", "its quota is too small"}};
+  return Findings{{codes::limitQuota, "the account", "its quota is too small"}};
 }
 
 Result<NodeForecast> ModelCloud::forecast(const PoolSpec&) {

@@ -11,6 +11,7 @@
 namespace snp::sim {
 namespace {
 
+constexpr const char* fixedStatus = "a policy refuses to change the status";
 constexpr const char* fixedLabels = "a policy refuses to change the pod";
 
 std::string textOf(const LabelEdits& edits) {
@@ -153,7 +154,7 @@ void ModelCluster::setWithdrawn(const Pod& pod, bool withdrawn) {
 Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch) {
   auto written =
       process_.change((patch.ready ? "restore " : "withdraw ") + patch.pod.name, [&]() -> Result<> {
-        if (!world_.mayWritePodStatus) return fail(ErrorKind::denied, "pods/status is forbidden");
+        if (world_.statusIsFixed) return fail(ErrorKind::denied, fixedStatus);
         Pod* pod = findPod(patch.pod);
         if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
         if (pod->resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
@@ -231,6 +232,10 @@ DryRunAnswer ModelCluster::dryRun(const DryRun& write) {
   const auto* replacement = std::get_if<Replacement>(&write);
   if (replacement != nullptr && hasTrait(replacement->pod, &App::podsAreRefused))
     return {refused, "a policy refuses the pod"};
+  if (std::holds_alternative<ReadinessPatch>(write) && world_.statusIsFixed) return {refused, fixedStatus};
+  const Pod* pod = replacement != nullptr && replacement->checksConfig ? findPod(replacement->pod) : nullptr;
+  if (pod != nullptr && world_.appOf(*pod)->secretDeletedAt)
+    return {.kind = allowed, .missingConfig = {"Secret password"}};
   return {allowed};
 }
 

@@ -31,7 +31,7 @@ class ModelCluster : public Cluster {
     return std::nullopt;
   }
   Result<std::vector<Permission>> lacking(const std::vector<Permission>&) override { return {}; }
-  Result<Routing> routing() override { return Routing{world_.mayWritePodStatus}; }
+  Result<Routing> routing() override { return Routing{}; }
   Result<Table<Lease>> nodeLeases() override;
   Result<HttpResponse> callService(const ServiceAddress&, const HttpRequest& request,
                                    const Cancellation&) override {

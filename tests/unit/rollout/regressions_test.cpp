@@ -19,6 +19,7 @@ TEST_CASE_FIXTURE(Running,
   App slow{"slow", AppKind::statefulSet, 1};
   slow.startTime = 20s;
   populate({slow});
+  settings.overrides = {{.workload = "slow", .allowGap = true}};
   settings.strategy = Strategy::rolling;
   together([&] { CHECK(destroy({}, "extra")); }, 12s, [&] { CHECK(up(large)); });
   expectConverged(large);
@@ -90,6 +91,7 @@ TEST_CASE_FIXTURE(Running, "a detached ingress pod's replacement is on a node th
   populate({{"ingress"}});
   bindBalancer(true);
   settings.maxSurge = {3};
+  settings.overrides = {{.workload = "ingress", .allowGap = true}};
   CHECK_FALSE(up(large, killedAt("pod ingress")));
   world.advance(10s);
   const PoolSpec medium = poolOf(3, "medium");

@@ -94,7 +94,26 @@ Record Simulation::record() const {
   return document != nullptr ? decodeRecord(*document).value() : Record{};
 }
 
+Result<> Simulation::withConsent(const std::function<Result<>()>& run) {
+  while (true) {
+    Result<> result = run();
+    const size_t before = settings.overrides.size();
+    for (const auto& [name, app] : world.apps) {
+      const bool isOffered =
+          !result && result.error().message.find(name + ", allowGap: true}") != std::string::npos;
+      if (!acceptsGaps || !isOffered || witness.consentOf(app).allowGap) continue;
+      world.trace("USER gives {} allowGap", name);
+      settings.overrides.push_back({.workload = name, .allowGap = true});
+    }
+    if (settings.overrides.size() == before) return result;
+  }
+}
+
 Result<> Simulation::up(const PoolSpec& spec, const Mishaps& mishaps) {
+  return withConsent([&] { return upOnce(spec, mishaps); });
+}
+
+Result<> Simulation::upOnce(const PoolSpec& spec, const Mishaps& mishaps) {
   const PoolRequest request = requestFor(spec);
   const std::string name =
       fmt::format("up {}: {} of {}", spec.name, spec.size, valueOf(spec.machines.fields, typeField));
@@ -124,17 +143,23 @@ Result<PoolPreview> Simulation::preview(const PoolSpec& spec) {
 Result<> Simulation::destroy(const Mishaps& mishaps, const std::string& name) {
   if (!states_.contains(name)) return {};
   if (!witness.severalLineages) witness.lastNodesGo = world.vmsOf("").empty();
-  const PoolRequest request = requestFor(states_.at(name).spec);
-  SNP_TRY(call("destroy " + name, mishaps,
-               [&](const Clients& clients, const Process&) { return deletePools(clients, request, {}); }));
+  witness.mayStopLastPods = onDelete == OnDelete::stop;
+  SNP_TRY(withConsent([&] {
+    const PoolRequest request = requestFor(states_.at(name).spec);
+    return call("destroy " + name, mishaps, [&](const Clients& clients, const Process&) {
+      return deletePools(clients, request, {onDelete});
+    });
+  }));
   states_.erase(name);
   return {};
 }
 
 Result<> Simulation::undo(const Mishaps& mishaps) {
-  const PoolRequest request = requestFor(states_.at("workers").spec);
-  return call("undo", mishaps,
-              [&](const Clients& clients, const Process&) { return undoRollout(clients, request); });
+  return withConsent([&] {
+    const PoolRequest request = requestFor(states_.at("workers").spec);
+    return call("undo", mishaps,
+                [&](const Clients& clients, const Process&) { return undoRollout(clients, request); });
+  });
 }
 
 Result<> Simulation::undoWithNoCloud() {

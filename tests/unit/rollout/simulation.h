@@ -47,6 +47,9 @@ class Simulation {
   World world;
   RolloutSettings settings;
   CloudTraits cloud;
+  // The user answers a refusal by giving allowGap to the workloads that it names, and runs again.
+  bool acceptsGaps = false;
+  OnDelete onDelete = OnDelete::stop;
   bool held = false;  // the last update's output
   Witness witness;
 
@@ -59,6 +62,8 @@ class Simulation {
 
   Result<> call(const std::string& name, const Mishaps& mishaps,
                 const std::function<Result<>(const Clients&, const Process&)>& body);
+  Result<> withConsent(const std::function<Result<>()>& run);
+  Result<> upOnce(const PoolSpec& spec, const Mishaps& mishaps);
   PoolRequest requestFor(const PoolSpec& spec);
 
   void copyNodesToTwin();

@@ -185,7 +185,7 @@ TEST_CASE("an abort at any moment of a double surge stops no pod that is in its 
 TEST_CASE_FIXTURE(Steered, "outside the window no machine is added, and the next run inside it goes on") {
   openWindowFor(1h);
   settings.window->start += 5min;
-  CHECK(preview(large)->findings.back().code == "window-closed");
+  CHECK(preview(large)->findings.back().code.name == "window-closed");
   CHECK(up(large));
   CHECK(held);
   CHECK(machines().size() == 3);
@@ -289,6 +289,7 @@ TEST_CASE_FIXTURE(Steered,
 
 TEST_CASE_FIXTURE(Steered, "the log has each workload that ran short, and none that surged") {
   populate({{"lone", AppKind::statefulSet, 1}});
+  settings.overrides = {{.workload = "lone", .allowGap = true}};
   REQUIRE(up(large));
   const auto shortfalls = record().log.shortfalls;
   REQUIRE(shortfalls.size() == 2);

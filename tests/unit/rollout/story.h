@@ -51,6 +51,9 @@ class Story {
   void changeTwoPoolsAtOnce();
   void killNewMachineInSoak();
   void keepDataOnOldNode();
+  void keepFilesOnNodes();
+  void deleteSecret();
+  void destroyWithoutConsent();
   void keepScaling();
   void wipeLabels();
   void scaleForEver(App& app, bool redeploys);

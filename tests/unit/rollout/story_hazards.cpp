@@ -12,6 +12,9 @@ void Story::meetHazard() {
                                &Story::useAnotherClustersKubeconfig,
                                &Story::killNewMachineInSoak,
                                &Story::keepDataOnOldNode,
+                               &Story::keepFilesOnNodes,
+                               &Story::deleteSecret,
+                               &Story::destroyWithoutConsent,
                                &Story::keepScaling,
                                &Story::wipeLabels};
   (this->*hazards.at(dice_.between(0, hazards.size() - 1)))();
@@ -123,6 +126,58 @@ void Story::keepDataOnOldNode() {
   sim_.witness.lastNodesGo = false;
   sim_.settings.overrides = {{.ns = "shop", .allowDataLoss = true}};
   finishWith(wanted);
+}
+
+void Story::keepFilesOnNodes() {
+  const PoolSpec wanted = poolOf(old_.size, "large");
+  App store = dice_.chance(30) ? daemon("store")
+                               : App{"store", dice_.oneOf({AppKind::deployment, AppKind::statefulSet}), 2};
+  store.spec.folders = {
+      {"files", {"/var/lib/postgresql/data"}, store.kind == AppKind::daemonSet ? "/srv/store" : ""}};
+  if (dice_.chance(50)) {
+    sim_.populate({store});
+  } else {
+    sim_.onNews(dice_.oneOf({"Creating pool", "Adding"}), [=, this] { deploy(world_, store); });
+  }
+  // None of these gives data up.
+  sim_.settings.overrides = {{.workload = "store",
+                              .move = dice_.chance(50) ? std::optional(Move::leave) : std::nullopt,
+                              .allowGap = true}};
+  std::ignore = sim_.up(wanted, dice_.chance(70) ? calm() : mishaps());
+  world_.onNews.clear();
+  sim_.settings.overrides.front() = {.workload = "store", .allowDataLoss = true};
+  world_.advance(10s);
+  finishWith(wanted);
+}
+
+void Story::deleteSecret() {
+  const PoolSpec wanted = poolOf(old_.size, "large");
+  App& app = world_.apps.at("app1");
+  const auto remove = [this, &app] {
+    world_.trace("USER deletes the Secret of {}", app.name);
+    app.secretDeletedAt = world_.now;
+  };
+  if (dice_.chance(50)) {
+    remove();
+    world_.advance(30s);
+  } else {
+    sim_.onNews("Creating pool", remove);
+  }
+  std::ignore = sim_.up(wanted, calm());
+  world_.onNews.clear();
+  app.secretDeletedAt.reset();
+  world_.advance(30s);
+  finishWith(wanted);
+}
+
+void Story::destroyWithoutConsent() {
+  sim_.onDelete = OnDelete::drain;
+  if (!sim_.destroy(dice_.chance(50) ? calm() : mishaps())) {
+    sim_.onDelete = OnDelete::stop;
+    return destroy();
+  }
+  if (foreignNodes_ == 0 && world_.apps.contains("app1"))
+    sim_.witness.object("the last nodes went with no consent");
 }
 
 void Story::keepScaling() {

@@ -25,7 +25,9 @@ void Story::chooseSetting() {
   twoLineages_ = !bound_ && dice_.chance(6);
   sim_.cloud.showsBusyPools = dice_.chance(50);
   settings.deregisterDelay = dice_.oneOf<Duration>({4s, 4s, 12s});
-  world_.mayWritePodStatus = dice_.chance(75);
+  world_.statusIsFixed = !dice_.chance(75);
+  settings.requireZeroDowntime = dice_.chance(60);
+  sim_.acceptsGaps = true;
 }
 
 bool Story::create() {

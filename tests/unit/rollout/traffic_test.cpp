@@ -35,8 +35,10 @@ TEST_CASE_FIXTURE(Served, "with trafficDelay at 0s no pod is withdrawn") {
   CHECK(world.withdrawnAt.empty());
 }
 
-TEST_CASE_FIXTURE(Served, "a role that may not write pods/status leaves only the evicted pods in service") {
-  world.mayWritePodStatus = false;
+TEST_CASE_FIXTURE(Served, "a pod that cannot be taken out of its Service is stopped only with consent") {
+  world.statusIsFixed = true;
+  CHECK(says(up(large), "[withdrawal-refused]"));
+  settings.overrides = {{.workload = "pair", .allowGap = true}};
   CHECK(up(large));
   CHECK(witness.stoppedInService == 2);
   expectConverged(large);
@@ -52,7 +54,8 @@ TEST_CASE_FIXTURE(Served, "after a kill the kubelet puts a withdrawn pod back") 
 }
 
 TEST_CASE_FIXTURE(Served, "after a kill the next run ends a withdrawal by labels, in either direction") {
-  world.mayWritePodStatus = false;
+  world.statusIsFixed = true;
+  settings.overrides = {{.workload = "pair", .allowGap = true}};
   CHECK_FALSE(up(large, killedAt(byLabel)));
   world.advance(30s);
   REQUIRE(withdrawnPods() > 0);
@@ -68,7 +71,7 @@ TEST_CASE_FIXTURE(Served, "after a kill the next run ends a withdrawal by labels
 }
 
 TEST_CASE_FIXTURE(Served, "a pod gets its label back though the reply to its withdrawal was lost") {
-  world.mayWritePodStatus = false;
+  world.statusIsFixed = true;
   CHECK_FALSE(up(large, {.loseReplyTo = byLabel}));
   CHECK(withdrawnPods() == 0);
 }
@@ -151,6 +154,7 @@ TEST_CASE_FIXTURE(Running, "a scale-up does not end a withdrawal that a scale-do
 
 TEST_CASE_FIXTURE(Served, "the longest withdrawal fits between two of a kubelet's syncs on a slow server") {
   settings.trafficDelay = 20s;
+  settings.overrides = {{.workload = "pair", .allowGap = true}};
   CHECK(up(large, {.watchLag = 300ms, .changeDelay = 1200ms}));
   expectConverged(large);
 }

@@ -4,16 +4,13 @@
 
 #include "control_plane.h"
 #include "model/keys.h"
+#include "model/offers.h"
 
 namespace snp::sim {
 namespace {
 
-// These say that a move has a cost, and not that it may never end.
-bool foretellsNoStall(const Finding& finding) {
-  const Names costs{
-      "gap", "last-endpoint", "shared-endpoint", "cannot-withdraw", "may-not-withdraw", "short-withdrawal"};
-  return finding.severity == Severity::note ||
-         (finding.severity == Severity::warning && costs.contains(finding.code));
+bool hasOffer(const Finding& finding) {
+  return finding.offer.has_value();
 }
 
 AffinityTerm onNodeOf(int number) {
@@ -80,16 +77,31 @@ TroubledCluster::Verdict TroubledCluster::play() {
   for (auto& [name, app] : world_.apps) afflict(app);
 
   const PoolSpec wanted = poolOf(size - (dice_.chance(20) ? 1 : 0), "large");
-  const auto preview = sim_.preview(wanted);
-  const Findings findings = preview ? preview->findings : Findings{};
-  world_.trace("PREVIEW {}\n{}", preview ? preview->text() : preview.error().message, describe(findings));
-  if (blocks(findings)) return Verdict::blocked;
-  if (!std::ranges::all_of(findings, foretellsNoStall)) return Verdict::warned;
-  for (const WorkloadPlan& plan : preview->plan.workloads)
-    world_.apps.at(plan.name).mustEvict = plan.method == Move::evict;
+  const auto look = [&] {
+    PoolPreview found = sim_.preview(wanted).value_or(PoolPreview{});
+    world_.trace("PREVIEW {}\n{}", found.text(), describe(found.findings));
+    return found;
+  };
+  PoolPreview preview = look();
+  const Findings blockers = withSeverity(preview.findings, Severity::blocker);
+  if (!std::ranges::all_of(blockers, hasOffer)) return Verdict::blocked;
+  if (!blockers.empty()) {
+    settings.overrides = offersOf(blockers);
+    preview = look();
+    if (std::ranges::any_of(withSeverity(preview.findings, Severity::blocker), hasOffer))
+      sim_.witness.object("the offers were not enough");
+    if (blocks(preview.findings)) return Verdict::blocked;
+  }
+  if (!withSeverity(preview.findings, Severity::warning).empty()) return Verdict::warned;
+  for (const WorkloadPlan& plan : preview.plan.workloads) {
+    const bool cannotSurge = std::ranges::any_of(preview.findings, [&](const Finding& finding) {
+      return finding.code == codes::noSurge && finding.subject == "shop/" + plan.name;
+    });
+    world_.apps.at(plan.name).mustEvict = plan.method == Move::evict || cannotSurge;
+  }
   if (const auto done = sim_.up(wanted); !done)
     sim_.witness.object("the run failed after a clean preview: " + done.error().message);
-  return Verdict::clean;
+  return blockers.empty() ? Verdict::clean : Verdict::blocked;
 }
 
 }  // namespace snp::sim

@@ -121,11 +121,14 @@ void Witness::afterDetaching(const Pod& pod) {
 }
 
 void Witness::beforeDeleting(const Pod& pod) {
-  if (!lastNodesGo) object(pod.name + " was deleted, not evicted");
+  const bool isAskedFor =
+      lastNodesGo ? mayStopLastPods : consentOf(*world_.appOf(pod)).move == Move::forceDelete;
+  if (!isAskedFor) object(pod.name + " was deleted, not evicted");
 }
 
 void Witness::beforeStopping(const Pod& pod) {
   const App* app = world_.appOf(pod);
+  if (app != nullptr) checkConsentToStop(pod);
   if (app == nullptr || lastNodesGo) return;
   if (app->kind == AppKind::job) object(pod.name + " was stopped before its Job had ended");
   if (evicting && world_.answers(pod) && app->name == "ingress") checkBalancerCanSpare(pod);
@@ -181,12 +184,13 @@ void Witness::beforeCreating(const Pool& pool, int size) {
 void Witness::beforeRemoving(const Vm& vm) {
   removedSinceEviction_ = true;
   checkDataSurvives(vm);
+  checkConsentToRemove(vm);
   const Node* node = lookUp(world_.api.nodes, vm.id);
   if (node == nullptr || !node->ready || vm.diedAt) return;
   for (const auto& [key, pod] : world_.api.pods) {
     const App* app = world_.appOf(pod);
     if (pod.node == vm.id && app != nullptr && app->kind != AppKind::daemonSet && !pod.finished() &&
-        !landedDuringRemoval(pod, world_.wallNow()) &&
+        !isGivenUp(*app) && !landedDuringRemoval(pod, world_.wallNow()) &&
         (!lastNodesGo || (pod.ready && pod.createdAt < world_.wallNow() - 1min))) {
       object(fmt::format("machine {} was removed under {}", vm.id, pod.name));
     }
@@ -210,7 +214,8 @@ void Witness::beforeRemoving(const Vm& vm) {
     const Pod* user = lookUp(world_.api.pods, "shop/" + attachment.volume);
     const bool justLanded =
         user != nullptr && user->node == vm.id && landedDuringRemoval(*user, world_.wallNow());
-    if (attachment.node == vm.id && !justLanded)
+    const bool isLeft = user != nullptr && isGivenUp(*world_.appOf(*user));
+    if (attachment.node == vm.id && !justLanded && !isLeft)
       object(fmt::format("machine {} was removed with a volume attached", vm.id));
   }
   if (firstMachines_.contains(vm.id) && emptied != nullptr && world_.now - *emptied < settings_.soak) {
@@ -282,7 +287,7 @@ void Witness::expectWhole() {
   for (const auto& entry : world_.apps) {
     const auto& [name, app] = entry;
     const auto lacks = [&] { return readyPods(entry.second, nullptr, 0s) < owedTo(entry.second); };
-    if (!keepsCount(app)) continue;
+    if (!keepsCount(app) || isGivenUp(app)) continue;
     while (lacks() && world_.now < end) world_.advance(1s);
     if (lacks()) object("in the end " + name + " lacks pods");
   }

@@ -35,12 +35,15 @@ class Witness {
   void expectWhole();
 
   bool anyMachineDied() const;
+  // The sum of the overrides that name the app.
+  Override consentOf(const App& app) const;
   void object(const std::string& complaint);
   const std::vector<std::string>& complaints() const { return complaints_; }
 
-  bool evicting = false;     // the pod that stops now does so at our request
-  bool lastNodesGo = false;  // in a destroy that leaves no node, workloads are owed only a graceful stop
-  int stoppedInService = 0;  // pods that were told to stop while requests could reach them
+  bool evicting = false;         // the pod that stops now does so at our request
+  bool lastNodesGo = false;      // in a destroy that leaves no node, workloads are owed only a graceful stop
+  bool mayStopLastPods = false;  // the user has asked for that
+  int stoppedInService = 0;      // pods that were told to stop while requests could reach them
   bool inWrongCluster = false;
   bool severalLineages = false;
   std::optional<int> mostMachines;  // in any one pool
@@ -50,6 +53,11 @@ class Witness {
   void checkCapacityWithout(const Pod& pod, bool byUs);
   // In witness_traffic.cpp, with beforeWithdrawing().
   void checkTrafficHasLeft(const Pod& pod);
+  // In witness_consent.cpp, with consentOf().
+  bool acceptsDowntime(const App& app) const;
+  bool isGivenUp(const App& app) const;
+  void checkConsentToStop(const Pod& pod);
+  void checkConsentToRemove(const Vm& vm);
   void checkBalancerCanSpare(const Pod& pod);
   int owedTo(const App& app);
   // A pod on a machine that died after `unknownSince` counts for as long as it reads Ready.

@@ -44,7 +44,8 @@ void Witness::beforeWithdrawing(const Pod& pod) {
   const auto lostSinceAsked = std::ranges::count_if(world_.podsOf(*world_.appOf(pod)), [&](const Pod* peer) {
     return !peer->ready && hasJustCrashed(world_, *peer);
   });
-  if (budget != nullptr && budget->currentHealthy + lostSinceAsked <= budget->desiredHealthy)
+  const bool asksBudget = budget != nullptr && consentOf(*world_.appOf(pod)).move != Move::forceDelete;
+  if (asksBudget && budget->currentHealthy + lostSinceAsked <= budget->desiredHealthy)
     object(pod.name + " was withdrawn past its budget");
 }
 
@@ -55,12 +56,12 @@ void Witness::checkTrafficHasLeft(const Pod& pod) {
   const Duration whole =
       app.podTargets ? std::max(settings_.deregisterDelay, settings_.trafficDelay) : settings_.trafficDelay;
   Duration owed = whole - app.spec.preStopSleep;
-  if (!isSurged(pod)) owed = std::min(owed, longestByReadiness);
+  if (!isSurged(pod) && acceptsDowntime(app)) owed = std::min(owed, longestByReadiness);
   const Duration out = withdrawnAt != nullptr ? world_.now - *withdrawnAt : 0s;
   if (out >= owed) return;
   ++stoppedInService;
-  const bool hadAWay = world_.mayWritePodStatus || isSurged(pod);
-  if (evicting && hadAWay && surelyHasOtherEndpoint(world_, pod))
+  const bool hadAWay = (!world_.statusIsFixed || isSurged(pod)) && surelyHasOtherEndpoint(world_, pod);
+  if (evicting && (hadAWay || !acceptsDowntime(app)))
     object(fmt::format("{} was evicted after {} out of its Service", pod.name, formatDuration(out)));
 }
 

@@ -37,8 +37,9 @@ struct App {
   std::optional<Duration> crashesAfter;  // on any machine, each time that it has been ready this long
   bool labelsAreFixed = false;           // these two by a policy that is newer than its pods
   bool podsAreRefused = false;
-  bool keptByFinalizer = false;  // that nothing removes
-  bool mustEvict = false;        // a preview has said that it cannot surge, so it may run short
+  std::optional<Duration> secretDeletedAt;  // no pod that is made after this can start
+  bool keptByFinalizer = false;             // that nothing removes
+  bool mustEvict = false;                   // a preview has said that it cannot surge, so it may run short
   int revision = 1;
   int64_t generation = 1;
   std::optional<Duration> changedAt;
@@ -153,7 +154,7 @@ struct World {
   Duration heartbeatInterval = 2s;
   Duration evictionsRefusedUntil = 0s;
   Table<Duration> withdrawnAt;  // by pod uid, while a run's write keeps it out of its Service
-  bool mayWritePodStatus = true;
+  bool statusIsFixed = false;   // a policy refuses every write to a pod's status but its kubelet's
   std::function<Result<HttpResponse>(const HttpRequest&)> answerRequest;  // of a check or a hook
 
   // Each runs once, at the first news that holds its text.

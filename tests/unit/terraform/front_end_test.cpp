@@ -136,7 +136,7 @@ TEST_CASE_FIXTURE(Engine, "no cloud is asked while the provider's config is unkn
 }
 
 TEST_CASE_FIXTURE(Engine, "a finding points at its input, and uses Terraform's names") {
-  lifecycle.preview.findings = {{Severity::blocker, "no-room", "ml/trainer", "its maxSurge is 0",
+  lifecycle.preview.findings = {{codes::noRoom, "ml/trainer", "its maxSurge is 0",
                                  "Raise instanceType or rollout.maxSurge.", "exoscale.instanceType"}};
   CHECK_FALSE(call().plan(nullptr, config(), true));
   const Diagnostic shown = diagnostics.all().at(0);
@@ -206,7 +206,8 @@ TEST_CASE_FIXTURE(Served,
   request.set_version(stateVersion);
   request.mutable_stored()->set_json(R"({"dropped": 1, "exoscale": {"zone": "ch-gva-2"}})");
   const Json state = Json::from_msgpack(ask("UpgradeResourceState", request).state().msgpack());
-  CHECK(state.at("exoscale").at("disk_size") == 50);
+  CHECK(state.at("exoscale").at("zone") == "ch-gva-2");
+  CHECK(state.at("on_delete") == "drain");
   CHECK(state.at("rollout").is_null());
   CHECK_FALSE(state.contains("dropped"));
 

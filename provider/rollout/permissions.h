@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kube/cluster.h"
+#include "model/finding.h"
+
+// What a rollout asks of the kubeconfig's user. examples/rbac/rollout.yaml grants it.
+namespace snp {
+
+std::vector<Permission> permissionsOfEveryRollout();
+// Those that only some pods call for.
+std::vector<Permission> permissionsForPods(const Snapshot& snapshot, const RolloutSettings& settings,
+                                           const Names& leaving);
+
+// `cause` is "it may not patch nodes".
+Finding permissionsFinding(std::string cause, Occasion occasion);
+Findings checkPermissions(const std::vector<Permission>& lacking, Occasion occasion);
+
+}  // namespace snp
