@@ -6,7 +6,7 @@ import pytest
 
 from lab import workloads
 from lab.cluster import Cluster
-from lab.exoscale.model import SksCluster
+from lab.exoscale.model import SksCluster, new_id
 from lab.harness import Lab, assert_settled, pool_resource
 from lab.native_provider import NativeProvider
 from lab.pulumi import changes
@@ -91,6 +91,8 @@ def test_the_recipe_drops_the_native_resource_and_keeps_its_pool(
             "resources": {"workers": pool_resource(sks, adopt="${nativePoolId}")},
         }
         assert "adopted" not in stack.preview().output, "a stack with no native pool gets a new one"
+        stack.configure(nativePoolId=new_id())
+        assert "[nothing-to-adopt]" in stack.preview(ok=False).output
         stack.configure(nativePoolId=pool.id)
         said = stack.preview().output
         assert "will be adopted" in said and "[retain]" in said

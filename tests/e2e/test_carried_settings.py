@@ -3,7 +3,7 @@
 import pytest
 
 from lab.exoscale.model import Pool, new_id
-from lab.findings import finding
+from lab.findings import blockers, finding, plan_line
 from lab.harness import assert_settled
 from lab.pulumi import changes
 
@@ -65,21 +65,42 @@ def test_a_replacement_keeps_what_the_program_does_not_name(lab, sks, cluster, s
     assert [node["metadata"]["labels"]["team"] for node in cluster.live_nodes()] == ["shop"]
     assert pool.settings.get("description") == "the shop" or "description" in said
     if strategy == "blueGreen":
-        assert "kubeletMaxPods" in finding(said, "pool workers", "settings-carried")
+        assert "kubeletMaxPods" in plan_line(said, "pool workers")
     assert not changes(stack.up("--refresh"))
 
 
-def test_what_cannot_be_carried_is_named(lab, sks, monkeypatch):
+def test_an_adopted_pools_network_and_taint_stay_until_they_are_declared_empty(lab, sks):
+    network = {"id": new_id()}
     taints = {"tier": {"value": "web", "effect": "PreferNoSchedule"}}
-    native = lab.cloud.add_pool(sks, "workers", 1, fields={"taints": taints})
+    native = lab.cloud.add_pool(sks, "workers", 1, fields={"private-networks": [network], "taints": taints})
     stack = lab.stack(sks, size=1, adopt=native.id)
     stack.up()
+    assert not changes(stack.up()) and not changes(stack.up("--refresh"))
+
+    stack.edit(triggers={"image": "2"})
+    stack.up()
+
+    pool = assert_settled(sks)
+    assert pool is not native
+    assert (pool.settings["private-networks"], pool.settings["taints"]) == ([network], taints)
+
+    stack.edit(taints=[], exoscale={"privateNetworkIds": []})
+    stack.up()
+
+    settings = assert_settled(sks).settings
+    assert not settings.get("private-networks") and not settings.get("taints")
+
+
+def test_what_cannot_be_carried_blocks(lab, sks, monkeypatch):
+    native = lab.cloud.add_pool(sks, "workers", 1)
+    stack = lab.stack(sks, size=1, adopt=native.id)
+    stack.up()
+    stack.edit(triggers={"image": "2"})
     view = Pool.view
     monkeypatch.setattr(Pool, "view", lambda pool: view(pool) | {"confidential-compute": True})
 
-    said = stack.preview().output
+    said = blockers(stack.up(ok=False).output)
 
-    assert "taint tier=web" in finding(said, "pool workers", "settings-not-declared")
     assert "confidential-compute" in finding(said, "pool workers", "settings-not-carried")
     assert all("confidential-compute" in problem for problem in lab.cloud.violations)
     lab.cloud.violations.clear()
@@ -94,3 +115,19 @@ def test_the_first_pool_is_made_where_the_cloud_leaves_out_an_empty_list(lab, sk
     stack.destroy()
 
     assert not sks.pools
+
+
+def test_a_taint_that_someone_gave_the_pool_is_not_lost_unasked(lab, sks):
+    stack = lab.stack(sks, size=1)
+    stack.up()
+    taints = {"tier": {"value": "web", "effect": "PreferNoSchedule"}}
+    lab.cloud.wait(lab.cloud.update_pool(sks.pools[0], {"taints": taints}))
+    stack.edit(triggers={"image": "2"})
+
+    assert "taint tier=web" in finding(
+        blockers(stack.up(ok=False).output), "pool workers", "settings-not-declared"
+    )
+
+    stack.edit(taints=[])
+    stack.up()
+    assert not assert_settled(sks).settings.get("taints")

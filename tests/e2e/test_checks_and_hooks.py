@@ -17,6 +17,10 @@ from lab.timeline import NEVER
 ERROR_RATE = 'sum(rate(http_requests_total{code="500"}[3s])) / sum(rate(http_requests_total[3s]))'
 
 
+def reading(value):
+    return {"resultType": "scalar", "result": [0, value]}
+
+
 def python(code: str, *arguments: object) -> list[str]:
     return [sys.executable, "-c", f"import os, sys; {code}", *map(str, arguments)]
 
@@ -88,6 +92,7 @@ def test_the_preview_tries_each_query_and_url_once_and_runs_no_command(lab: Lab)
             "no endpoints available",
         ):
             assert phrase in output
+        assert "[check-fails]" in output
         assert 'check "good"' not in output and 'check "app"' not in output
         assert [(call.path, call.headers["Authorization"]) for call in app.calls] == [
             ("/up", "Bearer t0ken-t0ken")
@@ -152,3 +157,52 @@ def test_a_move_goes_in_steps_obeys_its_check_and_is_forgotten_with_its_nodes(la
         cluster.nodes.stop(node, remove_node=False)
         cluster.kube.delete("Node", node)
     assert "age=old" not in lab.command("status", *kubeconfig).wait(ok=True).output
+
+
+@pytest.mark.slow
+def test_a_site_that_falls_silent_once_the_pods_have_moved_rolls_back(lab):
+    it = Scenario(lab)
+    it.cluster.deploy(*workloads.small())
+    site = Receiver()
+    up = {"name": "up", "interval": "500ms", "http": {"url": site.url}}
+
+    with it.replacing(rollout={"soak": "20s", "checks": [up]}), closing(site):
+        it.wait_until_moved("single")
+
+    error_of(it.run, "Rolled back", 'check "up"')
+    assert assert_settled(it.sks) is it.old_pool
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("later", "outcome"),
+    [
+        ({"data": reading("NaN")}, "Rolled back"),
+        ({"data": reading("0"), "warnings": ["receive series from store: unavailable"]}, "only a part"),
+        ({"data": reading("0"), "isPartial": True}, "only a part"),
+    ],
+    ids=["no traffic", "Thanos", "VictoriaMetrics"],
+)
+def test_a_query_that_goes_blind_in_the_soak_keeps_the_old_pool(lab, later, outcome):
+    it = Scenario(lab)
+    it.cluster.deploy(*workloads.small())
+    reply = {
+        "status": "success",
+        "data": reading("0"),
+        "warnings": ["PromQL info: metric might not be a counter"],
+    }
+
+    with closing(Receiver(lambda: json.dumps(reply))) as store:
+        errors = {
+            "name": "errors",
+            "interval": "500ms",
+            "prometheus": {"url": store.url, "query": "q", "max": 1},
+        }
+        with it.replacing(
+            rollout={"soak": "10s", "readyTimeout": "15s", "timeout": "30s", "checks": [errors]}
+        ):
+            it.wait_until_moved("single")
+            reply.update(later)
+
+    error_of(it.run, outcome)
+    it.assert_old_pool_kept()

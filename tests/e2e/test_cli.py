@@ -1,6 +1,8 @@
 """The `safenodepool` command: check, move and undo."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from lab.cluster import Cluster
 from lab.exoscale.model import SksCluster
 from lab.faults import Match
 from lab.harness import Lab, assert_settled
-from lab.machine import PodFault
+from lab.machine import Machine, PodFault
 from lab.process import Run
 
 QUICK = ("--soak", "1s", "--settle", "1s", "--ready-timeout", "60s")
@@ -77,13 +79,16 @@ def test_check_tells_clean_blocked_and_failed_apart(lab: Lab, cluster: Cluster, 
         output = shell.run("check", "--selector", "pool=old", "--json", code=2)
         report = json.loads(output[output.index("{") :])
         assert (report["format"], report["result"], report["nodes"]) == (1, "blocked", ["old-1"])
-        assert (report["counts"]["blockers"], report["counts"]["notes"]) == (1, 3)
-        assert [note["code"] for note in report["findings"][1:]] == ["unchecked", "in-flight", "permissions"]
+        assert (report["counts"]["blockers"], report["counts"]["notes"]) == (1, 2)
+        assert [note["code"] for note in report["plan"]["notes"]] == ["in-flight", "permissions"]
         blocker = report["findings"][0]
         assert (blocker["severity"], blocker["subject"]) == ("blocker", "default/debug")
         assert blocker["code"] and blocker["cause"] and blocker["wayOn"]
 
-        shell.run("check", "--selector", "pool=old", "--override", "{workload: debug, move: leave}")
+        (flags,) = re.findall(
+            r"^ *--override '.*", shell.run("check", "--selector", "pool=old", code=2), re.M
+        )
+        shell.run("check", "--selector", "pool=old", *shlex.split(flags))
         assert "default/debug" in shell.run("move", "--from", "pool=old", code=2)
 
 
@@ -146,7 +151,7 @@ def test_undo_asks_which_and_leaves_the_users_cordon(cluster: Cluster, shell: Sh
     cluster.kube.patch("Node", "a-1", {"spec": {"unschedulable": True}})
     shell.run("move", "--from", "pool=a")
     shell.run("move", "--from", "pool=b")
-    assert "no other schedulable node" in shell.run("move", "--from", "pool=c", code=2)
+    assert "[no-target]" in shell.run("move", "--from", "pool=c", code=2)
 
     assert shell.run("undo", code=1).count("--pool move-") == 2
     shell.run("undo", "--pool", "pool=a")
@@ -182,3 +187,20 @@ def test_undo_after_a_killed_up_does_what_the_cloud_allows(
     seen.assert_no_failed_request()
     assert assert_settled(sks) is old
     assert set(cluster.placement().values()) <= set(old.nodes)
+
+
+@pytest.mark.slow
+def test_a_move_leaves_the_nodes_of_a_held_rollout_alone_and_warns_of_an_old_kubelet(
+    lab, sks, cluster, shell
+):
+    stack = lab.stack(sks, size=1)
+    stack.up()
+    stack.edit(triggers={"image": "2"}, rollout={"hold": "beforeRemoval"})
+    stack.up()
+    ancient = Machine("id", "ancient", "lab://id", "v1.20.0", 4, 8 << 30, "203.0.113.200", {})
+    cluster.nodes.start(ancient)
+    cluster.wait_for_nodes(["ancient"])
+
+    refusal = shell.run("move", "--from", "safenodepool/pool=workers", code=2)
+
+    assert "[node-in-use]" in refusal and "[version-skew]" in refusal

@@ -186,7 +186,7 @@ def test_refresh_finds_no_drift(site: Site) -> None:
 def test_destroy_finishes_under_workloads(site: Site) -> None:
     site.serving()
 
-    site.stack.destroy()
+    site.stack.stop_and_destroy()
 
     assert site.backend.pools() == []
     assert site.stack.resources() == []
@@ -195,7 +195,7 @@ def test_destroy_finishes_under_workloads(site: Site) -> None:
 
 def test_import_replaces_no_node(site: Site) -> None:
     if site.stack.resources():
-        site.stack.destroy()
+        site.stack.stop_and_destroy()
     site.stack.configure(**site.backend.config() | {"size": 2})
     import_id = site.backend.add_native_pool("workers", 2)
     (native,) = site.backend.pools()

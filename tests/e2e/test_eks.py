@@ -17,7 +17,7 @@ from lab.eks.instance_metadata import InstanceMetadata
 from lab.faults import Match
 from lab.findings import finding
 from lab.harness import QUICK_ROLLOUT, Lab
-from lab.pulumi import Stack, changes
+from lab.pulumi import STOP_PODS, Stack, changes
 
 pytestmark = pytest.mark.slow
 
@@ -202,6 +202,7 @@ def test_tofu_creates_replaces_and_destroys_a_node_group(lab: Lab, aws: Aws, clu
     assert new is not old
     assert module.attributes()["node_group_arn"] == new.record.arn
     module.assert_no_change()
+    module.env |= STOP_PODS
     module.destroy()
     assert aws.groups.all == []
 
@@ -251,3 +252,30 @@ def test_the_zone_of_a_lone_new_node_is_not_guessed(stack: Stack, aws: Aws, clus
     assert "zone-unknown" not in stack.preview().output
     stack.configure(size=1)
     assert SUBNETS["subnet-0a"] in finding(stack.preview().output, "db", "zone-unknown")
+
+
+def test_a_resize_ends_no_machine_that_the_autoscaler_has_added(stack, aws, cluster):
+    stack.edit(maxSize=6)
+    stack.up()
+    group = only_group(aws, cluster)
+    aws.groups.autoscale(group, 5)
+    nodes = group.nodes
+    cluster.wait_for_nodes(nodes)
+
+    stack.configure(size=3)
+    stack.up()
+
+    assert group.nodes == nodes
+
+
+def test_the_preview_names_what_eks_would_refuse_or_leave_without_a_driver(stack, aws, cluster):
+    stack.edit(name="w" * 63)
+    stack.configure(size=1)
+    stack.up()
+    stack.edit(eks={"amiType": "AL2023_x86_64_STANDARD"})
+    stack.configure(instanceType="g5.xlarge", subnetIds=["subnet-0f"])
+
+    output = stack.preview(ok=False).output
+
+    for code in "name-too-long", "subnet-unknown", "no-gpu-driver":
+        assert f"[{code}]" in output

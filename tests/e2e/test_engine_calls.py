@@ -113,6 +113,6 @@ def test_several_full_pools_are_destroyed_at_once(lab: Lab, sks: SksCluster) -> 
     scene.stack.project.program = {"resources": {name: pool_resource(sks, size=1) for name in "abc"}}
     scene.deploy(workloads.deployment("big", 3, cpu="1500m"), workloads.budget("big", min_available=3))
 
-    scene.stack.destroy()
+    scene.stack.stop_and_destroy()
 
     scene.assert_nothing_remains()

@@ -155,3 +155,33 @@ def test_the_function_and_the_command_report_on_eks(lab: Lab) -> None:
     (report,) = (json.loads(line) for line in run.output.splitlines() if line.startswith("{"))
     assert (run.code, report["complete"], report["drifted"]) == (1, False, False)
     assert [cluster["state"] for cluster in report["clusters"]] == ["clean", "unreadable"]
+
+
+def test_drift_on_a_mistyped_cluster_fails_and_is_not_complete(lab, sks):
+    stage = {"name": "dev", "exoscale": {"zone": sks.zone, "cluster": "dve"}}
+
+    run = lab.command("drift", f"--stage={json.dumps(stage)}", "--json").wait()
+
+    (report,) = (json.loads(line) for line in run.output.splitlines() if line.startswith("{"))
+    assert (run.code, report["complete"]) == (1, False)
+
+
+@pytest.mark.slow
+def test_renaming_a_gate_does_not_skip_its_approval(lab, sks):
+    stages = [
+        {"name": "dev", "exoscale": {"zone": sks.zone, "cluster": sks.id}, "approval": True},
+        {"name": "prod", "exoscale": {"zone": sks.zone, "cluster": "not-yet"}},
+    ]
+
+    def program(name, version):
+        properties = {"version": version, "stage": "dev", "stages": stages}
+        gate = {"type": "safenodepool:index:FleetGate", "properties": properties}
+        return {"resources": {name: gate, "workers": pool_resource(sks, size=1)}}
+
+    stack = lab.project(program("gate", "v1.33")).stack("dev")
+    stack.up()
+    stack.project.program = program("renamed", "v1.34")
+
+    refusal = stack.up(ok=False).output
+
+    assert "[fleet-approval]" in refusal and "[fleet-absent]" in refusal

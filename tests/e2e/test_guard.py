@@ -12,6 +12,7 @@ from lab.harness import QUICK_ROLLOUT, Lab
 from lab.machine import Behaviour, PodFault
 from lab.native_provider import POOL_LABEL, NativeProvider
 from lab.pulumi import Stack, changes
+from lab.scene import error_of
 
 
 @pytest.fixture
@@ -56,6 +57,7 @@ def test_pods_move_before_the_native_pool_is_deleted(
     assert changes(run) == {"replace": 1, "update": 1}
     assert assert_all_on_one_pool(cluster, native) != old
     assert not changes(stack.up())
+    cluster.kubectl("delete", "deployments", "--all")
     stack.destroy()
     for kind in ("ConfigMap", "Lease"):
         assert not [item for item in cluster.kube.list(kind) if "safenodepool" in item["metadata"]["name"]]
@@ -116,7 +118,9 @@ def test_a_blocker_fails_the_preview(lab: Lab, cluster: Cluster, native: NativeP
 
 
 @pytest.mark.slow
-def test_the_old_selector_undoes_a_killed_run_and_delete_needs_no_cluster(lab: Lab, cluster: Cluster) -> None:
+def test_the_old_selector_undoes_a_killed_run_and_only_a_forced_delete_needs_no_cluster(
+    lab: Lab, cluster: Cluster
+) -> None:
     kill = cluster.faults.on(Match("POST", "/eviction"), lambda: lab.runs()[-1].stop())
     cluster.nodes.add("blue-1", {"pool": "blue"})
     kubeconfig = lab.directory / "kubeconfig"
@@ -141,4 +145,45 @@ def test_the_old_selector_undoes_a_killed_run_and_delete_needs_no_cluster(lab: L
     assert set(cluster.placement().values()) == {"blue-1"}
     assert all(text.startswith("node green-1") for text in cluster.leftovers())
     cluster.faults.close(Match(times=None))
+    assert "Cannot tell whether" in stack.destroy(ok=False).output
+    stack.env |= {"SAFENODEPOOL_FORCE_DELETE": "1"}
     assert "was not tidied" in stack.destroy().output
+
+
+@pytest.mark.slow
+def test_a_guard_that_is_removed_with_its_pool_refuses_or_drains_it(lab, cluster, native):
+    stack = deployed(lab, cluster, native)
+    cluster.wait_for_nodes([cluster.nodes.add("other").name])
+    program = stack.project.program
+    without_both = program | {"resources": {}}
+
+    with cluster.witness() as seen:
+        stack.project.program = without_both
+        error_of(stack.up(ok=False), "default/pair", "onDelete")
+        assert native.pools and not cluster.leftovers()
+
+        stack.project.program = program
+        stack.edit("guard", onDelete="drain")
+        stack.up()
+        stack.project.program = without_both
+        stack.up()
+
+    seen.assert_no_failed_request()
+    assert not native.pools
+    assert set(cluster.placement().values()) == {"other"}
+
+
+@pytest.mark.slow
+def test_on_delete_force_drops_only_the_guard(lab, cluster, native):
+    stack = deployed(lab, cluster, native)
+    before = cluster.placement()
+    stack.edit("guard", onDelete="force")
+    stack.up()
+
+    program = stack.project.program
+    del program["resources"]["guard"]
+    stack.project.program = program
+    stack.up()
+
+    assert cluster.placement() == before
+    assert_all_on_one_pool(cluster, native)

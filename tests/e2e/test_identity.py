@@ -98,7 +98,7 @@ def test_a_killed_runs_pool_is_found_without_its_labels(lab: Lab, sks: SksCluste
     wipe_our_labels(sks.pools[-1])
 
     if then == "destroy":
-        scene.stack.destroy()
+        scene.stack.stop_and_destroy()
         scene.assert_nothing_remains()
     else:
         with scene.cluster.witness() as seen:

@@ -34,7 +34,7 @@ def upgrade_the_example(lab: Lab, sks: SksCluster, project: Project) -> None:
     assert "will be replaced blue-green" in run.output
     assert dev.outputs()["poolId"] == assert_settled(sks).id != old.id
     assert not changes(dev.preview())
-    dev.destroy()
+    dev.stop_and_destroy()
     assert not sks.pools
 
 

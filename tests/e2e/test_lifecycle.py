@@ -93,7 +93,7 @@ def test_destroy_finishes_on_a_full_cluster(lab: Lab, sks: SksCluster, cluster: 
     dev.up()
     cluster.deploy(*workloads.reference())
 
-    dev.destroy()
+    dev.stop_and_destroy()
 
     assert sks.pools == []
     assert dev.resources() == []

@@ -6,11 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from lab import workloads
+from lab import admission, workloads
 from lab.backends import cluster_api, hypershift
 from lab.faults import Match
 from lab.findings import finding
 from lab.harness import QUICK_ROLLOUT, Lab
+from lab.kube import path_of
 from lab.loop import Json
 from lab.management.controller import Controller
 from lab.pulumi import Stack, changes
@@ -104,7 +105,9 @@ def test_new_machines_follow_the_control_plane(backend: cluster_api.Adapter, sta
     stack.up()
     backend.cluster.deploy(*workloads.small())
     stack.configure(version="v1.34")
-    assert "above the control plane's 1.33.4" in stack.up(ok=False).output
+    assert "above the control plane's 1.33.4" in finding(
+        stack.up(ok=False).output, "version", "version-ahead"
+    )
     backend.upgrade_control_plane("v1.34.3+lab1")
 
     with backend.cluster.witness() as seen:
@@ -125,9 +128,9 @@ def test_what_cluster_api_cannot_do_is_refused(backend: Adapter, stack: Stack) -
     assert "would not pass this label on" in stack.up(ok=False).output
     stack.edit(labels=None, rollout={"strategy": "rolling"})
     stack.configure(machineTemplate="mistyped")
-    assert "rolling is not safe here" in stack.up(ok=False).output
+    assert "[cannot-roll]" in stack.up(ok=False).output
     stack.edit(rollout={"strategy": "auto"})
-    assert "DevMachineTemplate mistyped" in stack.up(ok=False).output
+    assert finding(stack.up(ok=False).output, "DevMachineTemplate mistyped", "template-missing")
 
     assert backend.writes() == before
 
@@ -156,7 +159,7 @@ def test_a_preview_passes_before_the_cluster_exists(backend: Adapter, stack: Sta
     stack.configure(clusterName="unborn")
 
     assert "does not have it" in stack.preview().output
-    stack.up(ok=False)
+    assert "[cluster-missing]" in stack.up(ok=False).output
 
     assert not backend.writes()
 
@@ -233,3 +236,25 @@ def test_a_pool_with_no_instance_profile_is_warned_of(backend: Adapter, stack: S
     assert "no-instance-profile" not in stack.preview().output
     stack.configure(instanceProfile="")
     assert finding(stack.preview().output, "pool workers", "no-instance-profile")
+
+
+@on("cluster_api")
+def test_what_the_management_cluster_would_not_do_is_refused(backend, stack):
+    cluster, kube = backend.cluster, backend.cluster.kube
+    cluster_path = path_of("Cluster", backend.config()["clusterName"], backend.namespace, backend.api_version)
+    kube.call("PATCH", cluster_path, {"spec": {"paused": True}})
+    assert "[cluster-paused]" in stack.up(ok=False).output
+    kube.call("PATCH", cluster_path, {"spec": {"paused": False}})
+
+    reading = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]
+    stack.edit(clusterApi={"kubeconfig": cluster.restricted_kubeconfig("reader", reading)})
+    assert "[management-permissions]" in stack.up(ok=False).output
+    stack.edit(clusterApi={"kubeconfig": None})
+
+    creation = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"]}
+    cluster.deploy(*admission.policy("frozen", creation | {"resources": ["machinedeployments"]}, "true"))
+    sample = {"apiVersion": backend.api_version, "kind": backend.kind, "metadata": {"name": "sample"}}
+    admission.wait_until_refused(cluster, "POST", backend.path(), sample | {"spec": backend.native_spec(1)})
+    assert "[management-refuses]" in stack.up(ok=False).output
+
+    assert not backend.pools()

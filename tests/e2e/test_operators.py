@@ -1,4 +1,4 @@
-"""Groups, policies and operators as they really are. One rollout moves them all, with no override."""
+"""Groups, policies and operators as they really are. One rollout moves them all."""
 
 import itertools
 import time
@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from lab import admission
-from lab.findings import finding, findings
+from lab.findings import finding, findings, plan_line
 from lab.kube import is_ready, path_of
 from lab.reconciler import reconciling
 from lab.scenario import Scenario, lab_for_module
@@ -181,7 +181,9 @@ def done(planes, tmp_path_factory):
         kinds = (Brokers, VirtualMachine, DiskManager, Postgres, Monitors)
         scenario.operators = {kind: kind(scenario) for kind in kinds}
         deploy_the_rest(scenario)
-        scenario.stack.edit(triggers={"image": "2"})
+        scenario.stack.edit(
+            triggers={"image": "2"}, rollout={"overrides": [{"workload": "leader", "allowGap": True}]}
+        )
         scenario.preview = scenario.stack.preview().output
         with reconciling(*scenario.operators.values()):
             scenario.replace()
@@ -203,7 +205,7 @@ def test_the_rollout_finishes(done):
 
 
 def test_a_pod_that_a_daemon_set_would_adopt_is_not_detached(done):
-    assert "DaemonSet twin would adopt" in finding(done.preview, "default/twin", "no-surge")
+    assert "DaemonSet twin would adopt" in plan_line(done.preview, "default/twin")
     done.assert_evicted_one_at_a_time("twin")
     assert not done.seen.failed["twin"]
 
@@ -221,7 +223,7 @@ def test_pods_of_two_owners_move_one_at_a_time_if_they_share_a(done, group):
 
 
 def test_a_pod_that_never_ends_is_asked_to_go_where_a_webhook_guards_it(done):
-    assert "migrates first" in finding(done.preview, "default/vm", "eviction-refused")
+    assert "migrates first" in finding(done.preview, "default/vm", "eviction-guarded")
     assert done.operators[VirtualMachine].asked_at < NEVER
     assert not done.timeline.old("launcher")[0].evicted
 
@@ -233,11 +235,11 @@ def test_a_busy_runner_is_not_evicted_though_a_webhook_would_allow_it(done):
 
 
 def test_a_webhook_that_allows_everything_guards_nothing(done):
-    assert "guarded" not in finding(done.preview, "default/leader", "gap")
+    assert "guarded" not in plan_line(done.preview, "default/leader")
 
 
 def test_pods_whose_labels_cannot_be_changed_are_evicted_one_at_a_time(done):
-    assert "may not change fields" in finding(done.preview, "default/mutated", "no-surge")
+    assert "may not change fields" in plan_line(done.preview, "default/mutated")
     done.assert_evicted_one_at_a_time("mutated")
     assert not done.seen.failed["mutated"]
 

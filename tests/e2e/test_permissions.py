@@ -1,22 +1,20 @@
 """The roles in examples/rbac/ suffice, and a user who lacks them learns so before any write."""
 
-import re
-from pathlib import Path
-
 import pytest
 import yaml
 
 from lab import workloads
 from lab.cluster import Cluster
 from lab.exoscale.model import SksCluster
+from lab.findings import blockers, finding, offered
 from lab.harness import Lab, assert_settled
-from lab.paths import EXAMPLES, ROOT
+from lab.paths import EXAMPLES
 
 pytestmark = pytest.mark.slow
 
 
-def apply(cluster: Cluster, name: str, folder: Path = EXAMPLES / "rbac") -> None:
-    for item in yaml.safe_load_all((folder / name).read_text()):
+def apply(cluster: Cluster, name: str) -> None:
+    for item in yaml.safe_load_all((EXAMPLES / "rbac" / name).read_text()):
         cluster.kube.create(item)
 
 
@@ -26,6 +24,7 @@ def forbidden(cluster: Cluster) -> set[str]:
 
 def test_a_pools_whole_life_runs_under_the_example_roles(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:
     apply(cluster, "rollout.yaml")
+    apply(cluster, "rehearse.yaml")
     assert not forbidden(cluster)
     stack = lab.stack(sks, exoscale={"kubeconfigGroups": ["safenodepool"]})
     stack.up()
@@ -40,32 +39,46 @@ def test_a_pools_whole_life_runs_under_the_example_roles(lab: Lab, sks: SksClust
 
     seen.assert_no_failed_request()
     assert assert_settled(sks) is not old
-    stack.destroy()
+    stack.stop_and_destroy()
     assert not sks.pools
     assert not forbidden(cluster)
 
 
-def test_the_released_role_sees_no_heartbeat_and_waits_instead(
-    lab: Lab, sks: SksCluster, cluster: Cluster
-) -> None:
-    apply(cluster, "rollout.yaml", ROOT / "tests" / "fixtures" / "rbac-0.1")
-    assert not forbidden(cluster)
+def test_the_least_role_reads_no_secret_and_a_pod_that_stops_first_needs_more_or_consent(lab, sks, cluster):
+    apply(cluster, "rollout.yaml")
     stack = lab.stack(sks, exoscale={"kubeconfigGroups": ["safenodepool"]})
     stack.up()
-    old = assert_settled(sks)
-    cluster.deploy(*workloads.small())
+    cluster.deploy(*workloads.small(), workloads.stateful_set("db", 2))
     stack.edit(triggers={"image": "2"})
 
-    with cluster.witness() as seen:
-        run = stack.up()
+    with lab.no_writes():
+        refusal = stack.up(ok=False).output
 
-    seen.assert_no_failed_request()
-    assert "may not list leases in kube-node-lease" in run.output
-    assert assert_settled(sks) is not old
-    assert {re.findall(r"(\w+)\?", call)[0] for call in forbidden(cluster)} == {
-        "cronjobs",
-        "replicationcontrollers",
-    }
+    assert "rehearse.yaml" in finding(blockers(refusal), "default/db", "unchecked")
+    assert "secrets" not in (EXAMPLES / "rbac" / "rollout.yaml").read_text()
+    stack.edit(rollout=offered(refusal))
+    stack.up()
+    assert_settled(sks)
+
+
+@pytest.mark.parametrize(
+    "resource", ["pods/status", "*/scale", "validatingwebhookconfigurations", "networkpolicies", "cronjobs"]
+)
+def test_a_role_that_lacks_one_right_is_refused_before_any_write(lab, sks, cluster, resource):
+    for item in yaml.safe_load_all((EXAMPLES / "rbac" / "rollout.yaml").read_text()):
+        for rule in item.get("rules", []):
+            rule["resources"] = [name if name != resource else "nothing" for name in rule["resources"]]
+        cluster.kube.create(item)
+    stack = lab.stack(sks)
+    stack.up()
+    cluster.deploy(*workloads.small())
+    stack.edit(triggers={"image": "2"}, exoscale={"kubeconfigGroups": ["safenodepool"]})
+
+    with lab.no_writes():
+        refusal = blockers(stack.up(ok=False).output)
+
+    assert resource in finding(refusal, "the kubeconfig's user", "permissions")
+    assert refusal.count("[permissions]") == 1
 
 
 def test_the_read_role_serves_check_but_blocks_a_rollout(lab: Lab, sks: SksCluster, cluster: Cluster) -> None:
@@ -90,7 +103,7 @@ def test_a_forced_delete_needs_the_right_to_delete_in_that_namespace(lab, sks, c
     apply(cluster, "rollout.yaml")
     stack = lab.stack(sks, exoscale={"kubeconfigGroups": ["safenodepool"]})
     stack.up()
-    stuck = workloads.deployment("stuck", 1)
+    stuck = workloads.deployment("stuck", 2)
     if asked_by == "annotation":
         stuck["spec"]["template"]["metadata"]["annotations"] = {"safenodepool/move": "forceDelete"}
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from lab import admission, workloads
-from lab.findings import blockers, finding
+from lab.findings import blockers, finding, offered
 from lab.harness import ControlPlanes, Lab
 from lab.loop import Json, wait_until
 from lab.scenario import Scenario, lab_for_module
@@ -80,7 +80,6 @@ BLOCKERS = {
         "default/ask-first",
         "budget-forbids",
         "maxUnavailable: 0",
-        "move: surge",
     ),
     "a budget of minAvailable 100%": ("default/all", "budget-forbids", "minAvailable: 100%"),
     "a StatefulSet that can spare none": ("default/quorum", "budget-never-allows", "Add a replica"),
@@ -90,14 +89,18 @@ BLOCKERS = {
     "a pod larger than a new node": ("default/huge", "no-fit", "5Gi"),
     "a volume in a zone that the pool leaves": ("default/zonal", "no-fit", "in-a"),
     "a local volume": ("default/local", "local-volume", "would die with it"),
-    "a pod with no controller": ("default/orphan", "no-controller", "move: evict"),
+    "a pod with no controller": ("default/orphan", "no-controller", "nothing would start it"),
+    "the gap of a lone pod with a disk": ("default/with-disk", "gap", "must stop before"),
     "a misspelt annotation": ("default/typo", "bad-annotation", "teleport"),
     "a webhook's last backend": ("policy/gate", "webhook-deadlock", "gate.example.test"),
 }
 WARNINGS = {
-    "the gap of a lone pod with a disk": ("default/with-disk", "gap", "must stop before"),
     "a grace period above the timeout": ("default/slow", "long-grace", "1h"),
-    "a budget that will hold broken pods": ("default/crashing", "budget-holds-unready", "AlwaysAllow"),
+    "a budget that holds pods which have just turned unready": (
+        "default/crashing",
+        "waits-for-pod",
+        "AlwaysAllow",
+    ),
 }
 
 
@@ -116,7 +119,9 @@ def test_the_preview_warns_of(refused: Refused, case: str) -> None:
 
 
 def test_no_advice_passes_the_budget_of_a_stateful_set(refused: Refused) -> None:
-    assert "forceDelete" not in finding(refused.preview, "default/quorum", "budget-never-allows")
+    offers = {entry["workload"].rpartition("/")[2]: entry for entry in offered(refused.preview)["overrides"]}
+    assert offers["ask-first"]["move"] == "surge"
+    assert "quorum" not in offers
 
 
 def test_the_clouds_limits_come_in_the_same_report(refused: Refused) -> None:
@@ -129,13 +134,13 @@ def test_up_without_a_preview_is_refused_for_the_same_before_any_write(refused: 
 
 
 @pytest.mark.slow
-def test_a_clean_preview_says_what_will_move_and_a_gap_blocks_only_if_asked(lab: Lab) -> None:
+def test_a_clean_preview_says_what_will_move_once_its_gap_is_allowed(lab: Lab) -> None:
     scenario = Scenario(lab)
     stack = scenario.stack
     scenario.cluster.deploy(*workloads.small(), stateful_set("db"))
-    stack.edit(triggers={"image": "2"}, rollout={"requireZeroDowntime": True})
+    stack.edit(triggers={"image": "2"})
 
     with lab.no_writes():
-        assert "allowGap: true" in finding(blockers(stack.preview(ok=False).output), "default/db", "gap")
+        assert finding(blockers(stack.preview(ok=False).output), "default/db", "gap")
         stack.edit(rollout={"overrides": [{"namespace": "default", "workload": "db", "allowGap": True}]})
         assert "4 pods of 3 workloads will move: 3 by surge, 1 by eviction." in stack.preview().output

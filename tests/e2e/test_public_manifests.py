@@ -1,11 +1,10 @@
 """A rollout under the install manifests of a dozen well-known projects, which are not part of this one."""
 
-import re
-
 import pytest
 
 from lab import manifests
-from lab.plans import checked, planned_shortfall
+from lab.findings import offered
+from lab.plans import checked, planned_shortfall, workloads_behind
 from lab.scenario import Scenario
 
 pytestmark = [
@@ -16,23 +15,35 @@ pytestmark = [
     ),
 ]
 
+FAILED_REQUESTS = {
+    *("last-endpoint", "shared-endpoint", "local-traffic", "stops-with-machine"),
+    *("cannot-withdraw", "short-withdrawal", "short-grace"),
+}
 
-def test_only_what_the_preview_names_fails_a_request_or_runs_short(lab):
+
+def test_few_workloads_are_refused_and_with_the_block_pasted_no_other_suffers(lab):
     scenario = Scenario(lab, size=5, exoscale={"instanceType": "standard.extra-large"})
     cluster = scenario.cluster
     manifests.deploy(cluster)
     without_pods = {name for name in cluster.proxy.services() if not cluster.proxy.targets(name)}
-
     scenario.stack.edit(triggers={"image": "2"}, rollout={"trafficDelay": None, "readyTimeout": "3m"})
-    preview = scenario.stack.preview().output
-    lists = re.findall(r"Services? ([\w/, .-]+): requests can fail", preview)
-    named = {name for names in lists for name in names.split(", ")}
-    planned = planned_shortfall(cluster, checked(lab, cluster)["plan"])
+
+    refusal = scenario.stack.preview(ok=False).output
+    report = checked(lab, cluster)
+    found = [item for item in report["findings"] if item["severity"] == "blocker"]
+    refused = {item["subject"] for item in found if item["code"] not in FAILED_REQUESTS}
+    consenting = {item["subject"] for item in found}
+    print("\n".join(f"{item['subject']} {item['code']}" for item in found))
+    assert len(refused) <= 7, refused
+    assert len(offered(refusal)["overrides"]) == len(consenting)
+
+    scenario.stack.edit(rollout=offered(refusal))
+    planned = planned_shortfall(cluster, report["plan"])
+    spared = {name for name in cluster.proxy.services() if not workloads_behind(cluster, name) & consenting}
     with cluster.witness() as seen:
         scenario.stack.start_up().wait(600, ok=True)
 
-    served, failed = set(seen.requests) - without_pods, set(seen.failed) - without_pods
-    print(f"{len(served)} Services; named: {sorted(named)}; failed: {sorted(failed)}")
-    assert failed <= named, preview
-    assert len(named) < len(served) / 3, "a preview that names everything says nothing"
+    failed = set(seen.failed) - without_pods
+    print(f"{len(spared - without_pods)} Services have no consenting workload; failed: {sorted(failed)}")
+    assert not failed & spared, refusal
     assert planned.keys() == seen.shortfall.keys()

@@ -9,7 +9,7 @@ from lab import admission
 from lab.admission import policy, rule
 from lab.cluster import Cluster
 from lab.faults import Call
-from lab.findings import blockers, finding, findings, warnings
+from lab.findings import blockers, finding, findings, plan_line, warnings
 from lab.kube import path_of
 from lab.loop import wait_until
 from lab.scenario import Scenario, lab_for_module
@@ -171,20 +171,17 @@ BLOCKERS = {
         "no-placeholders says no",
     ),
     "pods that must share a node": ("default/huddle", "no-order", "one at a time"),
-}
-WARNINGS = {
     "a Secret that has gone": ("default/configured", "config-missing", "without Secret gone."),
-    "a label that someone gave every node": ("default/on-all", "undeclared-label", "on-all"),
     "a Deployment at zero that selects a lost label": ("default/parked", "no-fit", "tier=old"),
     "a CronJob that selects a lost label": ("default/nightly", "no-fit", "CronJob", "tier=old"),
     "a DaemonSet that selects a lost label": ("default/tiered", "no-fit", "DaemonSet", "tier=old"),
-    "an operator's pod that may never end": ("default/flink", "waited-for", "may never end"),
-    "an unready pod whose budget wants none": ("default/typha", "budget-holds-unready", "AlwaysAllow"),
-    "a policy against withdrawals": (
-        "Service default/unmarked",
-        "withdrawal-refused",
-        "kubelets-only says no",
-    ),
+    "a policy against withdrawals": ("default/unmarked", "withdrawal-refused", "kubelets-only says no"),
+}
+
+WARNINGS = {
+    "a label that someone gave every node": ("default/on-all", "undeclared-label", "on-all"),
+    "an operator's pod that may never end": ("default/flink", "may-not-end", "may never end"),
+    "an unready pod whose budget wants none": ("default/typha", "waits-for-pod", "AlwaysAllow"),
     "an override that matches nothing": ("workload: limitles}", "unused-override", "workload: limitless}"),
 }
 
@@ -209,8 +206,8 @@ def test_a_gated_pod_is_no_misfit(preview):
 
 def test_kinds_match_as_in_kubectl_and_an_accepted_gap_does_not_warn(preview):
     assert preview.text.count("it matches no workload") == 1
-    assert not findings(preview.text, "default/cache")
-    assert {code for _, code in findings(preview.text, "default/db")} == {"accepted-gap"}
+    assert not findings(blockers(preview.text), "default/cache")
+    assert "Accepted for" in plan_line(preview.text, "default/db")
 
 
 def test_the_dry_runs_change_nothing(preview):

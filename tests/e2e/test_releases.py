@@ -16,7 +16,8 @@ from lab.releases import VERSIONS, release_dir
 from lab.scene import Scene, Step
 from lab.terraform import Module
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("version", VERSIONS)]
+pytestmark = pytest.mark.slow
+each_release = pytest.mark.parametrize("version", VERSIONS)
 
 OVERRIDES = [{"namespace": "default", "workload": "absent", "move": "evict"}]
 # Release 0.1 has no trafficDelay, so its programs leave that out, and its pods need a hook.
@@ -32,8 +33,8 @@ class Pulumi:
     def use(self, folder: Path) -> None:
         self.scene.stack.project.use_product(folder)
 
-    def ask_for(self, type_: str) -> None:
-        self.scene.ask_for(type_)
+    def ask_for(self, type_: str, **rollout) -> None:
+        self.scene.ask_for(type_, rollout=rollout)
 
     def start(self) -> Run:
         return self.scene.stack.start_up()
@@ -51,15 +52,18 @@ class OpenTofu:
     def use(self, folder: Path) -> None:
         self.module.use_product(folder)
 
-    def ask_for(self, type_: str) -> None:
-        self.module.edit(exoscale={"instance_type": "standard." + type_})
+    def ask_for(self, type_: str, **rollout) -> None:
+        self.module.edit(exoscale={"instance_type": "standard." + type_}, rollout=rollout)
 
     def start(self) -> Run:
         return self.module.start("apply", "-auto-approve")
 
     def assert_no_change(self) -> None:
-        self.module.assert_no_value_changes("-refresh=false")
         self.module.assert_no_change()
+        if self.module.has_sensitive("notify"):
+            self.module.assert_no_change("-refresh=false")
+        else:
+            self.module.assert_only_sensitivity_changes()
 
 
 Engine = Pulumi | OpenTofu
@@ -86,6 +90,7 @@ def kill_at(scene: Scene, engine: Engine, step: Step, folder: Path) -> None:
     scene.shorten_leases()
 
 
+@each_release
 @pytest.mark.parametrize("kind", [Pulumi, OpenTofu])
 def test_a_stack_at_rest_shows_no_change(lab: Lab, sks: SksCluster, kind: type[Engine], version: str) -> None:
     engine = deployed(Scene(lab, sks), kind, version)
@@ -95,6 +100,7 @@ def test_a_stack_at_rest_shows_no_change(lab: Lab, sks: SksCluster, kind: type[E
         engine.assert_no_change()
 
 
+@each_release
 @pytest.mark.parametrize("strategy", ["blueGreen", "rolling"])
 @pytest.mark.parametrize("then", ["finished", "undone"])
 @pytest.mark.parametrize("kind", [Pulumi, OpenTofu])
@@ -120,6 +126,7 @@ def test_a_killed_rollout_is_taken_over(
     engine.assert_no_change()
 
 
+@each_release
 def test_the_undo_command_takes_a_killed_rollout_back(lab: Lab, sks: SksCluster, version: str) -> None:
     scene = Scene(lab, sks)
     engine = deployed(scene, Pulumi, version)
@@ -133,3 +140,39 @@ def test_the_undo_command_takes_a_killed_rollout_back(lab: Lab, sks: SksCluster,
         lab.command("undo", "--settle", "1s", "--kubeconfig", str(kubeconfig)).wait(ok=True)
 
     assert scene.settled() is old
+
+
+@pytest.mark.parametrize("kind", [Pulumi, OpenTofu])
+def test_a_held_rollout_shows_no_change_and_can_be_promoted(lab, sks, kind):
+    scene = Scene(lab, sks)
+    engine = deployed(scene, kind, "0.1-steering")
+    (old,) = sks.pools
+    engine.ask_for("large", hold="beforeRemoval")
+    assert "Held at" in engine.start().wait(ok=True).output
+
+    engine.use(product_dir())
+    with scene.serving():
+        with lab.no_writes():
+            engine.assert_no_change()
+        lab.command("promote", "--kubeconfig", str(scene.cluster.plane.kubeconfig_path)).wait(ok=True)
+        engine.start().wait(ok=True)
+
+    assert assert_settled(sks) is not old
+    assert scene.pools_made() == 2
+
+
+@pytest.mark.parametrize("kind", [Pulumi, OpenTofu])
+def test_a_url_that_has_become_a_secret_starts_no_rollout(lab, sks, kind):
+    engine = deployed(Scene(lab, sks), kind, "0.1-steering")
+    engine.ask_for("medium", checks=[{"name": "up", "http": {"url": "http://127.0.0.1:1/up"}}])
+    engine.start().wait(ok=True)
+
+    engine.use(product_dir())
+
+    with lab.no_writes():
+        if kind is Pulumi:
+            engine.assert_no_change()
+        else:
+            engine.module.assert_no_change()
+            engine.module.assert_only_sensitivity_changes()
+        engine.start().wait(ok=True)

@@ -12,7 +12,7 @@ from lab.harness import Lab
 from lab.loop import wait_until
 from lab.machine import Behaviour, PodFault
 from lab.process import Run
-from lab.pulumi import Stack, changes
+from lab.pulumi import STOP_PODS, Stack, changes
 from lab.scene import Scene, Step, Victim, error_of
 
 SLOW_PODS = [PodFault(extra_delay=600)]
@@ -113,7 +113,7 @@ def test_both_timeouts_force_nothing_and_destroy_leaves_no_pool(lab: Lab, sks: S
 
     assert placement.items() <= scene.cluster.placement().items()
     assert (sks.pools[0], len(sks.pools), scene.pools_made()) == (old, 2, 2)
-    scene.stack.destroy()
+    scene.stack.stop_and_destroy()
     scene.assert_nothing_remains()
 
 
@@ -132,6 +132,7 @@ def test_an_orphaned_plugin_reattaches_and_exits_and_a_killed_destroy_goes_on(
     assert not scene.detached()
     assert not scene.own("Lease")[0]["spec"].get("holderIdentity")
     assert len(sks.pools) == 2
+    scene.stack.env |= STOP_PODS
     scene.kill("both", steps.DELETE, "destroy")
     scene.shorten_leases()
     scene.stack.destroy()

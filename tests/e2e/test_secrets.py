@@ -2,14 +2,17 @@
 
 import base64
 import json
+import sys
+from contextlib import closing
 from typing import Any
 
 import pytest
 import yaml
 
 from lab.exoscale.model import SksCluster
-from lab.harness import Lab
+from lab.harness import Lab, assert_settled
 from lab.machine import Behaviour
+from lab.monitoring import Receiver
 from lab.scene import Scene, error_of
 
 LOUDEST = ("--verbose=11", "--logtostderr", "--logflow", "--debug")
@@ -84,3 +87,51 @@ def test_secret_inputs_stay_hidden_in_a_failed_run(lab: Lab, sks: SksCluster) ->
 
     scene.settled()
     assert_hidden(scene, secrets)
+
+
+@pytest.mark.slow
+def test_a_url_and_what_a_hook_prints_reach_no_state_record_report_or_notification(lab, sks):
+    scene = Scene(lab, sks)
+    scene.deploy()
+    password, path, printed = "pa55-in-url", "t0ken-in-path", "t0ken-of-hook"
+    script = lab.directory / "hook.py"
+    script.write_text(f"raise SystemExit('{printed}')")
+    with closing(Receiver()) as site, closing(Receiver()) as slack:
+        check = {"name": "up", "http": {"url": f"http://user:{password}@{site.address}/{path}"}}
+        hooks = {"beforeNode": {"command": [sys.executable, str(script)]}}
+        scene.ask_for("large", rollout={"checks": [check], "hooks": hooks, "notify": [slack.url]})
+        scene.stack.preview("--diff")
+        assert printed in scene.stack.up("--diff", ok=False).output
+
+    assert (
+        site.calls[0].headers["Authorization"]
+        == "Basic " + base64.b64encode(f"user:{password}".encode()).decode()
+    )
+    lab.command("report", "--kubeconfig", str(scene.cluster.plane.kubeconfig_path)).wait(ok=True)
+    assert_hidden(scene, [password, path])
+    kept = [scene.stack.state(), scene.own("ConfigMap"), scene.cluster.kube.list("Event")]
+    kept += [[call.body for call in slack.calls], (lab.directory / "report.html").read_text()]
+    assert "beforeNode" in json.dumps(kept) and printed not in json.dumps(kept)
+
+
+@pytest.mark.slow
+def test_a_label_that_shares_its_text_with_a_header_does_not_keep_abort_from_rolling_back(lab, sks):
+    scene = Scene(lab, sks, labels={"stage": "production"})
+    old = scene.deploy()
+    with closing(Receiver()) as site:
+        check = {"name": "up", "http": {"url": site.url, "headers": {"X-Stage": "production"}}}
+        scene.ask_for("large", rollout={"checks": [check], "hold": "beforeRemoval"})
+        scene.stack.up()
+
+    lab.command("abort", "--kubeconfig", str(scene.cluster.plane.kubeconfig_path)).wait(ok=True)
+
+    assert assert_settled(sks) is old
+
+
+def test_a_flag_that_may_hold_a_secret_can_read_a_file(lab, cluster):
+    cluster.wait_for_nodes([cluster.nodes.add(name, {"age": name}).name for name in ("old", "new")])
+    (lab.directory / "checks.yaml").write_text("- {name: from-file, command: [false], failureLimit: 1}")
+    move = ("move", "--from", "age=old", "--kubeconfig", str(cluster.plane.kubeconfig_path))
+
+    assert "from-file" in lab.command(*move, "--checks", "@checks.yaml").wait(ok=False).output
+    assert "absent.yaml" in lab.command(*move, "--checks", "@absent.yaml").wait(ok=False).output

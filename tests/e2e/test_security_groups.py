@@ -10,6 +10,7 @@ from lab.exoscale.native_provider import NativeExoscale
 from lab.findings import blockers, finding
 from lab.harness import QUICK_ROLLOUT, assert_settled
 from lab.paths import EXAMPLES, ROOT
+from lab.pulumi import changes
 
 pytestmark = pytest.mark.slow
 
@@ -91,10 +92,18 @@ def test_an_adopted_pool_does_not_lose_its_group(lab, sks, forbidden):
     native = lab.cloud.add_pool(sks, "workers", 2, fields={"security-groups": [{"id": group.id}]})
     stack = lab.stack(sks, adopt=native.id)
     stack.up()
+    assert not changes(stack.up())
 
-    said = stack.preview(ok=False).output
+    stack.edit(exoscale={"securityGroupIds": []})
 
-    assert "securityGroupIds" in said and "an earlier run" not in said
-    assert finding(blockers(said), "pool workers", "nodes-cannot-talk")
-    stack.up(ok=False)
+    assert finding(blockers(stack.up(ok=False).output), "pool workers", "nodes-cannot-talk")
     assert sks.pools == [native]
+
+
+def test_a_new_group_is_only_warned_of_where_the_old_nodes_could_not_talk_either(lab, sks):
+    stack = lab.stack(sks, exoscale={"securityGroupIds": [lab.cloud.add_security_group("closed").id]})
+    stack.up()
+
+    stack.edit(exoscale={"securityGroupIds": [group_for_nodes(lab, "new").id]})
+
+    assert finding(stack.preview().output, "pool workers", "nodes-may-not-talk")

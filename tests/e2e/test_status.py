@@ -34,7 +34,9 @@ def test_status_follows_a_rollout_and_shows_a_dead_run_as_stalled(
     watch.interrupt()
 
     assert "Progressing" in watch.wait(ok=True).output
-    (pool,) = json.loads(lab.command("status", "--json", *kubeconfig).wait(ok=True).output)["pools"]
+    stalled = lab.command("status", "--json", *kubeconfig).wait()
+    assert stalled.code == 2
+    (pool,) = json.loads(stalled.output)["pools"]
     assert (pool["name"], pool["state"], pool["detachedPods"]) == ("workers", "Stalled", [f"default/{pod}"])
     assert "safenodepool undo" in pool["detail"]
     assert [(c["type"], c["status"]) for c in pool["conditions"]] == [

@@ -36,6 +36,7 @@ def test_a_rollout_is_held_survives_a_refresh_and_a_plain_up_and_is_promoted(lab
     cluster.deploy(*workloads.small(), workloads.stateful_set("lone"))
     with closing(Receiver()) as slack, cluster.witness() as seen:
         rollout = {"steps": [1], "hold": "afterFirstStep", "notify": [slack.url + "/services/T0KEN"]}
+        rollout["overrides"] = [{"workload": "lone", "allowGap": True}]
         stack.edit(labels={"team": "new"}, rollout=rollout)
         assert "It goes in 2 steps: 1, then all 3 old nodes." in stack.preview().output
 

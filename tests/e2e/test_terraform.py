@@ -11,6 +11,7 @@ from lab.exoscale.model import Pool, SksCluster
 from lab.harness import Lab, assert_settled
 from lab.loop import wait_until
 from lab.machine import Behaviour, PodFault
+from lab.pulumi import STOP_PODS
 from lab.terraform import POOL, QUICK_ROLLOUT, Module, said
 
 LARGE = {"instance_type": "standard.large"}
@@ -54,6 +55,8 @@ def test_the_example_is_created_upgraded_with_no_failed_request_and_destroyed(
     assert sorted(after["nodes"]) == new.nodes
     assert after["kubelet_version"].removeprefix("v") == "1.34.3"
     module.assert_no_change(*dev)
+    assert "SAFENODEPOOL_STOP_PODS=1" in said(module.destroy(*dev, ok=False))
+    module.env |= STOP_PODS
     module.destroy(*dev)
     assert sks.pools == []
     assert module.instances() == {}

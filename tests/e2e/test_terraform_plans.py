@@ -10,6 +10,7 @@ from lab.cluster import Cluster
 from lab.exoscale.model import SksCluster
 from lab.harness import Lab, assert_settled
 from lab.paths import ROOT, product_dir
+from lab.pulumi import STOP_PODS
 from lab.terraform import POOL, Module, said
 
 
@@ -33,7 +34,7 @@ def test_spellings_stay_and_only_real_drift_shows(lab: Lab, sks: SksCluster, clu
     module.apply()
     pool, state = assert_settled(sks), module.attributes()
     assert all(node["metadata"]["labels"]["example.com/teamName"] == "Web" for node in cluster.live_nodes())
-    assert (state["exoscale"]["instance_type"], state["exoscale"]["disk_size"]) == ("Standard.Medium", 50)
+    assert state["exoscale"]["instance_type"] == "Standard.Medium"
     module.assert_no_change()
 
     module.edit(version="1.33.0", exoscale={"disk_size": 50}, rollout={"soak": "1000ms"})
@@ -117,6 +118,7 @@ def test_a_blocker_points_at_its_attribute(lab: Lab, sks: SksCluster, cluster: C
         assert any('"instance_type"' in item.get("snippet", {}).get("code", "") for item in found), found
         module.edit(exoscale={"instance_type": "standard.large"})
         assert "default/orphan" in said(module.apply(ok=False))
+    module.env |= STOP_PODS
     module.destroy("-refresh=false")
     assert sks.pools == []
 
@@ -160,7 +162,7 @@ def test_each_stored_state_of_an_earlier_release_plans_no_change(lab: Lab) -> No
         module = Module(lab)
         (module.directory / "terraform.tfstate").write_text(sample.read_text())
         module.change(json.loads(sample.with_suffix(".tf.json").read_text()))
-        module.assert_no_value_changes("-refresh=false")
+        module.assert_only_sensitivity_changes()
         with lab.no_writes():
             module.apply("-refresh=false")
         module.assert_no_change("-refresh=false")

@@ -1,13 +1,11 @@
 """Traffic leaves a pod that has no preStop hook before the pod stops."""
 
 import pytest
-import yaml
 
 from lab.admission import Webhook
 from lab.faults import Match
 from lab.kube import is_withdrawn
 from lab.loop import wait_until
-from lab.paths import ROOT
 from lab.scenario import Scenario, lab_for_module
 from lab.timeline import NEVER
 from lab.workloads import budget, deployment, service, stateful_set
@@ -24,11 +22,6 @@ def served(build, name, replicas=1, **options):
     return [build(name, replicas, **options), service(name)]
 
 
-def policy_over(name):
-    spec = {"podSelector": {"matchLabels": {"app": name}}}
-    return {"kind": "NetworkPolicy", "metadata": {"name": name}, "spec": spec}
-
-
 def ingress_to_pods(name):
     metadata = {"name": name, "annotations": {"alb.ingress.kubernetes.io/target-type": "ip"}}
     backend = {"service": {"name": name, "port": {"number": 80}}}
@@ -37,14 +30,6 @@ def ingress_to_pods(name):
 
 def time_out_of_service(scenario, workload):
     return min(pod.told_to_stop - pod.withdrawn for pod in scenario.timeline.old(workload)) + WATCH_LAG
-
-
-def with_released_role(lab):
-    scenario = Scenario(lab)
-    for item in yaml.safe_load_all((ROOT / "tests/fixtures/rbac-0.1/rollout.yaml").read_text()):
-        scenario.cluster.kube.create(item)
-    scenario.stack.edit(exoscale={"kubeconfigGroups": ["safenodepool"]})
-    return scenario
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +51,15 @@ def moved(planes, tmp_path_factory):
             deployment("behind-ingress"),
             node_port,
         )
-        scenario.replace(rollout={"trafficDelay": f"{DELAY}s", "deregisterDelay": f"{DEREGISTER}s"})
+        delays = {"trafficDelay": f"{DELAY}s", "deregisterDelay": f"{DEREGISTER}s"}
+        scenario.replace(rollout=delays | {"overrides": [{"workload": "only", "allowGap": True}]})
         return scenario
 
 
-def test_only_the_service_that_the_run_names_fails_a_request(moved):
+def test_only_the_workload_that_may_have_a_gap_fails_a_request(moved):
     moved.assert_replaced()
     assert set(moved.seen.failed) == {"only"}
-    assert "Service default/only: requests can fail" in moved.run.output
+    assert "Accepted for default/only" in moved.run.output
 
 
 @pytest.mark.parametrize("workload", ["lone", "three", "pair"])
@@ -131,28 +117,11 @@ def test_an_operator_that_ignores_dry_runs_is_asked_in_earnest(lab):
     scenario.seen.assert_no_failed_request()
 
 
-def test_the_released_role_withdraws_by_labels_and_names_the_rest_in_one_warning(lab):
-    scenario = with_released_role(lab)
-    scenario.cluster.deploy(
-        *served(deployment, "free", 2),
-        *served(deployment, "fenced-in"),
-        policy_over("fenced-in"),
-        *served(stateful_set, "pair", 2),
-    )
-    scenario.replace()
-
-    scenario.assert_replaced()
-    scenario.assert_surged("free")
-    assert [pod.withdrawn for pod in scenario.timeline.old("fenced-in")] == [NEVER]
-    warning = (
-        "Services default/fenced-in, default/pair: requests can fail, since the kubeconfig's user may not"
-    )
-    assert warning in scenario.run.output
-
-
 @pytest.mark.parametrize("way", ["condition", "label"])
 def test_a_kill_leaves_no_pod_out_of_its_service_for_good(lab, way):
-    scenario = with_released_role(lab) if way == "label" else Scenario(lab)
+    scenario = Scenario(lab)
+    if way == "label":  # a kubelet would undo the condition sooner
+        scenario.stack.edit(rollout={"trafficDelay": "12s"})
     cluster, stack = scenario.cluster, scenario.stack
     cluster.deploy(*served(deployment, "web"))
     withdrawal = Match("PATCH", "/pods/", "safenodepool/withdrawn" if way == "label" else "Withdrawn")

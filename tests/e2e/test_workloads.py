@@ -27,8 +27,9 @@ HOSTNAME = "kubernetes.io/hostname"
 HOUR = 3600
 OVERRIDES = [
     {"namespace": "default", "workload": "ask-first", "move": "surge"},
-    {"namespace": "default", "workload": "StatefulSet/forced", "move": "forceDelete"},
-    {"namespace": "default", "workload": "scratch", "move": "evict"},
+    {"namespace": "default", "workload": "StatefulSet/forced", "move": "forceDelete", "allowGap": True},
+    {"namespace": "default", "workload": "scratch", "move": "evict", "allowGap": True},
+    *({"workload": name, "allowGap": True} for name in ("with-disk", "leader", "kafka", "disposable")),
     {"namespace": "default", "workload": "endless", "allowGap": True},
     {"namespace": "default", "selector": "app=endless", "evictAfter": "3s"},
 ]

@@ -15,6 +15,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("workloads_living")]
 
 # Their replacements stay unready until the test has changed them, so each change meets a detached pod.
 HELD = ("edited", "grown", "shrunk", "stopped", "deleted")
+OVERRIDES = [{"workload": "web", "allowGap": True}]
 NEW_IMAGE = "example.test/edited:2"
 
 
@@ -68,7 +69,7 @@ def lived(planes: ControlPlanes, tmp_path_factory: pytest.TempPathFactory) -> Li
     with lab_for_module(planes, tmp_path_factory) as lab:
         scenario = Living(lab)
         scenario.set_up()
-        with scenario.replacing(rollout={"readyTimeout": "3m", "timeout": "3m"}):
+        with scenario.replacing(rollout={"readyTimeout": "3m", "timeout": "3m", "overrides": OVERRIDES}):
             scenario.live()
         scenario.cluster.wait_until_whole()
         scenario.final = {name: scenario.cluster.kube.list("Pod", f"app={name}") for name in HELD}

@@ -37,7 +37,7 @@ def define_caches(scenario: Scenario) -> None:
 def test_an_operators_slow_replacement_is_waited_for(lab: Lab) -> None:
     scenario = Scenario(lab)
     cluster = scenario.cluster
-    assert cluster.kubectl("apply", "-f", str(EXAMPLES / "rbac" / "rollout.yaml")).returncode == 0
+    assert cluster.kubectl("apply", "-f", str(EXAMPLES / "rbac")).returncode == 0
     define_caches(scenario)
     cache = {"apiVersion": "example.test/v1", "kind": "Cache", "metadata": {"name": "cache"}}
     owner = cluster.kube.create(cache | {"spec": {"replicas": 2}})

@@ -1,6 +1,11 @@
-"""Reads the findings out of a preview's text."""
+"""Reads the findings and the offers out of a preview's text."""
 
 import re
+import textwrap
+
+import yaml
+
+from lab.loop import Json
 
 
 def findings(output: str, subject: str) -> list[tuple[str, str]]:
@@ -21,3 +26,23 @@ def blockers(output: str) -> str:
 
 def warnings(output: str) -> str:
     return re.split(r"\d+ warnings?[.:]", output)[-1].partition("Nothing was changed")[0]
+
+
+def plan_line(output: str, subject: str) -> str:
+    """What the plan says of a subject that needs no action."""
+    lines = re.findall(rf"^ *(?:Accepted for )?{re.escape(subject)}: .*$", output, re.MULTILINE)
+    assert lines, f"no line on {subject} in:\n{output}"
+    return "\n".join(lines)
+
+
+def offered_block(output: str) -> str:
+    """The overrides that a refusal prints, as a user would copy them."""
+    block = re.search(r"^ *overrides(:| = \[)\n(?: *(?:- )?\{.*\n)+(?: *\]\n)?", output, re.MULTILINE)
+    assert block, f"no overrides in:\n{output}"
+    return block[0]
+
+
+def offered(output: str) -> Json:
+    """Pulumi's block, as a part of `rollout`."""
+    rollout: Json = yaml.safe_load(textwrap.dedent(offered_block(output)))
+    return rollout

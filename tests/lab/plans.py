@@ -21,14 +21,29 @@ def checked(lab: Lab, cluster: Cluster, *flags: str) -> Json:
     return result
 
 
+def _owners_of(pod: Json) -> list[tuple[str, str]]:
+    """By namespace and name, with a Deployment in place of its ReplicaSet."""
+    meta = pod["metadata"]
+    suffix = "-" + meta.get("labels", {}).get("pod-template-hash", "")
+    return [
+        (meta["namespace"], owner["name"].removesuffix(suffix)) for owner in meta.get("ownerReferences", [])
+    ]
+
+
+def workloads_behind(cluster: Cluster, service: str) -> set[str]:
+    """From the witness's name for a Service to the plan's names for its workloads."""
+    namespace, _, name = service.rpartition("/")
+    namespace = namespace or "default"
+    selector = cluster.kube.get("Service", name, namespace)["spec"].get("selector")
+    if not selector:
+        return set()
+    pods = cluster.kube.list("Pod", ",".join(map("=".join, selector.items())), namespace=namespace)
+    return {"/".join(owner) for pod in pods for owner in _owners_of(pod)}
+
+
 def planned_shortfall(cluster: Cluster, plan: Json) -> dict[str, int]:
     """By the witness's names for the workloads, which come from their pods."""
-    names = {}
-    for pod in cluster.kube.list("Pod"):
-        meta = pod["metadata"]
-        suffix = "-" + meta.get("labels", {}).get("pod-template-hash", "")
-        for owner in meta.get("ownerReferences", []):
-            names[meta["namespace"], owner["name"].removesuffix(suffix)] = workload_of(pod)
+    names = {owner: workload_of(pod) for pod in cluster.kube.list("Pod") for owner in _owners_of(pod)}
     lost = {
         (item["namespace"], item["name"]): item["ready"] - item["fewestReady"] for item in plan["workloads"]
     }

@@ -16,6 +16,7 @@ from lab.paths import TOOLS, product_dir, product_version, tool
 from lab.process import Run
 
 POOL_TYPE = "safenodepool:index:SafeNodePool"
+STOP_PODS = {"SAFENODEPOOL_STOP_PODS": "1"}
 _PLUGIN = "pulumi-resource-safenodepool"
 _PASSED_ON = ("TERM", "LANG", "NO_COLOR", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
 
@@ -183,6 +184,14 @@ class Stack:
 
     def destroy(self, *flags: str, ok: bool | None = True) -> Run:
         return self.start("destroy", "--yes", "--skip-preview", *flags).wait(ok=ok)
+
+    def stop_and_destroy(self) -> Run:
+        """Destroys the stack though workloads run on its nodes."""
+        before, self.env = self.env, self.env | STOP_PODS
+        try:
+            return self.destroy()
+        finally:
+            self.env = before
 
     def import_pool(self, name: str, id_: str, *flags: str, ok: bool | None = True) -> Run:
         command = ("import", POOL_TYPE, name, id_, "--yes", "--skip-preview", "--protect=false")

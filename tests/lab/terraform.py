@@ -135,14 +135,18 @@ class Module:
     def assert_no_change(self, *flags: str) -> None:
         self.plan("-detailed-exitcode", *flags)
 
-    def assert_no_value_changes(self, *flags: str) -> None:
-        """Allows only the update by which Terraform records that an attribute is sensitive."""
-        self.plan("-out=plan.bin", *flags)
-        resources = json.loads(self.run("show", "-json", "plan.bin").output)["resource_changes"]
-        assert resources
-        for change in (resource["change"] for resource in resources):
-            assert change["after"] == change["before"] and not change["after_unknown"], change
-            assert change["actions"] in (["no-op"], ["update"]), change
+    def assert_only_sensitivity_changes(self) -> None:
+        """With no refresh, Terraform itself plans an update to mark an attribute as sensitive."""
+        self.plan("-out=plan.bin", "-refresh=false")
+        (resource,) = json.loads(self.run("show", "-json", "plan.bin").output)["resource_changes"]
+        change = resource["change"]
+        assert change["after"] == change["before"] and not change["after_unknown"], change
+        assert change["actions"] == ["update"], change
+        assert change["after_sensitive"] != change["before_sensitive"], change
+
+    def has_sensitive(self, attribute: str) -> bool:
+        """Whether the stored pool has that attribute marked as sensitive."""
+        return any(path[-1]["value"] == attribute for path in self.instances()[POOL]["sensitive_attributes"])
 
     def instances(self, workspace: str = "") -> dict[str, Json]:
         """By address, read from the state's file."""

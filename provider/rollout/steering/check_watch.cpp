@@ -1,5 +1,6 @@
 #include "rollout/steering/check_watch.h"
 
+#include <algorithm>
 #include "base/text.h"
 
 namespace snp {

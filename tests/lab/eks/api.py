@@ -144,6 +144,7 @@ class Aws:
         return [
             {
                 "AutoScalingGroupName": group.scaling_group,
+                "DesiredCapacity": group.capacity,
                 "TargetGroupARNs": {"member": group.target_groups},
                 "Instances": {
                     "member": [{"InstanceId": m.id, "LifecycleState": "InService"} for m in group.machines]

@@ -35,6 +35,7 @@ class Group:
     record: Nodegroup
     machines: list[Machine] = field(default_factory=list)
     target_groups: list[str] = field(default_factory=list)
+    scaled_to: int | None = None  # in its Auto Scaling group, which EKS does not learn of at once
 
     @property
     def name(self) -> str:
@@ -47,6 +48,12 @@ class Group:
     @property
     def scaling_group(self) -> str:
         return "eks-" + self.record.uuid
+
+    @property
+    def capacity(self) -> int:
+        scaling = self.record.scaling_config
+        wanted = scaling["desiredSize"] if self.scaled_to is None else self.scaled_to
+        return int(min(max(wanted, scaling["minSize"]), scaling["maxSize"]))
 
     def view(self) -> Json:
         members = model("eks").shape_for("Nodegroup").members
@@ -125,6 +132,8 @@ class Groups:
         _require(group, "ACTIVE", "DEGRADED")
         _check_bounds(group.record.scaling_config | given.get("scaling_config", {}))
         update = self.moto.update_nodegroup_config(cluster_name, nodegroup_name, **given)
+        if "desiredSize" in given.get("scaling_config", {}):
+            group.scaled_to = None
         self._updates[update["id"]] = update = {"id": update["id"], "status": "InProgress", "errors": []}
 
         def finish() -> None:
@@ -160,6 +169,12 @@ class Groups:
             self._tags(resource_arn).pop(key, None)
         return {}
 
+    @on_loop
+    def autoscale(self, group: Group, size: int) -> None:
+        """As Cluster Autoscaler does."""
+        group.scaled_to = size
+        self._fit(group)
+
     def _tags(self, arn: str) -> dict[str, str]:
         for group in self.all:
             if group.record.arn == arn:
@@ -181,7 +196,7 @@ class Groups:
 
     def _fit(self, group: Group) -> None:
         """Scaling down takes the oldest machines, whatever runs on them."""
-        size = group.record.scaling_config["desiredSize"]
+        size = group.capacity
         while len(group.machines) > size:
             self._cluster.nodes.stop(group.machines.pop(0).name)
         while len(group.machines) < size:

@@ -43,11 +43,11 @@ struct Region : HttpTransport {
   Region() {
     std::filesystem::create_directory(folder);
     for (const char* name :
-         {"ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN", "PROFILE", "ROLE_ARN",
-          "WEB_IDENTITY_TOKEN_FILE", "REGION", "DEFAULT_REGION", "CONTAINER_CREDENTIALS_RELATIVE_URI",
-          "CONTAINER_CREDENTIALS_FULL_URI", "CONTAINER_AUTHORIZATION_TOKEN",
-          "CONTAINER_AUTHORIZATION_TOKEN_FILE", "ENDPOINT_URL_EKS", "ENDPOINT_URL_STS", "ENDPOINT_URL_EC2",
-          "ENDPOINT_URL_AUTO_SCALING"}) {
+         {"ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "SESSION_TOKEN", "PROFILE", "DEFAULT_PROFILE", "CA_BUNDLE",
+          "ROLE_ARN", "WEB_IDENTITY_TOKEN_FILE", "REGION", "DEFAULT_REGION",
+          "CONTAINER_CREDENTIALS_RELATIVE_URI", "CONTAINER_CREDENTIALS_FULL_URI",
+          "CONTAINER_AUTHORIZATION_TOKEN", "CONTAINER_AUTHORIZATION_TOKEN_FILE", "ENDPOINT_URL_EKS",
+          "ENDPOINT_URL_STS", "ENDPOINT_URL_EC2", "ENDPOINT_URL_AUTO_SCALING"}) {
       set(std::string("AWS_") + name, "");
     }
     set("AWS_ENDPOINT_URL", "http://127.0.0.1:1");
@@ -165,6 +165,28 @@ TEST_CASE_FIXTURE(Region, "awsProfile beats the AWS variables, which beat the de
   CHECK(has(keyFound({"opz"}), R"(no profile "opz". They have: default, ops)"));
 }
 
+TEST_CASE_FIXTURE(Region, "AWS's files read the same with quotes, comments and bare CR line ends") {
+  for (const char* text :
+       {"[default]\naws_access_key_id = \"FILE\"\naws_secret_access_key = 'file-secret'\n",
+        "[default] # ours\naws_access_key_id = FILE # new\naws_secret_access_key = file-secret\n",
+        "[default]\raws_access_key_id = FILE\raws_secret_access_key = file-secret\r"}) {
+    write("credentials", text);
+    CHECK(keyFound() == "FILE");
+  }
+}
+
+TEST_CASE_FIXTURE(Region, "AWS_DEFAULT_PROFILE and a CA bundle count as they do for the AWS CLI") {
+  write("credentials", "[ops]\naws_access_key_id = OPS\naws_secret_access_key = ops-secret\n");
+  write("config", "[profile ops]\nca_bundle = " + write("profile.pem", "of the profile"));
+  set("AWS_DEFAULT_PROFILE", "ops");
+  CHECK(keyFound() == "OPS");
+  CHECK(findCaBundle({}).value() == "of the profile");
+  set("AWS_CA_BUNDLE", write("variable.pem", "of the variable"));
+  CHECK(findCaBundle({}).value() == "of the variable");
+  set("AWS_CA_BUNDLE", folder / "absent.pem");
+  CHECK(has(findCaBundle({}).error().message, "AWS_CA_BUNDLE"));
+}
+
 TEST_CASE_FIXTURE(Region, "an AWS role is assumed with its source profile, and a loop of them is refused") {
   write("config",
         "[profile a]\nrole_arn=arn:a\nsource_profile=b\nexternal_id=x y\n"
@@ -195,7 +217,7 @@ TEST_CASE_FIXTURE(Region, "a credential_process runs with no shell, and SSO goes
   CHECK_FALSE(splitCommand("aws \"open"));
 }
 
-TEST_CASE_FIXTURE(Region, "a container's agent gets its token") {
+TEST_CASE_FIXTURE(Region, "a container's agent gets its token, and no proxy does") {
   set("AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://127.0.0.1:1/credentials");
   set("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", write("token", "the-agent-token\n"));
   special = [](const auto&) {
@@ -203,6 +225,7 @@ TEST_CASE_FIXTURE(Region, "a container's agent gets its token") {
   };
   CHECK(keyFound() == "POD");
   CHECK(sent.at(0).headers.at("Authorization") == "the-agent-token");
+  CHECK(sent.at(0).skipsProxy);
 }
 
 TEST_CASE_FIXTURE(Region, "AWS credentials are renewed before they expire, and when they are rejected") {
