@@ -111,8 +111,13 @@ Tone toneOf(const PoolStatus& status) {
   return status.state == "Finished" && available != nullptr && available->holds ? Tone::good : Tone::bad;
 }
 
+// An undo, or a return to the old config, leaves the state as it was but clears Degraded.
 bool needsAttention(const PoolStatus& status) {
-  return status.state != "Finished" && status.state != "Progressing" && status.state != "Held";
+  if (status.state == "Unreadable") return true;
+  const bool hasFailed =
+      status.state == "Stopped" || status.state == "Stalled" || status.state == "RolledBack";
+  const Condition* degraded = lookUp(status.record.conditions, "Degraded");
+  return hasFailed && degraded != nullptr && degraded->holds;
 }
 
 Paragraph asText(const PoolStatus& status) {
@@ -218,8 +223,8 @@ Command statusCommand() {
           "Show where each pool's rollout stands",
           "It writes nothing. A pool is Progressing, Held, Finished, RolledBack, Stopped, Stalled if its run "
           "has died, or Unreadable if this release cannot read its record.\n"
-          "Exit codes: 0 every pool is Finished, Progressing or Held, 1 the cluster could not be read, 2 "
-          "otherwise.\n\n"
+          "Exit codes: 1 the cluster could not be read, 2 a pool is Unreadable or a failed run has left it "
+          "Degraded, 0 otherwise.\n\n"
           "Example:\n"
           "  safenodepool status --watch",
           {{"--watch", "", "Keep it up to date, until Ctrl-C"}, {"--json", "", "Print one line of JSON"}},

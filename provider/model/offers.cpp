@@ -112,7 +112,7 @@ std::string describeBlockers(const Findings& findings, FrontEnd frontEnd) {
 std::string describeOffers(const Findings& findings, FrontEnd frontEnd) {
   const std::vector<Override> offers = offersOf(findings);
   if (offers.empty()) return {};
-  return fmt::format("To accept what each line gives up instead, {}, before any overrides that you have:\n{}",
+  return fmt::format("{}, {}, before any overrides that you have:\n{}", offersHeading,
                      frontEnd == FrontEnd::command ? "add these flags" : "put this under rollout",
                      blockOf(offers, frontEnd));
 }

@@ -9,6 +9,8 @@
 // The overrides that a refusal offers.
 namespace snp {
 
+inline constexpr const char* offersHeading = "To accept what each line gives up instead";
+
 // Those of the blockers, merged into one for each workload.
 std::vector<Override> offersOf(const Findings& findings);
 

@@ -16,7 +16,7 @@ struct Baseline {
   bool onlyShort = false;    // it was `broken` only by lacking pods; those that it had were healthy
   int restartsPerDay = 0;    // of one pod
   int lapsesPerDay = 0;      // from ready to unready
-  // Of a `customOwner`: its namespace, API version, kind and name. A later run may find no pod to tell them.
+  // Of a `customOwner` whose pod we stop: its namespace, API version, kind and name, for a later run.
   std::vector<std::string> owner;
 
   bool wasCrashing() const { return broken && !onlyShort; }

@@ -1,6 +1,7 @@
 #include "pulumi/replies.h"
 
 #include <algorithm>
+#include "model/offers.h"
 
 namespace snp::pulumi {
 namespace {
@@ -13,8 +14,10 @@ std::string shortened(const std::string& message, Reporter& reporter) {
   std::string text = printable(message);
   if (text.size() <= longestMessage) return text;
   reporter.warn(text);
-  return printable(text.substr(0, std::min(text.rfind('\n', longestMessage), longestMessage))) +
-         "\n... The warning above has the whole message.";
+  text.resize(std::min(text.rfind('\n', longestMessage), longestMessage));
+  // A half of the block of overrides would look like the whole.
+  text.resize(std::min(text.find(std::string("\n") + offersHeading), text.size()));
+  return printable(text) + "\n... The warning above has the whole message.";
 }
 
 // Returns false if nothing more can go.

@@ -13,6 +13,7 @@ namespace snp {
 namespace {
 
 constexpr int mostMinorsBehind = 3;
+constexpr Duration detachPatience = 10s;
 constexpr Duration rehearsalTime = 15s;
 constexpr size_t mostDryRunsAtOnce = 16;
 
@@ -70,7 +71,14 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
     input.expected.bootTime = lastBootTime(cluster, input.lineage);
   // Another rollout's old nodes stay in the sum: its new ones, which may not exist yet, will replace them.
   Preflight preflight = runPreflight(snapshot, settings, input);
-
+  // The volume of a pod that has just gone looks the same as one that is stuck.
+  if (std::ranges::count(preflight.findings, codes::volumeAttached, &Finding::code) > 0 &&
+      context.clock.sleepUnlessCancelled(detachPatience, context.cancellation)) {
+    SNP_TRY(cluster.load(Cluster::Scope::everything));
+    std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
+    input.now = context.clock.wallNow();
+    preflight = runPreflight(snapshot, settings, input);
+  }
   addBlockersBehindOffers(snapshot, settings, input, preflight.findings);
   SNP_LET(lackingForPods, cluster.lacking(permissionsForPods(snapshot, settings, input.leaving)));
   lacking.insert(lacking.end(), lackingForPods.begin(), lackingForPods.end());

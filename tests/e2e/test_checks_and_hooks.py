@@ -118,7 +118,8 @@ def test_hooks_get_their_node_and_a_failed_one_keeps_it(lab: Lab) -> None:
         refuses = {"beforeNode": {"command": python("sys.exit('still has sessions')")}}
         it.replace(rollout={"hooks": refuses, "notify": [slack.url + "/T0KEN"]})
 
-        error_of(it.run, "the beforeNode hook failed for node", "still has sessions")
+        error_of(it.run, "the beforeNode hook failed for node")
+        assert "still has sessions" in it.run.output
         it.assert_old_pool_kept()
         assert set(it.cluster.placement().values()) <= set(it.old_nodes)
 

@@ -32,7 +32,7 @@ class CloneSet:
 
 def test_a_clone_set_loses_one_pod_at_a_time_however_late_the_replacement_comes(lab: Lab):
     scenario = Scenario(lab)
-    assert scenario.cluster.kubectl("apply", "-f", str(EXAMPLES / "rbac/rollout.yaml")).returncode == 0
+    assert scenario.cluster.kubectl("apply", "-f", str(EXAMPLES / "rbac")).returncode == 0
     clone_set = CloneSet(scenario.cluster, {})
 
     with scenario.replacing(exoscale={"kubeconfigGroups": ["safenodepool"]}):

@@ -97,7 +97,7 @@ def test_the_only_pod_of_a_custom_owner_must_come_back_too(lab):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lost", ["Secret db", "key password of Secret db"])
+@pytest.mark.parametrize("lost", ["Secret db", "the key password of Secret db"])
 def test_a_pod_that_could_not_start_again_is_refused_even_under_allow_gap(lab, sks, cluster, lost):
     scene = Scene(lab, sks)
     lone = deployment("lone", 1, RECREATE, container=NEEDS_SECRET)

@@ -249,6 +249,7 @@ def test_the_zone_of_a_lone_new_node_is_not_guessed(stack: Stack, aws: Aws, clus
     cluster.deploy(*disk, workloads.stateful_set("db", pod_spec=storage.mounting("data")))
 
     stack.configure(instanceType="m6i.large")
+    stack.edit(rollout={"overrides": [{"workload": "db", "allowGap": True}]})
     assert "zone-unknown" not in stack.preview().output
     stack.configure(size=1)
     assert SUBNETS["subnet-0a"] in finding(stack.preview().output, "db", "zone-unknown")

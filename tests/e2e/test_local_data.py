@@ -105,7 +105,7 @@ def test_stores_that_keep_files_on_their_node_block_a_replacement_and_a_delete(l
 
     scene.stack.edit(rollout=offered(run.output))
     scene.stack.up()
-    scene.settled("large")
+    assert old not in sks.pools
 
 
 def test_a_store_that_lands_on_an_old_node_in_the_soak_keeps_both_pools(lab, sks):

@@ -36,6 +36,7 @@ def test_few_workloads_are_refused_and_with_the_block_pasted_no_other_suffers(la
     print("\n".join(f"{item['subject']} {item['code']}" for item in found))
     assert len(refused) <= 7, refused
     assert len(offered(refusal)["overrides"]) == len(consenting)
+    assert refusal.count("overrides:") == 1, "the engine's shortened error shows no half of the block"
 
     scenario.stack.edit(rollout=offered(refusal))
     planned = planned_shortfall(cluster, report["plan"])

@@ -206,7 +206,7 @@ def test_a_gated_pod_is_no_misfit(preview):
 
 def test_kinds_match_as_in_kubectl_and_an_accepted_gap_does_not_warn(preview):
     assert preview.text.count("it matches no workload") == 1
-    assert not findings(blockers(preview.text), "default/cache")
+    assert "Accepted for" in plan_line(preview.text, "default/cache")
     assert "Accepted for" in plan_line(preview.text, "default/db")
 
 

@@ -148,7 +148,8 @@ def test_a_held_rollout_shows_no_change_and_can_be_promoted(lab, sks, kind):
     engine = deployed(scene, kind, "0.1-steering")
     (old,) = sks.pools
     engine.ask_for("large", hold="beforeRemoval")
-    assert "Held at" in engine.start().wait(ok=True).output
+    engine.start().wait(ok=True)
+    assert len(sks.pools) == 2
 
     engine.use(product_dir())
     with scene.serving():

@@ -68,7 +68,7 @@ def test_a_rollout_shows_in_the_record_in_events_and_in_a_report(
     cluster.deploy(workloads.deployment("single"), workloads.stateful_set("db"))
     ((pod, node),) = cluster.placement("single").items()
     before = stored()["metadata"]
-    stack.edit(triggers={"image": "2"})
+    stack.edit(triggers={"image": "2"}, rollout={"requireZeroDowntime": False})
     stack.up()
 
     def changes(path: str) -> list[Json]:

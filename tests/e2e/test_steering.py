@@ -22,7 +22,9 @@ def command(lab: Lab, cluster, *words: str, ok: bool | None = True) -> Run:
 
 
 def status(lab: Lab, cluster) -> Json:
-    (pool,) = json.loads(command(lab, cluster, "status", "--json").output)["pools"]
+    run = command(lab, cluster, "status", "--json", ok=None)
+    (pool,) = json.loads(run.output)["pools"]
+    pool["exitCode"] = run.code
     return pool | {entry["type"]: entry["status"] == "True" for entry in pool["conditions"]}
 
 
@@ -87,11 +89,11 @@ def test_a_live_rollout_is_paused_and_then_aborted_from_a_second_process(lab: La
     error_of(it.run, 'Rolled back pool "workers": someone ran `safenodepool abort`')
     it.seen.assert_no_failed_request()
     assert assert_settled(it.sks) is it.old_pool
-    assert status(lab, it.cluster)["Degraded"]
+    assert status(lab, it.cluster).items() >= {"Degraded": True, "exitCode": 2}.items()
     assert "no rollout that is running" in command(lab, it.cluster, "promote", ok=False).output
     it.stack.edit(triggers=None)
     it.stack.up()
-    assert not status(lab, it.cluster)["Degraded"]
+    assert status(lab, it.cluster).items() >= {"Degraded": False, "exitCode": 0}.items()
 
 
 @pytest.mark.slow
@@ -146,7 +148,7 @@ def test_a_held_rollout_goes_back_by_the_stacks_own_settings(lab: Lab, way_back:
     assert seen.shortfall == {"pair": 1}, "the override was ignored"
     assert assert_settled(it.sks) is it.old_pool
     assert it.stack.outputs()["held"] is False
-    assert not status(lab, it.cluster)["Degraded"]
+    assert status(lab, it.cluster).items() >= {"Degraded": False, "exitCode": 0}.items()
     assert not changes(it.stack.up("--refresh"))
 
 
@@ -187,7 +189,7 @@ def test_a_dead_node_shows_in_status_and_is_replaced_alone(lab: Lab) -> None:
     pool = assert_settled(it.sks)
     assert pool is it.old_pool and dead not in pool.nodes and set(others) < set(pool.nodes)
     assert not changes(it.stack.up("--refresh"))
-    assert not status(lab, it.cluster)["Degraded"]
+    assert status(lab, it.cluster).items() >= {"Degraded": False, "exitCode": 0}.items()
 
 
 @pytest.mark.slow

@@ -105,9 +105,9 @@ def test_an_operator_that_tolerates_every_taint_lands_on_the_new_nodes(stock: St
     stock.assert_surged("kube-system/cilium-operator")
 
 
-def test_a_lone_recreate_controller_moves_with_a_warning(stock: Stock) -> None:
+def test_a_lone_recreate_controller_needs_no_consent_to_restart(stock: Stock) -> None:
     stock.assert_evicted_one_at_a_time("kube-system/calico-controllers")
-    assert "kube-system/calico-controllers: its only ready pod must stop" in stock.run.output
+    assert "kube-system/calico-controllers: it restarts" in stock.run.output
 
 
 @pytest.mark.parametrize("workload", ["csi-controller", "metrics-server"])

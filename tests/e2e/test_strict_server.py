@@ -32,7 +32,7 @@ def test_the_example_role_surges_where_owner_references_need_a_permission(scenar
     cluster.deploy(*workloads.small())
 
     scenario.stack.edit(triggers={"image": "2"}, exoscale={"kubeconfigGroups": ["safenodepool"]})
-    assert "[unchecked]" in scenario.stack.preview().output
+    assert "3 by surge" in scenario.stack.preview().output
 
     scenario.replace()
 

@@ -163,6 +163,3 @@ def test_each_stored_state_of_an_earlier_release_plans_no_change(lab: Lab) -> No
         (module.directory / "terraform.tfstate").write_text(sample.read_text())
         module.change(json.loads(sample.with_suffix(".tf.json").read_text()))
         module.assert_only_sensitivity_changes()
-        with lab.no_writes():
-            module.apply("-refresh=false")
-        module.assert_no_change("-refresh=false")

@@ -47,6 +47,7 @@ def moved(planes: ControlPlanes, tmp_path_factory: pytest.TempPathFactory) -> Mo
         add_nodes("new")
         timeline = Timeline(cluster)
         flags = ("--kubeconfig", str(cluster.plane.kubeconfig_path), "--soak", "1s", "--settle", "1s")
+        flags += ("--override", "{workload: search, allowGap: true}")
         with cluster.witness() as seen:
             lab.command("move", "--from", "age=old", "--to", "age=new", *flags).wait(ok=True)
         return Moved(timeline, seen)

@@ -136,13 +136,16 @@ class Module:
         self.plan("-detailed-exitcode", *flags)
 
     def assert_only_sensitivity_changes(self) -> None:
-        """With no refresh, Terraform itself plans an update to mark an attribute as sensitive."""
+        """With no refresh, Terraform itself plans an update to mark an attribute as sensitive. Applies it."""
+        before = self.instances()[POOL]["sensitive_attributes"]
         self.plan("-out=plan.bin", "-refresh=false")
         (resource,) = json.loads(self.run("show", "-json", "plan.bin").output)["resource_changes"]
         change = resource["change"]
         assert change["after"] == change["before"] and not change["after_unknown"], change
-        assert change["actions"] == ["update"], change
-        assert change["after_sensitive"] != change["before_sensitive"], change
+        with self.lab.no_writes():
+            self.apply("plan.bin")
+        assert len(self.instances()[POOL]["sensitive_attributes"]) > len(before)
+        self.assert_no_change("-refresh=false")
 
     def has_sensitive(self, attribute: str) -> bool:
         """Whether the stored pool has that attribute marked as sensitive."""

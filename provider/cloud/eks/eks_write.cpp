@@ -129,7 +129,13 @@ Result<> Eks::updatePool(const Pool& present, const Pool& wanted) {
     return fail(ErrorKind::invalid, "the name and the machines of node group {} cannot change in place",
                 present.name);
   }
-  SNP_TRY(changeConfig(present, [&](JsonView, int size) { return configChangeOf(present, wanted, size); }));
+  SNP_TRY(changeConfig(present, [&](JsonView found, int size) {
+    Json body = configChangeOf(present, wanted, size);
+    // EKS holds new bounds against its own desiredSize, however old that is.
+    if (body.contains("scalingConfig") && found["scalingConfig"]["desiredSize"].count() != size)
+      body["scalingConfig"]["desiredSize"] = size;
+    return body;
+  }));
   return changeTags(present, tagsOf(present.liveFields, present.marks),
                     tagsOf(wanted.liveFields, wanted.marks));
 }

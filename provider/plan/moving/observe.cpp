@@ -55,7 +55,11 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
     const Pod& pod = *workload.pods.front();
     if (pod.controller && pod.controller->uid == workload.uid) {
       known.owner = pod.controller;
-      known.baseline.owner = storedFormOf(pod.ns, *pod.controller);
+      // A pod that ends by itself, such as a CI runner, need have no successor.
+      const bool isStoppedByUs = std::ranges::any_of(status.podsToMove, [](const PodToMove& toMove) {
+        return toMove.method.move != Move::wait || toMove.method.evictAfter;
+      });
+      if (isStoppedByUs) known.baseline.owner = storedFormOf(pod.ns, *pod.controller);
     }
     known.podLabels = pod.labels;
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "plan/moving/groups.h"
+#include "plan/moving/workload_facts.h"
 #include "plan/moving/workload_mover.h"
 
 namespace snp {
@@ -40,8 +41,9 @@ int WorkloadMover::lapsedPods() const {
 }
 
 bool WorkloadMover::hasHadTimeToRecover(const PodToMove& toMove) {
-  if (skipsQueue(toMove) || view_.drain.goingBack) return true;
   const Pod& pod = *toMove.pod;
+  // A crash loop can be ready between its crashes, and yet never for long enough to be moved as a ready pod.
+  if (skipsQueue(toMove) || view_.drain.goingBack || cannotDoItsWork(pod)) return true;
   const Duration patience = std::min(longestLapse, view_.settings.readyTimeout / 4);
   if (timers_.hasHeld(MoveCondition::podLapsed, pod.uid, patience)) return true;
   waitFor(MoveCondition::podLapsed, pod, {fmt::format("{} to be Ready again", pod.key())});

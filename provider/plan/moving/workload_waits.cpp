@@ -226,10 +226,10 @@ void WorkloadMover::awaitOwner(ErrorKind onExpiry) {
        .onExpiry = onExpiry});
 }
 
-// Keeping the new machines would not bring such a pod back. And release 0.1 did not store whose pod it was.
+// On the way back, keeping the new machines would not bring such a pod back.
 bool WorkloadMover::hasOwnerGivenUp() const {
-  const bool cannotHelp = view_.drain.goingBack || memory_.key.empty();
-  return cannotHelp && memory_.baseline.customOwner && workload_.pods.empty() &&
+  const bool owesPod = !memory_.baseline.owner.empty() || memory_.replicas;
+  return (view_.drain.goingBack || !owesPod) && memory_.baseline.customOwner && workload_.pods.empty() &&
          timers_.hasHeld(MoveCondition::replacementMissing, workload_.uid,
                          std::min(ownerPatience, view_.settings.readyTimeout));
 }

@@ -1,4 +1,5 @@
 // Names each workload that will have no ready pod for a while.
+#include <algorithm>
 #include "plan/moving/harms.h"
 #include "plan/preflight/analysis.h"
 
@@ -24,6 +25,17 @@ void checkDown(Analysis& analysis, const MovingWorkload& entry) {
   analysis.report(entry, codes::alreadyDown,
                   "it has no ready pod" + (problem.empty() ? "" : " (" + problem + ")"),
                   "Its pods move, and are not waited for.");
+  const auto needsIt = [&](const AffinityTerm& term) {
+    return term.pods && term.pods->matches(first.pod->labels);
+  };
+  for (const MovingWorkload& other : analysis.moving) {
+    if (other.serving == 0 || std::ranges::none_of(other.moves.front().pod->spec->affinity, needsIt))
+      continue;
+    analysis.report(
+        other, codes::mayNotFit,
+        fmt::format("it must run beside {}, which is down and may not come back", entry.workload->key()),
+        "Fix that workload first.");
+  }
 }
 
 }  // namespace

@@ -24,7 +24,10 @@ const PlannedMove* sampleOf(const MovingWorkload& entry) {
   const PlannedMove* sample = nullptr;
   for (const PlannedMove& planned : entry.moves) {
     const bool isTouched = planned.isStopped() || planned.method->asksGuard;
-    if (!isTouched || planned.method->blocker || Detachment::of(*planned.pod)) continue;
+    // `move: surge` gets past such a budget, and must not be offered for a pod that could not start.
+    const auto& blocker = planned.method->blocker;
+    const bool staysBlocked = blocker && blocker->code != codes::budgetForbids;
+    if (!isTouched || staysBlocked || Detachment::of(*planned.pod)) continue;
     if (planned.pod->ready) return &planned;
     if (sample == nullptr) sample = &planned;
   }

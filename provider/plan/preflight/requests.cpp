@@ -56,7 +56,7 @@ bool isDroppedByBalancer(const Service* service, const PreflightInput& input) {
 // Whoever calls a node's agent through such a Service means that very node.
 bool isAboutOneNode(const Service* service) {
   const bool isInternal = !service->loadBalancer && service->nodePorts.empty();
-  return service->headless || service->onlyMetrics || (service->nodeLocal && isInternal);
+  return service->onlyMetrics || (service->nodeLocal && isInternal);
 }
 
 void checkStaying(Analysis& analysis, const Workload& workload) {

@@ -72,6 +72,20 @@ TEST_CASE_FIXTURE(TwoNodes,
   CHECK_FALSE(blocks(run().findings));
 }
 
+TEST_CASE_FIXTURE(TwoNodes, "a surge past a budget is not offered for a pod that could not start") {
+  build::deployment(s, "web", {"o1", "o2"});
+  build::budget(s, "web").maxUnavailable = Amount{0};
+  input.rehearse = answering<Replacement>({DryRunAnswer::Kind::refused, "no root"});
+  CHECK(offersOf(run().findings).at(0).move == Move::leave);
+}
+
+TEST_CASE_FIXTURE(TwoNodes, "a pod that must run beside a workload that is down may find no node") {
+  build::deployment(s, "api", {"o1"}, {.affinity = {build::term("cache")}});
+  build::deployment(s, "cache", {"o1"});
+  crash("cache-0");
+  CHECK(found() == "warning may-not-fit, note already-down");
+}
+
 TEST_CASE_FIXTURE(TwoNodes, "a dry run with no verdict is not taken for a yes") {
   build::statefulSet(s, "db", {"o1", "o2"});
   input.rehearse = answering<Replacement>({DryRunAnswer::Kind::webhookIsDown, "no endpoints"});

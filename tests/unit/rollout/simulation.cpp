@@ -95,7 +95,9 @@ Record Simulation::record() const {
 }
 
 Result<> Simulation::withConsent(const std::function<Result<>()>& run) {
+  Fiber* const fiber = startingIn_;
   while (true) {
+    startingIn_ = fiber;
     Result<> result = run();
     const size_t before = settings.overrides.size();
     for (const auto& [name, app] : world.apps) {

@@ -85,6 +85,8 @@ TroubledCluster::Verdict TroubledCluster::play() {
   PoolPreview preview = look();
   const Findings blockers = withSeverity(preview.findings, Severity::blocker);
   if (!std::ranges::all_of(blockers, hasOffer)) return Verdict::blocked;
+  const auto warns = [&] { return !withSeverity(preview.findings, Severity::warning).empty(); };
+  const bool refusalWarns = warns();
   if (!blockers.empty()) {
     settings.overrides = offersOf(blockers);
     preview = look();
@@ -92,7 +94,7 @@ TroubledCluster::Verdict TroubledCluster::play() {
       sim_.witness.object("the offers were not enough");
     if (blocks(preview.findings)) return Verdict::blocked;
   }
-  if (!withSeverity(preview.findings, Severity::warning).empty()) return Verdict::warned;
+  if (refusalWarns || warns()) return Verdict::warned;
   for (const WorkloadPlan& plan : preview.plan.workloads) {
     const bool cannotSurge = std::ranges::any_of(preview.findings, [&](const Finding& finding) {
       return finding.code == codes::noSurge && finding.subject == "shop/" + plan.name;
