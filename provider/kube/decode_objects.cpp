@@ -213,8 +213,7 @@ std::vector<Webhook> webhooks(JsonView configuration) {
          .onPodCreation = interceptsCreation(hook, {"pods", "*", "pods/*", "*/*"}),
          .onEviction = interceptsCreation(hook, {"pods/eviction", "pods/*", "*/eviction", "*/*"}),
          .namespaces = selector(hook["namespaceSelector"]).value_or(Selector()),
-         .objects = selector(hook["objectSelector"]).value_or(Selector()),
-         .conditional = !hook["matchConditions"].items().empty()});
+         .objects = selector(hook["objectSelector"]).value_or(Selector())});
   }
   return all;
 }

@@ -138,7 +138,6 @@ struct Webhook {
   bool onEviction = false;
   Selector namespaces;
   Selector objects;
-  bool conditional = false;  // it has matchConditions, which only the server can evaluate
 };
 
 struct Lease {

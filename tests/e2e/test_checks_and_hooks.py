@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from lab import workloads
+from lab.faults import Match
 from lab.harness import Lab, assert_settled
 from lab.monitoring import AppMetrics, Receiver, start_prometheus
 from lab.scenario import Scenario
@@ -207,3 +208,19 @@ def test_a_query_that_goes_blind_in_the_soak_keeps_the_old_pool(lab, later, outc
 
     error_of(it.run, outcome)
     it.assert_old_pool_kept()
+
+
+@pytest.mark.slow
+def test_a_service_that_loses_its_endpoints_once_the_pods_have_moved_rolls_back(lab):
+    it = Scenario(lab)
+    it.cluster.deploy(*workloads.small(), workloads.service("site"))
+    # The lab's pods have no address, so the proxy answers until the API server is to say that none is there.
+    it.cluster.faults.fail(Match("GET", "/services/site:80/proxy", times=None), 200)
+    up = {"name": "up", "interval": "500ms", "http": {"service": "default/site:80/up"}}
+
+    with it.replacing(rollout={"soak": "20s", "checks": [up]}):
+        it.wait_until_moved("single")
+        it.cluster.faults.clear()
+
+    error_of(it.run, "Rolled back", 'check "up"')
+    assert assert_settled(it.sks) is it.old_pool

@@ -160,8 +160,6 @@ def test_a_preview_passes_before_the_cluster_exists(backend: Adapter, stack: Sta
 
     assert "does not have it" in stack.preview().output
     stack.up(ok=False)
-    stack.edit(kubeconfig=backend.cluster.kubeconfig())
-    assert "[cluster-missing]" in stack.up(ok=False).output
 
     assert not backend.writes()
 

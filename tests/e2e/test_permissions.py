@@ -9,6 +9,7 @@ from lab.exoscale.model import SksCluster
 from lab.findings import blockers, finding, offered
 from lab.harness import Lab, assert_settled
 from lab.paths import EXAMPLES
+from lab.scenario import Scenario
 
 pytestmark = pytest.mark.slow
 
@@ -118,3 +119,18 @@ def test_a_forced_delete_needs_the_right_to_delete_in_that_namespace(lab, sks, c
     stack.up()
 
     assert_settled(sks)
+
+
+def test_an_operators_pod_that_tolerates_the_cordon_needs_the_right_to_run_a_placeholder(lab):
+    it = Scenario(lab)
+    for item in yaml.safe_load_all((EXAMPLES / "rbac" / "rollout.yaml").read_text()):
+        if item["kind"] == "Role":
+            item["rules"] = [rule for rule in item["rules"] if rule["resources"] != ["pods"]]
+        it.cluster.kube.create(item)
+    tolerant = workloads.bare_pod("agent", pod_spec={"tolerations": [{"operator": "Exists"}]})
+    it.cluster.deploy(workloads.owned_by(it.operator_resource("agents"), tolerant))
+    it.stack.edit(triggers={"image": "2"}, exoscale={"kubeconfigGroups": ["safenodepool"]})
+
+    refusal = it.stack.preview(ok=False).output
+
+    assert "create pods in kube-system" in finding(refusal, "the kubeconfig's user", "permissions")

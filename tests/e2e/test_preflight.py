@@ -64,7 +64,8 @@ def refused(planes: ControlPlanes, tmp_path_factory: pytest.TempPathFactory) -> 
         # No pod is made in its namespace from here on, so it is never called.
         backend = {"service": {"namespace": "policy", "name": "gate"}}
         selector = admission.in_namespace("policy")
-        cluster.kube.create(admission.configuration("gate", "pods", backend, namespaceSelector=selector))
+        scope = {"namespaceSelector": selector, "matchConditions": [{"name": "all", "expression": "true"}]}
+        cluster.kube.create(admission.configuration("gate", "pods", backend, **scope))
         scenario.sks.account.instance_quota = 3
         stack.edit(
             labels={"tier": "new", "disks.example.test/zone": "b"},

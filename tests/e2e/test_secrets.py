@@ -135,3 +135,22 @@ def test_a_flag_that_may_hold_a_secret_can_read_a_file(lab, cluster):
 
     assert "from-file" in lab.command(*move, "--checks", "@checks.yaml").wait(ok=False).output
     assert "absent.yaml" in lab.command(*move, "--checks", "@absent.yaml").wait(ok=False).output
+
+
+@pytest.mark.slow
+def test_a_checks_path_reaches_no_debug_log_and_no_error_that_a_server_echoes(lab, sks):
+    scene = Scene(lab, sks)
+    scene.deploy()
+    path = "t0ken-in-path"
+    echo = json.dumps({"status": "error", "error": f"no route for /{path}/api/v1/query"})
+    with closing(Receiver(lambda: echo)) as store:
+        checks = [
+            {"name": "query", "prometheus": {"url": f"{store.url}/{path}", "query": "q", "max": 1}},
+            {"name": "inner", "http": {"service": f"default/absent:80/{path}"}},
+        ]
+        scene.ask_for("large", rollout={"checks": checks, "readyTimeout": "3s"})
+        scene.stack.env["SAFENODEPOOL_LOG"] = "debug"
+        assert 'debug: Waiting for check "inner"' in scene.stack.up(ok=False).output
+
+    assert store.calls
+    assert_hidden(scene, [path])

@@ -198,6 +198,7 @@ TEST_CASE_FIXTURE(Management, "settings that a new pool would lack are named") {
 TEST_CASE_FIXTURE(Management, "a missing cluster blocks an apply, but not a preview") {
   server->objects.erase("/apis/cluster.x-k8s.io/v1beta2/namespaces/fleet/clusters/dev");
   CHECK(blocks(connect().check(spec, {1, 1}).value()));
+  CHECK(connect().check(spec, {1, 1}).value().at(0).code.name == "cluster-missing");
   context.impatient = true;
   CHECK_FALSE(blocks(connect().check(spec, {1, 1}).value()));
 }
