@@ -15,5 +15,6 @@ foreach(layer base model plan net kube cloud rollout fleet resource plugin pulum
   add_subdirectory(provider/${layer})
 endforeach()
 add_subdirectory(provider)
+add_subdirectory(tests/simulator)
 add_subdirectory(tests/fuzz)
 add_subdirectory(tests/bench/scale)

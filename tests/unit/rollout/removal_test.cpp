@@ -1,8 +1,8 @@
 // What can happen between the decision to remove a machine and its removal.
-#include "model_cluster.h"
 #include "rollout/run.h"
 #include "rollout/undo.h"
 #include "running.h"
+#include "simulator/model_cluster.h"
 
 namespace snp::sim {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "control_plane.h"
-#include "simulation.h"
+#include "simulator/control_plane.h"
+#include "simulator/simulation.h"
 
 namespace snp::sim {
 

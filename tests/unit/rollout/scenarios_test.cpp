@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Running, "the last fresh list catches a pod that a stalled cac
     late.spec.nodeSelector = {{"kubernetes.io/hostname", node}};
     deploy(world, late);
   });
-  CHECK(up(large, {.outageAfter = 45s, .outage = 1min, .silently = true}));
+  CHECK(up(large, {.watchOutage = {45s, 1min}, .silently = true}));
   CHECK(world.apps.at("late").replicas == 0);
   expectConverged(large);
 }

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/crypto.h"
 #include "base/text.h"
-#include "story.h"
-#include "troubled_cluster.h"
+#include "simulator/story.h"
+#include "simulator/troubled_cluster.h"
 
 namespace snp::sim {
 namespace {
@@ -75,6 +76,15 @@ TEST_CASE("a run that follows only what changed writes the same as one that weig
     const std::string write = ours != following.end() ? *ours : "nothing more";
     const std::string expected = theirs != weighing.end() ? *theirs : "nothing more";
     CHECK_MESSAGE(write == expected, "SAFENODEPOOL_SEED=", seed);
+  }
+}
+
+// For a change that must not alter behaviour: run it before and after, and compare what it prints.
+TEST_CASE("print a digest of each seed's writes" * doctest::skip()) {
+  const int64_t first = variable("SAFENODEPOOL_FIRST_SEED").value_or(1);
+  for (int64_t seed = first; seed < first + variable("SAFENODEPOOL_SEEDS").value_or(1000); ++seed) {
+    const auto writes = Story(static_cast<uint64_t>(seed), false).writes(true);
+    fmt::print("{} {} {}\n", seed, writes.size(), shortHash(join(writes, "\n")));
   }
 }
 

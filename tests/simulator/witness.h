@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/settings.h"
-#include "world.h"
+#include "simulator/world.h"
 
 namespace snp::sim {
 
@@ -41,6 +41,7 @@ class Witness {
   const std::vector<std::string>& complaints() const { return complaints_; }
 
   bool evicting = false;         // the pod that stops now does so at our request
+  bool writeWasHeldUp = false;   // so the world has moved on since it was sent
   bool lastNodesGo = false;      // in a destroy that leaves no node, workloads are owed only a graceful stop
   bool mayStopLastPods = false;  // the user has asked for that
   int stoppedInService = 0;      // pods that were told to stop while requests could reach them
@@ -53,6 +54,7 @@ class Witness {
   void checkCapacityWithout(const Pod& pod, bool byUs);
   // In witness_traffic.cpp, with beforeWithdrawing().
   void checkTrafficHasLeft(const Pod& pod);
+  bool mayStopInService(const Pod& pod);
   // In witness_consent.cpp, with consentOf().
   bool acceptsDowntime(const App& app) const;
   bool isGivenUp(const App& app) const;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "model_cloud.h"
 #include "rollout/pool_lifecycle.h"
 #include "rollout/record/record.h"
+#include "simulator/model_cloud.h"
 
 namespace snp::sim {
 

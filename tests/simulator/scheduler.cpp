@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "control_plane.h"
+#include "simulator/control_plane.h"
 
 namespace snp::sim {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "control_plane.h"
-#include "story.h"
+#include "simulator/control_plane.h"
+#include "simulator/story.h"
 
 namespace snp::sim {
 
@@ -182,7 +182,7 @@ void Story::destroyWithoutConsent() {
 
 void Story::keepScaling() {
   App& app = world_.apps.at("app1");
-  const bool quick = app.startTime <= 3s && !app.broken && !slowApi_;
+  const bool quick = app.startTime <= 3s && !app.broken && !slowApi_ && !lagging_;
   const bool unconstrained = app.spec.antiAffinity.empty() && app.spec.spread.empty() && !app.minAvailable;
   const bool surges = app.kind == AppKind::deployment && !app.recreate && app.maxSurge.value > 0;
   if (quick && unconstrained && surges) {

@@ -4,14 +4,15 @@
 #include <functional>
 #include <map>
 
-#include "dice.h"
 #include "kube/cluster.h"
 #include "model/pool.h"
 #include "model/snapshot.h"
+#include "simulator/dice.h"
 
 namespace snp::sim {
 
 inline constexpr const char* servedLabel = "service";
+inline constexpr Duration tick = 500ms;
 
 enum class AppKind { deployment, statefulSet, daemonSet, job };
 
@@ -80,6 +81,20 @@ struct Balancer {
   Names healthy;
 };
 
+// How promptly one of Kubernetes' controllers works.
+struct Pace {
+  Duration period = tick;
+  Duration pausedUntil = 0s;
+
+  bool runsAt(Duration now) const { return now >= pausedUntil && now % period == 0s; }
+};
+
+// A pod, as its Service's EndpointSlice lists it.
+struct Listing {
+  bool ready = false;
+  std::optional<Duration> unreadySince;  // none: it is ready, or never was
+};
+
 // Each kind has a watch of its own, so events of different kinds overtake each other.
 enum class Watch { nodes, leases, pods, controllers, budgets, attachments };
 inline constexpr size_t watchCount = 6;
@@ -118,6 +133,7 @@ struct World {
     return pod.serving() && vms.at(pod.node).running() && !isWithdrawn(pod);
   }
   bool isWithdrawn(const Pod& pod) const { return withdrawnAt.contains(pod.uid); }
+  bool serverIsDown() const { return now < serverDownUntil; }
   // Tells `onNews` of a write or a lasting line of a run.
   void announce(const std::string& news);
   std::vector<const Vm*> vmsOf(const std::string& poolId) const;
@@ -145,10 +161,22 @@ struct World {
   std::array<std::vector<WatchEvent>, watchCount> events;
   std::function<void(const Pod&)> beforePodStops;
 
+  Pace endpointController;
+  Pace budgetController;
+  Pace workloadControllers;
+  Duration serverDownSince = 0s;
+  Duration serverDownUntil = 0s;
+  Duration proxiesWatchAgainAt = 0s;
+  Table<Listing> listings;    // by pod uid
+  Names proxied;              // the uids of the pods that kube-proxy sends requests to
+  Duration balancerLag = 3s;  // of one that sends straight to pods
+  Table<Duration> downUntil;  // by pod uid, after a crash
+
   Version controlPlane{1, 33, 0};
   std::vector<Pool> pools;
   Table<Vm> vms;
   Table<Duration> busyUntil;  // by pool id: it takes no write before
+  Duration cloudHangsUntil = 0s;
   std::optional<Balancer> balancer;
   // A quarter of the Lease's duration. A quick one keeps most stories short.
   Duration heartbeatInterval = 2s;
@@ -161,7 +189,6 @@ struct World {
   std::vector<std::pair<std::string, std::function<void()>>> onNews;
 };
 
-inline constexpr Duration tick = 500ms;
 // For this long, a dead machine's Node and pods still read Ready.
 inline constexpr Duration nodeGracePeriod = 45s;
 

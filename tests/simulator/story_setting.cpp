@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "control_plane.h"
-#include "story.h"
+#include "simulator/control_plane.h"
+#include "simulator/story.h"
 
 namespace snp::sim {
 namespace {
@@ -28,6 +28,12 @@ void Story::chooseSetting() {
   world_.statusIsFixed = !dice_.chance(75);
   settings.requireZeroDowntime = dice_.chance(60);
   sim_.acceptsGaps = true;
+  world_.balancerLag = settings.deregisterDelay - 1s;
+  lagging_ = dice_.chance(40);
+  if (lagging_) {
+    settings.readyTimeout = 6min;
+    settings.timeout = 20min;
+  }
 }
 
 bool Story::create() {
@@ -138,11 +144,17 @@ Mishaps Story::mishaps() {
 Mishaps Story::calm() {
   Mishaps mishaps{.watchLag = dice_.oneOf<Duration>({0ms, 300ms, 900ms})};
   if (slowApi_) mishaps.changeDelay = 600ms;
-  if (dice_.chance(15)) {
-    mishaps.outageAfter = dice_.upTo(40s);
-    mishaps.outage = dice_.upTo(12s);
-  }
+  if (dice_.chance(15)) mishaps.watchOutage = {dice_.upTo(40s), dice_.upTo(12s)};
+  if (lagging_) addLags(mishaps);
   return mishaps;
+}
+
+void Story::addLags(Mishaps& mishaps) {
+  if (dice_.chance(50)) mishaps.hangsPerThousand = dice_.oneOf({5, 20});
+  if (dice_.chance(30)) mishaps.controllerLag = 3s;
+  if (dice_.chance(40)) mishaps.controllerPause = {dice_.upTo(25s), 2s + dice_.upTo(28s)};
+  if (dice_.chance(25)) mishaps.serverRestart = {5s + dice_.upTo(25s), 2s + dice_.upTo(10s)};
+  mishaps.crashesMidMove = dice_.chance(40);
 }
 
 }  // namespace snp::sim

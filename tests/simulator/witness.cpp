@@ -1,4 +1,4 @@
-#include "witness.h"
+#include "simulator/witness.h"
 
 #include <algorithm>
 
@@ -109,7 +109,7 @@ void Witness::afterChange() {
 void Witness::afterDetaching(const Pod& pod) {
   const App& app = *world_.appOf(pod);
   if (!allowsExtraPod(app)) object(app.name + " was surged, which it forbids");
-  if (app.changedAt && world_.now - *app.changedAt <= newsDelay) return;
+  if (writeWasHeldUp || (app.changedAt && world_.now - *app.changedAt <= newsDelay)) return;
   int detached = 0;
   int attached = 0;
   for (const Pod* peer : world_.podsOf(app)) {
@@ -131,7 +131,8 @@ void Witness::beforeStopping(const Pod& pod) {
   if (app != nullptr) checkConsentToStop(pod);
   if (app == nullptr || lastNodesGo) return;
   if (app->kind == AppKind::job) object(pod.name + " was stopped before its Job had ended");
-  if (evicting && world_.answers(pod) && app->name == "ingress") checkBalancerCanSpare(pod);
+  if (evicting && !writeWasHeldUp && world_.answers(pod) && app->name == "ingress")
+    checkBalancerCanSpare(pod);
   checkTrafficHasLeft(pod);
   if (!keepsCount(*app)) return;
   if (evicting) {
@@ -146,7 +147,7 @@ void Witness::beforeStopping(const Pod& pod) {
 void Witness::checkCapacityWithout(const Pod& pod, bool byUs) {
   const App* app = world_.appOf(pod);
   // What a Deployment does to its pods after an edit is between it and its user.
-  if (!world_.answers(pod) || (!byUs && app->changedAt)) return;
+  if (!world_.answers(pod) || (!byUs && app->changedAt) || writeWasHeldUp) return;
   // Among crashing pods, one that has only just turned ready can still look unready.
   if (!byUs && world_.vms.at(pod.node).is(flaw::podsCrash) && world_.wallNow() - *pod.readySince <= newsDelay)
     return;

@@ -1,13 +1,13 @@
-#include "simulation.h"
+#include "simulator/simulation.h"
 
 #include <algorithm>
 
 #include <cstdlib>
 
-#include "control_plane.h"
-#include "model_cluster.h"
 #include "plan/other_rollouts.h"
 #include "rollout/undo.h"
+#include "simulator/control_plane.h"
+#include "simulator/model_cluster.h"
 
 namespace snp::sim {
 
@@ -33,6 +33,9 @@ Simulation::Simulation(uint64_t seed) : world(seed), witness(world, settings) {
 
 Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
                           const std::function<Result<>(const Clients&, const Process&)>& body) {
+  // A run cannot know of an outage that ended before it began.
+  if (startingIn_ == nullptr && world.now < world.proxiesWatchAgainAt + 1s && world.serverDownUntil > 0s)
+    world.advance(world.proxiesWatchAgainAt + 1s - world.now);
   world.trace("===== {}", name);
   Process process(world, witness, mishaps, std::exchange(startingIn_, nullptr));
   ModelCloud modelCloud(process, cloud);

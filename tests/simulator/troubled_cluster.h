@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simulation.h"
+#include "simulator/simulation.h"
 
 namespace snp::sim {
 

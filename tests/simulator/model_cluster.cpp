@@ -1,12 +1,12 @@
-#include "model_cluster.h"
+#include "simulator/model_cluster.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "control_plane.h"
 #include "model/keys.h"
 #include "model/withdrawal.h"
 #include "patching.h"
+#include "simulator/control_plane.h"
 
 namespace snp::sim {
 namespace {
@@ -40,7 +40,7 @@ ModelCluster::ModelCluster(Process& process, World& world) : process_(process), 
 }
 
 Result<> ModelCluster::load(Scope scope) {
-  SNP_TRY(process_.read(50ms));
+  SNP_TRY(read(50ms));
   if (scope == Scope::everything) cache_ = world_.api;
   for (auto& [key, pod] : cache_.pods) applyWithdrawalNote(pod);
   changes_.everything = true;
@@ -48,6 +48,7 @@ Result<> ModelCluster::load(Scope scope) {
   cache_.leases = world_.api.leases;
   const size_t loaded = scope == Scope::everything ? watchCount : static_cast<size_t>(Watch::pods);
   for (size_t watch = 0; watch < loaded; ++watch) streams_.at(watch).next = world_.events.at(watch).size();
+  process_.hang();
   return {};
 }
 
@@ -58,16 +59,33 @@ Changes ModelCluster::takeChanges() {
 
 Result<> ModelCluster::follow() {
   following_ = true;
-  return process_.read();
+  return read();
 }
 
-bool ModelCluster::inOutage() const {
-  const Duration since = process_.age() - process_.mishaps.outageAfter;
-  return since >= 0s && since < process_.mishaps.outage;
+bool ModelCluster::watchesAreDown() const {
+  return world_.serverDownUntil > 0s && world_.now < world_.serverDownUntil + 1s;
+}
+
+void ModelCluster::awaitServer() {
+  while (world_.serverIsDown() && !process_.killed()) process_.sleep(1s);
+}
+
+Result<> ModelCluster::read(Duration latency) {
+  awaitServer();
+  return process_.read(latency);
+}
+
+Result<> ModelCluster::change(const std::string& what, const std::function<Result<>()>& apply) {
+  awaitServer();
+  return process_.change(what, apply);
+}
+
+Result<> ModelCluster::askOnce() const {
+  return world_.serverIsDown() ? fail(ErrorKind::unavailable, "the connection was refused") : Result<>();
 }
 
 bool ModelCluster::deliver() {
-  if (!following_ || inOutage()) return false;
+  if (!following_ || inOutage() || watchesAreDown()) return false;
   bool any = false;
   for (size_t watch = 0; watch < watchCount; ++watch) {
     auto& [next, lag, readAt] = streams_.at(watch);
@@ -108,24 +126,22 @@ Pod* ModelCluster::findPod(const PodName& name) {
 }
 
 Result<> ModelCluster::patchNode(const NodePatch& patch) {
-  auto written = process_.change("node " + patch.name + textOf(patch.labels) + textOf(patch.annotations),
-                                 [&]() -> Result<> {
-                                   const auto found = world_.api.nodes.find(patch.name);
-                                   if (found == world_.api.nodes.end())
-                                     return fail(ErrorKind::notFound, "no such node");
-                                   Node& node = found->second;
-                                   if (node.resourceVersion != patch.resourceVersion)
-                                     return fail(ErrorKind::conflict, "it has changed");
-                                   edit(node, patch);
-                                   world_.publishNode(patch.name);
-                                   return {};
-                                 });
+  auto written =
+      change("node " + patch.name + textOf(patch.labels) + textOf(patch.annotations), [&]() -> Result<> {
+        const auto found = world_.api.nodes.find(patch.name);
+        if (found == world_.api.nodes.end()) return fail(ErrorKind::notFound, "no such node");
+        Node& node = found->second;
+        if (node.resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
+        edit(node, patch);
+        world_.publishNode(patch.name);
+        return {};
+      });
   if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::nodes, &Snapshot::nodes, patch.name);
   return written;
 }
 
 Result<> ModelCluster::patchPod(const PodPatch& patch) {
-  auto written = process_.change("pod " + patch.pod.name + textOf(patch.labels), [&]() -> Result<> {
+  auto written = change("pod " + patch.pod.name + textOf(patch.labels), [&]() -> Result<> {
     Pod* pod = findPod(patch.pod);
     if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
     if (hasTrait(patch.pod, &App::labelsAreFixed)) return fail(ErrorKind::invalid, fixedLabels);
@@ -152,26 +168,26 @@ void ModelCluster::setWithdrawn(const Pod& pod, bool withdrawn) {
 }
 
 Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch) {
-  auto written =
-      process_.change((patch.ready ? "restore " : "withdraw ") + patch.pod.name, [&]() -> Result<> {
-        if (world_.statusIsFixed) return fail(ErrorKind::denied, fixedStatus);
-        Pod* pod = findPod(patch.pod);
-        if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
-        if (pod->resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
-        if (patch.ready && !pod->withdrawn)
-          process_.witness.object(pod->name + " was made Ready against its kubelet");
-        setWithdrawn(*pod, !patch.ready);
-        pod->ready = patch.ready;
-        pod->withdrawn = !patch.ready;
-        world_.publishPod(pod->key());
-        return {};
-      });
+  auto written = change((patch.ready ? "restore " : "withdraw ") + patch.pod.name, [&]() -> Result<> {
+    if (world_.statusIsFixed) return fail(ErrorKind::denied, fixedStatus);
+    Pod* pod = findPod(patch.pod);
+    if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
+    if (pod->resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
+    if (patch.ready && !pod->withdrawn)
+      process_.witness.object(pod->name + " was made Ready against its kubelet");
+    setWithdrawn(*pod, !patch.ready);
+    pod->ready = patch.ready;
+    pod->withdrawn = !patch.ready;
+    world_.publishPod(pod->key());
+    return {};
+  });
   if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::pods, &Snapshot::pods, patch.pod.key());
   return written;
 }
 
 Result<EvictionAnswer> ModelCluster::dryRunEviction(const PodName& pod) {
-  SNP_TRY(process_.read(0s));
+  process_.hang();
+  SNP_TRY(read(0s));
   EvictionAnswer answer = admitEviction(world_, pod, "", true);
   if (answer.kind == EvictionAnswer::Kind::gone) reread(Watch::pods, &Snapshot::pods, pod.key());
   return answer;
@@ -179,7 +195,7 @@ Result<EvictionAnswer> ModelCluster::dryRunEviction(const PodName& pod) {
 
 Result<EvictionAnswer> ModelCluster::evict(const PodName& pod, const std::string& atVersion) {
   EvictionAnswer answer;
-  SNP_TRY(process_.change("evict " + pod.name, [&]() -> Result<> {
+  SNP_TRY(change("evict " + pod.name, [&]() -> Result<> {
     process_.witness.evicting = true;
     answer = admitEviction(world_, pod, atVersion);
     process_.witness.evicting = false;
@@ -190,7 +206,7 @@ Result<EvictionAnswer> ModelCluster::evict(const PodName& pod, const std::string
 }
 
 Result<> ModelCluster::deletePod(const PodName& pod) {
-  SNP_TRY(process_.change("delete " + pod.name, [&]() -> Result<> {
+  SNP_TRY(change("delete " + pod.name, [&]() -> Result<> {
     Pod* found = findPod(pod);
     if (found == nullptr) return {};
     if (found->labels.contains(keys::fence)) {
@@ -211,7 +227,7 @@ Result<> ModelCluster::createFence(const Fence& fence) {
   pod.node = fence.node;
   pod.spec = std::make_shared<const PodSpec>(PodSpec{
       .antiAffinity = {{fence.pods, {fence.podNamespace}, std::nullopt, keys::leaving}}, .gracePeriod = 0s});
-  SNP_TRY(process_.change(fmt::format("fence on {} against {}", fence.node, fence.pods.text()), [&] {
+  SNP_TRY(change(fmt::format("fence on {} against {}", fence.node, fence.pods.text()), [&] {
     if (world_.api.pods.try_emplace(pod.key(), pod).second) world_.publishPod(pod.key());
     return Result<>();
   }));
@@ -221,7 +237,8 @@ Result<> ModelCluster::createFence(const Fence& fence) {
 
 DryRunAnswer ModelCluster::dryRun(const DryRun& write) {
   using enum DryRunAnswer::Kind;
-  if (!process_.read(0s)) return {noVerdict};
+  process_.hang();
+  if (!askOnce() || !process_.read(0s)) return {noVerdict};
   if (const auto* eviction = std::get_if<Eviction>(&write)) {
     const EvictionAnswer answer = admitEviction(world_, eviction->pod, "", true);
     if (answer.kind == EvictionAnswer::Kind::budget) return {overBudget, answer.message};
@@ -261,17 +278,19 @@ void ModelCluster::writeSideBySide(size_t count, size_t mostAtOnce, const std::f
 }
 
 Result<Table<Lease>> ModelCluster::nodeLeases() {
-  SNP_TRY(process_.read());
+  SNP_TRY(read());
   return sim::nodeLeases(world_);
 }
 
 // Lease calls take no time, since the heartbeat makes them while time passes.
 Result<std::optional<Lease>> ModelCluster::readLease(const std::string& name) {
+  SNP_TRY(askOnce());
   SNP_TRY(process_.read(0s));
   return copyOf(world_.api.leases, name);
 }
 
 Result<Lease> ModelCluster::writeLease(const Lease& lease) {
+  SNP_TRY(askOnce());
   const auto apply = [&]() -> Result<> {
     SNP_TRY(checkVersion(world_.api.leases, lease));
     world_.api.leases[lease.name] = lease;
@@ -285,6 +304,7 @@ Result<Lease> ModelCluster::writeLease(const Lease& lease) {
 }
 
 Result<> ModelCluster::deleteLease(const Lease& lease) {
+  SNP_TRY(askOnce());
   return process_.write("delete the Lease", [&]() -> Result<> {
     if (!world_.api.leases.contains(lease.name)) return {};
     SNP_TRY(checkVersion(world_.api.leases, lease));
@@ -296,27 +316,31 @@ Result<> ModelCluster::deleteLease(const Lease& lease) {
 }
 
 Result<std::vector<Document>> ModelCluster::listDocuments() {
-  SNP_TRY(process_.read());
+  SNP_TRY(read());
   std::vector<Document> documents;
   for (const auto& [name, document] : world_.documents) documents.push_back(document);
   return documents;
 }
 
 Result<std::optional<Document>> ModelCluster::readDocument(const std::string& name) {
-  SNP_TRY(process_.read());
+  SNP_TRY(read());
   return copyOf(world_.documents, name);
 }
 
 Result<Document> ModelCluster::writeDocument(const Document& document) {
+  awaitServer();
+  Document stored;
   SNP_TRY(process_.guardedWrite("the record", [&]() -> Result<> {
     SNP_TRY(checkVersion(world_.documents, document));
-    world_.documents[document.name] = {document.name, std::to_string(++world_.version), document.data};
+    stored =
+        world_.documents[document.name] = {document.name, std::to_string(++world_.version), document.data};
     return {};
   }));
-  return world_.documents.at(document.name);
+  return stored;
 }
 
 Result<> ModelCluster::deleteDocument(const std::string& name) {
+  awaitServer();
   return process_.guardedWrite("delete the record", [&] {
     world_.documents.erase(name);
     return Result<>();

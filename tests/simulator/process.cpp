@@ -1,4 +1,4 @@
-#include "process.h"
+#include "simulator/process.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@ namespace snp::sim {
 namespace {
 
 // Far beyond every timeout that the simulation sets.
-constexpr Duration longestRun = 30min;
+constexpr Duration longestRun = 3h;
 
 struct Repeating : Ticker {
   std::shared_ptr<std::function<void()>> task;
@@ -28,6 +28,7 @@ Process::Process(World& world, Witness& witness, const Mishaps& mishaps, Fiber* 
       witness(witness),
       mishaps(mishaps),
       fiber_(fiber),
+      disturbances_(world, mishaps),
       context_{*this, cancellation_, *this},
       startedAt_(world.now) {
   if (mishaps.customTimeout) context_.deadline = Instant(world.now + *mishaps.customTimeout);
@@ -107,7 +108,21 @@ bool Process::failsByChance() {
   return fails;
 }
 
+bool Process::hang() {
+  if (mishaps.hangsPerThousand == 0 || world.dice.between(0, 999) >= mishaps.hangsPerThousand) return false;
+  const Duration length = 3s + world.dice.upTo(world.dice.oneOf<Duration>({5s, 20s, 117s}));
+  world.trace("FAULT a call hangs for {}", formatDuration(length));
+  disturbances_.atWorstMoment();
+  sleep(length);
+  return true;
+}
+
 Result<> Process::read(Duration latency) {
+  if (latency > 0s) hang();
+  return arrive(latency);
+}
+
+Result<> Process::arrive(Duration latency) {
   sleep(latency);
   if (killed_) return fail(ErrorKind::cancelled, "the process is dead");
   if (!failsByChance()) return {};
@@ -117,7 +132,9 @@ Result<> Process::read(Duration latency) {
 
 Result<> Process::write(const std::string& what, const std::function<Result<>()>& apply, Duration latency) {
   const bool wasWriting = std::exchange(writing_, true);
-  const auto arrived = read(latency);
+  // No client can keep a removal from landing late, so only its reply hangs.
+  const bool isHeldUp = latency > 0s && !what.starts_with("pool ") && hang();
+  const auto arrived = arrive(latency);
   writing_ = wasWriting;
   SNP_TRY(arrived);
   const auto holds = [&](const std::string& text) {
@@ -129,11 +146,15 @@ Result<> Process::write(const std::string& what, const std::function<Result<>()>
     if (world.writes != nullptr) world.writes->push_back(fmt::format("{}ms {}", world.now.count(), what));
     ++writes_;
   }
+  witness.writeWasHeldUp = isHeldUp;
   auto applied = apply();
+  witness.writeWasHeldUp = false;
+  if (what.starts_with("withdraw ") || what.starts_with("pod ")) disturbances_.atWorstMoment();
   if (!applied) world.trace("  refused: {}", applied.error().message);
   wroteLast_ |= holds(mishaps.endAtWrite);
   if (!what.empty()) world.announce(what);
   endIfDue();
+  if (latency > 0s && !killed_) hang();
   if (killed_) return fail(ErrorKind::cancelled, "the process is dead");
   const bool losesReply = holds(mishaps.loseReplyTo) && !std::exchange(lostReply_, true);
   unlucky_ |= losesReply;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "control_plane.h"
+#include "simulator/control_plane.h"
 #include "traits.h"
 
 namespace snp::sim {
@@ -59,9 +59,11 @@ void syncReplicaSet(World& world, const App& app, int revision) {
               [&](Pod& pod) { pod.labels[hashLabel] = hashOf(revision); });
   }
   if (std::ssize(pods) <= replicaSet.replicas) return;
-  // The surplus is taken from the unscheduled, then the unready, then those that turned ready last.
+  // The surplus is taken from the unscheduled, the pending, the unready, those that turned ready last, and
+  // then the youngest.
   std::ranges::stable_sort(pods, std::greater<>(), [](const Pod* pod) {
-    return std::tuple(pod->node.empty(), !pod->ready, pod->readySince);
+    return std::tuple(pod->node.empty(), pod->phase == PodPhase::pending, !pod->ready,
+                      pod->ready ? pod->readySince : std::nullopt, pod->createdAt);
   });
   pods.resize(pods.size() - static_cast<size_t>(replicaSet.replicas));
   for (Pod* pod : pods) world.beginToStop(*pod);

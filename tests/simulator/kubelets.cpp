@@ -1,12 +1,11 @@
 #include <algorithm>
 
-#include "control_plane.h"
+#include "simulator/control_plane.h"
 
 namespace snp::sim {
 namespace {
 
 constexpr Duration upBetweenCrashes = 4s;
-constexpr Duration downAfterCrash = 3s;
 constexpr Duration statusSyncInterval = 10s;
 constexpr Duration detachTime = 2s;
 constexpr Duration nodeOutlivesMachine = 5s;
@@ -79,7 +78,7 @@ void runPod(World& world, Pod& pod, const App& app, const Vm& vm) {
   } else if (broken || (ordinary && vm.is(flaw::podsNeverStart))) {
     setReady(world, pod, false, "CreateContainerError: it cannot start");
   } else if (!pod.ready && !pod.withdrawn) {
-    if (!pod.lastExitAt || now - *pod.lastExitAt >= downAfterCrash) setReady(world, pod, true, "");
+    if (!pod.lastExitAt || world.now >= world.downUntil[pod.uid]) setReady(world, pod, true, "");
   } else if (const auto upFor = ordinary && vm.is(flaw::podsCrash) ? upBetweenCrashes : app.crashesAfter;
              upFor && now - *pod.readySince >= *upFor) {
     crash(world, pod);
@@ -130,7 +129,8 @@ void checkHealth(World& world, Balancer& balancer) {
 
 }  // namespace
 
-void crash(World& world, Pod& pod) {
+void crash(World& world, Pod& pod, Duration downFor) {
+  world.downUntil[pod.uid] = world.now + downFor;
   ++pod.restarts;
   pod.lastExitAt = world.wallNow();
   pod.lastExitReason = "OOMKilled";

@@ -1,8 +1,8 @@
-#include "story.h"
+#include "simulator/story.h"
 
 #include <algorithm>
 
-#include "control_plane.h"
+#include "simulator/control_plane.h"
 
 namespace snp::sim {
 

@@ -1,10 +1,10 @@
-#include "troubled_cluster.h"
+#include "simulator/troubled_cluster.h"
 
 #include <algorithm>
 
-#include "control_plane.h"
 #include "model/keys.h"
 #include "model/offers.h"
+#include "simulator/control_plane.h"
 
 namespace snp::sim {
 namespace {

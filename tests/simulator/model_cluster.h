@@ -1,6 +1,6 @@
 #pragma once
 
-#include "process.h"
+#include "simulator/process.h"
 
 namespace snp::sim {
 
@@ -12,7 +12,7 @@ class ModelCluster : public Cluster {
   Result<> load(Scope scope) override;
   Result<> follow() override;
   Result<> awaitChange(Duration patience) override;
-  bool current() const override { return process_.mishaps.silently || !inOutage(); }
+  bool current() const override { return !watchesAreDown() && (process_.mishaps.silently || !inOutage()); }
   const Snapshot& snapshot() const override { return cache_; }
   const Changes& changes() const override { return changes_; }
   Changes takeChanges() override;
@@ -55,7 +55,13 @@ class ModelCluster : public Cluster {
     Table<int64_t> readAt;  // the world's version when an object was last read directly
   };
 
-  bool inOutage() const;
+  bool inOutage() const { return process_.mishaps.watchOutage.includes(process_.age()); }
+  bool watchesAreDown() const;
+  // These three retry for as long as the server is down, as the real client does.
+  void awaitServer();
+  Result<> read(Duration latency = 10ms);
+  Result<> change(const std::string& what, const std::function<Result<>()>& apply);
+  Result<> askOnce() const;
   // Returns whether there was any event.
   bool deliver();
   Stream& stream(Watch watch) { return streams_.at(static_cast<size_t>(watch)); }

@@ -1,7 +1,7 @@
 // The witness's part of the promise that a run harms nobody who did not agree to it.
 #include <algorithm>
 
-#include "rollout/witness.h"
+#include "simulator/witness.h"
 
 namespace snp::sim {
 namespace {
@@ -43,7 +43,8 @@ void Witness::checkConsentToStop(const Pod& pod) {
     if (!mayStopLastPods) object(pod.name + " was stopped for good with no consent");
     return;
   }
-  if (app.kind == AppKind::daemonSet || (!world_.answers(pod) && !world_.isWithdrawn(pod))) return;
+  if (app.kind == AppKind::daemonSet || writeWasHeldUp || (!world_.answers(pod) && !world_.isWithdrawn(pod)))
+    return;
 
   // A pod is withdrawn for some seconds after its last dry run.
   const bool cannotReturn =

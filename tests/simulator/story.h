@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "simulation.h"
+#include "simulator/simulation.h"
 
 namespace snp::sim {
 
@@ -31,6 +31,7 @@ class Story {
   Mishaps mishaps();
   // Nothing that gives a run a reason to fail.
   Mishaps calm();
+  void addLags(Mishaps& mishaps);
 
   // story.cpp: a change that is interrupted and then finished, undone or changed again.
   void change();
@@ -71,6 +72,7 @@ class Story {
   World& world_;
   Dice& dice_;
   bool slowApi_;
+  bool lagging_ = false;  // calls hang, controllers fall behind, and the API server restarts
   PoolSpec old_;
   Names firstMachines_;
   int largest_ = 0;

@@ -1,4 +1,4 @@
-#include "model_cloud.h"
+#include "simulator/model_cloud.h"
 
 #include <algorithm>
 
@@ -24,6 +24,7 @@ void addMachine(World& world, Pool& pool) {
 }
 
 Result<std::vector<Pool>> ModelCloud::pools() {
+  process_.sleep(std::max<Duration>(world_.cloudHangsUntil - world_.now, 0s));
   SNP_TRY(process_.read());
   std::vector<Pool> pools = world_.pools;
   for (Pool& pool : pools) {

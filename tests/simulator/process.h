@@ -1,34 +1,11 @@
 #pragma once
 
 #include "base/context.h"
-#include "fiber.h"
-#include "witness.h"
+#include "simulator/disturbances.h"
+#include "simulator/fiber.h"
+#include "simulator/witness.h"
 
 namespace snp::sim {
-
-// What befalls one run of the provider.
-struct Mishaps {
-  enum class End { none, kill, cancel };
-  End end = End::none;
-  // It comes with whichever is first.
-  std::optional<int> endAfterWrites;
-  std::optional<Duration> endAfter;
-  std::string endAtWrite;   // the first that holds this text
-  std::string loseReplyTo;  // likewise
-  std::string unanswered;   // no write that holds this text arrives
-
-  int failuresPerThousand = 0;  // of calls; half of the writes that fail were applied
-  Duration watchLag = 0s;       // at most
-  // For this time the watches bring nothing. Unless `silently`, the cache knows.
-  Duration outageAfter = 0s;
-  Duration outage = 0s;
-  bool silently = false;
-
-  std::optional<Duration> customTimeout;
-  Duration changeDelay = 0s;     // added to each write of a node or a pod
-  Duration createTime = 0s;      // added to the creation of a pool
-  bool wrongKubeconfig = false;  // it leads to a cluster whose nodes have the same names and labels
-};
 
 // One run of the provider: its clock, its output, and the fate of its calls. Once it is killed, its code
 // still unwinds, but outside the world's time and to no effect.
@@ -49,8 +26,10 @@ class Process : public Clock, public Reporter {
   // Closes the laptop at the next moment at which no request is on its way. The monotonic clock stands still.
   void suspendSoon(Duration duration, std::function<void()> meanwhile);
 
-  // The way of every call to the cluster or the cloud.
+  // The way of every call to the cluster or the cloud. One with no latency never hangs.
   Result<> read(Duration latency = 10ms);
+  // By chance, lets up to two minutes pass. Returns whether it has.
+  bool hang();
   Result<> write(const std::string& what, const std::function<Result<>()>& apply, Duration latency = 20ms);
   // The same behind the WriteGuard, as every write but the Lease's is.
   Result<> guardedWrite(const std::string& what, const std::function<Result<>()>& apply,
@@ -59,6 +38,7 @@ class Process : public Clock, public Reporter {
   Result<> change(const std::string& what, const std::function<Result<>()>& apply,
                   std::optional<Duration> latency = {});
 
+  void cancel() { cancellation_.request(); }
   bool killed() const { return killed_; }
   // Whether any call has failed by chance.
   bool unlucky() const { return unlucky_; }
@@ -77,9 +57,11 @@ class Process : public Clock, public Reporter {
   void suspendIfDue();
   void endIfDue();
   bool failsByChance();
+  Result<> arrive(Duration latency);
 
   Cancellation cancellation_;
   Fiber* fiber_;
+  Disturbances disturbances_;
   Context context_;
   Duration startedAt_;
   Duration slept_ = 0s;

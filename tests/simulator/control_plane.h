@@ -1,6 +1,6 @@
 #pragma once
 
-#include "world.h"
+#include "simulator/world.h"
 
 // Kubernetes' and the cloud's own loops. Each runs once a tick.
 namespace snp::sim {
@@ -11,13 +11,20 @@ void runControllers(World& world);
 void runScheduler(World& world);
 void runKubelets(World& world);
 void runBudgets(World& world);
+void runEndpoints(World& world);
+void runProxies(World& world);
+
+// Whether a balancer that sends straight to pods still has this one as a target.
+bool isBalancerTarget(const World& world, const std::string& podUid);
+// Nothing in the cluster can write meanwhile, and the proxies watch again only some time after it.
+void restartServer(World& world, Duration downFor);
 
 // Creates the app's controller, budget and volumes.
 void deploy(World& world, const App& app);
 // Stores a change to the app's replicas or revision.
 void publishChange(World& world, App& app);
-// Its container exits once, and starts again.
-void crash(World& world, Pod& pod);
+// Its container exits once, and is ready again after that long.
+void crash(World& world, Pod& pod, Duration downFor = 3s);
 // The kubelets' heartbeats, by node.
 Table<Lease> nodeLeases(const World& world);
 // Binds a claim that no pod mounts to a volume on this node's own disk.

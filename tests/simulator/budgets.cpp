@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "control_plane.h"
+#include "simulator/control_plane.h"
 
 namespace snp::sim {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cloud/cloud.h"
-#include "process.h"
+#include "simulator/process.h"
 
 namespace snp::sim {
 

@@ -1,9 +1,9 @@
-#include "world.h"
+#include "simulator/world.h"
 
 #include <algorithm>
 
-#include "control_plane.h"
 #include "model/withdrawal.h"
+#include "simulator/control_plane.h"
 
 namespace snp::sim {
 namespace {
@@ -38,12 +38,14 @@ void World::advance(Duration duration) {
   while (now < end) {
     const Duration nextTick = (now / tick + 1) * tick;
     now = std::min({end, nextTick, agenda.empty() ? end : std::max(now, agenda.begin()->first)});
-    if (now == nextTick) {
+    if (now == nextTick && !serverIsDown()) {
       runMachines(*this);
-      runControllers(*this);
+      if (workloadControllers.runsAt(now)) runControllers(*this);
       runScheduler(*this);
       runKubelets(*this);
-      runBudgets(*this);
+      if (budgetController.runsAt(now)) runBudgets(*this);
+      runProxies(*this);
+      if (endpointController.runsAt(now)) runEndpoints(*this);
     }
     while (!agenda.empty() && agenda.begin()->first <= now) agenda.extract(agenda.begin()).mapped()();
   }

@@ -1,13 +1,11 @@
 // The witness's part of the promise that traffic leaves a pod before the pod is told to stop.
 #include <algorithm>
 
-#include "witness.h"
+#include "simulator/control_plane.h"
+#include "simulator/witness.h"
 
 namespace snp::sim {
 namespace {
-
-// What a kubelet's period leaves of a withdrawal by the Ready condition.
-constexpr Duration longestByReadiness = 6s;
 
 bool isSurged(const Pod& pod) {
   return pod.annotations.contains("safenodepool/detached");
@@ -37,6 +35,7 @@ bool surelyHasOtherEndpoint(World& world, const Pod& pod) {
 
 void Witness::beforeWithdrawing(const Pod& pod) {
   lastMoveOf_[world_.appOf(pod)->name] = world_.now;
+  if (writeWasHeldUp) return;
   checkCapacityWithout(pod, true);
   if (!mayHaveOtherEndpoint(world_, pod)) object(pod.name + " was withdrawn as its Service's last endpoint");
   const Budget* budget = lookUp(world_.api.budgets, "shop/" + world_.appOf(pod)->name);
@@ -49,20 +48,30 @@ void Witness::beforeWithdrawing(const Pod& pod) {
     object(pod.name + " was withdrawn past its budget");
 }
 
+bool Witness::mayStopInService(const Pod& pod) {
+  const App& app = *world_.appOf(pod);
+  if (settings_.trafficDelay == 0s) return true;
+  // What a Deployment does to its pods after an edit is between it and its user.
+  if (!evicting) return app.changedAt.has_value();
+  const bool hasWay = (!world_.statusIsFixed || isSurged(pod)) && surelyHasOtherEndpoint(world_, pod);
+  if (hasWay) return false;
+  // A hook is then all that there is, and no hook outlasts a control plane that lags.
+  return acceptsDowntime(app) || app.spec.preStopSleep >= settings_.trafficDelay;
+}
+
 void Witness::checkTrafficHasLeft(const Pod& pod) {
   const App& app = *world_.appOf(pod);
-  const Duration* withdrawnAt = lookUp(world_.withdrawnAt, pod.uid);
-  if (!app.served || (withdrawnAt == nullptr && !world_.answers(pod))) return;
-  const Duration whole =
-      app.podTargets ? std::max(settings_.deregisterDelay, settings_.trafficDelay) : settings_.trafficDelay;
-  Duration owed = whole - app.spec.preStopSleep;
-  if (!isSurged(pod) && acceptsDowntime(app)) owed = std::min(owed, longestByReadiness);
-  const Duration out = withdrawnAt != nullptr ? world_.now - *withdrawnAt : 0s;
-  if (out >= owed) return;
-  ++stoppedInService;
-  const bool hadAWay = (!world_.statusIsFixed || isSurged(pod)) && surelyHasOtherEndpoint(world_, pod);
-  if (evicting && (hadAWay || !acceptsDowntime(app)))
-    object(fmt::format("{} was evicted after {} out of its Service", pod.name, formatDuration(out)));
+  if (!app.served || (!world_.isWithdrawn(pod) && !world_.answers(pod))) return;
+  const bool isExcused = mayStopInService(pod);
+  // Only a label keeps a pod out for as long as a balancer needs, and only a surged pod can lose one.
+  const bool balancerCounts = app.podTargets && (isSurged(pod) || !acceptsDowntime(app));
+  const auto judge = [=, this, toldAt = world_.now, name = pod.name, uid = pod.uid] {
+    if (!world_.proxied.contains(uid) && !(balancerCounts && isBalancerTarget(world_, uid))) return;
+    ++stoppedInService;
+    const bool serverWentDownSince = world_.serverDownSince >= toldAt;
+    if (!isExcused && !serverWentDownSince) object(name + " stopped while requests were sent to it");
+  };
+  app.spec.preStopSleep > 0s ? world_.after(app.spec.preStopSleep, judge) : judge();
 }
 
 }  // namespace snp::sim

@@ -1,7 +1,7 @@
 // Stories of a change that people steer.
 #include <algorithm>
 
-#include "story.h"
+#include "simulator/story.h"
 
 namespace snp::sim {
 

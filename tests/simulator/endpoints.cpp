@@ -1,0 +1,69 @@
+// The way of a request: the EndpointSlice controller, kube-proxy, and a balancer that sends to pods.
+#include <algorithm>
+
+#include "simulator/control_plane.h"
+
+namespace snp::sim {
+namespace {
+
+constexpr Duration proxySyncPeriod = 1s;
+
+// client-go's reflector doubles its pause up to 30 s, and adds up to as much again by chance.
+class ReflectorPauses {
+ public:
+  explicit ReflectorPauses(Dice& dice) : dice_(dice) {}
+
+  Duration next() {
+    const Duration pause = std::exchange(least_, std::min<Duration>(2 * least_, 30s));
+    return pause + dice_.upTo(pause);
+  }
+
+ private:
+  Dice& dice_;
+  Duration least_ = 800ms;
+};
+
+}  // namespace
+
+void runEndpoints(World& world) {
+  Names ready;
+  for (const auto& [name, app] : world.apps) {
+    if (!app.served) continue;
+    for (const Pod* pod : world.podsOf(app)) {
+      if (pod->serving() && pod->labels.contains(servedLabel)) ready.insert(pod->uid);
+    }
+  }
+  for (const auto& uid : ready) world.listings[uid] = {.ready = true};
+  for (auto& [uid, listing] : world.listings) {
+    if (listing.ready && !ready.contains(uid)) listing = {.unreadySince = world.now};
+  }
+}
+
+void runProxies(World& world) {
+  if (world.now < world.proxiesWatchAgainAt || world.now % proxySyncPeriod != 0s) return;
+  for (const auto& [uid, listing] : world.listings) {
+    if (listing.ready) {
+      world.proxied.insert(uid);
+    } else {
+      world.proxied.erase(uid);
+    }
+  }
+}
+
+bool isBalancerTarget(const World& world, const std::string& podUid) {
+  const Listing* listing = lookUp(world.listings, podUid);
+  return listing != nullptr && (listing->ready || listing->unreadySince > world.now - world.balancerLag);
+}
+
+void restartServer(World& world, Duration downFor) {
+  world.trace("FAULT the API server is down for {}", formatDuration(downFor));
+  world.serverDownSince = world.now;
+  world.serverDownUntil = world.now + downFor;
+  ReflectorPauses pauses(world.dice);
+  Duration nextTry = world.now;
+  while (nextTry < world.serverDownUntil) nextTry += pauses.next();
+  // The new server has no history to watch from, so the proxy pauses once more and then lists.
+  world.proxiesWatchAgainAt = std::max(world.proxiesWatchAgainAt, nextTry + pauses.next());
+}
+
+}  // namespace snp::sim
