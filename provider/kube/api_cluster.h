@@ -31,7 +31,7 @@ class ApiCluster final : public Cluster {
   Result<EvictionAnswer> dryRunEviction(const PodName& pod) override;
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
-  Result<> createFence(const Fence& fence) override;
+  Result<> createPlaceholder(const Placeholder& placeholder) override;
   DryRunAnswer dryRun(const DryRun& write) override;  // in api_cluster_dry_runs.cpp
   void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
 
@@ -64,7 +64,7 @@ class ApiCluster final : public Cluster {
   ApiRequest patchRequest(PodPatch patch) const;
   // Returns whether the server has refused a change of a pod's owners. Later patches leave that out.
   bool noteOwnerRefusal(const std::string& message);
-  bool mayFenceBeCritical(const Fence& fence);
+  bool mayPlaceholderBeCritical(const Placeholder& placeholder);
 
   // In api_cluster_dry_runs.cpp.
   bool isPermitted(const Permission& permission);
@@ -75,7 +75,7 @@ class ApiCluster final : public Cluster {
   DryRunAnswer rehearse(const PodPatch& patch);
   DryRunAnswer rehearse(const ReadinessPatch& patch);
   DryRunAnswer rehearse(const NodePatch& patch);
-  DryRunAnswer rehearse(const Fence& fence);
+  DryRunAnswer rehearse(const Placeholder& placeholder);
 
   // None if the kind has no scale, or we may not know.
   // Of the owner's /scale, or of the owner itself if it has none.
@@ -86,7 +86,7 @@ class ApiCluster final : public Cluster {
   Announcer announcer_;
   // For the tasks of writeSideBySide().
   std::mutex cacheMutex_;
-  std::mutex fenceMutex_;
+  std::mutex placeholderMutex_;
   std::mutex discoveryMutex_;
   std::mutex permissionsMutex_;
   Table<bool> permitted_;  // by verb, resource and namespace

@@ -174,13 +174,13 @@ DryRunAnswer ApiCluster::rehearse(const NodePatch& patch) {
       .answer;
 }
 
-// As createFence() does, it settles for an ordinary priority.
-DryRunAnswer ApiCluster::rehearse(const Fence& fence) {
+// As createPlaceholder() does, it settles for an ordinary priority.
+DryRunAnswer ApiCluster::rehearse(const Placeholder& placeholder) {
   if (!isPermitted({"create", "", "pods", ownNamespace})) return {notPermitted};
   const auto create = [&](bool critical) {
-    return ask(*api_, creationOf(ownNamespace, encode::fence(fence, critical))).answer;
+    return ask(*api_, creationOf(ownNamespace, encode::placeholder(placeholder, critical))).answer;
   };
-  const bool critical = mayFenceBeCritical(fence);
+  const bool critical = mayPlaceholderBeCritical(placeholder);
   DryRunAnswer answer = create(critical);
   return critical && (answer.isRefusal() || answer.kind == overQuota) ? create(false) : answer;
 }

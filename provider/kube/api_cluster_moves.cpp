@@ -224,31 +224,31 @@ Result<> ApiCluster::deletePod(const PodName& pod) {
   return deleted;
 }
 
-// The scheduler would preempt a fence of lower priority than the pod that it keeps off. But a full node's
-// kubelet kills another pod to admit a critical one.
-bool ApiCluster::mayFenceBeCritical(const Fence& fence) {
+// The scheduler would preempt a placeholder of lower priority than the pod that it keeps off. But a full
+// node's kubelet kills another pod to admit a critical one.
+bool ApiCluster::mayPlaceholderBeCritical(const Placeholder& placeholder) {
   const std::lock_guard lock(cacheMutex_);
-  return hasFreePodSlot(snapshot(), fence.node);
+  return hasFreePodSlot(snapshot(), placeholder.node);
 }
 
-Result<> ApiCluster::createFence(const Fence& fence) {
-  // One at a time, or two fences could count on the same free slot.
-  const std::lock_guard oneFence(fenceMutex_);
+Result<> ApiCluster::createPlaceholder(const Placeholder& placeholder) {
+  // One at a time, or two placeholders could count on the same free slot.
+  const std::lock_guard onePlaceholder(placeholderMutex_);
   const auto create = [&](bool critical) {
     return api_->call({.method = "POST",
                        .path = apiPath("v1", "pods", ownNamespace),
-                       .body = encode::fence(fence, critical)});
+                       .body = encode::placeholder(placeholder, critical)});
   };
-  const bool critical = mayFenceBeCritical(fence);
+  const bool critical = mayPlaceholderBeCritical(placeholder);
   auto reply = create(critical);
   // A policy or a quota may reserve that priority.
   if (critical && failedWith(reply, ErrorKind::denied)) reply = create(false);
   if (failedWith(reply, ErrorKind::conflict)) {
-    reply = api_->get(pathOf({ownNamespace, fence.name}));
+    reply = api_->get(pathOf({ownNamespace, placeholder.name}));
     // The same step was removing an old one of that name. The next step asks again.
     if (failedWith(reply, ErrorKind::notFound)) return {};
   }
-  SNP_LET(pod, named(fence.name, std::move(reply)));
+  SNP_LET(pod, named(placeholder.name, std::move(reply)));
   observe(podKind(), pod);
   return {};
 }

@@ -95,7 +95,7 @@ class Cluster {
   // Past any budget, with the pod's own grace period. A pod that is gone already is no error.
   virtual Result<> deletePod(const PodName& pod) = 0;
   // One that exists already is no error.
-  virtual Result<> createFence(const Fence& fence) = 0;
+  virtual Result<> createPlaceholder(const Placeholder& placeholder) = 0;
 
   // One short try, which leaves the snapshot as it is.
   virtual DryRunAnswer dryRun(const DryRun& write) = 0;

@@ -93,7 +93,7 @@ constexpr const char* fenceSpec = R"({
   "tolerations": [{"operator": "Exists"}],
   "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
   "containers": [{
-    "name": "fence",
+    "name": "placeholder",
     "image": "safenodepool.invalid/never-runs:0",
     "imagePullPolicy": "Never",
     "resources": {"requests": {"cpu": "0", "memory": "0"}, "limits": {"cpu": "0", "memory": "0"}},
@@ -153,16 +153,17 @@ std::string eviction(const PodName& pod, const std::string& atVersion) {
   return jsonText(body);
 }
 
-std::string fence(const Fence& fence, bool critical) {
-  Json pod = ownObject("v1", "Pod", fence.name, "");
-  pod["metadata"]["labels"][keys::fence] = fence.lineage;
-  pod["metadata"]["ownerReferences"].push_back(ownerReference({"v1", "Node", fence.node, fence.nodeUid}));
+std::string placeholder(const Placeholder& placeholder, bool critical) {
+  Json pod = ownObject("v1", "Pod", placeholder.name, "");
+  pod["metadata"]["labels"][keys::placeholder] = placeholder.lineage;
+  pod["metadata"]["ownerReferences"].push_back(
+      ownerReference({"v1", "Node", placeholder.node, placeholder.nodeUid}));
   Json& spec = pod["spec"] = parseJson(fenceSpec).value_or(Json());
-  spec["nodeName"] = fence.node;
+  spec["nodeName"] = placeholder.node;
   if (critical) spec["priorityClassName"] = "system-node-critical";
   spec["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"].push_back(
-      {{"labelSelector", labelSelector(fence.pods)},
-       {"namespaces", Json::array({fence.podNamespace})},
+      {{"labelSelector", labelSelector(placeholder.pods)},
+       {"namespaces", Json::array({placeholder.podNamespace})},
        {"topologyKey", keys::leaving}});
   return jsonText(pod);
 }

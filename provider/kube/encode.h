@@ -15,7 +15,7 @@ std::string podPatch(const PodPatch& patch);
 std::string readinessPatch(const ReadinessPatch& patch);
 std::string eviction(const PodName& pod, const std::string& atVersion);
 std::string dryRunEviction(const PodName& pod);
-std::string fence(const Fence& fence, bool critical);
+std::string placeholder(const Placeholder& placeholder, bool critical);
 std::string lease(const Lease& lease);
 std::string document(const Document& document);
 std::string event(const Event& event, WallTime now);

@@ -21,7 +21,7 @@ struct Eviction {
   PodName pod;
 };
 
-using DryRun = std::variant<Replacement, Eviction, PodPatch, ReadinessPatch, NodePatch, Fence>;
+using DryRun = std::variant<Replacement, Eviction, PodPatch, ReadinessPatch, NodePatch, Placeholder>;
 
 struct DryRunAnswer {
   enum class Kind {

@@ -35,7 +35,7 @@ inline constexpr const char* madeFrom =
 // On pods, while a rollout is unfinished.
 inline constexpr const char* detached = "safenodepool/detached";
 inline constexpr const char* withdrawn = "safenodepool/withdrawn";  // the labels that we took off
-inline constexpr const char* fence = "safenodepool/fence";          // label of a placeholder pod: the lineage
+inline constexpr const char* placeholder = "safenodepool/fence";    // label of a placeholder pod: the lineage
 
 // The annotations that a snapshot keeps. Others can be large, and can hold secrets.
 inline bool keptAnnotation(std::string_view key) {

@@ -53,6 +53,9 @@ struct Controller {
 
   std::vector<std::string> claims;          // that all of its pods mount
   std::vector<std::string> claimTemplates;  // a pod's claim is <template>-<name>-<ordinal>
+
+  bool hasSeenLastEdit() const { return observedGeneration >= generation; }
+  bool isAtRest() const { return hasSeenLastEdit() && !updating; }
 };
 
 struct Budget {
@@ -86,6 +89,9 @@ struct Service {
   bool nodeLocal = false;         // internalTrafficPolicy: Local, so each node calls only its own pod
   bool onlyMetrics = false;       // by the names of its ports
   bool podTargets = false;        // it asks for a balancer that sends straight to its pods
+
+  // Whatever sends to a node port, such as the balancer of an Ingress or a Gateway, is outside the cluster.
+  bool isExposed() const { return loadBalancer || !nodePorts.empty(); }
 
   std::string key() const { return ns + "/" + name; }
 };

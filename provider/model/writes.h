@@ -51,8 +51,8 @@ struct ReadinessPatch {
 };
 
 // A placeholder pod in kube-system that never starts. Its anti-affinity keeps the selected pods off every
-// node that has the same keys::leaving label as its own. It carries the label keys::fence.
-struct Fence {
+// node that has the same keys::leaving label as its own. It carries the label keys::placeholder.
+struct Placeholder {
   std::string name;
   std::string lineage;
   std::string node;

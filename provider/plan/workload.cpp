@@ -52,7 +52,7 @@ Workload Workload::ledBy(const Controller& controller) {
 }
 
 Workload Workload::of(const Snapshot& snapshot, const Pod& pod) {
-  const bool partOfNode = pod.annotations.contains(keys::mirror) || pod.labels.contains(keys::fence);
+  const bool partOfNode = pod.annotations.contains(keys::mirror) || pod.labels.contains(keys::placeholder);
   // Such a controller's replicas are its ReplicaSets' pods. This is one that those have started, as Flink's
   // do.
   if (pod.controller && !pod.controller->traits.hashLabel.empty() && !Detachment::of(pod)) {

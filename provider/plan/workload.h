@@ -17,7 +17,7 @@ struct Workload {
   std::string name;
   const Controller* controller = nullptr;  // null for a kind that we do not watch
   std::vector<const Pod*> pods;            // unfinished, on any node, detached ones included
-  bool staysOnNode = false;                // a mirror pod, our fence, or a DaemonSet
+  bool staysOnNode = false;                // a mirror pod, our placeholder, or a DaemonSet
   Traits traits;
   bool bare = false;  // no controller would start its pod again
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "kube/kinds.h"
-#include "plan/moving/fences.h"
+#include "plan/moving/rules.h"
 #include "plan/overrides.h"
 
 namespace snp {
@@ -37,20 +37,21 @@ std::vector<Permission> permissionsOfEveryRollout() {
 std::vector<Permission> permissionsForPods(const Snapshot& snapshot, const RolloutSettings& settings,
                                            const Names& leaving) {
   Names forceDeletesIn;
-  bool needsFence = false;
+  bool anyPlaceholder = false;
+  const MethodChooser chooser(snapshot, settings, {}, {});
   for (const auto& [key, workload] : groupWorkloads(snapshot)) {
     if (workload.staysOnNode) continue;
     for (const Pod* pod : workload.pods) {
       if (!leaving.contains(pod->node)) continue;
-      const auto move = overrideFor(settings, workload, *pod).move;
-      if (move == Move::forceDelete) forceDeletesIn.insert(pod->ns);
-      const bool isReplaced = !workload.bare && !pod->spec->runsToCompletion && move != Move::leave;
-      needsFence |= isReplaced && toleratesCordon(*pod);
+      if (overrideFor(settings, workload, *pod).move == Move::forceDelete) forceDeletesIn.insert(pod->ns);
+      // Choosing a method costs more than asking without one.
+      anyPlaceholder = anyPlaceholder || (needsPlaceholder(workload, *pod, {}) &&
+                                          needsPlaceholder(workload, *pod, chooser.choose(workload, *pod)));
     }
   }
   std::vector<Permission> wanted;
   for (const std::string& ns : forceDeletesIn) wanted.push_back({"delete", "", "pods", ns});
-  if (needsFence) {
+  if (anyPlaceholder) {
     wanted.push_back({"create", "", "pods", ownNamespace});
     wanted.push_back({"delete", "", "pods", ownNamespace});
   }

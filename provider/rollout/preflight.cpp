@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "model/offers.h"
-#include "plan/moving/fences.h"
+#include "plan/moving/placeholders.h"
 #include "plan/overrides.h"
 #include "rollout/permissions.h"
 #include "rollout/run.h"

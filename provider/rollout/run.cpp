@@ -9,8 +9,8 @@
 #include "net/printable.h"
 #include "plan/moving/actions.h"
 #include "plan/moving/detaching.h"
-#include "plan/moving/fences.h"
-#include "plan/moving/traffic.h"
+#include "plan/moving/placeholders.h"
+#include "plan/traffic/traffic.h"
 #include "rollout/record/settings_text.h"
 #include "rollout/steps/node_events.h"
 #include "rollout/steps/withdraw_surplus.h"
@@ -225,7 +225,8 @@ Result<> Run::releasePods() {
     if (patched || failedWith(patched, ErrorKind::notFound)) return {};
     return failWhile("cannot reattach " + patches[index].pod.key(), patched.error());
   }));
-  for (const auto& fence : staleFences(snapshot(), lineage_, {})) SNP_TRY(cluster_.deletePod(fence.pod));
+  for (const auto& placeholder : stalePlaceholders(snapshot(), lineage_, {}))
+    SNP_TRY(cluster_.deletePod(placeholder.pod));
   return {};
 }
 

@@ -69,7 +69,7 @@ class Run {
   Result<> reopen(const Names& nodes);
   // Our nodes, as far as the snapshot knows.
   Names markedNodes() const;
-  // Reattaches our detached pods and takes our fences away. It also works after a cancellation.
+  // Reattaches our detached pods and takes our placeholders away. It also works after a cancellation.
   Result<> releasePods();
   // The pod may be out of its Services, though the snapshot does not show it yet.
   void noteUnansweredWithdrawal() { withdrawalUnanswered_ = true; }

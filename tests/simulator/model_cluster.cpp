@@ -209,7 +209,7 @@ Result<> ModelCluster::deletePod(const PodName& pod) {
   SNP_TRY(change("delete " + pod.name, [&]() -> Result<> {
     Pod* found = findPod(pod);
     if (found == nullptr) return {};
-    if (found->labels.contains(keys::fence)) {
+    if (found->labels.contains(keys::placeholder)) {
       world_.erasePod(pod.key());
     } else {
       process_.witness.beforeDeleting(*found);
@@ -221,13 +221,14 @@ Result<> ModelCluster::deletePod(const PodName& pod) {
   return {};
 }
 
-Result<> ModelCluster::createFence(const Fence& fence) {
-  Pod pod{.ns = "kube-system", .name = fence.name, .uid = fmt::format("pod-{}", ++world_.lastId)};
-  pod.labels = {{keys::fence, fence.lineage}};
-  pod.node = fence.node;
-  pod.spec = std::make_shared<const PodSpec>(PodSpec{
-      .antiAffinity = {{fence.pods, {fence.podNamespace}, std::nullopt, keys::leaving}}, .gracePeriod = 0s});
-  SNP_TRY(change(fmt::format("fence on {} against {}", fence.node, fence.pods.text()), [&] {
+Result<> ModelCluster::createPlaceholder(const Placeholder& placeholder) {
+  Pod pod{.ns = "kube-system", .name = placeholder.name, .uid = fmt::format("pod-{}", ++world_.lastId)};
+  pod.labels = {{keys::placeholder, placeholder.lineage}};
+  pod.node = placeholder.node;
+  pod.spec = std::make_shared<const PodSpec>(
+      PodSpec{.antiAffinity = {{placeholder.pods, {placeholder.podNamespace}, std::nullopt, keys::leaving}},
+              .gracePeriod = 0s});
+  SNP_TRY(change(fmt::format("fence on {} against {}", placeholder.node, placeholder.pods.text()), [&] {
     if (world_.api.pods.try_emplace(pod.key(), pod).second) world_.publishPod(pod.key());
     return Result<>();
   }));

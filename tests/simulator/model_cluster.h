@@ -23,7 +23,7 @@ class ModelCluster : public Cluster {
   Result<EvictionAnswer> dryRunEviction(const PodName& pod) override;
   Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
   Result<> deletePod(const PodName& pod) override;
-  Result<> createFence(const Fence& fence) override;
+  Result<> createPlaceholder(const Placeholder& placeholder) override;
   DryRunAnswer dryRun(const DryRun& write) override;
   void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
 

@@ -124,6 +124,7 @@ void Witness::beforeDeleting(const Pod& pod) {
   const bool isAskedFor =
       lastNodesGo ? mayStopLastPods : consentOf(*world_.appOf(pod)).move == Move::forceDelete;
   if (!isAskedFor) object(pod.name + " was deleted, not evicted");
+  deletedByUs_.insert(pod.uid);
 }
 
 void Witness::beforeStopping(const Pod& pod) {
@@ -265,7 +266,8 @@ std::vector<std::string> Witness::traces() const {
   for (const auto& [key, pod] : world_.api.pods) {
     if (isDetached(pod)) found.push_back(pod.name + " is detached");
     if (lacksServedLabel(world_, pod)) found.push_back(pod.name + " is out of its Service");
-    if (pod.ns == "kube-system" && !world_.vms.at(pod.node).removedAt) found.emplace_back("a fence stands");
+    if (pod.ns == "kube-system" && !world_.vms.at(pod.node).removedAt)
+      found.emplace_back("a placeholder stands");
   }
   return found;
 }

@@ -74,6 +74,7 @@ class Witness {
   Table<int> owed_;  // by app
   Names firstMachines_;
   Names userCordons_;
+  Names deletedByUs_;             // pod uids
   Table<Duration> lastEviction_;  // by node
   Table<Duration> lastMoveOf_;    // by app: its last withdrawal or eviction
   Table<Names> movedOff_;         // the apps, by node

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/moving/node_index.h"
+#include "plan/moving/index/node_index.h"
 #include "plan/moving/step.h"
 
 namespace snp {

@@ -61,7 +61,7 @@ struct Restore {
   ServicePatch patch;
 };
 
-struct RemoveFence {
+struct RemovePlaceholder {
   PodName pod;
 };
 
@@ -71,8 +71,8 @@ struct AskReplicas {
 };
 
 // No action of a step depends on another, so they may be carried out in any order.
-using Action =
-    std::variant<NodePatch, Detach, Reattach, Withdraw, Restore, Evict, Fence, RemoveFence, AskReplicas>;
+using Action = std::variant<NodePatch, Detach, Reattach, Withdraw, Restore, Evict, Placeholder,
+                            RemovePlaceholder, AskReplicas>;
 
 // What came of an action.
 struct ActionOutcome {

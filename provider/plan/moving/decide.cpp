@@ -2,51 +2,141 @@
 
 #include <algorithm>
 
-#include "plan/moving/fences.h"
 #include "plan/moving/mark_nodes.h"
-#include "plan/moving/workload_mover.h"
+#include "plan/moving/moves/moves.h"
+#include "plan/moving/placeholders.h"
+#include "plan/moving/pod_state.h"
 
 namespace snp {
 namespace {
 
-// Until one pod has come up on the new nodes, an eviction could cost a pod that cannot be replaced.
-void startFirstEviction(std::vector<WorkloadMover*> movers) {
-  std::ranges::stable_sort(movers, std::greater<>(),
-                           [](const WorkloadMover* mover) { return mover->status().ready; });
-  for (WorkloadMover* mover : movers) {
-    if (mover->startEviction()) return;
+PodState stateOf(Turn& turn, const PodToMove& toMove) {
+  if (toMove.pod->withdrawn) return staysWithdrawn(turn, toMove) ? PodState::withdrawn : PodState::returning;
+  if (!toMove.detached) return PodState::waiting;
+  if (goesBack(turn, toMove)) return PodState::returning;
+  return isReplaced(turn, toMove) ? PodState::replaced : PodState::surging;
+}
+
+void advance(Turn& turn, const PodToMove& toMove) {
+  switch (stateOf(turn, toMove)) {
+    case PodState::waiting:
+      // A ready pod starts in startMoves(), which weighs all workloads together.
+      if (turn.round.paused) return;
+      if (isDue(turn, toMove) && !toMove.pod->ready) return evictUnready(turn, toMove);
+      if (!isDue(turn, toMove) && toMove.method.asksGuard) askGuard(turn, toMove);
+      return;
+    case PodState::replaced:
+      return finishSurge(turn, toMove);
+    case PodState::withdrawn:
+      return evictOnceTrafficHasLeft(turn, toMove);
+    case PodState::returning:
+      return giveBack(turn, toMove);
+    case PodState::surging:
+    case PodState::stopping:
+    case PodState::gone:
+      return;  // it is the cluster's turn
   }
 }
 
-// The priority below which no pod may start to move, if there is one.
-std::optional<int> lowestPriorityInTurn(const Round& round, const std::vector<WorkloadMover>& movers) {
-  if (!round.memory.byPriority.value_or(false)) return std::nullopt;
-  std::optional<int> highest = round.others.highestPriorityWaiting();
-  for (const auto& mover : movers) highest = std::max(highest, mover.priorityWaiting());
-  return highest;
+// Such a pod may be a primary, whose operator lets it go only after the others.
+bool isHeldByOperator(const PodToMove& toMove) {
+  return toMove.method.guarded && toMove.method.budgets.front()->disruptionsAllowed == 0;
 }
 
-void startMoves(Round& round, std::vector<WorkloadMover>& movers) {
-  const std::optional<int> lowestPriority = lowestPriorityInTurn(round, movers);
-  std::vector<WorkloadMover*> inTurn;
-  for (auto& mover : movers) {
-    if (mover.status().priority() < lowestPriority) {
-      mover.yieldToHigherPriority();
+void sortPods(Turn& turn) {
+  std::ranges::stable_sort(turn.status.podsToMove, {}, [&](const PodToMove& toMove) {
+    return std::tuple(isHeldByOperator(toMove), turn.refusalOf(*toMove.pod) != nullptr,
+                      -toMove.pod->ordinal());
+  });
+}
+
+// Whether it keeps a count, and has started a move whose end has not been seen yet.
+bool isMoving(const Turn& turn) {
+  const WorkloadStatus& status = turn.status;
+  const bool podsAreOut = status.detached > 0 || status.withdrawnAttached > 0 || !status.stopping.empty();
+  return status.keepsCount && (turn.acted || podsAreOut || status.settled < owedPods(status, turn.memory));
+}
+
+// The priority of its pods that only wait for their turn, if it has any and priorities matter.
+std::optional<int> priorityWaiting(Turn& turn) {
+  if (!turn.round.memory.byPriority.value_or(false) || turn.memory.replacementRefusal) return std::nullopt;
+  const bool waits = std::ranges::any_of(turn.status.podsToMove, [&](const PodToMove& toMove) {
+    const bool isHeld =
+        isHeldByOperator(toMove) || toMove.method.awaitsCanary || turn.refusalOf(*toMove.pod) != nullptr;
+    return !isHeld && isDue(turn, toMove);
+  });
+  return waits ? std::optional(turn.status.priority()) : std::nullopt;
+}
+
+bool kubeletUndidWithdrawal(const Turn& turn) {
+  return std::ranges::any_of(turn.status.podsToMove, [&](const PodToMove& toMove) {
+    return toMove.pod->ready && !toMove.detached && turn.memory.withdrawals.contains(toMove.pod->uid);
+  });
+}
+
+void startMoves(Round& round, std::vector<Turn>& turns) {
+  std::optional<int> highestPriority = round.others.highestPriorityWaiting();
+  for (Turn& turn : turns) highestPriority = std::max(highestPriority, priorityWaiting(turn));
+  std::vector<Turn*> next;
+  for (Turn& turn : turns) {
+    if (turn.status.priority() < highestPriority) {
+      turn.decision.dependencies.otherPods |= !turn.status.podsToMove.empty();
       continue;
     }
-    mover.startSurges();
-    inTurn.push_back(&mover);
+    startSurges(turn);
+    next.push_back(&turn);
   }
-  if (round.memory.newNodesProven) {
-    for (WorkloadMover* mover : inTurn) mover->startEviction();
-    return;
+  // Until one pod has come up on the new nodes, an eviction could cost a pod that cannot be replaced. So only
+  // one starts, in the largest workload. It keeps its turn if the kubelet undoes its withdrawal.
+  for (Turn* turn : next) {
+    if (round.memory.newNodesProven || kubeletUndidWithdrawal(*turn)) startEviction(*turn);
   }
-  // The first eviction keeps its turn, since a pod that follows it may have started to move meanwhile.
-  for (WorkloadMover* mover : inTurn) {
-    if (mover->kubeletUndidWithdrawal()) mover->startEviction();
+  if (round.memory.newNodesProven || round.others.anyMoving() || std::ranges::any_of(turns, isMoving)) return;
+  std::ranges::stable_sort(next, std::greater<>(), [](const Turn* turn) { return turn->status.ready; });
+  for (Turn* turn : next) {
+    if (startEviction(*turn)) return;
   }
-  if (!round.others.anyMoving() && std::ranges::none_of(movers, &WorkloadMover::isMoving))
-    startFirstEviction(inTurn);
+}
+
+void noteDependencies(Turn& turn) {
+  Dependencies& dependencies = turn.decision.dependencies;
+  dependencies.nextStep |= turn.acted || turn.decision.failure.has_value();
+  for (const auto& [pod, method, detached] : turn.status.podsToMove) {
+    dependencies.storage |= !pod->claims.empty();
+    for (const Budget* budget : method.budgets) dependencies.budgets.insert(budget->key());
+    if (method.nodeBound && turn.round.isBusy(pod->node)) dependencies.locks.insert(pod->node);
+    dependencies.otherPods |= method.blockerMayPass;
+  }
+}
+
+MovedWorkload summaryOf(const Turn& turn) {
+  const WorkloadStatus& status = turn.status;
+  const auto& memory = turn.memory;
+  const bool excused =
+      status.ignoreHealth || memory.baseline.wasCrashing() || memory.edited || memory.givenUp;
+  return {.uid = turn.workload.uid,
+          .key = turn.workload.key(),
+          .baseline = memory.baseline,
+          .pods = turn.workload.pods,
+          // Once it has moved, a scale-up can leave it with fewer than it needs, and nothing is waited for.
+          .readyPodsOwed = std::min(owedPods(status, memory), status.ready),
+          .healthCounts = status.keepsCount && !excused,
+          .podsThatStay = status.podsThatStay};
+}
+
+WorkloadDecision conclude(Turn& turn) {
+  addWaits(turn);
+  noteDependencies(turn);
+  const WorkloadStatus& status = turn.status;
+  WorkloadDecision& decision = turn.decision;
+  decision.remaining = static_cast<int>(status.podsToMove.size() + status.stopping.size());
+  if (!status.podsToMove.empty()) decision.nextToLeave = status.podsToMove.front().pod->key();
+  if (!status.stopping.empty()) decision.nextToLeave = status.stopping.front()->key();
+  decision.moving = isMoving(turn);
+  decision.priorityWaiting = priorityWaiting(turn);
+  std::ranges::move(nodesWithOrdinaryPods(status), std::back_inserter(decision.locks));
+  decision.summary = summaryOf(turn);
+  return std::move(decision);
 }
 
 }  // namespace
@@ -57,33 +147,29 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
   Decision decision{.timers = memory.timers};
   decision.actions = markNodes(view, seen, memory, decision.timers);
   const bool nodesAreMarked = decision.actions.empty();
-  for (auto& fence : staleFences(view.snapshot, drain.lineage, drain.leaving))
-    decision.actions.emplace_back(std::move(fence));
+  for (auto& placeholder : stalePlaceholders(view.snapshot, drain.lineage, drain.leaving))
+    decision.actions.emplace_back(std::move(placeholder));
 
-  Round round{.view = view,
-              .memory = memory,
-              .others = others,
-              .observed = seen.statuses,
-              .room = room,
-              .actions = decision.actions,
-              .onHold = seen.onHold};
-  std::vector<WorkloadMover> movers;
-  movers.reserve(seen.statuses.size());
-  for (auto& status : seen.statuses) movers.emplace_back(round, status);
-
-  for (auto& mover : movers) mover.holdGroupsIfShort();
+  Round round{view, memory, others, seen.statuses, room, decision.actions, seen.paused};
+  std::vector<Turn> turns;
+  turns.reserve(seen.statuses.size());
+  for (auto& status : seen.statuses) {
+    Turn& turn = turns.emplace_back(Turn{round, status});
+    sortPods(turn);
+    lockGroupsIfShort(turn);
+    turn.decision.dependencies.freeWrite = !nodesAreMarked;
+  }
   if (nodesAreMarked) {
-    for (auto& mover : movers) mover.finishMoves();
-    startMoves(round, movers);
-    if (drain.lastBatch && !drain.goingBack && !drain.soaking) {
-      for (auto& mover : movers) mover.rebalance();
+    for (Turn& turn : turns) {
+      for (const auto& toMove : turn.status.podsToMove) advance(turn, toMove);
     }
-  } else {
-    for (auto& mover : movers) mover.waitForNodeMarks();
+    startMoves(round, turns);
+    for (Turn& turn : turns) {
+      if (drain.lastBatch && !drain.goingBack && !drain.soaking && !isMoving(turn)) rebalance(turn);
+    }
   }
   room.releaseReservations();
-  decision.workloads.reserve(movers.size());
-  for (auto& mover : movers) decision.workloads.push_back(std::move(mover).judge());
+  for (Turn& turn : turns) decision.workloads.push_back(conclude(turn));
   return decision;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "plan/moving/drain_totals.h"
+#include "plan/moving/index/drain_totals.h"
+#include "plan/moving/index/room.h"
 #include "plan/moving/observe.h"
-#include "plan/moving/room.h"
 
 namespace snp {
 

@@ -2,7 +2,7 @@
 
 #include "model/detachment.h"
 #include "model/keys.h"
-#include "plan/moving/traffic.h"
+#include "plan/traffic/traffic.h"
 
 namespace snp {
 

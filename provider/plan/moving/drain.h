@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,7 +20,9 @@ struct BalancerPort {
   Names members;  // empty if it is bound to another pool
   Names healthy;
 
-  bool carries(const Service& service) const;
+  bool carries(const Service& service) const {
+    return std::ranges::find_first_of(nodePorts, service.nodePorts) != nodePorts.end();
+  }
   bool operator==(const BalancerPort&) const = default;
 };
 

@@ -55,11 +55,11 @@ std::vector<std::string> groupsOf(const NamespaceIndex& namespaces, const Pod& p
   return groups;
 }
 
-std::string shortHold(const std::string& group) {
+std::string shortLock(const std::string& group) {
   return "short " + group;
 }
 
-std::string movingHold(const std::string& group) {
+std::string movingLock(const std::string& group) {
   return "moving " + group;
 }
 

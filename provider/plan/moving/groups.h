@@ -12,10 +12,10 @@ namespace snp {
 // "budget shop/db", "Service shop/db".
 std::vector<std::string> groupsOf(const NamespaceIndex& namespaces, const Pod& pod);
 
-// A group has the first hold while one of its workloads has fewer ready pods than before, and the second too
+// A group has the first lock while one of its workloads has fewer ready pods than before, and the second too
 // while that is for a replacement which has yet to come up.
-std::string shortHold(const std::string& group);
-std::string movingHold(const std::string& group);
+std::string shortLock(const std::string& group);
+std::string movingLock(const std::string& group);
 
 // For a workload with one ready pod: whether another workload's pods serve in its place.
 bool hasStandIn(const Snapshot& snapshot, const NamespaceIndex& namespaces, const Workload& workload,

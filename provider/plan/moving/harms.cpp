@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/text.h"
-#include "plan/moving/groups.h"
 #include "plan/overrides.h"
 
 namespace snp {
@@ -82,18 +81,6 @@ std::optional<ReplacementProblem> problemOf(const DryRunAnswer& answer, bool sto
   if (answer.kind != Kind::notAsked && answer.kind != Kind::noVerdict) return std::nullopt;
   return {{codes::notRehearsed, "the dry run of its replacement has had no answer",
            "Its pods stay until one has."}};
-}
-
-std::optional<Finding> gapFinding(const Snapshot& snapshot, const NamespaceIndex& namespaces,
-                                  const Workload& workload, const Pod& pod, const Method& method) {
-  if (hasStandIn(snapshot, namespaces, workload, pod)) return std::nullopt;
-  if (method.gapIsUnavoidable) {
-    return findingOn(workload, method.consent, codes::addOnRestart,
-                     "it restarts. The cluster comes with one replica of it, which serves no requests", "");
-  }
-  return findingOn(workload, method.consent, codes::gap,
-                   "its only ready pod must stop before its replacement starts",
-                   "Run a second replica if it can have one.");
 }
 
 Findings requestFindings(const Workload& workload, const Consent& consent, const Withdrawal& withdrawal,

@@ -5,7 +5,7 @@
 
 #include "model/dry_run.h"
 #include "plan/moving/method.h"
-#include "plan/moving/traffic.h"
+#include "plan/traffic/traffic.h"
 
 // The harms of stopping a ready pod that depend on more than the pod itself. The preview and the run both
 // ask here.
@@ -22,10 +22,6 @@ struct ReplacementProblem {
 
 // What the dry run of a replacement has shown. If the old pod stops first, not knowing is a problem too.
 std::optional<ReplacementProblem> problemOf(const DryRunAnswer& answer, bool stopsFirst);
-
-// For a workload whose only ready pod is about to stop first. None if another workload serves in its place.
-std::optional<Finding> gapFinding(const Snapshot& snapshot, const NamespaceIndex& namespaces,
-                                  const Workload& workload, const Pod& pod, const Method& method);
 
 // One for each way in which a request can fail in spite of the withdrawal. `refusal` is the server's, if any.
 Findings requestFindings(const Workload& workload, const Consent& consent, const Withdrawal& withdrawal,

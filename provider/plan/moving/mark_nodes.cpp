@@ -27,7 +27,7 @@ Table<Baselines> baselinesToStore(const DrainView& view, const Observation& seen
   return toStore;
 }
 
-// By node. Such a budget can go at the cordon, so the same write notes whom it held.
+// By node. An operator may delete its PDB when we cordon, so record the protected pods in the cordon patch.
 Table<Names> heldPodsToStore(const DrainView& view, const Observation& seen) {
   Table<Names> toStore;
   for (const auto& status : seen.statuses) {

@@ -91,8 +91,8 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
     deferToGuard(pod, method);
 
   if (workload.canSurge()) method.whyNoSurge = whyNoSurge(workload, pod, method);
-  if (method.move == Move::surge && (!workload.canSurge() || !method.whyNoSurge.empty()))
-    method.move = Move::evict;
+  method.maySurge = workload.canSurge() && method.whyNoSurge.empty();
+  if (method.move == Move::surge && !method.maySurge) method.move = Move::evict;
   const bool inCanary = workload.controller != nullptr && workload.controller->inCanary;
   const bool goesRegardless = asked.move == Move::evict || asked.move == Move::forceDelete;
   method.awaitsCanary = inCanary && !goesRegardless && method.move != Move::leave;

@@ -6,7 +6,7 @@
 
 #include "model/finding.h"
 #include "model/settings.h"
-#include "plan/moving/namespace_index.h"
+#include "plan/namespace_index.h"
 #include "plan/workload.h"
 
 namespace snp {
@@ -15,6 +15,7 @@ namespace snp {
 struct Method {
   Move move = Move::evict;
   bool chosenByUser = false;
+  bool maySurge = false;               // also after a wait, and before a forceDelete
   std::string whyNoSurge;              // for a kind that can surge: "its strategy is Recreate"
   std::optional<Duration> evictAfter;  // for `wait`
   Consent consent;

@@ -4,6 +4,10 @@
 
 namespace snp {
 
+inline constexpr Duration retryAfterRefusal = 5s;
+// A budget's status follows its pods within this time, and so does a quota's.
+inline constexpr Duration statusLag = 3s;
+
 // What a mover keeps the time of.
 enum class MoveCondition {
   // Of the whole drain.

@@ -29,13 +29,13 @@ Step Mover::next(Changes changes, Instant now, WallTime wallNow) {
   room_->update(view, changes);
   memory_.timers.advance(now);
   Names changedNodes = noteChangedNodes(changes);
-  const bool wasOnHold = !std::exchange(hold_, holdForOtherRollouts()).empty();
+  const bool wasWaiting = !std::exchange(otherRolloutWait_, waitForOtherRollouts()).empty();
 
-  Names due = chooseDue(view, changes.everything || wasOnHold == hold_.empty());
+  Names due = chooseDue(view, changes.everything || wasWaiting == otherRolloutWait_.empty());
   forgetLastDecisions(due);
   Observation seen = observe(view, due, memory_);
   seen.nodes = std::move(changedNodes);
-  seen.onHold = drain_.paused || !hold_.empty();
+  seen.paused = drain_.paused || !otherRolloutWait_.empty();
   for (const auto& status : seen.statuses) room_->expect(status);
 
   Step step = conclude(decide(view, std::move(seen), memory_, totals_, *room_), now);
@@ -82,7 +82,7 @@ Names Mover::noteChangedNodes(const Changes& changes) {
   return changed;
 }
 
-std::string Mover::holdForOtherRollouts() {
+std::string Mover::waitForOtherRollouts() {
   const Duration sinceMarked =
       memory_.timers.heldFor(MoveCondition::nodesMarked, "", {static_cast<int>(memory_.markedNodes.size())});
   for (const auto& name : otherRollouts_.nodes()) {
@@ -107,14 +107,14 @@ Names Mover::chooseDue(const DrainView& view, bool all) {
   return due;
 }
 
-// A workload that another one has held back is decided on with it, since that hold may end now.
+// A workload that waits for another's lock is decided on with it, since the lock may end now.
 void Mover::forgetLastDecisions(Names& due) {
   for (Names next = due; !next.empty();) {
     for (const auto& uid : std::exchange(next, {})) {
       agenda_.dropAlarm(uid);
       room_->forget(uid);
-      for (const auto& hold : totals_.remove(uid)) {
-        for (const auto& waiting : agenda_.takeHeldBy(hold)) {
+      for (const auto& lock : totals_.remove(uid)) {
+        for (const auto& waiting : agenda_.takeLockedBy(lock)) {
           if (due.insert(waiting).second) next.insert(waiting);
         }
       }
@@ -140,8 +140,9 @@ Step Mover::conclude(Decision decision, Instant now) {
   step.moving = totals_.anyMoving();
   if (!step.failure && !step.waits.empty() && step.waits.front().expired())
     step.failure = step.waits.front().error();
-  if (step.remaining > 0 && !hold_.empty())
-    step.waits.push_back({hold_, "", memory_.timers.heldFor(MoveCondition::heldByOtherRollout, "")});
+  if (step.remaining > 0 && !otherRolloutWait_.empty())
+    step.waits.push_back(
+        {otherRolloutWait_, "", memory_.timers.heldFor(MoveCondition::heldByOtherRollout, "")});
   if (const auto due = agenda_.nextDue(now)) step.lookAgainIn = std::min(step.lookAgainIn, *due - now);
   return step;
 }

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "model/settings.h"
-#include "plan/moving/agenda.h"
-#include "plan/moving/drain_totals.h"
+#include "plan/moving/index/agenda.h"
+#include "plan/moving/index/drain_totals.h"
+#include "plan/moving/index/room.h"
 #include "plan/moving/mover_memory.h"
-#include "plan/moving/room.h"
 
 namespace snp {
 
@@ -37,7 +37,7 @@ class Mover {
   // Returns the nodes whose marks have to be checked.
   Names noteChangedNodes(const Changes& changes);
   // Why no move may start yet, if so.
-  std::string holdForOtherRollouts();
+  std::string waitForOtherRollouts();
   Names chooseDue(const DrainView& view, bool all);
   // It adds to `due`.
   void forgetLastDecisions(Names& due);
@@ -67,7 +67,7 @@ class Mover {
   Agenda agenda_;
   DrainTotals totals_;
   Names nodesToPatch_;
-  std::string hold_;
+  std::string otherRolloutWait_;
 };
 
 }  // namespace snp

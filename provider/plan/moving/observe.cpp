@@ -1,12 +1,12 @@
 #include "plan/moving/observe.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/text.h"
 #include "model/detachment.h"
 #include "plan/health/pod_health.h"
-#include "plan/moving/room.h"
+#include "plan/moving/capacity.h"
+#include "plan/moving/index/room.h"
 #include "plan/moving/spread.h"
 #include "plan/moving/stored_baselines.h"
 #include "plan/overrides.h"
@@ -48,7 +48,7 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   known.key = workload.key();
   known.mostPods = std::max(known.mostPods, status.attached);
   known.edited |= controller != nullptr && controller->updating;
-  // Else a scale-up would end each withdrawal that a scale-down had allowed, and an autoscaler never rests.
+  // Lower the target on a scale-down and never raise it again, or an HPA would keep cancelling withdrawals.
   if (controller != nullptr && !controller->inCanary)
     known.readyBeforeMove = std::min(known.readyBeforeMove, controller->replicas);
   if (controller == nullptr) {
@@ -77,7 +77,7 @@ void noteFewestWanted(const WorkloadStatus& status, MoverMemory::OfWorkload& kno
   auto& fewestWanted = known.fewestWantedSinceMoved;
   if (!status.podsToMove.empty() || !status.stopping.empty()) {
     fewestWanted.reset();
-  } else if (fewestWanted || status.settled >= requiredReadyPods(status, known)) {
+  } else if (fewestWanted || status.settled >= owedPods(status, known)) {
     const int desired = desiredPods(status, known);
     fewestWanted = std::min(desired, fewestWanted.value_or(desired));
   }
@@ -109,7 +109,7 @@ bool isKeptOut(const WorkloadStatus& status, int required) {
   return !pod->ready && (isUntried || pod->reason() == "CreateContainerConfigError");
 }
 
-// Even where the user accepts that a pod may not come back, bad nodes must still roll back.
+// Give a pod up only if its own workload keeps it from starting. Bad nodes must still roll back.
 void noteGivenUp(const DrainView& view, const WorkloadStatus& status, MoverMemory::OfWorkload& known) {
   const Workload& workload = *status.workload;
   const Labels& labels = workload.controller != nullptr ? workload.controller->podLabels : known.podLabels;
@@ -118,7 +118,7 @@ void noteGivenUp(const DrainView& view, const WorkloadStatus& status, MoverMemor
     const Override asked = overrideFor(view.settings, {workload.ns, workload.kind, workload.name, labels});
     known.mayNotReturn |= consentOf(view.settings, asked).noReturn;
   }
-  const int required = requiredReadyPods(status, known);
+  const int required = owedPods(status, known);
   if (!known.mayNotReturn || status.inFlight() || status.ready >= required || !isKeptOut(status, required))
     return;
   const Duration patience = std::min(keptOutPatience, view.settings.readyTimeout / 2);
@@ -154,7 +154,7 @@ bool hasPodToMove(const DrainView& view, const Workload& workload) {
   return std::ranges::any_of(workload.pods, [&](const Pod* pod) { return departs(view, *pod); });
 }
 
-// A node-bound pod that its operator starts again is as good as a DaemonSet's.
+// If an operator starts a node-bound pod again after its eviction, let it stay, like a DaemonSet's pod.
 void excuseReturnedPods(const DrainView& view, const MoverMemory::OfWorkload& known, WorkloadStatus& status) {
   std::erase_if(status.podsToMove, [&](const PodToMove& toMove) {
     const bool cameBack = known.clearedNodes.contains(toMove.pod->node) &&
@@ -210,21 +210,6 @@ bool provesNewNodes(const DrainView& view, const MoverMemory& memory, const std:
   });
   return hasComeUp && (memory.workloads.contains(workloadUid) || hasPodToMove(view, *workload) ||
                        ourStoredBaseline(view, workloadUid));
-}
-
-int desiredPods(const WorkloadStatus& status, const MoverMemory::OfWorkload& known) {
-  if (const Controller* controller = status.workload->controller)
-    return controller->deleting ? 0 : controller->replicas;
-  return known.replicas.value_or(std::numeric_limits<int>::max());
-}
-
-int requiredReadyPods(const WorkloadStatus& status, const MoverMemory::OfWorkload& known) {
-  if (!status.keepsCount || known.givenUp) return 0;
-  // A pod that was stranded beforehand is already missing from the baseline.
-  const int owed = std::min(desiredPods(status, known) - status.stranded, known.baseline.ready);
-  if (!known.fewestWantedSinceMoved) return owed;
-  // The pods of a later scale-up were never on the old nodes.
-  return status.ignoreHealth ? 0 : std::min(owed, *known.fewestWantedSinceMoved);
 }
 
 }  // namespace snp

@@ -17,7 +17,7 @@ struct Observation {
   std::vector<WorkloadStatus> statuses;  // of those that the drain concerns, the highest priority first
   std::list<Workload> podless;           // those of them that have no pod, and so are not in the index
   Names nodes;                           // whose marks may be out of date
-  bool onHold = false;                   // no new move may start
+  bool paused = false;                   // no new move may start
 };
 
 // Looks at these workloads, and notes in `memory` the facts that later steps need. It decides nothing.
@@ -25,10 +25,5 @@ Observation observe(const DrainView& view, const Names& workloadUids, MoverMemor
 
 // Whether the workload shows that pods come up on the new nodes.
 bool provesNewNodes(const DrainView& view, const MoverMemory& memory, const std::string& workloadUid);
-
-// How many pods the workload's owner wants.
-int desiredPods(const WorkloadStatus& status, const MoverMemory::OfWorkload& known);
-// How many ready pods the rollout must leave it with.
-int requiredReadyPods(const WorkloadStatus& status, const MoverMemory::OfWorkload& known);
 
 }  // namespace snp

@@ -4,7 +4,7 @@
 
 #include "model/detachment.h"
 #include "plan/moving/detaching.h"
-#include "plan/moving/traffic.h"
+#include "plan/traffic/traffic.h"
 
 namespace snp {
 namespace {

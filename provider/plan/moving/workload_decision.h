@@ -16,11 +16,11 @@ struct Dependencies {
   bool otherPods = false;  // it lacks room or quota, or pods of a higher priority go first
   bool storage = false;
   std::string congestedNode;
-  Names holds;  // of other workloads, that keep it waiting
+  Names locks;  // of other workloads, that keep it waiting
   Names budgets;
 };
 
-// What a step has made of one workload, apart from the actions. It holds until the workload is due again.
+// What a step has made of one workload, apart from the actions. It stands until the workload is due again.
 struct WorkloadDecision {
   MovedWorkload summary;
   std::vector<Wait> waits;
@@ -30,8 +30,8 @@ struct WorkloadDecision {
   bool moving = false;                 // it keeps a count, and has started a move whose end has not been seen
   std::optional<int> priorityWaiting;  // of its pods that only wait for their turn
   // What it keeps others waiting by: the names of the nodes where it has ordinary pods to move, which
-  // node-bound pods may serve, and the holds on its groups (groups.h).
-  std::vector<std::string> holds;
+  // node-bound pods may serve, and the locks on its groups (groups.h).
+  std::vector<std::string> locks;
   MoveTimers timers;  // their alarm is when time alone makes it due
   Dependencies dependencies;
 };

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "model/keys.h"
 #include "plan/data_folders.h"
-#include "plan/moving/pod_history.h"
+#include "plan/moving/index/pod_history.h"
 
 namespace snp {
 namespace {

@@ -183,21 +183,13 @@ Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Dr
   return awaitsBalancer ? std::max(least, settings.deregisterDelay) : least;
 }
 
-int surplusPods(const WorkloadStatus& status) {
-  const Workload& workload = *status.workload;
-  if (!workload.canSurge() || workload.controller->updating) return 0;
-  return std::max(0, status.attached - workload.controller->replicas);
-}
-
 bool departs(const DrainView& view, const Pod& pod) {
   const auto& onlyPods = view.drain.onlyPods;
   return view.nodes[pod.node].leaving && (!onlyPods || onlyPods->contains(pod.uid));
 }
 
 bool hasUnknownBalancer(const Service& service, const Drain& drain) {
-  // Whatever sends to a node port, such as the balancer of an Ingress or a Gateway, is outside the cluster.
-  const bool exposed = service.loadBalancer || !service.nodePorts.empty();
-  return exposed && std::ranges::none_of(drain.balancers, [&](const BalancerPort& port) {
+  return service.isExposed() && std::ranges::none_of(drain.balancers, [&](const BalancerPort& port) {
            return port.carries(service) ||
                   std::ranges::find(service.addresses, port.address) != service.addresses.end();
          });

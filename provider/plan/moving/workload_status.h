@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "plan/moving/index/node_index.h"
+#include "plan/moving/index/pod_history.h"
 #include "plan/moving/method.h"
-#include "plan/moving/node_index.h"
-#include "plan/moving/pod_history.h"
 #include "plan/moving/step.h"
-#include "plan/moving/traffic.h"
 #include "plan/node_marks.h"
 #include "plan/other_rollouts.h"
+#include "plan/traffic/traffic.h"
 #include "plan/workload_index.h"
 
 namespace snp {
@@ -78,9 +78,6 @@ WorkloadStatus statusOf(const DrainView& view, const Workload& workload);
 // How long a replacement must be ready before it counts.
 Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Drain& drain,
                       const RolloutSettings& settings);
-
-// A ReplicaSet is about to delete these, past any budget, and may pick ready pods.
-int surplusPods(const WorkloadStatus& status);
 
 // Whether the drain is to take this pod off its node.
 bool departs(const DrainView& view, const Pod& pod);

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include <memory>
-#include "plan/moving/traffic.h"
 #include "plan/overrides.h"
 #include "plan/preflight/preflight.h"
 #include "plan/scheduling/fit.h"
+#include "plan/traffic/traffic.h"
 
 // What the preflight's checks share.
 namespace snp::preflight {

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "plan/moving/groups.h"
+#include "plan/moving/rules.h"
 #include "plan/pools/waves.h"
 #include "plan/preflight/analysis.h"
 
@@ -147,8 +148,7 @@ class Estimator {
     const Duration withdrawal = way == Withdrawal::Way::none ? 0s : analysis_.traffic.delayFor(pod);
     if (surged) {
       const Controller& controller = *workload.controller;
-      const int waves =
-          roundedUp(podsInBatch, std::max(1, controller.maxSurge.roundedUp(controller.replicas)));
+      const int waves = roundedUp(podsInBatch, surgeLimitOf(controller));
       return batches * (waves * (start + withdrawal) + stop);
     }
     return pods * (withdrawal + (workload.canSurge() ? std::max(stop, start) : stop + start));

@@ -1,6 +1,6 @@
 // Names each workload that will have no ready pod for a while.
 #include <algorithm>
-#include "plan/moving/harms.h"
+#include "plan/moving/rules.h"
 #include "plan/preflight/analysis.h"
 
 namespace snp::preflight {
@@ -11,8 +11,9 @@ void checkGap(Analysis& analysis, const MovingWorkload& entry, const PlannedMove
   const Pod& pod = *planned.pod;
   const Method& method = *planned.method;
   if (!pod.serving() || method.nodeBound || method.blocker || workload.bare) return;
-  if (entry.serving > 1 || !planned.stopsFirst() || pod.spec->runsToCompletion) return;
-  auto gap = gapFinding(analysis.snapshot, analysis.chooser.namespaces(), workload, pod, method);
+  if (!planned.stopsFirst() || pod.spec->runsToCompletion) return;
+  auto gap =
+      gapFinding(analysis.snapshot, analysis.chooser.namespaces(), workload, entry.serving, pod, method);
   if (!gap) return;
   if (gap->code == codes::gap && !entry.whyNoSurge.empty()) gap->cause += ", because " + entry.whyNoSurge;
   analysis.report(workload, std::move(*gap));

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/moving/pod_history.h"
+#include "plan/moving/index/pod_history.h"
 #include "plan/pools/node_readiness.h"
 #include "plan/preflight/analysis.h"
 #include "plan/removal/attached_volumes.h"

@@ -4,6 +4,7 @@
 #include "model/detachment.h"
 #include "model/keys.h"
 #include "plan/moving/quotas.h"
+#include "plan/moving/rules.h"
 #include "plan/preflight/analysis.h"
 #include "plan/scheduling/fit.h"
 
@@ -31,16 +32,14 @@ Fit placeInsteadOf(FitModel& model, const Pod& pod) {
   return fit;
 }
 
-// As in the run, a pod is evicted first if its replacement fits only once it has gone.
 std::string whyNoSurge(const Analysis& analysis, FitModel& model, const PlannedMove& planned) {
   const Pod& pod = *planned.pod;
   if (planned.move == Move::evict && !planned.method->chosenByUser) return planned.method->whyNoSurge;
   if (!planned.surges() || Detachment::of(pod)) return {};
-  if (const Quota* quota = exhaustedQuota(analysis.snapshot, pod, 1))
-    return fmt::format("quota {}/{} has no room for it", quota->ns, quota->name);
-  if (!looksAtOtherPods(*pod.spec)) return {};
-  const Fit beside = model.place(pod);
-  return !beside.fits() && placeInsteadOf(model, pod).fits() ? "that pod " + beside.reason : "";
+  const Quota* quota = exhaustedQuota(analysis.snapshot, pod, 1);
+  if (quota == nullptr && !looksAtOtherPods(*pod.spec)) return {};
+  return whyNoRoomToSurge(
+      quota, [&] { return model.place(pod); }, [&] { return placeInsteadOf(model, pod); });
 }
 
 // Moves one pod of each workload at a time, as the run does, until none can move.

@@ -2,7 +2,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/moving/pod_history.h"
+#include "plan/moving/index/pod_history.h"
+#include "plan/moving/rules.h"
 #include "plan/moving/workload_facts.h"
 #include "plan/preflight/analysis.h"
 
@@ -86,14 +87,11 @@ void checkStartTime(Analysis& analysis, const MovingWorkload& entry) {
 }
 
 void checkOrdinals(Analysis& analysis, const MovingWorkload& entry) {
-  const Workload& workload = *entry.workload;
-  if (workload.controller == nullptr || !workload.controller->ordered) return;
   int64_t highest = -1;
   for (const PlannedMove& planned : entry.moves) {
     if (planned.stopsFirst() && planned.pod->ready) highest = std::max(highest, planned.pod->ordinal());
   }
-  for (const Pod* pod : workload.pods) {
-    if (pod->ready || pod->withdrawn || pod->ordinal() >= highest) continue;
+  for (const Pod* pod : unreadyPodsBefore(*entry.workload, highest)) {
     analysis.report(
         entry, analysis.isStuck(*pod) ? codes::orderedUnready : codes::waitsForPod,
         fmt::format("its pod {} is not ready, and until it is, the StatefulSet starts no later pod again",

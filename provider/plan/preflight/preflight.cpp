@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "model/detachment.h"
 #include "model/offers.h"
-#include "plan/moving/pod_history.h"
+#include "plan/moving/index/pod_history.h"
 #include "plan/node_marks.h"
 #include "plan/preflight/analysis.h"
 #include "plan/preflight/imagined_nodes.h"
@@ -76,7 +76,7 @@ Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, co
         methods_.push_back(chooser.choose(workload, *pod));
       }
       const Method& method = methods_.back();
-      entry.moves.push_back({pod, &method, method.move, workload.canSurge() && method.whyNoSurge.empty()});
+      entry.moves.push_back({pod, &method, method.move, method.maySurge});
       for (const Finding& accepted : method.accepted) report(workload, accepted);
       // The run waits for an update that is making progress.
       const bool updateMayEnd =

@@ -5,9 +5,10 @@
 #include "model/detachment.h"
 #include "plan/moving/blockers.h"
 #include "plan/moving/detaching.h"
-#include "plan/moving/fences.h"
 #include "plan/moving/harms.h"
+#include "plan/moving/placeholders.h"
 #include "plan/moving/quotas.h"
+#include "plan/moving/rules.h"
 #include "plan/preflight/analysis.h"
 
 namespace snp::preflight {
@@ -34,11 +35,6 @@ const PlannedMove* sampleOf(const MovingWorkload& entry) {
   return sample;
 }
 
-bool needsFence(const MovingWorkload& entry, const PlannedMove& sample) {
-  const Pod& pod = *sample.pod;
-  return toleratesCordon(pod) && !pod.spec->runsToCompletion && isReplaced(*entry.workload, sample);
-}
-
 void judgeProblem(Analysis& analysis, const Workload& workload, const Consent& consent,
                   const std::optional<ReplacementProblem>& problem) {
   // The webhook may be down for having moved to bad nodes, which the run leaves first.
@@ -58,7 +54,7 @@ class Rehearsal {
     // A refusal costs most where a pod stops before its replacement exists.
     std::ranges::stable_partition(samples_, [](const auto& sample) { return sample.second->stopsFirst(); });
     askForCordon();
-    askForFence();
+    askForPlaceholder();
     askForDaemonSets();
     for (const auto& [entry, sample] : samples_) askForMove(*entry, *sample);
 
@@ -88,18 +84,20 @@ class Rehearsal {
     });
   }
 
-  // Fences differ only in the pods that they select, so one stands for all.
-  void askForFence() {
-    std::vector<const Workload*> fenced;
+  // Placeholders differ only in the pods that they select, so one stands for all.
+  void askForPlaceholder() {
+    std::vector<const Workload*> keptOff;
     for (const auto& [entry, sample] : samples_) {
-      if (needsFence(*entry, *sample)) fenced.push_back(entry->workload);
+      if (needsPlaceholder(*entry->workload, *sample->pod, *sample->method))
+        keptOff.push_back(entry->workload);
     }
-    if (fenced.empty()) return;
-    auto fence = missingFence(analysis_.snapshot, {lineage_, analysis_.input.leaving}, *fenced.front());
-    if (!fence) return;
-    ask(std::move(*fence), [this, fenced](const DryRunAnswer& answer) {
+    if (keptOff.empty()) return;
+    auto placeholder =
+        missingPlaceholder(analysis_.snapshot, {lineage_, analysis_.input.leaving}, *keptOff.front());
+    if (!placeholder) return;
+    ask(std::move(*placeholder), [this, keptOff](const DryRunAnswer& answer) {
       if (!answer.isRefusal() && answer.kind != Kind::overQuota) return;
-      for (const Workload* workload : fenced) {
+      for (const Workload* workload : keptOff) {
         analysis_.report(
             *workload,
             findingOn(*workload, {}, codes::placeholderRefused,

@@ -55,8 +55,7 @@ bool isDroppedByBalancer(const Service* service, const PreflightInput& input) {
 
 // Whoever calls a node's agent through such a Service means that very node.
 bool isAboutOneNode(const Service* service) {
-  const bool isInternal = !service->loadBalancer && service->nodePorts.empty();
-  return service->onlyMetrics || (service->nodeLocal && isInternal);
+  return service->onlyMetrics || (service->nodeLocal && !service->isExposed());
 }
 
 void checkStaying(Analysis& analysis, const Workload& workload) {

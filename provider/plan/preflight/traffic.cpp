@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/moving/traffic.h"
 #include "plan/preflight/analysis.h"
+#include "plan/traffic/traffic.h"
 
 namespace snp::preflight {
 namespace {

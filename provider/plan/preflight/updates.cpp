@@ -3,7 +3,8 @@
 
 #include "base/text.h"
 #include "model/detachment.h"
-#include "plan/moving/pod_history.h"
+#include "plan/moving/index/pod_history.h"
+#include "plan/moving/rules.h"
 #include "plan/preflight/analysis.h"
 
 namespace snp::preflight {
@@ -14,15 +15,13 @@ void checkStuckUpdate(Analysis& analysis, MovingWorkload& entry) {
   const Workload& workload = *entry.workload;
   const Controller& deployment = *workload.controller;
   if (!workload.canSurge() || !deployment.updating || deployment.inCanary) return;
-  const bool isStuck = deployment.stalled ||
-                       std::ranges::any_of(workload.pods, [](const Pod* pod) { return isFailing(*pod); });
-  const int most = deployment.replicas + deployment.maxSurge.roundedUp(deployment.replicas);
+  const bool podFails = std::ranges::any_of(workload.pods, [](const Pod* pod) { return isFailing(*pod); });
   const auto surge = std::ranges::find_if(entry.moves, [](const PlannedMove& planned) {
     return planned.surges() && planned.pod->serving() && !Detachment::of(*planned.pod);
   });
-  if (!isStuck || entry.attached < most || surge == entry.moves.end()) return;
-  if (!surge->method->isForcedSurge())
-    analysis.giveUpSurge(entry, "its stuck update has used up its maxSurge");
+  if (isUpdateStuck(deployment, podFails) && surge != entry.moves.end() &&
+      isSurgeUsedUp(deployment, entry.attached, 0, *surge->method))
+    analysis.giveUpSurge(entry, updateHasUsedUpSurge);
 }
 
 // For a kind whose revisions we cannot tell apart: any pod that moves may come back with the broken template.
@@ -59,7 +58,7 @@ void checkCanary(Analysis& analysis, const MovingWorkload& entry) {
 // Kubernetes' own controllers catch up within a moment. One that was installed can be gone.
 void checkReconciled(Analysis& analysis, const MovingWorkload& entry) {
   const Controller& controller = *entry.workload->controller;
-  if (controller.traits.builtIn || controller.observedGeneration >= controller.generation) return;
+  if (controller.traits.builtIn || controller.hasSeenLastEdit()) return;
   analysis.report(entry, codes::notReconciled,
                   "its controller has not acted on its last edit, and its pods move only once it has",
                   fmt::format("Check that the controller for the kind {} runs.", controller.kind));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "plan/moving/fences.h"
+#include "plan/moving/placeholders.h"
 #include "plan/moving/workload_status.h"
 #include "plan/node_marks.h"
 #include "plan/overrides.h"
@@ -146,9 +146,9 @@ void Deregistration::stopIngress(const Snapshot& snapshot, const Drain& drain, I
           continue;
         }
         markLeaving(snapshot, drain, step, [](NodeMarks& marks) { marks.barred = true; });
-        if (auto fence =
-                pod->spec->tolerates(barrier()) ? missingFence(snapshot, drain, workload) : std::nullopt) {
-          step.actions.emplace_back(std::move(*fence));
+        if (auto placeholder = pod->spec->tolerates(barrier()) ? missingPlaceholder(snapshot, drain, workload)
+                                                               : std::nullopt) {
+          step.actions.emplace_back(std::move(*placeholder));
         }
         if (!step.actions.empty()) return;
         step.waits.push_back({fmt::format("{} to stop", pod->key()), "",

@@ -192,7 +192,7 @@ bool isDynamicResource(const Snapshot& snapshot, const std::string& resource) {
 }
 
 bool takesRoom(const Pod& pod) {
-  return !pod.finished() && !pod.terminating() && !pod.labels.contains(keys::fence);
+  return !pod.finished() && !pod.terminating() && !pod.labels.contains(keys::placeholder);
 }
 
 std::string formatQuantity(std::string_view resource, int64_t amount) {

@@ -47,7 +47,7 @@ std::string formatQuantity(std::string_view resource, int64_t amount);
 // Whether a DeviceClass provides the resource, so that no node need offer it.
 bool isDynamicResource(const Snapshot& snapshot, const std::string& resource);
 
-// Not if it has finished or is terminating, or is a fence of ours.
+// Not if it has finished or is terminating, or is a placeholder of ours.
 bool takesRoom(const Pod& pod);
 
 // kube-scheduler's filters, on a cluster that can be changed in thought. It never refuses what the scheduler

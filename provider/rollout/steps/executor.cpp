@@ -67,18 +67,18 @@ class Sender {
     if (auto refusal = refusalOf(evict.replacement, true)) return *refusal;
     return evict.onlyIfRefused ? askIfRefused(evict) : send(evict);
   }
-  Result<ActionOutcome> operator()(const Fence& fence) const {
-    const auto created = cluster_.createFence(fence);
+  Result<ActionOutcome> operator()(const Placeholder& placeholder) const {
+    const auto created = cluster_.createPlaceholder(placeholder);
     if (created) return ActionOutcome{};
     return fail(
         ErrorKind::blocked,
         "the pods {} in {} tolerate a cordon, and the placeholder pod that keeps them off the old nodes was "
         "refused: {}. Allow pods to be created in kube-system, or narrow those pods' tolerations.",
-        fence.pods.text(), fence.podNamespace, created.error().message);
+        placeholder.pods.text(), placeholder.podNamespace, created.error().message);
   }
 
-  Result<ActionOutcome> operator()(const RemoveFence& fence) const {
-    SNP_TRY(cluster_.deletePod(fence.pod));
+  Result<ActionOutcome> operator()(const RemovePlaceholder& placeholder) const {
+    SNP_TRY(cluster_.deletePod(placeholder.pod));
     return ActionOutcome{};
   }
 
@@ -180,8 +180,8 @@ struct Describer {
     return "put back into its Services " + restore.pod.key();
   }
   std::string operator()(const Evict& evict) const { return "evict " + evict.pod.key(); }
-  std::string operator()(const Fence& /*fence*/) const { return "start a placeholder pod"; }
-  std::string operator()(const RemoveFence& remove) const {
+  std::string operator()(const Placeholder& /*placeholder*/) const { return "start a placeholder pod"; }
+  std::string operator()(const RemovePlaceholder& remove) const {
     return "remove the placeholder " + remove.pod.key();
   }
   std::string operator()(const AskReplicas& ask) const { return "ask for the replicas of " + ask.owner.name; }

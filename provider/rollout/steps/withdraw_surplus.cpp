@@ -3,7 +3,7 @@
 #include <map>
 
 #include "plan/moving/surplus.h"
-#include "plan/moving/traffic.h"
+#include "plan/traffic/traffic.h"
 
 namespace snp {
 namespace {

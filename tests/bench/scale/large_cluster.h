@@ -46,7 +46,9 @@ class LargeCluster : public Cluster {
   Result<EvictionAnswer> dryRunEviction(const PodName& name) override;
   Result<EvictionAnswer> evict(const PodName& name, const std::string& atVersion) override;
   Result<> deletePod(const PodName&) override { return fail(ErrorKind::invalid, "no pod needs deleting"); }
-  Result<> createFence(const Fence&) override { return fail(ErrorKind::invalid, "no pod needs a fence"); }
+  Result<> createPlaceholder(const Placeholder&) override {
+    return fail(ErrorKind::invalid, "no pod needs a placeholder");
+  }
   void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
 
   Result<std::optional<int>> replicasOf(const std::string&, const OwnerReference&) override {

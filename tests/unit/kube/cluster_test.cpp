@@ -186,11 +186,11 @@ TEST_CASE_FIXTURE(Loaded, "an eviction at a version spares a pod that has change
   CHECK(cluster.evict(a, "20").value().kind == Answer::started);
 }
 
-TEST_CASE_FIXTURE(Loaded,
-                  "a fence that collides with an old one as that goes is no error, and is not in place") {
+TEST_CASE_FIXTURE(
+    Loaded, "a placeholder that collides with an old one as that goes is no error, and is not in place") {
   server->on("POST /api/v1/namespaces/kube-system/pods", status(409, "AlreadyExists"));
   server->on("GET /api/v1/namespaces/kube-system/pods/fence", status(404, "NotFound"));
-  CHECK(cluster.createFence({.name = "fence"}));
+  CHECK(cluster.createPlaceholder({.name = "placeholder"}));
   CHECK_FALSE(pods().contains("kube-system/fence"));
 }
 

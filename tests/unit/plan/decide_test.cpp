@@ -20,7 +20,7 @@ std::string textOf(const Action& action) {
   if (const auto* evict = std::get_if<Evict>(&action))
     return (evict->pastBudget ? "delete " : "evict ") + evict->pod.name;
   if (const auto* withdraw = std::get_if<Withdraw>(&action)) return "withdraw " + withdraw->eviction.pod.name;
-  return std::holds_alternative<Fence>(action) ? "fence" : "other";
+  return std::holds_alternative<Placeholder>(action) ? "placeholder" : "other";
 }
 
 std::string actionsOf(const Step& step) {
@@ -147,7 +147,7 @@ TEST_CASE("a Deployment surges") {
          m.snapshot.quotas["shop/few"] = {
              .ns = "shop", .name = "few", .hard = {{"pods", 2}}, .used = {{"pods", 2}}};
        },
-       "", "quota few is used up"},
+       "", "quota shop/few has no room"},
   });
 }
 
@@ -262,11 +262,11 @@ TEST_CASE("other pods") {
        "shop/report-0 to end"},
       {"a pod with no owner is not taken", [](Moving& m) { build::pod(m.snapshot, "debug", "old"); }, "",
        "to be able to move"},
-      {"a pod that tolerates the cordon is fenced out first",
+      {"a pod that tolerates the cordon gets a placeholder first",
        [](Moving& m) {
          build::deployment(m.snapshot, "web", {"old"}, {.tolerations = {{.anyValue = true}}});
        },
-       "fence"},
+       "placeholder"},
       {"forceDelete goes past the budget",
        [](Moving& m) {
          build::statefulSet(m.snapshot, "db", {"old", "new"});

@@ -19,8 +19,8 @@ class Agenda {
   void touch(Names uids) { due_.merge(uids); }
   // Wakes those that depend on what has changed.
   void notice(const Changes& changes);
-  // Those that have waited for this hold to end. See WorkloadDecision::holds.
-  Names takeHeldBy(const std::string& hold);
+  // Those that have waited for this lock to end. See WorkloadDecision::locks.
+  Names takeLockedBy(const std::string& lock);
   // Those that were touched or whose alarm has come, and as many from the queue as a step can serve.
   Names takeDue(Instant now);
 
@@ -43,7 +43,7 @@ class Agenda {
   Names queued_;
   Table<Names> awaitingBudget_;
   Table<Names> awaitingCongestedNode_;
-  Table<Names> awaitingHold_;
+  Table<Names> awaitingLock_;
   Names awaitingOtherPods_;
   Names awaitingStorage_;
 };

@@ -1,4 +1,4 @@
-#include "plan/moving/node_index.h"
+#include "plan/moving/index/node_index.h"
 
 namespace snp {
 

@@ -1,4 +1,4 @@
-#include "plan/moving/node_occupancy.h"
+#include "plan/moving/index/node_occupancy.h"
 
 #include <algorithm>
 #include <tuple>

@@ -6,7 +6,7 @@
 #include "model/routing.h"
 #include "model/settings.h"
 #include "model/writes.h"
-#include "plan/moving/namespace_index.h"
+#include "plan/namespace_index.h"
 #include "plan/workload.h"
 
 // How traffic is taken off a pod before it stops. The preview and the run both ask here.

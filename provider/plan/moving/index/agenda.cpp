@@ -1,4 +1,4 @@
-#include "plan/moving/agenda.h"
+#include "plan/moving/index/agenda.h"
 
 #include <utility>
 
@@ -22,8 +22,8 @@ void Agenda::notice(const Changes& changes) {
   }
 }
 
-Names Agenda::takeHeldBy(const std::string& hold) {
-  auto waiting = awaitingHold_.extract(hold);
+Names Agenda::takeLockedBy(const std::string& lock) {
+  auto waiting = awaitingLock_.extract(lock);
   return waiting ? std::move(waiting.mapped()) : Names{};
 }
 
@@ -52,7 +52,7 @@ void Agenda::schedule(const WorkloadDecision& decision) {
   if (dependencies.otherPods) awaitingOtherPods_.insert(uid);
   if (dependencies.storage) awaitingStorage_.insert(uid);
   if (!dependencies.congestedNode.empty()) awaitingCongestedNode_[dependencies.congestedNode].insert(uid);
-  for (const auto& hold : dependencies.holds) awaitingHold_[hold].insert(uid);
+  for (const auto& lock : dependencies.locks) awaitingLock_[lock].insert(uid);
   for (const auto& key : dependencies.budgets) awaitingBudget_[key].insert(uid);
 }
 

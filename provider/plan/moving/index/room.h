@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "plan/hash_table.h"
-#include "plan/moving/node_occupancy.h"
+#include "plan/moving/index/node_occupancy.h"
 
 namespace snp {
 

@@ -1,4 +1,4 @@
-#include "plan/moving/namespace_index.h"
+#include "plan/namespace_index.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "plan/moving/pod_history.h"
+#include "plan/moving/index/pod_history.h"
 
 #include <algorithm>
 

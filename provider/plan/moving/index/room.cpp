@@ -1,4 +1,4 @@
-#include "plan/moving/room.h"
+#include "plan/moving/index/room.h"
 
 #include <algorithm>
 #include <utility>

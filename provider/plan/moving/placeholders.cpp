@@ -1,4 +1,4 @@
-#include "plan/moving/fences.h"
+#include "plan/moving/placeholders.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 namespace snp {
 namespace {
 
-constexpr const char* fenceNamespace = "kube-system/";
+constexpr const char* placeholderNamespace = "kube-system/";
 
 Selector selectorOf(const Workload& workload) {
   if (workload.controller != nullptr) return workload.controller->selector;
@@ -34,30 +34,27 @@ const Node* emptiestNode(const Snapshot& snapshot, const Names& names) {
 
 }  // namespace
 
-bool toleratesCordon(const Pod& pod) {
-  return pod.spec->tolerates({keys::unschedulable, "", "NoSchedule"});
-}
-
-std::optional<Fence> missingFence(const Snapshot& snapshot, const Drain& drain, const Workload& workload) {
+std::optional<Placeholder> missingPlaceholder(const Snapshot& snapshot, const Drain& drain,
+                                              const Workload& workload) {
   const std::string name = fmt::format("{}-{}", objectNameOf(drain.lineage), shortHash(workload.uid));
-  const Pod* existing = lookUp(snapshot.pods, fenceNamespace + name);
+  const Pod* existing = lookUp(snapshot.pods, placeholderNamespace + name);
   if (existing != nullptr && !existing->finished() && !existing->terminating() &&
       drain.leaving.contains(existing->node)) {
     return std::nullopt;
   }
   const Node* node = emptiestNode(snapshot, drain.leaving);
   if (node == nullptr) return std::nullopt;
-  return Fence{name, drain.lineage, node->name, node->uid, workload.ns, selectorOf(workload)};
+  return Placeholder{name, drain.lineage, node->name, node->uid, workload.ns, selectorOf(workload)};
 }
 
-std::vector<RemoveFence> staleFences(const Snapshot& snapshot, const std::string& lineage,
-                                     const Names& leaving) {
-  const std::string prefix = fenceNamespace + objectNameOf(lineage);
-  std::vector<RemoveFence> stale;
+std::vector<RemovePlaceholder> stalePlaceholders(const Snapshot& snapshot, const std::string& lineage,
+                                                 const Names& leaving) {
+  const std::string prefix = placeholderNamespace + objectNameOf(lineage);
+  std::vector<RemovePlaceholder> stale;
   for (auto entry = snapshot.pods.lower_bound(prefix);
        entry != snapshot.pods.end() && entry->first.starts_with(prefix); ++entry) {
     const Pod& pod = entry->second;
-    if (valueOf(pod.labels, keys::fence) == lineage && !pod.terminating() &&
+    if (valueOf(pod.labels, keys::placeholder) == lineage && !pod.terminating() &&
         (pod.finished() || !leaving.contains(pod.node))) {
       stale.push_back({PodName::of(pod)});
     }

@@ -1,4 +1,4 @@
-#include "plan/moving/drain_totals.h"
+#include "plan/moving/index/drain_totals.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@ namespace snp {
 
 void DrainTotals::add(WorkloadDecision decision, Instant now) {
   const std::string uid = decision.summary.uid;
-  Share share{decision.remaining, decision.priorityWaiting, std::move(decision.holds)};
+  Share share{decision.remaining, decision.priorityWaiting, std::move(decision.locks)};
   for (size_t position = 0; position < decision.waits.size(); ++position) {
     using enum WaitRank::Urgency;
     const Wait& wait = decision.waits[position];
@@ -24,7 +24,7 @@ void DrainTotals::add(WorkloadDecision decision, Instant now) {
   if (share.remaining > 0) nextToLeave_[uid] = std::move(decision.nextToLeave);
   if (decision.moving) moving_.insert(uid);
   if (share.priorityWaiting) prioritiesWaiting_.insert(*share.priorityWaiting);
-  for (const auto& hold : share.holds) ++holds_[hold];
+  for (const auto& lock : share.locks) ++locks_[lock];
   shares_[uid] = std::move(share);
   workloads_[uid] = std::move(decision.summary);
 }
@@ -41,10 +41,10 @@ Names DrainTotals::remove(const std::string& uid) {
   if (share.priorityWaiting) prioritiesWaiting_.erase(prioritiesWaiting_.find(*share.priorityWaiting));
   workloads_.erase(uid);
   Names freed;
-  for (const auto& hold : share.holds) {
-    if (--holds_[hold] > 0) continue;
-    holds_.erase(hold);
-    freed.insert(hold);
+  for (const auto& lock : share.locks) {
+    if (--locks_[lock] > 0) continue;
+    locks_.erase(lock);
+    freed.insert(lock);
   }
   return freed;
 }

@@ -16,14 +16,14 @@ class DrainTotals {
  public:
   // The workload must have been removed first.
   void add(WorkloadDecision decision, Instant now);
-  // Returns the holds that it was the last to have.
+  // Returns the locks that it was the last to have.
   Names remove(const std::string& uid);
 
   // By uid.
   const Table<MovedWorkload>& workloads() const { return workloads_; }
   bool anyMoving(const Names& except = {}) const;
   std::optional<int> highestPriorityWaiting() const;
-  bool has(const std::string& hold) const { return holds_.contains(hold); }
+  bool has(const std::string& lock) const { return locks_.contains(lock); }
   // Fills in the pods that remain, the most urgent wait, and the most urgent one that has a way on.
   void describe(Step& step, Instant now) const;
 
@@ -44,7 +44,7 @@ class DrainTotals {
   struct Share {
     int remaining = 0;
     std::optional<int> priorityWaiting;
-    std::vector<std::string> holds;
+    std::vector<std::string> locks;
     std::optional<WaitRank> wait;
     std::optional<WaitRank> waitWithWayOn;
   };
@@ -55,7 +55,7 @@ class DrainTotals {
   Labels nextToLeave_;  // by uid
   Names moving_;
   std::multiset<int> prioritiesWaiting_;
-  HashTable<int> holds_;
+  HashTable<int> locks_;
   std::map<WaitRank, Wait> waits_;
   std::map<WaitRank, Wait> waitsWithWayOn_;
 };

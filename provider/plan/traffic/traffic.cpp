@@ -1,4 +1,4 @@
-#include "plan/moving/traffic.h"
+#include "plan/traffic/traffic.h"
 
 #include <algorithm>
 

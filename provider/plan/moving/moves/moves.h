@@ -1,0 +1,70 @@
+#pragma once
+
+#include "plan/moving/capacity.h"
+#include "plan/moving/rules.h"
+
+// What can be done with a pod. decide.cpp picks by its state.
+namespace snp {
+
+// start.cpp: what must hold before any move begins.
+// Whether only its turn stands between an attached pod and its move.
+bool isDue(Turn& turn, const PodToMove& toMove);
+bool mayStart(Turn& turn, const PodToMove& toMove);
+bool placeholderStands(Turn& turn, const PodToMove& toMove);
+// With `pendingIsHarmless`, a replacement may wait for a node.
+bool hasRoom(Turn& turn, const Pod& pod, const Fit& fit, bool pendingIsHarmless);
+// A harm that blocks is waited for at first, since many pass, as when a peer restarts.
+bool isAccepted(Turn& turn, const Finding& harm);
+// The replacement that needs a dry run before this pod moves, if any.
+std::optional<Replacement> replacementToRehearse(const Turn& turn, const PodToMove& toMove, bool stopsFirst);
+
+// surge.cpp
+bool surges(const Turn& turn, const PodToMove& toMove);
+void startSurges(Turn& turn);
+void rebalance(Turn& turn);
+// These two are for a detached pod.
+bool isReplaced(Turn& turn, const PodToMove& toMove);
+void finishSurge(Turn& turn, const PodToMove& toMove);
+
+// withdraw.cpp
+Withdrawal withdrawalOf(const Turn& turn, const PodToMove& toMove);
+bool mayTakeTrafficFrom(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal);
+// These two are for a withdrawn pod.
+bool staysWithdrawn(Turn& turn, const PodToMove& toMove);
+void evictOnceTrafficHasLeft(Turn& turn, const PodToMove& toMove);
+
+// evict.cpp
+// None if asking is pointless now.
+std::optional<Evict> evictionOf(Turn& turn, const PodToMove& toMove);
+// A pod that has traffic is withdrawn now, and evicted in a later step. Returns whether either was decided.
+bool withdrawOrEvict(Turn& turn, const PodToMove& toMove, std::optional<Evict> eviction);
+// Takes out one ready pod that cannot surge. Returns whether it has.
+bool startEviction(Turn& turn);
+void askGuard(Turn& turn, const PodToMove& toMove);
+
+// unready.cpp
+// The unready pods to move that were working before, and so wait for their turn.
+int lapsedPods(const Turn& turn);
+bool hasHadTimeToRecover(Turn& turn, const PodToMove& toMove);
+void evictUnready(Turn& turn, const PodToMove& toMove);
+
+// group_locks.cpp: a group loses one pod at a time.
+bool groupsAllow(Turn& turn, const Pod& pod, std::string (*lockOn)(const std::string& group));
+// Whether it would be short of pods even if those that have lapsed recovered.
+bool awaitsReplacement(Turn& turn);
+void lockGroupsIfShort(Turn& turn);
+void notePodTakenOut(Turn& turn);
+
+// give_back.cpp
+// Whether a detached pod is to go back to its ReplicaSet.
+bool goesBack(Turn& turn, const PodToMove& toMove);
+void giveBack(Turn& turn, const PodToMove& toMove);
+const PodToMove* readyPodThatIsDue(Turn& turn);
+
+// wait.cpp
+// Adds all that the workload waits for, and a failure if waiting cannot help.
+void addWaits(Turn& turn);
+void awaitStrandedPod(Turn& turn);
+bool hasOwnerGivenUp(Turn& turn);
+
+}  // namespace snp

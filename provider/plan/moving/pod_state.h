@@ -1,0 +1,23 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace snp {
+
+// Where a pod is in its move. It is derived from the cluster at each step, and never stored.
+// docs/architecture.md draws the ways between the states.
+enum class PodState {
+  waiting,    // its move has not begun
+  surging,    // it is detached from its ReplicaSet, and its replacement does not count yet
+  replaced,   // that replacement counts now
+  withdrawn,  // it is out of its Services, and traffic is leaving it
+  stopping,
+  gone,
+  returning,  // its move is being undone
+};
+
+inline constexpr std::array<std::string_view, 7> podStateNames{"waiting",  "surging", "replaced", "withdrawn",
+                                                               "stopping", "gone",    "returning"};
+
+}  // namespace snp
