@@ -11,9 +11,9 @@ namespace {
 class ThreadTicker final : public Ticker {
  public:
   ThreadTicker(Duration period, std::function<void()> task)
-      : thread_([this, period, task = std::move(task)] {
+      : ticking_(startOnThread([this, period, task = std::move(task)] {
           while (!stopsWithin(period)) task();
-        }) {}
+        })) {}
 
   ~ThreadTicker() override {
     {
@@ -21,7 +21,6 @@ class ThreadTicker final : public Ticker {
       stopped_ = true;
     }
     wake_.notify_all();
-    thread_.join();
   }
 
  private:
@@ -33,7 +32,7 @@ class ThreadTicker final : public Ticker {
   std::mutex mutex_;
   std::condition_variable wake_;
   bool stopped_ = false;
-  std::thread thread_;
+  std::unique_ptr<Task> ticking_;  // last, so that it ends first
 };
 
 class SystemClock final : public Clock {

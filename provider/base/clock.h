@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/threads.h"
 #include "base/time.h"
 
 namespace snp {
@@ -31,8 +32,11 @@ class Clock {
   virtual Instant now() = 0;
   virtual WallTime wallNow() = 0;
   virtual void sleep(Duration duration) = 0;
-  // Runs `task` once a period, also while the caller is blocked in a slow call.
+  // Runs `task` once a period, also while the caller is blocked in a slow call. It must not throw.
   virtual std::unique_ptr<Ticker> every(Duration period, std::function<void()> task) = 0;
+
+  // Starts work that may sleep on this clock, beside the caller.
+  virtual std::unique_ptr<Task> start(std::function<void()> work) { return startOnThread(std::move(work)); }
 
   // Returns false if the sleep was cut short.
   bool sleepUnlessCancelled(Duration duration, const Cancellation& cancellation);

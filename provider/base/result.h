@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <exception>
 #include <string>
 #include <tl/expected.hpp>
 #include <utility>
@@ -13,6 +14,7 @@ enum class ErrorKind {
   notFound,     // the server said so; never inferred from a failure
   conflict,     // someone else wrote first
   denied,       // credentials or permissions
+  stale,        // a write was not sent, or not sent again, since the view behind it is too old
   unavailable,  // no usable answer, after retries; a write may have been applied
   failed,       // an operation ran and failed
   cancelled,    // the user or the engine stopped the run
@@ -47,6 +49,16 @@ inline tl::unexpected<Error> failWhile(std::string_view doing, const Error& caus
 template <class T>
 bool failedWith(const Result<T>& result, ErrorKind kind) {
   return !result && result.error().kind == kind;
+}
+
+// Turns an exception into an error, so that the caller's clean-up runs. `call` returns a Result.
+template <class Call>
+auto catching(const Call& call) -> decltype(call()) {
+  try {
+    return call();
+  } catch (const std::exception& problem) {
+    return fail(ErrorKind::blocked, "safenodepool failed unexpectedly ({}).", problem.what());
+  }
 }
 
 }  // namespace snp

@@ -1,7 +1,5 @@
 #include "base/write_guard.h"
 
-#include <mutex>
-
 namespace snp {
 
 WriteGuard::Requirement::Requirement(WriteGuard& guard, Check check) : guard_(guard) {
@@ -15,9 +13,11 @@ WriteGuard::Requirement::~Requirement() {
 }
 
 Result<> WriteGuard::confirm() const {
-  const std::shared_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (refusal_) return fail(*refusal_);
-  for (const Check& check : checks_) SNP_TRY(check());
+  const std::list<Check> checks = checks_;
+  lock.unlock();
+  for (const Check& check : checks) SNP_TRY(check());
   return {};
 }
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 #include <list>
+#include <mutex>
 #include <optional>
-#include <shared_mutex>
 
 #include "base/result.h"
 
@@ -15,7 +15,7 @@ class WriteGuard {
  public:
   using Check = std::function<Result<>()>;
 
-  // Keeps a check in force until it is destroyed.
+  // Keeps a check in force until it is destroyed. Another thread may still be running the check then.
   class Requirement {
    public:
     Requirement(WriteGuard& guard, Check check);
@@ -33,7 +33,7 @@ class WriteGuard {
   void refuseFromNowOn(Error reason);
 
  private:
-  mutable std::shared_mutex mutex_;
+  mutable std::mutex mutex_;
   std::list<Check> checks_;
   std::optional<Error> refusal_;
 };

@@ -1,6 +1,8 @@
 #include "cli/rollout_flags.h"
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/text.h"
 #include "kube/yaml.h"
@@ -11,51 +13,73 @@
 namespace snp::cli {
 namespace {
 
+// The schema's rule `flag` puts a setting into one of these. A command with a later group has the earlier
+// too.
 enum class Group { pace, verdict, steering };
+constexpr std::array groupNames{"pace", "verdict", "steering"};
 
 struct Flag {
-  const char* name;
-  const char* key;
-  const char* placeholder;
-  const char* help;
+  std::string name;
+  std::string key;
+  std::string placeholder;
+  std::string help;
   Group group;
 };
 
 constexpr const char* overrideFlag = "--override";
 constexpr const char* overrideExample = "'{namespace: shop, workload: db, move: evict}'";
-constexpr std::array flags = {
-    Flag{"--allow-downtime", "requireZeroDowntime", "",
-         "Accept every gap and failed request that the plan names", Group::pace},
-    Flag{"--require-zero-downtime", "requireZeroDowntime", "",
-         "Refuse them, whatever the stack's last apply said", Group::pace},
-    Flag{"--traffic-delay", "trafficDelay", "DURATION",
-         "How long a pod is out of its Services before it stops", Group::pace},
-    Flag{"--timeout", "timeout", "DURATION", "The longest time without progress", Group::pace},
-    Flag{"--ready-timeout", "readyTimeout", "DURATION", "The longest wait for one node or pod", Group::pace},
-    Flag{"--settle", "settle", "DURATION", "From a ready replacement to the eviction", Group::pace},
-    Flag{"--deregister-delay", "deregisterDelay", "DURATION", "For load balancers to notice a change",
-         Group::pace},
-    Flag{"--soak", "soak", "DURATION", "How long all must stay healthy afterwards", Group::verdict},
-    Flag{"--on-failure", "onFailure", "rollback|pause", "When moved pods are unhealthy", Group::verdict},
-    Flag{"--steps", "steps", "LIST", "Shares of the nodes to empty and soak first, such as 1,25%",
-         Group::steering},
-    Flag{"--checks", "checks", "YAML", "The list of rollout.checks, or @FILE", Group::steering},
-    Flag{"--hooks", "hooks", "YAML", "The map of rollout.hooks, or @FILE", Group::steering},
-    Flag{"--window", "window", "YAML", "The map of rollout.window", Group::steering},
-};
+constexpr const char* allowDowntimeFlag = "--allow-downtime";
 
 Shape rolloutShape() {
   return Shape::ofInputs(poolToken).child("rollout");
 }
 
+// "readyTimeout" is "--ready-timeout".
+std::string flagNameOf(const std::string& key) {
+  std::string name = "--";
+  for (const char letter : key)
+    name += std::isupper(letter) != 0 ? std::string{'-', letter} : std::string{letter};
+  return lowerCase(name);
+}
+
+std::string placeholderOf(JsonView property) {
+  std::vector<std::string> choices;
+  for (const JsonView choice : JsonView(typeOf(property.json()))["enum"].items())
+    choices.push_back(choice["value"].text());
+  if (!choices.empty()) return join(choices, "|");
+  if (property["type"].text() == "string") return "DURATION";
+  return property["items"]["type"].text() == "string" ? "LIST" : "YAML";
+}
+
+std::string helpOf(JsonView property, const std::string& placeholder) {
+  const std::string& description = property["description"].text();
+  std::string help = description.substr(0, std::min(description.find(". "), description.size() - 1));
+  if (placeholder == "LIST") return help + ", such as 1,25%";
+  if (placeholder == "YAML") return help + ", as in the program, or @FILE";
+  return fmt::format("{} (default: {})", help, property["default"].text());
+}
+
+std::vector<Flag> flags() {
+  std::vector<Flag> all{{allowDowntimeFlag, "requireZeroDowntime", "",
+                         "Accept every gap and failed request that the plan names", Group::pace},
+                        {"--require-zero-downtime", "requireZeroDowntime", "",
+                         "Refuse them, whatever the stack's last apply said", Group::pace}};
+  for (const auto& [key, property] : rolloutShape().properties().items()) {
+    const auto* group = std::ranges::find(groupNames, JsonView(ruleOf(property, "flag")).text());
+    if (group == groupNames.end()) continue;
+    const std::string placeholder = placeholderOf(property);
+    all.push_back({flagNameOf(key), key, placeholder, helpOf(property, placeholder),
+                   static_cast<Group>(group - groupNames.begin())});
+  }
+  std::ranges::stable_sort(all, {}, &Flag::group);
+  return all;
+}
+
 std::vector<Option> withFlags(std::vector<Option> options, Group last) {
   options.push_back(
       {overrideFlag, "ENTRY", "An entry of rollout.overrides; may be repeated", Option::Use::repeated});
-  for (const Flag& flag : flags) {
-    if (flag.group > last) continue;
-    const std::string& usual = JsonView(rolloutShape().properties())[flag.key]["default"].text();
-    options.push_back({flag.name, flag.placeholder,
-                       usual.empty() ? flag.help : fmt::format("{} (default: {})", flag.help, usual)});
+  for (const Flag& flag : flags()) {
+    if (flag.group <= last) options.push_back({flag.name, flag.placeholder, flag.help});
   }
   return options;
 }
@@ -63,7 +87,7 @@ std::vector<Option> withFlags(std::vector<Option> options, Group last) {
 // "overrides[1].move" is "--override 2, move".
 std::string flagFor(std::string_view path) {
   if (path.starts_with("rollout.")) path.remove_prefix(path.find('.') + 1);
-  for (const Flag& flag : flags) {
+  for (const Flag& flag : flags()) {
     if (path == flag.key) return flag.name;
     if (flag.group == Group::steering && path.starts_with(flag.key)) return fmt::format("--{}", path);
   }
@@ -78,7 +102,7 @@ std::string flagFor(std::string_view path) {
 
 Result<Json> valueOf(const Flag& flag, const std::string& text) {
   const std::string_view placeholder = flag.placeholder;
-  if (placeholder.empty()) return Json(std::string_view(flag.name) != "--allow-downtime");
+  if (placeholder.empty()) return Json(flag.name != allowDowntimeFlag);
   if (placeholder == "LIST") return Json(split(text, ','));
   if (placeholder != "YAML") return Json(text);
   auto parsed = textOrFile(text).and_then(parseYamlOrJson);
@@ -102,7 +126,7 @@ std::vector<Option> withSteeringFlags(std::vector<Option> options) {
 
 Result<RolloutSettings> settingsFrom(const Arguments& arguments, const std::string& recorded) {
   Json rollout = Json::object();
-  for (const Flag& flag : flags) {
+  for (const Flag& flag : flags()) {
     if (!arguments.has(flag.name)) continue;
     SNP_LET(value, valueOf(flag, arguments.text(flag.name)));
     rollout[flag.key] = std::move(value);

@@ -125,6 +125,7 @@ Paragraph asText(const PoolStatus& status) {
   std::vector<std::string> lines{fmt::format("{} ({}): {}", record.name, record.lineage, status.state)};
   if (record.podsToMove > 0) lines.push_back(progressBar(record.podsMoved, record.podsToMove));
   for (const auto& line : split(status.detail, '\n')) lines.push_back(line);
+  for (const auto& line : record.progress.lines()) lines.push_back(line);
   if (status.paused) lines.emplace_back("Paused. Run `safenodepool promote` or `safenodepool abort`.");
   if (isHeld(record))
     lines.push_back(
@@ -173,6 +174,11 @@ Json asJson(const PoolStatus& status) {
                           {"message", condition.message}});
     if (condition.since != WallTime()) conditions.back()["lastTransitionTime"] = formatTime(condition.since);
   }
+  Json pods = Json::object();
+  for (const auto& [state, count] : record.progress.pods) pods[state] = count;
+  Json waits = Json::array();
+  for (const auto& cause : record.progress.causes)
+    waits.push_back({{"cause", cause.name}, {"count", cause.waits}, {"longest", cause.longest}});
   return {{"name", record.name},
           {"lineage", record.lineage},
           {"state", status.state},
@@ -181,6 +187,8 @@ Json asJson(const PoolStatus& status) {
           {"conditions", conditions},
           {"podsMoved", record.podsMoved},
           {"podsToMove", record.podsToMove},
+          {"podsByState", pods},
+          {"waits", waits},
           {"leftBehind", status.leftBehind},
           {"paused", status.paused},
           {"held", isHeld(record)},

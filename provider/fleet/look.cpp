@@ -1,8 +1,8 @@
 #include "fleet/look.h"
 
+#include "base/threads.h"
 #include "fleet/gate_log.h"
 #include "fleet/pool_view.h"
-#include "kube/side_by_side.h"
 
 namespace snp::fleet {
 namespace {

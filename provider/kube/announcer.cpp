@@ -5,14 +5,13 @@
 namespace snp {
 
 Announcer::~Announcer() {
-  if (!sender_.joinable()) return;
+  if (!sender_) return;
   {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, 1s, [&] { return waiting_.empty() && !sending_; });
     stop_.request();
   }
   changed_.notify_all();
-  sender_.join();
 }
 
 void Announcer::announce(const Event& event) {
@@ -25,7 +24,7 @@ void Announcer::announce(const Event& event) {
   const std::lock_guard lock(mutex_);
   if (waiting_.size() >= mostWaiting) waiting_.pop_front();
   waiting_.push_back(std::move(request));
-  if (!sender_.joinable()) sender_ = std::thread(&Announcer::run, this);
+  if (!sender_) sender_ = startOnThread([this] { run(); });
   changed_.notify_all();
 }
 
@@ -38,7 +37,7 @@ void Announcer::run() {
     waiting_.pop_front();
     sending_ = true;
     lock.unlock();
-    std::ignore = api_.send(request);
+    std::ignore = catching([&] { return api_.send(request); });
     lock.lock();
     sending_ = false;
     changed_.notify_all();

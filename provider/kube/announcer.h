@@ -3,7 +3,6 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <thread>
 
 #include "kube/cluster.h"
 #include "kube/kube_api.h"
@@ -30,7 +29,7 @@ class Announcer {
   std::deque<ApiRequest> waiting_;
   bool sending_ = false;
   Cancellation stop_;
-  std::thread sender_;
+  std::unique_ptr<Task> sender_;  // last, so that it ends first
 };
 
 }  // namespace snp

@@ -2,12 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/threads.h"
 #include "kube/connect.h"
 #include "kube/decode.h"
 #include "kube/encode.h"
 #include "kube/gate_document.h"
 #include "kube/reply.h"
-#include "kube/side_by_side.h"
 
 namespace snp {
 namespace {

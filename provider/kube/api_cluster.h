@@ -20,17 +20,18 @@ class ApiCluster final : public Cluster {
   Result<> follow() override;
   Result<> awaitChange(Duration patience) override { return cache_.awaitChange(patience); }
   bool current() const override { return cache_.current(); }
+  std::optional<ServerOutage> lastOutage() const override { return api_->lastOutage(); }
   const Snapshot& snapshot() const override { return cache_.snapshot(); }
   const Changes& changes() const override { return cache_.changes(); }
   Changes takeChanges() override { return cache_.store().takeChanges(); }
 
   // In api_cluster_moves.cpp.
   Result<> patchNode(const NodePatch& patch) override;
-  Result<> patchPod(const PodPatch& patch) override;
-  Result<> patchReadiness(const ReadinessPatch& patch) override;
+  Result<> patchPod(const PodPatch& patch, const Look& look) override;
+  Result<> patchReadiness(const ReadinessPatch& patch, const Look& look) override;
   Result<EvictionAnswer> dryRunEviction(const PodName& pod) override;
-  Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
-  Result<> deletePod(const PodName& pod) override;
+  Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion, const Look& look) override;
+  Result<> deletePod(const PodName& pod, const Look& look) override;
   Result<> createPlaceholder(const Placeholder& placeholder) override;
   DryRunAnswer dryRun(const DryRun& write) override;  // in api_cluster_dry_runs.cpp
   void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
@@ -56,7 +57,9 @@ class ApiCluster final : public Cluster {
  private:
   // These put the server's answer in the snapshot.
   Result<Json> callOnNode(const std::string& name, const ApiRequest& request);
-  Result<> writePod(const PodName& pod, const ApiRequest& request);
+  Result<> writePod(const PodName& pod, ApiRequest request, const Look& look);
+  // After a failed try that may have taken effect. Returns whether the pod has begun to stop, or is gone.
+  Result<bool> hasStoppedAfter(const PodName& pod, const Error& failure);
   Result<bool> stillExists(const PodName& pod);
   void observe(const Kind& kind, const Json& object);
   void notePodTerminates(const PodName& pod);

@@ -107,6 +107,11 @@ void ApiCluster::checkConfig(const std::string& ns, JsonView pod, DryRunAnswer& 
 
 DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
   const auto& [pod, owner, checksConfig] = replacement;
+  const bool mayCreate = isPermittedIn(pod.ns, {"create", "", "pods"});
+  if (!mayCreate && !checksConfig) return {notPermitted};
+  if (!mayCreate && !isPermittedIn(pod.ns, {"get", "", "configmaps"}) &&
+      !isPermittedIn(pod.ns, {"get", "", "secrets"}))
+    return {notPermitted};
   const WorkloadKind* kind = workloadKindOf(owner);
   // A pod that names a Deployment as its controller was not made from that one's template.
   const bool hasTemplate = kind != nullptr && kind->traits.hashLabel.empty();
@@ -116,8 +121,7 @@ DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
   if (!model) return {noVerdict, model.error().message};
   const Json next = hasTemplate ? encode::replacementFromTemplate(replacement, *model)
                                 : encode::replacementFromPod(replacement, *model);
-  Reply reply = isPermittedIn(pod.ns, {"create", "", "pods"}) ? ask(*api_, creationOf(pod.ns, jsonText(next)))
-                                                              : Reply{{notPermitted}};
+  Reply reply = mayCreate ? ask(*api_, creationOf(pod.ns, jsonText(next))) : Reply{{notPermitted}};
   // The server finds a name taken only after admission.
   const bool nameIsTaken = reply.code == 409 && reply.answer.kind == noVerdict;
   // A webhook may add to a copy what it has added to the original, which says nothing against the real pod.

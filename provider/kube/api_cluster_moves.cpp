@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/threads.h"
 #include "kube/api_cluster.h"
 #include "kube/encode.h"
 #include "kube/reply.h"
-#include "kube/side_by_side.h"
 
 namespace snp {
 namespace {
@@ -144,26 +144,39 @@ bool ApiCluster::noteOwnerRefusal(const std::string& message) {
   return true;
 }
 
-Result<> ApiCluster::patchPod(const PodPatch& patch) {
-  auto written = writePod(patch.pod, patchRequest(patch));
+Result<> ApiCluster::patchPod(const PodPatch& patch, const Look& look) {
+  auto written = writePod(patch.pod, patchRequest(patch), look);
   if (written || !noteOwnerRefusal(written.error().message)) return written;
-  return writePod(patch.pod, patchRequest(patch));
+  return writePod(patch.pod, patchRequest(patch), look);
 }
 
-Result<> ApiCluster::patchReadiness(const ReadinessPatch& patch) {
-  return writePod(patch.pod, {.method = "PATCH",
-                              .path = pathOf(patch.pod) + "/status",
-                              .body = encode::readinessPatch(patch),
-                              .contentType = strategicPatch});
+Result<> ApiCluster::patchReadiness(const ReadinessPatch& patch, const Look& look) {
+  return writePod(patch.pod,
+                  {.method = "PATCH",
+                   .path = pathOf(patch.pod) + "/status",
+                   .body = encode::readinessPatch(patch),
+                   .contentType = strategicPatch},
+                  look);
 }
 
-Result<> ApiCluster::writePod(const PodName& pod, const ApiRequest& request) {
+Result<bool> ApiCluster::hasStoppedAfter(const PodName& pod, const Error& failure) {
+  const bool wasTried = failure.kind == ErrorKind::stale && !failure.message.empty();
+  if (!wasTried) return false;
+  SNP_LET(exists, stillExists(pod));
+  const std::lock_guard lock(cacheMutex_);
+  const Pod* present = exists ? lookUp(snapshot().pods, pod.key()) : nullptr;
+  return present == nullptr || present->terminating();
+}
+
+Result<> ApiCluster::writePod(const PodName& pod, ApiRequest request, const Look& look) {
   SNP_TRY(checkIdentified(pod));
+  request.look = &look;
   const auto written = named(pod.name, api_->call(request));
   if (written) {
     observe(podKind(), *written);
     return {};
   }
+  SNP_TRY(hasStoppedAfter(pod, written.error()));
   // The server calls another uid a conflict or an invalid change, depending on its version.
   const ErrorKind kind = written.error().kind;
   if (kind == ErrorKind::notFound || kind == ErrorKind::conflict || kind == ErrorKind::invalid) {
@@ -189,11 +202,17 @@ Result<EvictionAnswer> ApiCluster::dryRunEviction(const PodName& pod) {
   return EvictionAnswer{started};
 }
 
-Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& atVersion) {
+Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& atVersion, const Look& look) {
   using enum EvictionAnswer::Kind;
   SNP_TRY(checkIdentified(pod));
-  const auto request = evictionRequest(*api_, pod, atVersion);
-  SNP_LET(response, api_->send(request));
+  ApiRequest request = evictionRequest(*api_, pod, atVersion);
+  request.look = &look;
+  const auto sent = api_->send(request);
+  if (!sent) {
+    SNP_LET(hasStopped, hasStoppedAfter(pod, sent.error()));
+    return hasStopped ? Result<EvictionAnswer>(EvictionAnswer{started}) : fail(sent.error());
+  }
+  const HttpResponse& response = *sent;
   if (auto refusal = refusalIn(response)) return std::move(*refusal);
   // Either can also be about the budget.
   if (response.status == 404 || response.status == 409) {
@@ -210,12 +229,17 @@ Result<EvictionAnswer> ApiCluster::evict(const PodName& pod, const std::string& 
   return EvictionAnswer{started};
 }
 
-Result<> ApiCluster::deletePod(const PodName& pod) {
+Result<> ApiCluster::deletePod(const PodName& pod, const Look& look) {
   SNP_TRY(checkIdentified(pod));
-  auto deleted = api_->remove(pathOf(pod), pod.uid);
-  if (deleted) notePodTerminates(pod);
+  auto deleted = api_->remove(pathOf(pod), pod.uid, {}, &look);
+  if (deleted) {
+    notePodTerminates(pod);
+    return {};
+  }
+  SNP_LET(hasStopped, hasStoppedAfter(pod, deleted.error()));
+  if (hasStopped) return {};
   // The server has answered, and will answer the same for as long as that webhook is down.
-  if (!deleted && deleted.error().message.find(failedWebhookCall) != std::string::npos)
+  if (deleted.error().message.find(failedWebhookCall) != std::string::npos)
     return fail(ErrorKind::denied, "{}", deleted.error().message);
   if (failedWith(deleted, ErrorKind::notFound) || failedWith(deleted, ErrorKind::conflict)) {
     SNP_LET(exists, stillExists(pod));

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "kube/side_by_side.h"
+#include "base/threads.h"
 #include "kube/workloads/workload_kind.h"
 
 namespace snp {
@@ -63,7 +63,6 @@ Cache::Cache(KubeApi& api, const WatchTiming& timing) : api_(api), timing_(timin
 Cache::~Cache() {
   stop_.request();
   inbox_.close();
-  for (auto& [kind, thread] : watches_) thread.join();
 }
 
 Result<> Cache::load(Cluster::Scope scope) {
@@ -93,8 +92,8 @@ void Cache::follow() {
 void Cache::startWatches() {
   for (const auto& [kind, version] : listedAt_) {
     if (watches_.contains(kind)) continue;
-    watches_.emplace(kind,
-                     std::thread(&Watch::run, Watch({api_, specs_, inbox_, stop_, timing_}, *kind, version)));
+    Watch watch({api_, specs_, inbox_, stop_, timing_}, *kind, version);
+    watches_.emplace(kind, startOnThread([watch]() mutable { watch.run(); }));
   }
 }
 
@@ -109,8 +108,11 @@ Result<> Cache::awaitChange(Duration patience) {
     if (left <= slice || context.cancellation.requested()) break;
   }
   const auto outage = inbox_.longestOutage();
-  if (!outage || context.clock.now() - outage->since < timing_.longestOutage) return {};
-  return fail(outage->cause.kind == ErrorKind::denied ? ErrorKind::denied : ErrorKind::unavailable,
+  if (!outage) return {};
+  const bool isDenied = outage->cause.kind == ErrorKind::denied;
+  if (context.clock.now() - outage->since < (isDenied ? timing_.longestDenial : timing_.longestOutage))
+    return {};
+  return fail(isDenied ? ErrorKind::denied : ErrorKind::unavailable,
               "the cluster has been out of sight for {}: {}",
               formatDuration(context.clock.now() - outage->since), outage->cause.message);
 }

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <set>
-#include <thread>
 #include <vector>
 
 #include "kube/cluster.h"
@@ -40,8 +39,8 @@ class Cache {
   Inbox inbox_;
   Cancellation stop_;
   std::map<const Kind*, std::string> listedAt_;
-  std::map<const Kind*, std::thread> watches_;
   bool following_ = false;
+  std::map<const Kind*, std::unique_ptr<Task>> watches_;  // last, so that they end first
 };
 
 }  // namespace snp

@@ -7,6 +7,7 @@
 
 #include "base/result.h"
 #include "base/time.h"
+#include "kube/look.h"
 #include "model/changes.h"
 #include "model/dry_run.h"
 #include "model/endpoint.h"
@@ -58,8 +59,8 @@ struct Event {
 };
 
 // A Kubernetes cluster, as a rollout sees it. Calls retry what is passing, so an error is final.
-// Every write but those of a Lease asks the WriteGuard first. Only the Lease calls and callService() may come
-// from a second thread, apart from the tasks of writeSideBySide().
+// Every write but those of a Lease asks the WriteGuard first. The calls for Leases and documents,
+// nodeLeases() and callService() may come from any thread.
 class Cluster {
  public:
   enum class Scope { nodes, everything };  // both include our Leases
@@ -75,6 +76,7 @@ class Cluster {
   // watches have been broken for too long. While they are broken, current() is false.
   virtual Result<> awaitChange(Duration patience) = 0;
   virtual bool current() const = 0;
+  virtual std::optional<ServerOutage> lastOutage() const = 0;
   // Changed only by load(), awaitChange() and the node and pod writes, each of which ends all references.
   virtual const Snapshot& snapshot() const = 0;
   // What has changed in the snapshot since the changes were last taken. So only one caller at a time can
@@ -83,17 +85,20 @@ class Cluster {
   virtual Changes takeChanges() = 0;
 
   // A write's result is in the snapshot when the call returns, and no older event overwrites it. So is the
-  // object's present state after `conflict`, and its absence after `notFound`.
+  // object's present state after `conflict`, and its absence after `notFound`. A write with a Look fails as
+  // `stale` once that is too old: see ApiRequest::look. The snapshot then shows whether an earlier try took
+  // effect.
   virtual Result<> patchNode(const NodePatch& patch) = 0;
-  virtual Result<> patchPod(const PodPatch& patch) = 0;
-  virtual Result<> patchReadiness(const ReadinessPatch& patch) = 0;
+  virtual Result<> patchPod(const PodPatch& patch, const Look& look) = 0;
+  virtual Result<> patchReadiness(const ReadinessPatch& patch, const Look& look) = 0;
   // What evict() would answer now. It changes nothing, and spends no budget.
   virtual Result<EvictionAnswer> dryRunEviction(const PodName& pod) = 0;
   // After `started` or `gone`, the snapshot shows that pod as terminating, or not at all.
   // Unless `atVersion` is empty, a pod that has changed since that resourceVersion stays.
-  virtual Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) = 0;
+  virtual Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion,
+                                       const Look& look) = 0;
   // Past any budget, with the pod's own grace period. A pod that is gone already is no error.
-  virtual Result<> deletePod(const PodName& pod) = 0;
+  virtual Result<> deletePod(const PodName& pod, const Look& look) = 0;
   // One that exists already is no error.
   virtual Result<> createPlaceholder(const Placeholder& placeholder) = 0;
 

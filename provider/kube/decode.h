@@ -26,6 +26,7 @@ Pod pod(JsonView object, SpecPool& specs);
 Node node(JsonView object);
 Budget budget(JsonView object);
 Service service(JsonView object);
+EndpointSlice endpointSlice(JsonView object);
 NetworkPolicy networkPolicy(JsonView object);
 Claim claim(JsonView object);
 Volume volume(JsonView object);

@@ -123,6 +123,19 @@ Service service(JsonView object) {
   return decoded;
 }
 
+EndpointSlice endpointSlice(JsonView object) {
+  EndpointSlice decoded;
+  for (const auto endpoint : object["endpoints"].items()) {
+    const std::string& uid = endpoint["targetRef"]["uid"].text();
+    // Proxies take an absent condition for true.
+    if (!uid.empty())
+      (endpoint["conditions"]["ready"].flag(true) ? decoded.ready : decoded.unready).push_back(uid);
+  }
+  std::ranges::sort(decoded.ready);
+  std::ranges::sort(decoded.unready);
+  return decoded;
+}
+
 NetworkPolicy networkPolicy(JsonView object) {
   const auto spec = object["spec"];
   NetworkPolicy decoded{.ns = object["metadata"]["namespace"].text(),

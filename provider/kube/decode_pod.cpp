@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "kube/decode.h"
-#include "kube/pre_stop.h"
 #include "model/keys.h"
 #include "model/withdrawal.h"
 #include "net/printable.h"
@@ -150,6 +149,21 @@ std::vector<int> containerPorts(JsonView spec) {
   return ports;
 }
 
+// Only Kubernetes' own action is sure to sleep, since an image may lack the command. Ports need not be
+// declared, so any container may be the one that serves.
+Duration preStopSleep(JsonView spec) {
+  std::optional<int> shortest;
+  for (const auto container : spec["containers"].items()) {
+    const int seconds = std::max(0, container["lifecycle"]["preStop"]["sleep"]["seconds"].count());
+    shortest = std::min(seconds, shortest.value_or(seconds));
+  }
+  return 1s * shortest.value_or(0);
+}
+
+bool hasProbe(JsonView container) {
+  return container["readinessProbe"].present() || container["startupProbe"].present();
+}
+
 PodPhase phase(const std::string& name) {
   if (name == "Succeeded") return PodPhase::succeeded;
   if (name == "Failed") return PodPhase::failed;
@@ -267,6 +281,8 @@ PodSpec podSpec(JsonView spec, const Labels& labels) {
   decoded.preStopSleep = std::min(preStopSleep(spec), decoded.gracePeriod);
   for (const auto gate : spec["readinessGates"].items())
     decoded.readinessGates.push_back(gate["conditionType"].text());
+  decoded.lacksProbe =
+      decoded.readinessGates.empty() && std::ranges::none_of(spec["containers"].items(), hasProbe);
   return decoded;
 }
 

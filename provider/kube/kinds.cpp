@@ -88,6 +88,16 @@ Kind leases() {
   return stored({"coordination.k8s.io/v1", "leases", true}, storage);
 }
 
+Kind endpointSlices() {
+  auto storage = in(&Snapshot::slices, decode::endpointSlice);
+  storage.keyOf = [](JsonView object) {
+    const auto metadata = object["metadata"];
+    return metadata["namespace"].text() + "/" + metadata["labels"]["kubernetes.io/service-name"].text() +
+           "/" + metadata["name"].text();
+  };
+  return stored({"discovery.k8s.io/v1", "endpointslices"}, storage);
+}
+
 bool hasExtendedRequest(const Snapshot& snapshot) {
   return std::ranges::any_of(snapshot.pods, [](const auto& entry) {
     return std::ranges::any_of(entry.second.spec->requests, [](const auto& request) {
@@ -113,6 +123,7 @@ std::vector<Kind> makeKinds() {
       leases(),
       stored({"policy/v1", "poddisruptionbudgets"}, in(&Snapshot::budgets, decode::budget)),
       stored({"v1", "services"}, in(&Snapshot::services, decode::service)),
+      endpointSlices(),
       stored({"v1", "persistentvolumeclaims"}, in(&Snapshot::claims, decode::claim)),
       stored({"v1", "persistentvolumes"}, in(&Snapshot::volumes, decode::volume)),
       stored({"storage.k8s.io/v1", "volumeattachments"}, in(&Snapshot::attachments, decode::attachment)),

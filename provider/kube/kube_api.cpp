@@ -89,10 +89,11 @@ Result<Json> KubeApi::patch(const std::string& path, const Json& changes, const 
 }
 
 Result<> KubeApi::remove(const std::string& path, const std::string& uid,
-                         const std::optional<RetryPolicy>& policy) {
+                         const std::optional<RetryPolicy>& policy, const Look* look) {
   Json options{{"apiVersion", "v1"}, {"kind", "DeleteOptions"}};
   if (!uid.empty()) options["preconditions"]["uid"] = uid;
-  SNP_TRY(call({.method = "DELETE", .path = path, .body = jsonText(options), .policy = policy}));
+  SNP_TRY(
+      call({.method = "DELETE", .path = path, .body = jsonText(options), .policy = policy, .look = look}));
   return {};
 }
 
@@ -158,17 +159,26 @@ Result<HttpResponse> KubeApi::send(const ApiRequest& request) {
 
   std::optional<Error> noCredentials;
   bool tried = false;
+  bool isStale = false;
+  std::string lastFailure;
   const Call call{request.describe(), request.idempotency, request.passing};
   auto response = sendWithRetries(context_, policy, call, [&](Duration timeout) -> HttpOutcome {
     if (std::exchange(tried, true) && request.beforeRetry) {
       if (auto answer = request.beforeRetry()) return std::move(*answer);
     }
     auto outcome = exchange(request, timeout, nullptr);
-    if (outcome) return std::move(*outcome);
-    noCredentials = outcome.error();
-    return tl::unexpected(HttpFailure{HttpFailure::Kind::permanent, false, ""});
+    if (!outcome) {
+      noCredentials = outcome.error();
+      return tl::unexpected(HttpFailure{HttpFailure::Kind::permanent, false, ""});
+    }
+    HttpOutcome& sent = *outcome;
+    isStale = !sent && sent.error().kind == HttpFailure::Kind::stale;
+    if (!isStale && !(sent && sent->ok())) lastFailure = sent ? describeReply(*sent) : sent.error().message;
+    return std::move(sent);
   });
   if (noCredentials) return fail(*noCredentials);
+  if (isStale && lastFailure.empty()) return fail(Error{ErrorKind::stale, ""});
+  if (isStale) return fail(ErrorKind::stale, "could not {}: {}", call.name, lastFailure);
   return response;
 }
 
@@ -178,13 +188,27 @@ Result<HttpResponse> KubeApi::stream(const ApiRequest& request, Duration timeout
   return fail(ErrorKind::unavailable, "could not {}: {}", request.describe(), outcome.error().message);
 }
 
+// A failed watch counts, since the proxies' watches may have failed too. Any other request can fail for a
+// reason of its own, such as a webhook, and counts only if it never reached the server.
+void KubeApi::noteOutcome(const ApiRequest& request, const HttpOutcome& outcome) {
+  if (outcome && !passingStatus(outcome->status)) return outages_.noteAnswer(context_.clock.now());
+  if (!outcome && outcome.error().kind != HttpFailure::Kind::passing) return;
+  if (request.query.contains("watch") || (!outcome && !outcome.error().maybeReceived))
+    outages_.noteFailure(context_.clock.now());
+}
+
 Result<HttpOutcome> KubeApi::exchange(const ApiRequest& request, Duration timeout, const ChunkSink& sink) {
   for (bool renewed = false;; renewed = true) {
     SNP_LET(access, credentials_->access());
     HttpRequest http = toHttp(request, access, timeout);
     http.hasSecretPath = request.hasSecretPath;
-    const auto send = [&] {
-      return sink ? access.transport->stream(http, sink, *request.stop) : access.transport->send(http);
+    // The look is checked last, since the credentials and the WriteGuard can each take long.
+    const auto send = [&]() -> HttpOutcome {
+      if (request.look != nullptr && !request.look->isFresh())
+        return tl::unexpected(HttpFailure{HttpFailure::Kind::stale, false, ""});
+      auto sent = sink ? access.transport->stream(http, sink, *request.stop) : access.transport->send(http);
+      noteOutcome(request, sent);
+      return sent;
     };
     auto outcome = request.method == "GET" || request.unguarded ? send() : sendWrite(context_, send);
     if (renewed || !outcome || outcome->status != 401 || !credentials_->reject(access)) {

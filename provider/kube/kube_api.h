@@ -6,6 +6,8 @@
 #include <string>
 
 #include "kube/credentials.h"
+#include "kube/look.h"
+#include "kube/outage_log.h"
 #include "net/json.h"
 #include "net/retry.h"
 #include "net/url.h"
@@ -32,6 +34,9 @@ struct ApiRequest {
   std::function<std::optional<HttpResponse>()> beforeRetry;
   // For background work: there is then one quiet try, which this cuts short.
   const Cancellation* stop = nullptr;
+  // No try is sent once this is stale. The error is then `stale`, and says why the last try failed, if any
+  // was made.
+  const Look* look = nullptr;
   // For the Lease's own writes, on which the WriteGuard rests.
   bool unguarded = false;
   std::string accept = "application/json";
@@ -72,7 +77,7 @@ class KubeApi {
   Result<Json> patch(const std::string& path, const Json& changes, const char* type = mergePatch);
   // With a `uid`, the error for another object of that name is `conflict`.
   Result<> remove(const std::string& path, const std::string& uid = "",
-                  const std::optional<RetryPolicy>& policy = {});
+                  const std::optional<RetryPolicy>& policy = {}, const Look* look = nullptr);
   // A consistent list, a page at a time. Returns its resourceVersion.
   tl::expected<std::string, ListError> list(const ListRequest& request);
   Result<std::vector<Json>> listAll(const std::string& collection, const std::string& labelSelector = "");
@@ -85,13 +90,17 @@ class KubeApi {
   Result<HttpResponse> stream(const ApiRequest& request, Duration timeout, const ChunkSink& sink);
 
   const Context& context() const { return context_; }
+  std::optional<ServerOutage> lastOutage() const { return outages_.last(); }
 
  private:
   // The error is about credentials.
   Result<HttpOutcome> exchange(const ApiRequest& request, Duration timeout, const ChunkSink& sink);
 
+  void noteOutcome(const ApiRequest& request, const HttpOutcome& outcome);
+
   std::unique_ptr<Credentials> credentials_;
   Context context_;
+  OutageLog outages_;
 };
 
 // The object that a reply to the request holds, or the error that it stands for.

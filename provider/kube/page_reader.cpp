@@ -1,5 +1,6 @@
 #include "kube/page_reader.h"
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "kube/slim_json.h"
@@ -26,10 +27,18 @@ bool isList(JsonView page) {
 
 Result<std::string> PageReader::start(std::string body) {
   SNP_TRY(waitUntilReading(slim_ ? mostSlimPagesAtOnce - 1 : 0));
-  std::promise<std::string> token;
-  auto promised = token.get_future();
-  reading_.push_back(
-      std::async(std::launch::async, &PageReader::read, this, std::move(body), std::move(token)));
+  auto token = std::make_shared<std::promise<std::string>>();
+  auto promised = token->get_future();
+  auto page = std::make_shared<std::string>(std::move(body));
+  reading_.emplace_back().start(systemClock(), [this, token, page] {
+    bool isKnown = false;
+    const auto tellToken = [&](JsonView list) {
+      if (!std::exchange(isKnown, true)) token->set_value(list["metadata"]["continue"].text());
+    };
+    auto version = catching([&] { return read(std::move(*page), tellToken); });
+    tellToken({});
+    return version;
+  });
   return promised.get();
 }
 
@@ -40,7 +49,7 @@ Result<std::string> PageReader::finish() {
 
 Result<> PageReader::waitUntilReading(size_t pages) {
   while (reading_.size() > pages) {
-    auto version = reading_.front().get();
+    auto version = reading_.front().await().value_or(std::string());
     reading_.pop_front();
     if (!version) return fail(version.error());
     resourceVersion_ = std::move(*version);
@@ -48,11 +57,7 @@ Result<> PageReader::waitUntilReading(size_t pages) {
   return {};
 }
 
-Result<std::string> PageReader::read(std::string body, std::promise<std::string> token) {
-  bool tokenIsKnown = false;
-  const auto tellToken = [&](JsonView list) {
-    if (!std::exchange(tokenIsKnown, true)) token.set_value(list["metadata"]["continue"].text());
-  };
+Result<std::string> PageReader::read(std::string body, const std::function<void(JsonView)>& tellToken) {
   bool allAreNamed = true;
   const auto handle = [&](JsonView list, JsonView item) {
     // A custom kind's list has its metadata after its items.

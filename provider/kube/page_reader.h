@@ -2,11 +2,10 @@
 
 #include <deque>
 #include <functional>
-#include <future>
 #include <mutex>
 #include <string>
 
-#include "base/result.h"
+#include "base/background.h"
 #include "net/json_view.h"
 
 namespace snp {
@@ -24,14 +23,14 @@ class PageReader {
   Result<std::string> finish();
 
  private:
-  Result<std::string> read(std::string body, std::promise<std::string> token);
+  Result<std::string> read(std::string body, const std::function<void(JsonView list)>& tellToken);
   Result<> waitUntilReading(size_t pages);
 
   const std::function<void(JsonView)>& onItem_;
   bool slim_;
   std::mutex itemMutex_;
   std::string resourceVersion_;
-  std::deque<std::future<Result<std::string>>> reading_;  // last, since its destructor waits for the threads
+  std::deque<Background<std::string>> reading_;  // last, since its destructor waits for the threads
 };
 
 }  // namespace snp

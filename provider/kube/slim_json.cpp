@@ -12,12 +12,14 @@ bool isBulky(std::string_view parent, std::string_view key) {
   if (parent == "metadata") return key == "managedFields";
   if (parent == "annotations") return key == "kubectl.kubernetes.io/last-applied-configuration";
   if (parent == "status") return key == "images";
+  if (parent == "readinessProbe" || parent == "startupProbe") return true;
+  if (parent == "endpoints") return key != "conditions" && key != "targetRef";
   if (parent == "volumes") return key == "projected";
   if (parent == "containerStatuses")
     return key != "name" && key != "restartCount" && key != "state" && key != "lastState";
   if (parent != "containers" && parent != "initContainers") return false;
   return key != "name" && key != "resources" && key != "ports" && key != "restartPolicy" &&
-         key != "lifecycle" && key != "volumeMounts";
+         key != "lifecycle" && key != "volumeMounts" && key != "readinessProbe" && key != "startupProbe";
 }
 
 // RapidJSON reads a large list several times as fast as nlohmann's parser.

@@ -46,7 +46,7 @@ void Watch::run() {
   Backoff backoff = fresh;
   while (!shared_.stop.requested()) {
     const bool listing = next_ == Next::relist;
-    if (const auto done = step(); !done) {
+    if (const auto done = catching([&] { return step(); }); !done) {
       shared_.inbox.markBroken(kind_, {shared_.api.context().clock.now(), done.error()});
       shared_.inbox.pause(backoff.next());
       continue;

@@ -16,6 +16,7 @@ struct WatchTiming {
   // For an optional kind that we may list but not watch, or that the cluster no longer serves.
   Duration pollPeriod = 5s;
   Duration longestOutage = 5min;
+  Duration longestDenial = 30s;  // enough for a server that has just started to load its roles
 };
 
 // With `stop`, each page gets one try.

@@ -15,6 +15,7 @@ struct Changes {
   Names pods;
   Names controllers;
   Names budgets;
+  Names endpoints;       // the keys of the Services whose slices have changed
   Names namespaces;      // whose labels or Services have changed
   bool storage = false;  // a claim or a volume
   bool limits = false;   // a quota, or a node's limit on attached volumes
@@ -32,6 +33,8 @@ struct Changes {
       controllers.insert(key);
     } else if constexpr (std::is_same_v<T, Budget>) {
       budgets.insert(key);
+    } else if constexpr (std::is_same_v<T, EndpointSlice>) {
+      endpoints.insert(key.substr(0, key.rfind('/')));
     } else if constexpr (std::is_same_v<T, Service> || std::is_same_v<T, Labels>) {
       namespaces.insert(key.substr(0, key.find('/')));
     } else if constexpr (std::is_same_v<T, Claim> || std::is_same_v<T, Volume>) {

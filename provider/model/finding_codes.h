@@ -11,7 +11,6 @@ inline constexpr FindingCode claimDeleted{"claim-deleted", Consequence::dataLoss
 
 inline constexpr FindingCode gap{"gap", Consequence::downtime};
 inline constexpr FindingCode lastEndpoint{"last-endpoint", Consequence::downtime};
-inline constexpr FindingCode sharedEndpoint{"shared-endpoint", Consequence::downtime};
 inline constexpr FindingCode localTraffic{"local-traffic", Consequence::downtime};
 inline constexpr FindingCode stopsWithMachine{"stops-with-machine", Consequence::downtime};
 inline constexpr FindingCode cannotWithdraw{"cannot-withdraw", Consequence::downtime};
@@ -123,6 +122,8 @@ inline constexpr FindingCode newRevision{"new-revision", Consequence::none};
 inline constexpr FindingCode waitedFor{"waited-for", Consequence::none};
 inline constexpr FindingCode scratchFiles{"scratch-files", Consequence::none};
 inline constexpr FindingCode notRehearsed{"not-rehearsed", Consequence::none};
+inline constexpr FindingCode memberService{"member-service", Consequence::none};
+inline constexpr FindingCode noProbe{"no-probe", Consequence::none};
 inline constexpr FindingCode inFlight{"in-flight", Consequence::none};
 inline constexpr FindingCode settingsCarried{"settings-carried", Consequence::none};
 

@@ -84,7 +84,8 @@ struct PodSpec {
   bool runsToCompletion = false;  // restartPolicy is not Always
   bool hasDeadline = false;       // activeDeadlineSeconds
   Duration gracePeriod = 30s;
-  Duration preStopSleep = 0s;  // how long it goes on serving once it is told to stop
+  Duration preStopSleep = 0s;  // how long it is sure to go on serving once it is told to stop
+  bool lacksProbe = false;     // so it reads Ready as soon as it has started
   std::vector<std::string> readinessGates;
   std::vector<Folder> folders;
   std::vector<int> containerPorts;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/time.h"
 #include "model/labels.h"
 
 namespace snp {
@@ -18,6 +19,14 @@ struct Routing {
     return otherPolicies.find(label) != std::string::npos;
   }
   bool operator==(const Routing&) const = default;
+};
+
+// A time in which the API server did not answer.
+struct ServerOutage {
+  Instant since;
+  Instant until;
+
+  bool operator==(const ServerOutage&) const = default;
 };
 
 }  // namespace snp

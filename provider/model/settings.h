@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,7 +61,7 @@ struct Hook {
   Endpoint endpoint;
 };
 
-// The `rollout` input.
+// The `rollout` input, which schema/schema.json declares. A test holds these defaults against it.
 struct RolloutSettings {
   Strategy strategy = Strategy::automatic;
   Amount maxSurge{1};
@@ -84,5 +85,15 @@ struct RolloutSettings {
 
   bool windowIsClosed(WallTime now) const { return window && !window->isOpen(now); }
 };
+
+// By their names in the schema, for all code that reads or stores them.
+inline constexpr std::array<std::pair<const char*, Duration RolloutSettings::*>, 6> durationSettings{{
+    {"timeout", &RolloutSettings::timeout},
+    {"readyTimeout", &RolloutSettings::readyTimeout},
+    {"settle", &RolloutSettings::settle},
+    {"trafficDelay", &RolloutSettings::trafficDelay},
+    {"soak", &RolloutSettings::soak},
+    {"deregisterDelay", &RolloutSettings::deregisterDelay},
+}};
 
 }  // namespace snp

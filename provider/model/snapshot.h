@@ -96,6 +96,12 @@ struct Service {
   std::string key() const { return ns + "/" + name; }
 };
 
+// The pods that one of a Service's EndpointSlices lists, as sorted uids.
+struct EndpointSlice {
+  std::vector<std::string> ready;
+  std::vector<std::string> unready;
+};
+
 struct NetworkPolicy {
   std::string ns;
   std::string name;
@@ -165,6 +171,7 @@ struct Snapshot {
   Table<Controller> controllers;  // by uid
   Table<Budget> budgets;
   Table<Service> services;
+  Table<EndpointSlice> slices;  // by "namespace/service/name"
   Table<NetworkPolicy> networkPolicies;
   Table<Claim> claims;
   Table<Volume> volumes;
@@ -184,7 +191,7 @@ const T* lookUp(const Table<T>& table, std::string_view key) {
   return found == table.end() ? nullptr : &found->second;
 }
 
-// The entries of a table whose keys are "namespace/name".
+// The entries of a table whose keys are "namespace/name". With a Service's key, they are its slices.
 template <class T>
 auto inNamespace(const Table<T>& table, const std::string& ns) {
   struct Range {

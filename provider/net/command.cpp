@@ -49,15 +49,20 @@ std::vector<char*> pointersTo(std::vector<std::string>& texts) {
   return pointers;
 }
 
-// The child stays in our process group, so that it can still ask for a passphrase at the terminal.
-Result<pid_t> spawn(const Command& command, Pipe& out, Pipe& err) {
+// `group` is the process group to join, or 0 for a new one. With none, the child stays in ours.
+Result<pid_t> spawn(const Command& command, Pipe& out, Pipe& err, std::optional<pid_t> group,
+                    const Pipe* in = nullptr) {
   if (!out.reader.open() || !err.reader.open())
     return fail(ErrorKind::denied, "could not start: too many open files");
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, out.writer.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err.writer.get(), STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (in != nullptr) {
+    posix_spawn_file_actions_adddup2(&actions, in->reader.get(), STDIN_FILENO);
+  } else {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  }
 
   // It must not inherit the signals that we block or ignore.
   posix_spawnattr_t attributes;
@@ -67,7 +72,9 @@ Result<pid_t> spawn(const Command& command, Pipe& out, Pipe& err) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   for (const int signal : {SIGPIPE, SIGINT, SIGTERM}) sigaddset(&signals, signal);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setpgroup(&attributes, group.value_or(0));
+  posix_spawnattr_setflags(
+      &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (group ? POSIX_SPAWN_SETPGROUP : 0));
 
   auto argv = command.argv;
   auto environment = environmentOf(command);
@@ -83,6 +90,38 @@ Result<pid_t> spawn(const Command& command, Pipe& out, Pipe& err) {
   if (error != 0) return fail(ErrorKind::denied, "could not start: {}", systemMessage(error));
   return child;
 }
+
+void killAndReap(pid_t child) {
+  kill(child, SIGKILL);
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
+}
+
+// A process group for a command and all that it starts. Its leader kills the group if this process dies.
+class ProcessGroup {
+ public:
+  ProcessGroup() {
+    Pipe out;
+    Pipe err;
+    const auto leader = spawn({.argv = {"/bin/sh", "-c", "read _; kill -s KILL 0"}}, out, err, 0, &lifeline_);
+    if (leader) id_ = *leader;
+  }
+  ProcessGroup(const ProcessGroup&) = delete;
+  ProcessGroup& operator=(const ProcessGroup&) = delete;
+  // What a command has left running on purpose stays.
+  ~ProcessGroup() {
+    if (id_) killAndReap(*id_);
+  }
+
+  // None on a machine with no shell.
+  std::optional<pid_t> id() const { return id_; }
+  void killAll() const {
+    if (id_) kill(-*id_, SIGKILL);
+  }
+
+ private:
+  Pipe lifeline_;
+  std::optional<pid_t> id_;
+};
 
 // Returns whether there was anything to read.
 bool readSome(Pipe& out, Pipe& err, int milliseconds) {
@@ -109,10 +148,7 @@ Result<int> collect(const Command& command, pid_t child, Pipe& out, Pipe& err) {
     if (reaped < 0) return fail(ErrorKind::denied, "could not be waited for: {}", systemMessage(errno));
     exited = reaped == child;
   }
-  if (!exited) {
-    kill(child, SIGKILL);
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  }
+  if (!exited) killAndReap(child);
   if (isStopped()) return fail(ErrorKind::cancelled, "was cancelled");
   if (out.text.size() > command.maxOutputBytes) {
     return fail(ErrorKind::denied, "printed more than {} bytes", command.maxOutputBytes);
@@ -135,11 +171,12 @@ struct Run {
   ErrorKind kind = ErrorKind::denied;  // if it has failed
 };
 
-Run run(const Command& command, Pipe& out) {
+Run run(const Command& command, Pipe& out, std::optional<pid_t> group) {
   if (command.argv.empty() || command.argv[0].empty()) return {{.text = "the command is empty"}};
   Pipe err;
-  const auto ended =
-      spawn(command, out, err).and_then([&](pid_t child) { return collect(command, child, out, err); });
+  const auto ended = spawn(command, out, err, group).and_then([&](pid_t child) {
+    return collect(command, child, out, err);
+  });
   // Arguments are left out, since they can be secret.
   const auto exitWith = [&](std::optional<int> status, const std::string& fate) {
     return CommandExit{status, fmt::format("the command \"{}\" {}", command.argv[0], fate),
@@ -157,12 +194,16 @@ Run run(const Command& command, Pipe& out) {
 CommandExit exitOf(const Command& command) {
   Pipe out;
   out.keepsText = false;
-  return run(command, out).exit;
+  const ProcessGroup group;
+  CommandExit exit = run(command, out, group.id()).exit;
+  if (!exit.status) group.killAll();
+  return exit;
 }
 
 Result<std::string> runCommand(const Command& command) {
   Pipe out;
-  const auto [ended, kind] = run(command, out);
+  // It stays in our process group, so that it can ask for a passphrase at the terminal.
+  const auto [ended, kind] = run(command, out, std::nullopt);
   if (ended.status == 0) return std::move(out.text);
   return fail(Error{kind, ended.errors.empty() ? ended.text : ended.text + ": " + ended.errors});
 }

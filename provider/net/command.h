@@ -26,7 +26,8 @@ struct CommandExit {
   std::string errors;         // the end of its stderr, which may hold anything
 };
 
-// For a program whose stdout does not matter.
+// For a program whose stdout does not matter. Unless it ends by itself, all that it has started is killed
+// too.
 CommandExit exitOf(const Command& command);
 
 // Returns its stdout, which no error ever holds; errors quote the end of its stderr. Stdin is /dev/null.

@@ -80,7 +80,7 @@ class Exchange {
     setMessage();
     const CURLcode code = perform(connection.multi.get());
     log(code, *url);
-    if (code != CURLE_OK) return tl::unexpected(failureOf(code, *url));
+    if (code != CURLE_OK && !errorIsCut_) return tl::unexpected(failureOf(code, *url));
     response_.status = status();
     return std::move(response_);
   }
@@ -232,6 +232,12 @@ class Exchange {
     if (self.sink_ != nullptr && self.status() / 100 == 2) {
       return (*self.sink_)({bytes, size}) ? size : self.abandon(Kind::stopped, "stopped");
     }
+    // The status and the start of an error say all, and its body may never end.
+    if (self.status() / 100 != 2 && self.response_.body.size() + size > maxErrorBytes) {
+      self.response_.body.append(bytes, maxErrorBytes - self.response_.body.size());
+      self.errorIsCut_ = true;
+      return 0;
+    }
     if (self.response_.body.size() + size > maxReplyBytes) {
       return self.abandon(Kind::permanent, fmt::format("the reply passes {} MiB", maxReplyBytes >> 20U));
     }
@@ -268,6 +274,7 @@ class Exchange {
   size_t headerBytes_ = 0;
   int64_t commas_ = 0;
   bool sent_ = false;
+  bool errorIsCut_ = false;
   std::optional<HttpFailure> abandoned_;
   // Last, so that it goes before all that it points to.
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};

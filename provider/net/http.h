@@ -16,8 +16,9 @@ namespace snp {
 
 using HttpHeaders = std::map<std::string, std::string, std::less<>>;
 
-// After decompression. It also bounds the body of a stream that is refused.
+// After decompression. The body of a reply that is not 2xx is cut at the second.
 inline constexpr size_t maxReplyBytes = size_t{256} << 20U;
+inline constexpr size_t maxErrorBytes = size_t{1} << 20U;
 
 struct HttpRequest {
   std::string method = "GET";
@@ -44,6 +45,7 @@ struct HttpFailure {
     permanent,  // an untrusted certificate, a bad URL or header, an oversized reply
     stopped,    // the caller ended the stream
     withheld,   // a write that the WriteGuard did not let out
+    stale,      // a write that rests on too old a view
   };
 
   Kind kind = Kind::passing;

@@ -50,7 +50,9 @@ std::string withoutLineBreaks(const std::string& text) {
 }
 
 std::string withoutClock(const std::string& statusLine) {
-  return statusLine.ends_with(").") ? statusLine.substr(0, statusLine.rfind(" (")) : statusLine;
+  const size_t counts = std::min(statusLine.rfind(" Pods: "), statusLine.size());
+  const std::string start = statusLine.substr(0, counts);
+  return (start.ends_with(").") ? start.substr(0, start.rfind(" (")) : start) + statusLine.substr(counts);
 }
 
 }  // namespace snp

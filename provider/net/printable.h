@@ -11,7 +11,7 @@ std::string printable(const std::string& text);
 // For someone else's text inside a message of ours, where it must not start a line of its own.
 std::string withoutLineBreaks(const std::string& text);
 
-// A status line without the time waited, which ends it in brackets.
+// A status line without the time waited, which stands in brackets at the end, or before the pods' counts.
 std::string withoutClock(const std::string& statusLine);
 
 }  // namespace snp

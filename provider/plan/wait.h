@@ -16,6 +16,8 @@ struct Wait {
   Duration elapsed = 0s;
   std::optional<Duration> limit;  // none: for as long as the rollout as a whole makes progress
   ErrorKind onExpiry = ErrorKind::blocked;
+  std::string_view cause;  // what waits of its kind are for: "replacements". Empty if it is one of a kind
+  int count = 1;           // of those that it stands for, as the most urgent of them
 
   bool expired() const { return limit && elapsed >= *limit; }
   Error error() const;

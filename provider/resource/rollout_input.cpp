@@ -39,14 +39,8 @@ RolloutSettings settingsOf(JsonView rollout) {
        {std::pair{"maxSurge", &settings.maxSurge}, {"maxUnavailable", &settings.maxUnavailable}}) {
     *amount = Amount::parse(rollout[key].text()).value_or(*amount);
   }
-  for (const auto& [key, duration] : {std::pair{"timeout", &settings.timeout},
-                                      {"readyTimeout", &settings.readyTimeout},
-                                      {"settle", &settings.settle},
-                                      {"trafficDelay", &settings.trafficDelay},
-                                      {"soak", &settings.soak},
-                                      {"deregisterDelay", &settings.deregisterDelay}}) {
-    *duration = parseDuration(rollout[key].text()).value_or(*duration);
-  }
+  for (const auto& [key, duration] : durationSettings)
+    settings.*duration = parseDuration(rollout[key].text()).value_or(settings.*duration);
   settings.pauseOnFailure = member(rollout, "onFailure") == "pause";
   settings.requireZeroDowntime = member(rollout, "requireZeroDowntime") != false;
   for (const Json& given : member(rollout, "overrides")) {

@@ -82,9 +82,10 @@ Error rollBack(PoolRun& pools, const Proposal& proposal, const Pool& before, con
       name, reason,
       cause.kind == ErrorKind::aborted ? "Put the old config back, or apply again to start over."
                                        : "Mend the cause, then apply again.");
-  auto undone = before.id == proposal.keptId
-                    ? backOutOfRolling(pools, withOldTemplate(before, pools.request()))
-                    : goBackToPool(pools, before.id);
+  auto undone = catching([&] {
+    return before.id == proposal.keptId ? backOutOfRolling(pools, withOldTemplate(before, pools.request()))
+                                        : goBackToPool(pools, before.id);
+  });
   if (undone) undone = finish(pools, before.id, Ending::rolledBack, message);
   if (undone) return {ErrorKind::unhealthy, message};
   Error stopped = stop(pools, undone.error(), fmt::format(R"(roll back pool "{}")", name));
@@ -149,7 +150,9 @@ Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
 
 Result<std::string> converge(PoolRun& pools, const Proposal& proposal) {
   const std::optional<Pool> before = servingPool(pools.inventory());
-  auto done = beginSteering(pools, proposal).and_then([&] { return tryToConverge(pools, proposal); });
+  auto done = catching([&] {
+    return beginSteering(pools, proposal).and_then([&] { return tryToConverge(pools, proposal); });
+  });
   if (failedWith(done, ErrorKind::held)) done = hold(pools, proposal, done.error());
   if (!done) done = fail(afterFailure(pools, proposal, before, done.error()));
   if (!pools.run().hasLostLease()) pools.run().steering().notifyOfEnd(done ? *done : done.error().message);

@@ -41,7 +41,7 @@ class Deletion {
     SNP_TRY(checkData());
     SNP_TRY(markPools());
     const Names nodes = ownNodes();
-    if (auto removed = removePools(); !removed) {
+    if (auto removed = catching([&] { return removePools(); }); !removed) {
       if (pools_.progress.poolsAskedToRemove.empty()) giveBack();
       return removed;
     }

@@ -84,7 +84,7 @@ class NodeMove {
         goingBack_(goingBack) {}
 
   Result<std::string> move() {
-    auto done = advance();
+    auto done = catching([&] { return advance(); });
     run_.steering().end();
     if (done) done = finish();
     if (!done) done = fail(afterFailure(done.error()));
@@ -241,7 +241,7 @@ class NodeMove {
     run_.phase(cause.kind == ErrorKind::aborted
                    ? "Rolling back, since it was aborted"
                    : "Rolling back, since the pods are not healthy on their new nodes");
-    if (const auto undone = moveBack(run_, notes_); !undone) {
+    if (const auto undone = catching([&] { return moveBack(run_, notes_); }); !undone) {
       Error stopped = stop(undone.error(), "move the pods back");
       stopped.message += "\nThe rollback began because " + sentenceOf(cause);
       return stopped;

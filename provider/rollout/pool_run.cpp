@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <tuple>
 
+#include "rollout/steps/remover.h"
+
 namespace snp {
 namespace {
 
 constexpr Duration inventoryInterval = 2s;
+constexpr Duration balancerInterval = 1s;
 
 }  // namespace
 
@@ -37,6 +40,58 @@ Result<> PoolRun::refresh() {
 
 Result<> PoolRun::refreshNowAndThen() {
   return run_->clock().now() - listedAt_ >= inventoryInterval ? refresh() : Result<>();
+}
+
+Cloud& PoolRun::cloud() {
+  poll_.await();
+  return clients_.cloud;
+}
+
+Result<> PoolRun::poll(bool withBalancers) {
+  if (auto answered = poll_.take()) {
+    SNP_LET(answer, std::move(*answered));
+    if (answer.balancers) accept(std::move(*answer.balancers));
+    if (answer.inventory) SNP_TRY(accept(std::move(*answer.inventory)));
+  }
+  Clock& clock = run_->clock();
+  const bool poolsAreDue = clock.now() - listedAt_ >= inventoryInterval;
+  const bool balancersAreDue = withBalancers && clock.now() - balancers_.askedAt >= balancerInterval;
+  if (poll_.isBusy() || (!poolsAreDue && !balancersAreDue)) return {};
+  poll_.start(
+      clock,
+      [=, &clock, &cloud = clients_.cloud, &request = request_, known = known_]() -> Result<CloudAnswer> {
+        CloudAnswer answer;
+        if (poolsAreDue) {
+          SNP_LET(inventory, takeInventory(cloud, request, known));
+          answer.inventory = std::move(inventory);
+        }
+        if (balancersAreDue) {
+          SNP_LET(balancers, askForBalancers(cloud, clock));
+          answer.balancers = std::move(balancers);
+        }
+        return answer;
+      });
+  return {};
+}
+
+Result<PoolRun::Balancers> PoolRun::askForBalancers(Cloud& cloud, Clock& clock) {
+  const Instant askedAt = clock.now();
+  SNP_LET(targets, cloud.balancers());
+  return Balancers{std::move(targets), askedAt, clock.now() - askedAt};
+}
+
+Result<> PoolRun::listBalancers() {
+  SNP_LET(balancers, askForBalancers(cloud(), run_->clock()));
+  accept(std::move(balancers));
+  return {};
+}
+
+void PoolRun::accept(Balancers balancers) {
+  usualListTime_ = std::exchange(balancers_, std::move(balancers)).listTime;
+}
+
+bool PoolRun::balancersAreCurrent() const {
+  return run_->clock().now() - balancers_.askedAt <= freshnessFor(usualListTime_);
 }
 
 Result<> PoolRun::accept(Inventory inventory) {

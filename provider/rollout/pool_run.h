@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "base/background.h"
 #include "plan/pools/pool_diff.h"
 #include "rollout/inventory.h"
 #include "rollout/run.h"
@@ -22,15 +23,22 @@ class PoolRun {
 
   Run& run() { return *run_; }
   const Clients& clients() const { return clients_; }
-  Cloud& cloud() { return clients_.cloud; }
+  // A call in the background ends first, and its answer is dropped, since the caller may change the pools.
+  Cloud& cloud();
   const PoolRequest& request() const { return request_; }
   const Snapshot& snapshot() const { return run_->snapshot(); }
   const Inventory& inventory() const { return inventory_; }
   const SpecComparer& comparer() const { return comparer_; }
 
-  // These two end all references into inventory(). A pool that has lost our labels gets them back.
+  // These end all references into inventory(). A pool that has lost our labels gets them back.
   Result<> refresh();
   Result<> refreshNowAndThen();
+  // The same without waiting: the cloud is asked in the background, and a later call takes its answer in.
+  Result<> poll(bool withBalancers);
+  Result<> listBalancers();
+  const std::vector<BalancerTarget>& balancers() const { return balancers_.targets; }
+  // Whether the health of their members is recent enough to stop a pod on.
+  bool balancersAreCurrent() const;
   // For a pool that we have just deleted. It saves a refresh, whose failure must not fail the delete.
   void dropPool(const std::string& poolId);
   // Fails if the pool is gone or going.
@@ -66,6 +74,19 @@ class PoolRun {
         comparer_(request.spec, request.previous),
         run_(std::move(run)) {}
 
+  struct Balancers {
+    std::vector<BalancerTarget> targets;
+    Instant askedAt;
+    Duration listTime = 0s;
+  };
+
+  struct CloudAnswer {
+    std::optional<Inventory> inventory;
+    std::optional<Balancers> balancers;
+  };
+
+  static Result<Balancers> askForBalancers(Cloud& cloud, Clock& clock);
+  void accept(Balancers balancers);
   Result<> accept(Inventory inventory);
   Result<> restoreLabels(PoolWithMachines& own);
 
@@ -78,6 +99,9 @@ class PoolRun {
   Table<PoolMarks> known_;  // each of our pools' marks, as last seen
   bool creating_ = false;
   bool podsLoaded_ = false;
+  Balancers balancers_;
+  Duration usualListTime_ = 0s;  // of the balancers: that of the list before the last
+  Background<CloudAnswer> poll_;
 };
 
 }  // namespace snp

@@ -4,16 +4,13 @@
 #include <cstdlib>
 
 #include "model/detachment.h"
-#include "model/withdrawal.h"
 #include "net/debug_log.h"
 #include "net/printable.h"
 #include "plan/moving/actions.h"
-#include "plan/moving/detaching.h"
 #include "plan/moving/placeholders.h"
-#include "plan/traffic/traffic.h"
+#include "rollout/drain/drainer.h"
 #include "rollout/record/settings_text.h"
 #include "rollout/steps/node_events.h"
-#include "rollout/steps/withdraw_surplus.h"
 
 namespace snp {
 namespace {
@@ -58,6 +55,7 @@ Result<> Run::awaitGoAhead() {
 }
 
 Result<> Run::mayGoOn() {
+  if (releasing_) return lease_->confirm();
   if (context_.cancellation.requested()) return fail(ErrorKind::cancelled, "the run was cancelled.");
   if (context_.deadline && clock().now() >= *context_.deadline) {
     return fail(ErrorKind::blocked, "the resource's customTimeouts ran out. {}", status_);
@@ -72,11 +70,22 @@ Result<> Run::loadEverything() {
   return {};
 }
 
-Result<> Run::observe(Duration patience) {
-  SNP_TRY(cluster_.awaitChange(patience));
+Result<std::optional<Look>> Run::takeIn(Duration patience) {
+  SNP_LET(look, Look::at(cluster_, clock(), patience));
   journal_.observe();
   SNP_TRY(mayGoOn());
-  return steering_.poll();
+  if (!releasing_) SNP_TRY(steering_.poll());
+  return look;
+}
+
+Result<> Run::observe(Duration patience) {
+  SNP_TRY(takeIn(patience));
+  return {};
+}
+
+Result<std::optional<Look>> Run::look(Duration patience) {
+  SNP_LET(look, takeIn(patience));
+  return lease_->showsIn(snapshot()) ? look : std::nullopt;
 }
 
 Duration Run::restAfterWholeCluster() {
@@ -119,9 +128,9 @@ void Run::phase(const std::string& name) {
   journal_.phase(name);
 }
 
-void Run::show(const std::string& progress, const Wait* wait) {
+void Run::show(const std::string& moved, const Wait* wait, const Progress& progress) {
   const std::string phase = phase_.empty() ? "Preparing" : phase_;
-  const std::string heading = progress.empty() ? phase + "." : fmt::format("{}: {}.", phase, progress);
+  const std::string heading = moved.empty() ? phase + "." : fmt::format("{}: {}.", phase, moved);
   std::string line = heading;
   if (wait != nullptr) {
     const std::string elapsed = formatDuration(std::chrono::floor<std::chrono::seconds>(wait->elapsed));
@@ -129,10 +138,14 @@ void Run::show(const std::string& progress, const Wait* wait) {
                                             wait->limit ? " of " + formatDuration(*wait->limit) : "");
     journal_.activity(heading + " " + waiting);
     // Pulumi cuts the line off at the terminal's edge, and the phase has had a line of its own.
-    line = progress.empty() ? waiting : fmt::format("{}. {}", progress, waiting);
+    line = moved.empty() ? waiting : fmt::format("{}. {}", moved, waiting);
     if (wait->elapsed >= attentionAfter && !wait->wayOn.empty() && told_.insert(wait->text).second) {
       context_.reporter.info(fmt::format("Still waiting for {}. {}", wait->text, wait->wayOn));
     }
+  }
+  if (!progress.pods.empty()) {
+    line += fmt::format(" Pods: {}.", progress.podsText());
+    if (!progress.causes.empty()) line += fmt::format(" Waits: {}.", progress.causesText());
   }
   if (withoutClock(line) != withoutClock(status_)) debugLog(line);
   if (line != std::exchange(status_, line)) context_.reporter.status(line);
@@ -196,38 +209,27 @@ Names Run::markedNodes() const {
   return names;
 }
 
-// The kubelet would do so within 10 s, but a ReplicaSet that gets an unready pod back may delete it first.
-Result<> Run::restoreReadiness() {
-  std::vector<ReadinessPatch> patches;
-  for (const auto& [key, pod] : snapshot().pods) {
-    if (!pod.withdrawn || pod.terminating() || !withdrawnLabels(pod).empty()) continue;
-    const Node* node = lookUp(snapshot().nodes, pod.node);
-    if (node != nullptr && markedBy(*node) == lineage_)
-      patches.push_back({PodName::of(pod), pod.resourceVersion, true});
-  }
-  return writeEach(patches.size(), [&](size_t index) { return cluster_.patchReadiness(patches[index]); });
-}
-
 Result<> Run::releasePods() {
-  if (withdrawalUnanswered_) SNP_TRY(loadEverything());
-  withdrawalUnanswered_ = false;
-  std::ignore = restoreReadiness().and_then([&] { return withdrawSurplus(*this); });
-  std::vector<PodPatch> patches;
-  for (const auto& [key, pod] : snapshot().pods) {
-    if (!isDetachedBy(pod, lineage_)) continue;
-    PodPatch patch = reattachPatch(snapshot(), pod).value_or(PodPatch{PodName::of(pod)});
-    // One whose ReplicaSet is gone stays detached, and has to serve.
-    if (!pod.terminating()) restoreLabels(pod, patch);
-    if (!patch.labels.empty()) patches.push_back(std::move(patch));
+  if (writeUnanswered_) SNP_TRY(loadEverything());
+  writeUnanswered_ = false;
+  const auto isDetached = [&](const auto& entry) {
+    return isDetachedBy(entry.second, lineage_) && !entry.second.terminating();
+  };
+  const auto isInFlight = [&](const auto& entry) {
+    return isDetached(entry) || (entry.second.withdrawn && !entry.second.terminating());
+  };
+  if (std::ranges::any_of(snapshot().pods, isInFlight)) {
+    releasing_ = true;
+    const auto givenBack = catching([&] { return Drainer(*this, {.givingBack = true}, {}).givePodsBack(); });
+    releasing_ = false;
+    SNP_TRY(givenBack);
   }
-  SNP_TRY(writeEach(patches.size(), [&](size_t index) -> Result<> {
-    const auto patched = cluster_.patchPod(patches[index]);
-    if (patched || failedWith(patched, ErrorKind::notFound)) return {};
-    return failWhile("cannot reattach " + patches[index].pod.key(), patched.error());
-  }));
   for (const auto& placeholder : stalePlaceholders(snapshot(), lineage_, {}))
-    SNP_TRY(cluster_.deletePod(placeholder.pod));
-  return {};
+    SNP_TRY(cluster_.deletePod(placeholder.pod, Look::ofAnyAge()));
+  const auto left = std::ranges::find_if(snapshot().pods, isDetached);
+  if (left == snapshot().pods.end()) return {};
+  return fail(ErrorKind::blocked, "{} could not go back to its ReplicaSet in time without failed requests",
+              left->first);
 }
 
 Result<> Run::forget() {

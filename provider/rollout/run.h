@@ -49,6 +49,8 @@ class Run {
   Duration listTime() const { return listTime_; }
   // Takes in what has changed, waiting at most `patience`.
   Result<> observe(Duration patience);
+  // The same, for a decision about pods. None unless the snapshot is known to be up to date.
+  Result<std::optional<Look>> look(Duration patience);
   // For a loop that weighs every pod or node each time. A large cluster changes all the time, so this lets
   // the changes pile up. Returns how long it has slept.
   Duration restAfterWholeCluster();
@@ -60,7 +62,7 @@ class Run {
 
   void phase(const std::string& name);
   // The status line: the phase, how far it is, and what it waits for.
-  void show(const std::string& progress, const Wait* wait);
+  void show(const std::string& moved, const Wait* wait, const Progress& progress = {});
 
   // Patches the nodes side by side. After a conflict, `patchFor` is asked again about the node as it is then.
   Result<> patchNodes(Names nodes, const std::function<std::optional<NodePatch>(const Node&)>& patchFor);
@@ -69,10 +71,11 @@ class Run {
   Result<> reopen(const Names& nodes);
   // Our nodes, as far as the snapshot knows.
   Names markedNodes() const;
-  // Reattaches our detached pods and takes our placeholders away. It also works after a cancellation.
+  // Gives our detached and withdrawn pods back, and takes our placeholders away. It also works after a
+  // cancellation. It fails if a pod could not go back without harm; that pod stays detached, and serves.
   Result<> releasePods();
-  // The pod may be out of its Services, though the snapshot does not show it yet.
-  void noteUnansweredWithdrawal() { withdrawalUnanswered_ = true; }
+  // The write may have changed a pod, though the snapshot does not show it yet.
+  void noteUnansweredWrite() { writeUnanswered_ = true; }
 
   // Calls write(0) to write(count - 1), several at once, as Cluster::writeSideBySide() does. None starts
   // after one has failed. Returns the first failure.
@@ -82,7 +85,7 @@ class Run {
   Result<> forget();
 
  private:
-  Result<> restoreReadiness();
+  Result<std::optional<Look>> takeIn(Duration patience);
 
   Context context_;
   Cluster& cluster_;
@@ -95,7 +98,8 @@ class Run {
   std::string status_;
   Names told_;
   Duration listTime_ = 0s;
-  bool withdrawalUnanswered_ = false;
+  bool writeUnanswered_ = false;
+  bool releasing_ = false;  // so only the Lease can stop it
 };
 
 // The pod that this process runs in, if it is one of the snapshot's.

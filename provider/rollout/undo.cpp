@@ -180,7 +180,7 @@ Result<> undoRollout(const Clients& clients, const PoolRequest& request) {
   SNP_LET(pools, PoolRun::begin(clients, *cluster, request, "Undoing the unfinished rollout.",
                                 Cluster::Scope::everything));
   pools.run().steering().turnBack();
-  const auto wentBack = goBack(pools);
+  const auto wentBack = catching([&] { return goBack(pools); });
   if (!wentBack) return fail(stop(pools, wentBack.error(), action));
   return {};
 }

@@ -29,9 +29,20 @@ void runEndpoints(World& world) {
   Names ready;
   for (const auto& [name, app] : world.apps) {
     if (!app.served) continue;
+    EndpointSlice slice;
     for (const Pod* pod : world.podsOf(app)) {
-      if (pod->serving() && pod->labels.contains(servedLabel)) ready.insert(pod->uid);
+      // A pod is listed once it has an address.
+      if (pod->phase == PodPhase::running && pod->labels.contains(servedLabel))
+        (pod->serving() ? slice.ready : slice.unready).push_back(pod->uid);
     }
+    std::ranges::sort(slice.ready);
+    std::ranges::sort(slice.unready);
+    ready.insert(slice.ready.begin(), slice.ready.end());
+    const std::string key = "shop/" + name + "/slice";
+    EndpointSlice& stored = world.api.slices[key];
+    if (stored.ready == slice.ready && stored.unready == slice.unready) continue;
+    stored = std::move(slice);
+    world.publishSlice(key);
   }
   for (const auto& uid : ready) world.listings[uid] = {.ready = true};
   for (auto& [uid, listing] : world.listings) {

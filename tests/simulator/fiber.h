@@ -7,12 +7,17 @@
 
 namespace snp::sim {
 
-// Lets a second run take turns with the first on one thread, so that a seed decides their order too.
-class Fiber {
+// Lets a second run, or a run's background work, take turns on one thread, so that a seed decides their
+// order.
+class Fiber : public std::enable_shared_from_this<Fiber> {
  public:
   explicit Fiber(std::function<void()> body);
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
+  ~Fiber();
+
+  // The one whose body is running. Null outside of all.
+  static Fiber* running();
 
   // Runs the body until it yields or ends.
   void resume();

@@ -24,6 +24,7 @@ struct Mishaps {
   std::optional<Duration> endAfter;
   std::string endAtWrite;   // the first that holds this text
   std::string loseReplyTo;  // likewise
+  std::string throwsAt;     // likewise
   std::string unanswered;   // no write that holds this text arrives
 
   int failuresPerThousand = 0;  // of calls; half of the writes that fail were applied
@@ -42,6 +43,10 @@ struct Mishaps {
   Duration changeDelay = 0s;     // added to each write of a node or a pod
   Duration createTime = 0s;      // added to the creation of a pool
   bool wrongKubeconfig = false;  // it leads to a cluster whose nodes have the same names and labels
+
+  bool delaysCluster() const {
+    return hangsPerThousand > 0 || controllerLag + controllerPause.length + serverRestart.length > 0s;
+  }
 };
 
 }  // namespace snp::sim

@@ -75,16 +75,41 @@ Result<> ModelCluster::read(Duration latency) {
   return process_.read(latency);
 }
 
-Result<> ModelCluster::change(const std::string& what, const std::function<Result<>()>& apply) {
+Result<> ModelCluster::change(const std::string& what, const Look& look,
+                              const std::function<Result<>()>& apply) {
   awaitServer();
+  if (const auto allowed = process_.context().writeGuard->confirm(); !allowed)
+    return fail(ErrorKind::blocked, "did not write, since {}", allowed.error().message);
+  const bool wasSentWithLast =
+      process_.delayIsShared && batchWasFreshAt_ > world_.now - process_.mishaps.changeDelay - 100ms;
+  if (!wasSentWithLast && !look.isFresh()) return fail(Error{ErrorKind::stale, ""});
+  if (!wasSentWithLast) batchWasFreshAt_ = world_.now;
   return process_.change(what, apply);
+}
+
+std::optional<ServerOutage> ModelCluster::lastOutage() const {
+  return lastOutage_;
+}
+
+// Taking a Lease is tried again. A renewal is not, since the heartbeat makes it while time passes.
+Result<> ModelCluster::reachLease() {
+  if (process_.leases.empty()) awaitServer();
+  return askOnce();
 }
 
 Result<> ModelCluster::askOnce() const {
   return world_.serverIsDown() ? fail(ErrorKind::unavailable, "the connection was refused") : Result<>();
 }
 
+void ModelCluster::noteOutage() {
+  if (world_.serverIsDown() || world_.serverDownUntil <= outagesKnownUntil_) return;
+  outagesKnownUntil_ = world_.serverDownUntil;
+  const Instant origin = process_.now() - world_.now;
+  lastOutage_ = {origin + world_.serverDownSince, origin + world_.serverDownUntil};
+}
+
 bool ModelCluster::deliver() {
+  noteOutage();
   if (!following_ || inOutage() || watchesAreDown()) return false;
   bool any = false;
   for (size_t watch = 0; watch < watchCount; ++watch) {
@@ -126,22 +151,24 @@ Pod* ModelCluster::findPod(const PodName& name) {
 }
 
 Result<> ModelCluster::patchNode(const NodePatch& patch) {
-  auto written =
-      change("node " + patch.name + textOf(patch.labels) + textOf(patch.annotations), [&]() -> Result<> {
-        const auto found = world_.api.nodes.find(patch.name);
-        if (found == world_.api.nodes.end()) return fail(ErrorKind::notFound, "no such node");
-        Node& node = found->second;
-        if (node.resourceVersion != patch.resourceVersion) return fail(ErrorKind::conflict, "it has changed");
-        edit(node, patch);
-        world_.publishNode(patch.name);
-        return {};
-      });
+  auto written = change("node " + patch.name + textOf(patch.labels) + textOf(patch.annotations),
+                        Look::ofAnyAge(), [&]() -> Result<> {
+                          const auto found = world_.api.nodes.find(patch.name);
+                          if (found == world_.api.nodes.end())
+                            return fail(ErrorKind::notFound, "no such node");
+                          Node& node = found->second;
+                          if (node.resourceVersion != patch.resourceVersion)
+                            return fail(ErrorKind::conflict, "it has changed");
+                          edit(node, patch);
+                          world_.publishNode(patch.name);
+                          return {};
+                        });
   if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::nodes, &Snapshot::nodes, patch.name);
   return written;
 }
 
-Result<> ModelCluster::patchPod(const PodPatch& patch) {
-  auto written = change("pod " + patch.pod.name + textOf(patch.labels), [&]() -> Result<> {
+Result<> ModelCluster::patchPod(const PodPatch& patch, const Look& look) {
+  auto written = change("pod " + patch.pod.name + textOf(patch.labels), look, [&]() -> Result<> {
     Pod* pod = findPod(patch.pod);
     if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
     if (hasTrait(patch.pod, &App::labelsAreFixed)) return fail(ErrorKind::invalid, fixedLabels);
@@ -154,7 +181,8 @@ Result<> ModelCluster::patchPod(const PodPatch& patch) {
     world_.publishPod(pod->key());
     return {};
   });
-  if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::pods, &Snapshot::pods, patch.pod.key());
+  if (!failedWith(written, ErrorKind::unavailable) && !failedWith(written, ErrorKind::stale))
+    reread(Watch::pods, &Snapshot::pods, patch.pod.key());
   return written;
 }
 
@@ -167,8 +195,8 @@ void ModelCluster::setWithdrawn(const Pod& pod, bool withdrawn) {
   }
 }
 
-Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch) {
-  auto written = change((patch.ready ? "restore " : "withdraw ") + patch.pod.name, [&]() -> Result<> {
+Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch, const Look& look) {
+  auto written = change((patch.ready ? "restore " : "withdraw ") + patch.pod.name, look, [&]() -> Result<> {
     if (world_.statusIsFixed) return fail(ErrorKind::denied, fixedStatus);
     Pod* pod = findPod(patch.pod);
     if (pod == nullptr) return fail(ErrorKind::notFound, "no such pod");
@@ -181,7 +209,8 @@ Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch) {
     world_.publishPod(pod->key());
     return {};
   });
-  if (!failedWith(written, ErrorKind::unavailable)) reread(Watch::pods, &Snapshot::pods, patch.pod.key());
+  if (!failedWith(written, ErrorKind::unavailable) && !failedWith(written, ErrorKind::stale))
+    reread(Watch::pods, &Snapshot::pods, patch.pod.key());
   return written;
 }
 
@@ -193,9 +222,10 @@ Result<EvictionAnswer> ModelCluster::dryRunEviction(const PodName& pod) {
   return answer;
 }
 
-Result<EvictionAnswer> ModelCluster::evict(const PodName& pod, const std::string& atVersion) {
+Result<EvictionAnswer> ModelCluster::evict(const PodName& pod, const std::string& atVersion,
+                                           const Look& look) {
   EvictionAnswer answer;
-  SNP_TRY(change("evict " + pod.name, [&]() -> Result<> {
+  SNP_TRY(change("evict " + pod.name, look, [&]() -> Result<> {
     process_.witness.evicting = true;
     answer = admitEviction(world_, pod, atVersion);
     process_.witness.evicting = false;
@@ -205,8 +235,8 @@ Result<EvictionAnswer> ModelCluster::evict(const PodName& pod, const std::string
   return answer;
 }
 
-Result<> ModelCluster::deletePod(const PodName& pod) {
-  SNP_TRY(change("delete " + pod.name, [&]() -> Result<> {
+Result<> ModelCluster::deletePod(const PodName& pod, const Look& look) {
+  SNP_TRY(change("delete " + pod.name, look, [&]() -> Result<> {
     Pod* found = findPod(pod);
     if (found == nullptr) return {};
     if (found->labels.contains(keys::placeholder)) {
@@ -228,10 +258,11 @@ Result<> ModelCluster::createPlaceholder(const Placeholder& placeholder) {
   pod.spec = std::make_shared<const PodSpec>(
       PodSpec{.antiAffinity = {{placeholder.pods, {placeholder.podNamespace}, std::nullopt, keys::leaving}},
               .gracePeriod = 0s});
-  SNP_TRY(change(fmt::format("fence on {} against {}", placeholder.node, placeholder.pods.text()), [&] {
-    if (world_.api.pods.try_emplace(pod.key(), pod).second) world_.publishPod(pod.key());
-    return Result<>();
-  }));
+  SNP_TRY(change(fmt::format("placeholder on {} against {}", placeholder.node, placeholder.pods.text()),
+                 Look::ofAnyAge(), [&] {
+                   if (world_.api.pods.try_emplace(pod.key(), pod).second) world_.publishPod(pod.key());
+                   return Result<>();
+                 }));
   reread(Watch::pods, &Snapshot::pods, pod.key());
   return {};
 }
@@ -269,6 +300,7 @@ void ModelCluster::writeSideBySide(size_t count, size_t mostAtOnce, const std::f
   for (size_t first = 0; first < count && !failed; first += mostAtOnce) {
     std::vector<size_t> onTheirWay(std::min(mostAtOnce, count - first));
     std::iota(onTheirWay.begin(), onTheirWay.end(), first);
+    batchWasFreshAt_.reset();
     for (; !onTheirWay.empty(); process_.delayIsShared = true) {
       const auto next = onTheirWay.begin() + world_.dice.between(0, static_cast<int>(onTheirWay.size()) - 1);
       failed |= !task(*next);
@@ -285,13 +317,13 @@ Result<Table<Lease>> ModelCluster::nodeLeases() {
 
 // Lease calls take no time, since the heartbeat makes them while time passes.
 Result<std::optional<Lease>> ModelCluster::readLease(const std::string& name) {
-  SNP_TRY(askOnce());
+  SNP_TRY(reachLease());
   SNP_TRY(process_.read(0s));
   return copyOf(world_.api.leases, name);
 }
 
 Result<Lease> ModelCluster::writeLease(const Lease& lease) {
-  SNP_TRY(askOnce());
+  SNP_TRY(reachLease());
   const auto apply = [&]() -> Result<> {
     SNP_TRY(checkVersion(world_.api.leases, lease));
     world_.api.leases[lease.name] = lease;

@@ -13,16 +13,17 @@ class ModelCluster : public Cluster {
   Result<> follow() override;
   Result<> awaitChange(Duration patience) override;
   bool current() const override { return !watchesAreDown() && (process_.mishaps.silently || !inOutage()); }
+  std::optional<ServerOutage> lastOutage() const override;
   const Snapshot& snapshot() const override { return cache_; }
   const Changes& changes() const override { return changes_; }
   Changes takeChanges() override;
 
   Result<> patchNode(const NodePatch& patch) override;
-  Result<> patchPod(const PodPatch& patch) override;
-  Result<> patchReadiness(const ReadinessPatch& patch) override;
+  Result<> patchPod(const PodPatch& patch, const Look& look) override;
+  Result<> patchReadiness(const ReadinessPatch& patch, const Look& look) override;
   Result<EvictionAnswer> dryRunEviction(const PodName& pod) override;
-  Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion) override;
-  Result<> deletePod(const PodName& pod) override;
+  Result<EvictionAnswer> evict(const PodName& pod, const std::string& atVersion, const Look& look) override;
+  Result<> deletePod(const PodName& pod, const Look& look) override;
   Result<> createPlaceholder(const Placeholder& placeholder) override;
   DryRunAnswer dryRun(const DryRun& write) override;
   void writeSideBySide(size_t count, size_t mostAtOnce, const std::function<bool(size_t)>& task) override;
@@ -35,6 +36,7 @@ class ModelCluster : public Cluster {
   Result<Table<Lease>> nodeLeases() override;
   Result<HttpResponse> callService(const ServiceAddress&, const HttpRequest& request,
                                    const Cancellation&) override {
+    if (request.method == "POST") process_.hang();
     return world_.answerRequest(request);
   }
   Result<Version> version() override { return world_.controlPlane; }
@@ -60,8 +62,10 @@ class ModelCluster : public Cluster {
   // These three retry for as long as the server is down, as the real client does.
   void awaitServer();
   Result<> read(Duration latency = 10ms);
-  Result<> change(const std::string& what, const std::function<Result<>()>& apply);
+  Result<> change(const std::string& what, const Look& look, const std::function<Result<>()>& apply);
   Result<> askOnce() const;
+  Result<> reachLease();
+  void noteOutage();
   // Returns whether there was any event.
   bool deliver();
   Stream& stream(Watch watch) { return streams_.at(static_cast<size_t>(watch)); }
@@ -77,6 +81,9 @@ class ModelCluster : public Cluster {
   Changes changes_;
   std::array<Stream, watchCount> streams_;
   bool following_ = false;
+  Duration outagesKnownUntil_ = world_.now - process_.age();
+  std::optional<ServerOutage> lastOutage_;
+  std::optional<Duration> batchWasFreshAt_;  // writes that overlap are all sent at that moment
 };
 
 }  // namespace snp::sim

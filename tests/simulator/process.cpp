@@ -12,6 +12,26 @@ struct Repeating : Ticker {
   std::shared_ptr<std::function<void()>> task;
 };
 
+class FiberTask : public Task {
+ public:
+  FiberTask(Process& process, std::function<void()> work)
+      : process_(process), fiber_(std::make_shared<Fiber>(std::move(work))) {
+    fiber_->resume();
+  }
+  FiberTask(const FiberTask&) = delete;
+  FiberTask& operator=(const FiberTask&) = delete;
+  ~FiberTask() override { FiberTask::wait(); }
+
+  bool hasEnded() const override { return fiber_->ended(); }
+  void wait() override {
+    while (!fiber_->ended()) process_.killed() ? fiber_->resume() : process_.sleep(20ms);
+  }
+
+ private:
+  Process& process_;
+  std::shared_ptr<Fiber> fiber_;
+};
+
 void repeat(World& world, Duration period, const std::weak_ptr<std::function<void()>>& task) {
   world.after(period, [&world, period, task] {
     if (const auto alive = task.lock()) {
@@ -23,11 +43,11 @@ void repeat(World& world, Duration period, const std::weak_ptr<std::function<voi
 
 }  // namespace
 
-Process::Process(World& world, Witness& witness, const Mishaps& mishaps, Fiber* fiber)
+Process::Process(World& world, Witness& witness, const Mishaps& mishaps)
     : world(world),
       witness(witness),
       mishaps(mishaps),
-      fiber_(fiber),
+
       disturbances_(world, mishaps),
       context_{*this, cancellation_, *this},
       startedAt_(world.now) {
@@ -39,15 +59,23 @@ void Process::sleep(Duration duration) {
     afterlife_ += duration;
   } else if (duration > 0s) {
     pass(duration);
-    suspendIfDue();
+    if (Fiber::running() == mainFiber_) suspendIfDue();
+    while (suspended_ && !killed_) pass(tick);
     endIfDue();
   }
 }
 
 void Process::pass(Duration duration) {
-  if (fiber_ == nullptr) return world.advance(duration);
-  world.after(duration, [fiber = fiber_] { fiber->resume(); });
-  fiber_->yield();
+  Fiber* const fiber = Fiber::running();
+  if (fiber == nullptr) return world.advance(duration);
+  world.after(duration, [sleeper = fiber->weak_from_this()] {
+    if (const auto alive = sleeper.lock()) alive->resume();
+  });
+  fiber->yield();
+}
+
+std::unique_ptr<Task> Process::start(std::function<void()> work) {
+  return std::make_unique<FiberTask>(*this, std::move(work));
 }
 
 void Process::suspendSoon(Duration duration, std::function<void()> meanwhile) {
@@ -56,7 +84,7 @@ void Process::suspendSoon(Duration duration, std::function<void()> meanwhile) {
 
 void Process::suspendIfDue() {
   // Nothing can take back a request that is on its way.
-  if (!suspension_ || writing_) return;
+  if (!suspension_ || writing_ > 0) return;
   const auto [duration, meanwhile] = *std::exchange(suspension_, std::nullopt);
   world.trace("SUSPENDED");
   const Duration start = world.now;
@@ -131,15 +159,16 @@ Result<> Process::arrive(Duration latency) {
 }
 
 Result<> Process::write(const std::string& what, const std::function<Result<>()>& apply, Duration latency) {
-  const bool wasWriting = std::exchange(writing_, true);
+  ++writing_;
   // No client can keep a removal from landing late, so only its reply hangs.
   const bool isHeldUp = latency > 0s && !what.starts_with("pool ") && hang();
   const auto arrived = arrive(latency);
-  writing_ = wasWriting;
+  --writing_;
   SNP_TRY(arrived);
   const auto holds = [&](const std::string& text) {
     return !text.empty() && what.find(text) != std::string::npos;
   };
+  if (holds(mishaps.throwsAt) && !std::exchange(hasThrown_, true)) throw std::bad_alloc();
   if (holds(mishaps.unanswered)) return fail(ErrorKind::unavailable, "the server does not answer");
   if (!what.empty()) {
     world.trace("WRITE {}", what);

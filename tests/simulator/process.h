@@ -11,12 +11,14 @@ namespace snp::sim {
 // still unwinds, but outside the world's time and to no effect.
 class Process : public Clock, public Reporter {
  public:
-  Process(World& world, Witness& witness, const Mishaps& mishaps, Fiber* fiber = nullptr);
+  Process(World& world, Witness& witness, const Mishaps& mishaps);
 
   Instant now() override { return Instant(world.now + afterlife_ - slept_); }
   WallTime wallNow() override { return world.wallNow() + afterlife_; }
   void sleep(Duration duration) override;
   std::unique_ptr<Ticker> every(Duration period, std::function<void()> task) override;
+
+  std::unique_ptr<Task> start(std::function<void()> work) override;
 
   void status(const std::string& line) override;
   void info(const std::string& text) override;
@@ -60,16 +62,17 @@ class Process : public Clock, public Reporter {
   Result<> arrive(Duration latency);
 
   Cancellation cancellation_;
-  Fiber* fiber_;
+  Fiber* mainFiber_ = Fiber::running();
   Disturbances disturbances_;
   Context context_;
   Duration startedAt_;
   Duration slept_ = 0s;
   std::optional<std::pair<Duration, std::function<void()>>> suspension_;
   bool suspended_ = false;
-  bool writing_ = false;
+  int writing_ = 0;  // requests on their way
   bool wroteLast_ = false;
   bool lostReply_ = false;
+  bool hasThrown_ = false;
   Duration afterlife_ = 0s;
   int writes_ = 0;
   bool killed_ = false;

@@ -34,10 +34,10 @@ Simulation::Simulation(uint64_t seed) : world(seed), witness(world, settings) {
 Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
                           const std::function<Result<>(const Clients&, const Process&)>& body) {
   // A run cannot know of an outage that ended before it began.
-  if (startingIn_ == nullptr && world.now < world.proxiesWatchAgainAt + 1s && world.serverDownUntil > 0s)
+  if (Fiber::running() == nullptr && world.now < world.proxiesWatchAgainAt + 1s && world.serverDownUntil > 0s)
     world.advance(world.proxiesWatchAgainAt + 1s - world.now);
   world.trace("===== {}", name);
-  Process process(world, witness, mishaps, std::exchange(startingIn_, nullptr));
+  Process process(world, witness, mishaps);
   ModelCloud modelCloud(process, cloud);
   if (mishaps.wrongKubeconfig) copyNodesToTwin();
   const auto connect = [&]() -> Result<std::unique_ptr<Cluster>> {
@@ -51,9 +51,13 @@ Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
   lastWrites_ = process.writes();
   if (process.killed()) return fail(ErrorKind::cancelled, "killed");
   world.trace("===== {}", result ? "done" : result.error().message);
-  // A run that has got as far as its Lease, and could reach the cluster, leaves no pod detached.
+  // A run that has got as far as its Lease, and could reach the cluster, leaves no pod detached. It may where
+  // giving the pod back would fail requests, and must then say so.
   const bool heldToTheEnd = process.writes() > 0 && process.leases.empty();
-  if (heldToTheEnd && !process.unlucky() && !witness.severalLineages) witness.expectNoneDetached();
+  const bool admitsIt = !result && result.error().message.find("still be detached") != std::string::npos;
+  const bool hasExcuse = admitsIt && (mishaps.delaysCluster() || witness.anyPodCrashed());
+  if (heldToTheEnd && !process.unlucky() && !witness.severalLineages && !hasExcuse)
+    witness.expectNoneDetached();
   return result;
 }
 
@@ -67,14 +71,10 @@ void Simulation::copyNodesToTwin() {
 
 void Simulation::together(const std::function<void()>& first, Duration delay,
                           const std::function<void()>& second) {
-  Fiber fiber([&] {
-    startingIn_ = &fiber;
-    second();
-    startingIn_ = nullptr;
-  });
-  world.after(delay, [&] { fiber.resume(); });
+  const auto fiber = std::make_shared<Fiber>(second);
+  world.after(delay, [&] { fiber->resume(); });
   first();
-  while (!fiber.ended()) world.advance(tick);
+  while (!fiber->ended()) world.advance(tick);
 }
 
 PoolRequest Simulation::requestFor(const PoolSpec& spec) {
@@ -98,9 +98,7 @@ Record Simulation::record() const {
 }
 
 Result<> Simulation::withConsent(const std::function<Result<>()>& run) {
-  Fiber* const fiber = startingIn_;
   while (true) {
-    startingIn_ = fiber;
     Result<> result = run();
     const size_t before = settings.overrides.size();
     for (const auto& [name, app] : world.apps) {

@@ -70,7 +70,7 @@ class Simulation {
 
   Table<State> states_;  // by name
   World twin_{0};        // another cluster
-  Fiber* startingIn_ = nullptr;
+
   std::vector<Process*> running_;
   int lastWrites_ = 0;
 };

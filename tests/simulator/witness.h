@@ -35,6 +35,7 @@ class Witness {
   void expectWhole();
 
   bool anyMachineDied() const;
+  bool anyPodCrashed() const { return !world_.downUntil.empty(); }
   // The sum of the overrides that name the app.
   Override consentOf(const App& app) const;
   void object(const std::string& complaint);

@@ -44,7 +44,11 @@ void Witness::beforeWithdrawing(const Pod& pod) {
     return !peer->ready && hasJustCrashed(world_, *peer);
   });
   const bool asksBudget = budget != nullptr && consentOf(*world_.appOf(pod)).move != Move::forceDelete;
-  if (asksBudget && budget->currentHealthy + lostSinceAsked <= budget->desiredHealthy)
+  // The budget's own status may lag behind a pod that has turned ready.
+  const auto healthy = std::ranges::count_if(world_.podsOf(*world_.appOf(pod)),
+                                             [&](const Pod* peer) { return world_.answers(*peer); });
+  if (asksBudget &&
+      std::max<int64_t>(budget->currentHealthy, healthy) + lostSinceAsked <= budget->desiredHealthy)
     object(pod.name + " was withdrawn past its budget");
 }
 

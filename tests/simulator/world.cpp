@@ -72,6 +72,10 @@ void World::publishAttachment(const std::string& name) {
   publish(*this, Watch::attachments, &Snapshot::attachments, name);
 }
 
+void World::publishSlice(const std::string& key) {
+  publish(*this, Watch::slices, &Snapshot::slices, key);
+}
+
 void World::beginToStop(Pod& pod) {
   if (pod.terminating()) return;
   trace("  {} on {} begins to stop", pod.name, pod.node);

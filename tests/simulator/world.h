@@ -96,8 +96,8 @@ struct Listing {
 };
 
 // Each kind has a watch of its own, so events of different kinds overtake each other.
-enum class Watch { nodes, leases, pods, controllers, budgets, attachments };
-inline constexpr size_t watchCount = 6;
+enum class Watch { nodes, leases, pods, controllers, budgets, attachments, slices };
+inline constexpr size_t watchCount = 7;
 
 struct WatchEvent {
   Duration at;
@@ -122,6 +122,7 @@ struct World {
   void publishBudget(const std::string& key);
   void publishLease(const std::string& name);
   void publishAttachment(const std::string& name);
+  void publishSlice(const std::string& key);
 
   void beginToStop(Pod& pod);
   void erasePod(const std::string& key);

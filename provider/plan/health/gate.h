@@ -13,8 +13,8 @@ struct GateView {
   const Snapshot& snapshot;
   const Drain& drain;
   const NodeIndex& nodes;
-  const Table<MovedWorkload>& workloads;  // by uid
-  const Names& reconsidered;              // the uids of those that may have changed since the last step
+  const HashTable<MovedWorkload>& workloads;  // by uid
+  const Names& reconsidered;                  // the uids of those that may have changed since the last step
   Instant now;
 };
 

@@ -10,17 +10,17 @@ constexpr Duration heartbeatSlack = 5s;
 
 }  // namespace
 
-void NodeLiveness::observe(const Table<Lease>& leases, Instant askedAt, WallTime wallNow) {
+void NodeLiveness::observe(const Table<Lease>& leases, Instant askedAt, WallTime wallNow, Duration took) {
   std::erase_if(heartbeats_, [&](const auto& entry) { return !leases.contains(entry.first); });
   for (const auto& [name, lease] : leases) {
     const auto [entry, firstSight] =
-        heartbeats_.try_emplace(name, Heartbeat{lease.renewedAt, lease.duration, askedAt, askedAt});
+        heartbeats_.try_emplace(name, Heartbeat{lease.renewedAt, lease.duration, askedAt, askedAt + took});
     Heartbeat& heartbeat = entry->second;
     if (firstSight && !requiredAfter_) {
       // This trusts the kubelet's clock. Seeing the Lease change does not.
       heartbeat.notBefore = askedAt - std::chrono::abs(wallNow - lease.renewedAt);
     } else if (lease.renewedAt != heartbeat.renewedAt) {
-      heartbeat = {lease.renewedAt, lease.duration, heartbeat.listedAt, askedAt, heartbeat.listedAt};
+      heartbeat = {lease.renewedAt, lease.duration, heartbeat.listedAt, askedAt + took, heartbeat.listedAt};
     }
     listInterval_ = askedAt - std::exchange(heartbeat.listedAt, askedAt);
   }
@@ -55,8 +55,10 @@ GateAnswer NodeLiveness::check(const GateView& view) {
       const Duration silence =
           view.now - (heartbeat != nullptr ? heartbeat->changedAt : requiredAfter_.value_or(view.now));
       const bool isNew = host.arrival && !view.drain.goingBack;
-      // By then Kubernetes should have marked its pods as unready, which a rollback must know.
-      if (isNew && heartbeat != nullptr && silence >= std::max(heartbeat->leaseDuration, nodeMonitorTime)) {
+      // Only a list shows a silence: the time in which we could not ask does not count. By then Kubernetes
+      // should have marked its pods as unready, which a rollback must know.
+      if (isNew && heartbeat != nullptr &&
+          heartbeat->listedAt - heartbeat->changedAt >= std::max(heartbeat->leaseDuration, nodeMonitorTime)) {
         return GateAnswer::unhealthy(fmt::format("node {}, which runs {}, has sent no heartbeat for {}.",
                                                  pod->node, pod->key(), formatDuration(silence)));
       }

@@ -15,8 +15,8 @@ class NodeLiveness final : public Gate {
  public:
   // From now on only a heartbeat after this moment counts. Until then, any recent one does.
   void requireHeartbeatAfter(Instant moment) { requiredAfter_ = moment; }
-  // Takes a list of the nodes' Leases, which was asked for at `askedAt`.
-  void observe(const Table<Lease>& leases, Instant askedAt, WallTime wallNow);
+  // Takes a list of the nodes' Leases, which was asked for at `askedAt` and came after `took`.
+  void observe(const Table<Lease>& leases, Instant askedAt, WallTime wallNow, Duration took = 0s);
 
   GateAnswer check(const GateView& view) override;
   Names aliveNodes(const Snapshot& snapshot, Instant now) const;

@@ -51,7 +51,9 @@ using ServicePatch = std::variant<ReadinessPatch, PodPatch>;
 struct Withdraw {
   Evict eviction;
   ServicePatch patch;
-  bool guarded = false;  // by an operator
+  bool guarded = false;    // by an operator
+  bool isSurplus = false;  // its workload is whole without it, so no budget is asked
+  bool isRepeat = false;   // its last withdrawal took effect, and was undone before the delay had passed
 };
 
 // Puts a withdrawn pod back into its Services.

@@ -5,7 +5,6 @@
 #include "plan/moving/mark_nodes.h"
 #include "plan/moving/moves/moves.h"
 #include "plan/moving/placeholders.h"
-#include "plan/moving/pod_state.h"
 
 namespace snp {
 namespace {
@@ -13,12 +12,14 @@ namespace {
 PodState stateOf(Turn& turn, const PodToMove& toMove) {
   if (toMove.pod->withdrawn) return staysWithdrawn(turn, toMove) ? PodState::withdrawn : PodState::returning;
   if (!toMove.detached) return PodState::waiting;
-  if (goesBack(turn, toMove)) return PodState::returning;
+  if (isOutOfTime(turn) || goesBack(turn, toMove)) return PodState::returning;
   return isReplaced(turn, toMove) ? PodState::replaced : PodState::surging;
 }
 
-void advance(Turn& turn, const PodToMove& toMove) {
-  switch (stateOf(turn, toMove)) {
+void advance(Turn& turn, PodToMove& toMove) {
+  if (turn.round.podsGoing.contains(toMove.pod->uid)) return;
+  toMove.state = stateOf(turn, toMove);
+  switch (toMove.state) {
     case PodState::waiting:
       // A ready pod starts in startMoves(), which weighs all workloads together.
       if (turn.round.paused) return;
@@ -101,7 +102,8 @@ void startMoves(Round& round, std::vector<Turn>& turns) {
 void noteDependencies(Turn& turn) {
   Dependencies& dependencies = turn.decision.dependencies;
   dependencies.nextStep |= turn.acted || turn.decision.failure.has_value();
-  for (const auto& [pod, method, detached] : turn.status.podsToMove) {
+  dependencies.services = std::move(turn.status.servicesAwaited);
+  for (const auto& [pod, method, detached, state] : turn.status.podsToMove) {
     dependencies.storage |= !pod->claims.empty();
     for (const Budget* budget : method.budgets) dependencies.budgets.insert(budget->key());
     if (method.nodeBound && turn.round.isBusy(pod->node)) dependencies.locks.insert(pod->node);
@@ -125,11 +127,15 @@ MovedWorkload summaryOf(const Turn& turn) {
 }
 
 WorkloadDecision conclude(Turn& turn) {
-  addWaits(turn);
+  // A run that is ending waits only for its pods to be back, and for those only so long.
+  if (isOutOfTime(turn)) turn.status.podsToMove.clear();
+  if (!turn.view.drain.givingBack) addWaits(turn);
+  if (turn.view.drain.givingBack && turn.status.podsToMove.empty()) turn.decision.waits.clear();
   noteDependencies(turn);
   const WorkloadStatus& status = turn.status;
   WorkloadDecision& decision = turn.decision;
-  decision.remaining = static_cast<int>(status.podsToMove.size() + status.stopping.size());
+  for (const auto& toMove : status.podsToMove) ++decision.pods[toMove.state];
+  decision.pods[PodState::stopping] = static_cast<int>(status.stopping.size());
   if (!status.podsToMove.empty()) decision.nextToLeave = status.podsToMove.front().pod->key();
   if (!status.stopping.empty()) decision.nextToLeave = status.stopping.front()->key();
   decision.moving = isMoving(turn);
@@ -145,7 +151,7 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
                 Room& room) {
   const Drain& drain = view.drain;
   Decision decision{.timers = memory.timers};
-  decision.actions = markNodes(view, seen, memory, decision.timers);
+  if (!drain.givingBack) decision.actions = markNodes(view, seen, memory, decision.timers);
   const bool nodesAreMarked = decision.actions.empty();
   for (auto& placeholder : stalePlaceholders(view.snapshot, drain.lineage, drain.leaving))
     decision.actions.emplace_back(std::move(placeholder));
@@ -161,7 +167,7 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
   }
   if (nodesAreMarked) {
     for (Turn& turn : turns) {
-      for (const auto& toMove : turn.status.podsToMove) advance(turn, toMove);
+      for (auto& toMove : turn.status.podsToMove) advance(turn, toMove);
     }
     startMoves(round, turns);
     for (Turn& turn : turns) {

@@ -19,6 +19,7 @@ struct BalancerPort {
   Duration detection = 0s;
   Names members;  // empty if it is bound to another pool
   Names healthy;
+  bool isCurrent = true;  // the cloud has told us `healthy` recently
 
   bool carries(const Service& service) const {
     return std::ranges::find_first_of(nodePorts, service.nodePorts) != nodePorts.end();
@@ -40,7 +41,9 @@ struct Drain {
   // If set, the nodes stay in the cluster, and only the pods of these uids leave them.
   std::optional<Names> onlyPods;
   Routing routing;
-  bool paused = false;  // moves in flight finish, and no other starts
+  bool paused = false;      // moves in flight finish, and no other starts
+  bool givingBack = false;  // the run is ending, so no node leaves and moves in flight are undone
+  std::optional<Instant> proxiesLagUntil;  // after the API server was away
 
   bool operator==(const Drain&) const = default;
 };

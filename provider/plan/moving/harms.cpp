@@ -19,39 +19,36 @@ struct RiskText {
 };
 
 RiskText textOf(Risk risk, const std::string& refusal) {
-  constexpr const char* addHook = "Give each container a preStop sleep as long as rollout.trafficDelay.";
+  constexpr const char* addHook =
+      "Give each container a preStop sleep action as long as rollout.trafficDelay.";
   switch (risk) {
     case Risk::lastEndpoint:
       return {codes::lastEndpoint, "its pod is the only endpoint, and stops before another is ready",
               "Run a second pod behind the Service."};
-    case Risk::neededElsewhere:
-      return {
-          codes::sharedEndpoint,
-          "its pod is also the last endpoint of another Service, and so is not taken out of service first",
-          addHook};
+    case Risk::ownService:
+      return {codes::memberService, "it leads to one member alone, which restarts", ""};
     case Risk::localTraffic:
       return {
           codes::localTraffic,
           "under externalTrafficPolicy: Local a balancer sends to a pod's node until its health check fails",
-          "Give each container a preStop sleep that outlasts that check."};
+          "Give each container a preStop sleep action that outlasts that check."};
     case Risk::readinessIsMoot:
       return {codes::cannotWithdraw,
               "a readiness gate, publishNotReadyAddresses or a budget that wants no healthy pod keeps its "
-              "pods in "
-              "service until they stop",
+              "pods in service until they stop",
               addHook};
     case Risk::delayTooLong:
       return {codes::shortWithdrawal,
               fmt::format(
                   "its pods can be kept out of service for only {}, and none of their labels can be removed",
                   formatDuration(longestWithdrawalByReadiness)),
-              "Give each container a preStop sleep that lasts until its balancer has dropped it."};
+              "Give each container a preStop sleep action that lasts until its balancer has dropped it."};
     case Risk::refused:
       break;
   }
   return {codes::withdrawalRefused,
           "the API server refuses to take its pods out of service first: " + refusal,
-          "Exempt the kubeconfig's user from that policy, or give each container a preStop sleep."};
+          "Exempt the kubeconfig's user from that policy, or give each container a preStop sleep action."};
 }
 
 }  // namespace
@@ -88,7 +85,8 @@ Findings requestFindings(const Workload& workload, const Consent& consent, const
   std::map<Risk, Names> atRisk;
   for (const auto& [service, risk] : withdrawal.risks) {
     // A refused way also explains why the other one fell short.
-    atRisk[refusal.empty() || risk == Risk::lastEndpoint ? risk : Risk::refused].insert(service->key());
+    const bool hasNoOtherPod = risk == Risk::lastEndpoint || risk == Risk::ownService;
+    atRisk[refusal.empty() || hasNoOtherPod ? risk : Risk::refused].insert(service->key());
   }
   Findings findings;
   for (const auto& [risk, services] : atRisk) {

@@ -31,7 +31,7 @@ Table<Baselines> baselinesToStore(const DrainView& view, const Observation& seen
 Table<Names> heldPodsToStore(const DrainView& view, const Observation& seen) {
   Table<Names> toStore;
   for (const auto& status : seen.statuses) {
-    for (const auto& [pod, method, detached] : status.podsToMove) {
+    for (const auto& [pod, method, detached, state] : status.podsToMove) {
       if (method.heldByBudget && !view.nodes[pod->node].marks.heldPods.contains(pod->uid))
         toStore[pod->node].insert(pod->uid);
     }

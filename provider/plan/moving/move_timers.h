@@ -29,6 +29,9 @@ enum class MoveCondition {
   replacementHeldBySpread,
   replacementMissing,
   replacementKeptOut,
+  proxiesLag,
+  endpointsLag,
+  podsReturn,
   ownerAwaited,
   podStranded,
   // Of a pod.

@@ -35,7 +35,7 @@ Step Mover::next(Changes changes, Instant now, WallTime wallNow) {
   forgetLastDecisions(due);
   Observation seen = observe(view, due, memory_);
   seen.nodes = std::move(changedNodes);
-  seen.paused = drain_.paused || !otherRolloutWait_.empty();
+  seen.paused = drain_.paused || drain_.givingBack || !otherRolloutWait_.empty();
   for (const auto& status : seen.statuses) room_->expect(status);
 
   Step step = conclude(decide(view, std::move(seen), memory_, totals_, *room_), now);
@@ -97,7 +97,7 @@ Names Mover::chooseDue(const DrainView& view, bool all) {
   Names due = agenda_.takeDue(view.now);
   if (!memory_.newNodesProven) {
     const auto proves = [&](const std::string& uid) { return provesNewNodes(view, memory_, uid); };
-    memory_.newNodesProven = drain_.goingBack || std::ranges::any_of(due, proves);
+    memory_.newNodesProven = drain_.goingBack || drain_.givingBack || std::ranges::any_of(due, proves);
     // Either every eviction may start now, or the first has to be chosen from all of them.
     all |= memory_.newNodesProven || !totals_.anyMoving(due);
   }
@@ -138,9 +138,9 @@ Step Mover::conclude(Decision decision, Instant now) {
 
   totals_.describe(step, now);
   step.moving = totals_.anyMoving();
-  if (!step.failure && !step.waits.empty() && step.waits.front().expired())
+  if (!step.failure && !drain_.givingBack && !step.waits.empty() && step.waits.front().expired())
     step.failure = step.waits.front().error();
-  if (step.remaining > 0 && !otherRolloutWait_.empty())
+  if (step.remaining() > 0 && !otherRolloutWait_.empty())
     step.waits.push_back(
         {otherRolloutWait_, "", memory_.timers.heldFor(MoveCondition::heldByOtherRollout, "")});
   if (const auto due = agenda_.nextDue(now)) step.lookAgainIn = std::min(step.lookAgainIn, *due - now);
@@ -202,6 +202,7 @@ void Mover::applyEviction(const Evict& evict, const ActionOutcome& outcome, Inst
   if (evict.workload.empty()) return;
   auto& workload = memory_.workloads[evict.workload];
   ++workload.moves;
+  workload.lastEvictionAt = now;
   workload.givenUp |= evict.fitsNowhere;
   workload.withdrawals.erase(evict.pod.uid);
   if (!evict.boundNode.empty()) workload.clearedNodes.insert(evict.boundNode);
@@ -220,7 +221,7 @@ void Mover::applyWithdrawal(const Withdraw& withdraw, const ActionOutcome& outco
   if (outcome.kind == ActionOutcome::Kind::evictedInstead) return applyEviction(evict, {}, now);
   if (outcome.kind != ActionOutcome::Kind::done) return applyEviction(evict, outcome, now);
   memory_.refusals.erase(evict.pod.uid);
-  ++workload.withdrawals[evict.pod.uid];
+  workload.withdrawals[evict.pod.uid] += withdraw.isRepeat ? 1 : 0;
   workload.givenUp |= evict.fitsNowhere;
   if (evict.readyBeforeMove) noteMove(evict.workload, *evict.readyBeforeMove, now);
   if (evict.budget.empty()) return;

@@ -28,7 +28,7 @@ class Mover {
   void apply(const Action& action, const ActionOutcome& outcome, Instant now);
 
   // By uid, as of the last step. They point into the snapshot.
-  const Table<MovedWorkload>& workloads() const { return totals_.workloads(); }
+  const HashTable<MovedWorkload>& workloads() const { return totals_.workloads(); }
   const NodeIndex& nodes() const { return nodes_; }
 
  private:

@@ -41,13 +41,14 @@ struct MoverMemory {
     bool givenUp = false;          // and they have not, so none is owed any more
     std::string readinessRefusal;  // the server's words, if it has refused these ways to withdraw its pods
     std::string labelsRefusal;
-    Table<int> withdrawals;  // how often each pod was withdrawn and came back by itself, by uid
+    Table<int> withdrawals;  // by the uid of each pod that we withdrew: how often it came back too soon
     // Set once its last pod has left and it has been whole: the fewest replicas that it has wanted since.
     std::optional<int> fewestWantedSinceMoved;
     // The ready pods when the last move began, which can be more than the baseline. The next move waits for
     // as many until readyTimeout, and then goes on with the baseline.
     int readyBeforeMove = 0;
     Instant lastMoveAt;
+    std::optional<Instant> lastEvictionAt;
     int moves = 0;
     int mostPods = 0;
     Names rebalanced;    // pod uids

@@ -151,22 +151,25 @@ std::optional<Workload> podlessWorkload(const Snapshot& snapshot, const MoverMem
 }
 
 bool hasPodToMove(const DrainView& view, const Workload& workload) {
-  return std::ranges::any_of(workload.pods, [&](const Pod* pod) { return departs(view, *pod); });
+  return std::ranges::any_of(workload.pods, [&](const Pod* pod) {
+    return departs(view, *pod) || pod->withdrawn || isDetachedBy(*pod, view.drain.lineage);
+  });
 }
 
 // If an operator starts a node-bound pod again after its eviction, let it stay, like a DaemonSet's pod.
 void excuseReturnedPods(const DrainView& view, const MoverMemory::OfWorkload& known, WorkloadStatus& status) {
   std::erase_if(status.podsToMove, [&](const PodToMove& toMove) {
     const bool cameBack = known.clearedNodes.contains(toMove.pod->node) &&
-                          view.history.appearedDuringRun(*toMove.pod) && toMove.method.budgets.empty();
+                          view.history.of(*toMove.pod).appearedDuringRun && toMove.method.budgets.empty();
     if (cameBack) status.podsThatStay.insert(toMove.pod->uid);
     return cameBack;
   });
 }
 
 WorkloadStatus assess(const DrainView& view, const Workload& workload, MoverMemory& memory) {
-  WorkloadStatus status = statusOf(view, workload);
-  if (const auto* known = lookUp(memory.workloads, workload.uid)) excuseReturnedPods(view, *known, status);
+  const auto* earlier = lookUp(memory.workloads, workload.uid);
+  WorkloadStatus status = statusOf(view, workload, earlier != nullptr ? earlier->withdrawals : Table<int>{});
+  if (earlier != nullptr) excuseReturnedPods(view, *earlier, status);
   remember(view, status, memory);
   auto& known = memory.workloads.at(workload.uid);
   known.timers.advance(view.now);
@@ -206,7 +209,7 @@ bool provesNewNodes(const DrainView& view, const MoverMemory& memory, const std:
   if (workload == nullptr || workload->staysOnNode) return false;
   const bool hasComeUp = std::ranges::any_of(workload->pods, [&](const Pod* pod) {
     return pod->serving() && !view.nodes[pod->node].leaving &&
-           (view.nodes[pod->node].arrival || view.history.appearedDuringRun(*pod));
+           (view.nodes[pod->node].arrival || view.history.of(*pod).appearedDuringRun);
   });
   return hasComeUp && (memory.workloads.contains(workloadUid) || hasPodToMove(view, *workload) ||
                        ourStoredBaseline(view, workloadUid));

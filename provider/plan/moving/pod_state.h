@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 #include <string_view>
 
 namespace snp {
@@ -19,5 +20,19 @@ enum class PodState {
 
 inline constexpr std::array<std::string_view, 7> podStateNames{"waiting",  "surging", "replaced", "withdrawn",
                                                                "stopping", "gone",    "returning"};
+
+// How many pods are in each state.
+class PodCounts {
+ public:
+  int& operator[](PodState state) { return counts_.at(static_cast<size_t>(state)); }
+  int at(size_t state) const { return counts_.at(state); }
+  int total() const { return std::reduce(counts_.begin(), counts_.end()); }
+  void add(const PodCounts& other, int sign) {
+    for (size_t state = 0; state < counts_.size(); ++state) counts_.at(state) += sign * other.at(state);
+  }
+
+ private:
+  std::array<int, podStateNames.size()> counts_{};
+};
 
 }  // namespace snp

@@ -7,8 +7,10 @@
 #include "base/result.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
+#include "plan/hash_table.h"
 #include "plan/moving/actions.h"
 #include "plan/moving/drain.h"
+#include "plan/moving/pod_state.h"
 #include "plan/node_marks.h"
 #include "plan/wait.h"
 
@@ -27,8 +29,9 @@ struct MovedWorkload {
 
 struct Step {
   std::vector<Action> actions;
-  std::vector<Wait> waits;   // the most urgent first. Of a mover's, only those worth showing
-  int remaining = 0;         // pods that have yet to leave
+  std::vector<Wait> waits;  // the most urgent first. Of a mover's, one for each cause
+  PodCounts pods;           // those that have yet to leave
+
   std::string nextToLeave;   // one of them
   bool anyPodMoved = false;  // the leaving nodes have held one, in this run or an earlier one
   Names reconsidered;        // the uids of the workloads that may have changed since the last step
@@ -36,8 +39,9 @@ struct Step {
   Duration lookAgainIn = 500ms;  // even if nothing changes
   bool moving = false;           // some move has started, and its end has not been seen
 
+  int remaining() const { return pods.total(); }
   // The nodes are empty, and every workload is as ready as it was.
-  bool done() const { return actions.empty() && waits.empty() && remaining == 0 && !failure; }
+  bool done() const { return actions.empty() && waits.empty() && remaining() == 0 && !failure; }
 };
 
 }  // namespace snp

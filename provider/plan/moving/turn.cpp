@@ -3,7 +3,44 @@
 namespace snp {
 namespace {
 
-void addWait(Turn& turn, Wait wait, Duration elapsed) {
+std::string_view causeOf(MoveCondition condition) {
+  using enum MoveCondition;
+  switch (condition) {
+    case updateRuns:
+    case canaryRuns:
+      return "updates";
+    case surgeAwaitsRoom:
+    case noNodeHasRoom:
+      return "room";
+    case earlierOrdinalUnready:
+    case groupIsShort:
+    case podLapsed:
+      return "unready pods";
+    case movedByOtherRollout:
+      return "other rollouts";
+    case replacementAwaited:
+    case replacementHeldBySpread:
+    case ownerAwaited:
+      return "replacements";
+    case endpointsLag:
+      return "EndpointSlices";
+    case proxiesLag:
+      return "proxies";
+    case podWithdrawn:
+      return "traffic to leave";
+    case podStops:
+      return "pods to stop";
+    case podRunsToItsEnd:
+      return "pods to end";
+    case evictionRefused:
+      return "budgets or webhooks";
+    default:
+      return "a fix";
+  }
+}
+
+void addWait(Turn& turn, MoveCondition condition, Wait wait, Duration elapsed) {
+  wait.cause = causeOf(condition);
   wait.elapsed = elapsed;
   if (wait.limit)
     turn.decision.timers.setAlarm(turn.view.now + std::max<Duration>(*wait.limit - elapsed, 0s));
@@ -49,11 +86,11 @@ void Turn::beginMove() {
 }
 
 void Turn::waitFor(MoveCondition condition, Wait wait, MoveTimers::Counts counts) {
-  addWait(*this, std::move(wait), decision.timers.heldFor(condition, workload.uid, counts));
+  addWait(*this, condition, std::move(wait), decision.timers.heldFor(condition, workload.uid, counts));
 }
 
 void Turn::waitFor(MoveCondition condition, const Pod& pod, Wait wait, MoveTimers::Counts counts) {
-  addWait(*this, std::move(wait), decision.timers.heldFor(condition, pod.uid, counts));
+  addWait(*this, condition, std::move(wait), decision.timers.heldFor(condition, pod.uid, counts));
 }
 
 }  // namespace snp

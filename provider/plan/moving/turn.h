@@ -38,7 +38,9 @@ struct Turn {
   Instant lastMoveAt = memory.lastMoveAt;
   int detaching = 0;
   int evictingDetached = 0;  // the server may still refuse these
-  int reattaching = 0;
+
+  int returning = 0;     // detached pods on their way back, so far
+  int surplusGoing = 0;  // replacements taken out to make room for them
   int restoring = 0;
   bool acted = false;
   bool tookPodOut = false;   // with no replacement beside it

@@ -18,6 +18,7 @@ struct Dependencies {
   std::string congestedNode;
   Names locks;  // of other workloads, that keep it waiting
   Names budgets;
+  Names services;  // whose slices it waits for
 };
 
 // What a step has made of one workload, apart from the actions. It stands until the workload is due again.
@@ -25,7 +26,7 @@ struct WorkloadDecision {
   MovedWorkload summary;
   std::vector<Wait> waits;
   std::optional<Error> failure;
-  int remaining = 0;                   // pods that have yet to leave
+  PodCounts pods;                      // those that have yet to leave
   std::string nextToLeave;             // one of them
   bool moving = false;                 // it keeps a count, and has started a move whose end has not been seen
   std::optional<int> priorityWaiting;  // of its pods that only wait for their turn

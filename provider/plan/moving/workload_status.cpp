@@ -4,6 +4,7 @@
 
 #include "model/detachment.h"
 #include "plan/overrides.h"
+#include "plan/traffic/endpoints.h"
 
 namespace snp {
 namespace {
@@ -17,7 +18,7 @@ class StatusCounter {
     if (!workload.pods.empty() && !view_.drain.balancers.empty()) findBalancers(*workload.pods.front());
   }
 
-  WorkloadStatus count() && {
+  WorkloadStatus count(const Table<int>& withdrawnByUs) && {
     for (const Pod* pod : workload_.pods) {
       if (pod->spec->runsToCompletion) status_.keepsCount = false;
       if (pod->terminating()) {
@@ -25,6 +26,14 @@ class StatusCounter {
       } else {
         countLive(*pod);
       }
+    }
+    for (const Pod* pod : withdrawnOnNodesThatStay_) {
+      const Node* node = view_.nodes[pod->node].node;
+      const bool isOurs = withdrawnByUs.contains(pod->uid) || status_.detached > 0 ||
+                          (node != nullptr && markedBy(*node) == view_.drain.lineage);
+      if (!isOurs || !status_.otherRollout.empty()) continue;
+      ++status_.withdrawnAttached;
+      status_.podsToMove.push_back({pod, view_.chooser.choose(workload_, *pod)});
     }
     // After a change of course a detached pod's replacement may be leaving too, and then no other comes.
     if (status_.reachable && !anyStays_) status_.reachable = reachableLeaving_;
@@ -63,7 +72,9 @@ class StatusCounter {
   void countLive(const Pod& pod) {
     const bool leaving = departs(view_, pod);
     const auto detachment = Detachment::of(pod);
-    const bool otherRollouts = detachment && view_.otherRollouts.includes(detachment->lineage);
+    const bool otherRollouts =
+        detachment && (view_.drain.givingBack ? detachment->lineage != view_.drain.lineage
+                                              : view_.otherRollouts.includes(detachment->lineage));
     Method method = leaving || detachment || view_.otherRollouts.nodes().contains(pod.node) ||
                             status_.attached + status_.detached == 0
                         ? view_.chooser.choose(workload_, pod)
@@ -86,16 +97,38 @@ class StatusCounter {
     if (ready) ++status_.ready;
     if (ready && !crashedOften && !detachment) ++status_.steady;
     if (ready && !crashedOften && leaving) ++status_.steadyOnLeaving;
-    if (!leaving && !detachment) {
+    const Service* lagging = ready || pod.withdrawn ? lookAtSlices(pod) : nullptr;
+    const bool stays = !leaving && !detachment;
+    anyStays_ |= stays;
+    if (ready && lagging != nullptr) {
+      if (status_.slowestPod == nullptr)
+        noteSlowPod(pod, fmt::format("to be listed in the EndpointSlices of Service {}", lagging->key()),
+                    lagging);
+    } else if (stays && pod.withdrawn) {
+      withdrawnOnNodesThatStay_.push_back(&pod);
+    } else if (stays) {
       countStaying(pod, ready);
     } else if (ready && isOver(view_.settings.settle - readyFor(pod))) {
       // After a change of course, a pod on a leaving node can itself be a fresh replacement.
       ++status_.settled;
       if (!detachment && isReached(pod)) ++reachableLeaving_;
     }
-    if ((!leaving && !detachment) || otherRollouts) return;
+    if (stays || otherRollouts) return;
+    if (detachment && !leaving) ++status_.returning;
     if (pod.withdrawn) ++(detachment ? status_.withdrawnDetached : status_.withdrawnAttached);
     status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
+  }
+
+  // Returns a Service whose slices do not show the pod as it is, if any.
+  const Service* lookAtSlices(const Pod& pod) {
+    PodPast& past = view_.history.of(pod);
+    if (past.slicesAgree == true && !pod.withdrawn) return nullptr;
+    const auto services = view_.traffic().servicesOf(pod);
+    const Service* lagging = serviceThatLags(view_.snapshot, services, workload_, pod);
+    past.noteSlices(lagging == nullptr, view_.now);
+    if (lagging == nullptr && !pod.withdrawn) return nullptr;
+    for (const Service* service : services) status_.servicesAwaited.insert(service->key());
+    return lagging;
   }
 
   void noteRolloutThatGoesFirst(const Pod& pod, const Method& method) {
@@ -108,20 +141,22 @@ class StatusCounter {
   }
 
   Duration readyFor(const Pod& pod) const {
-    return status_.ignoreHealth ? view_.history.sinceFirstReady(pod) : view_.history.readyFor(pod);
+    const PodPast& past = view_.history.of(pod);
+    return view_.now - (status_.ignoreHealth ? past.firstReadyAt : past.readySince).value_or(view_.now);
   }
 
   bool isReached(const Pod& pod) const {
-    return std::ranges::all_of(ports_,
-                               [&](const BalancerPort* port) { return port->healthy.contains(pod.node); });
+    return std::ranges::all_of(ports_, [&](const BalancerPort* port) {
+      return port->isCurrent && port->healthy.contains(pod.node);
+    });
   }
 
   void countStaying(const Pod& pod, bool ready) {
-    anyStays_ = true;
     if (!ready) {
       // One that has taken longer than readyTimeout no longer loads its node as a start does.
-      const auto startingFor = isFailing(pod) ? std::nullopt : view_.history.startingFor(pod);
-      if (startingFor && !isOver(view_.settings.readyTimeout - *startingFor))
+      const PodPast& past = view_.history.of(pod);
+      if (!isFailing(pod) && !past.firstReadyAt &&
+          !isOver(past.firstSeenAt + view_.settings.readyTimeout - view_.now))
         status_.starting.push_back(&pod);
       if (status_.slowestPod == nullptr || status_.slowestPod->ready || isFailing(pod)) {
         noteSlowPod(pod, pod.problem.empty() ? "to be Ready" : fmt::format("to be Ready ({})", pod.problem));
@@ -150,7 +185,8 @@ class StatusCounter {
     return left <= 0s;
   }
 
-  void noteSlowPod(const Pod& pod, std::string lack) {
+  void noteSlowPod(const Pod& pod, std::string lack, const Service* unlistedIn = nullptr) {
+    status_.unlistedIn = unlistedIn;
     status_.slowestPod = &pod;
     status_.slowestPodLacks = std::move(lack);
   }
@@ -159,14 +195,15 @@ class StatusCounter {
   const Workload& workload_;
   std::vector<const BalancerPort*> ports_;
   WorkloadStatus status_;
+  std::vector<const Pod*> withdrawnOnNodesThatStay_;
   bool anyStays_ = false;
   int reachableLeaving_ = 0;
 };
 
 }  // namespace
 
-WorkloadStatus statusOf(const DrainView& view, const Workload& workload) {
-  return StatusCounter(view, workload).count();
+WorkloadStatus statusOf(const DrainView& view, const Workload& workload, const Table<int>& withdrawnByUs) {
+  return StatusCounter(view, workload).count(withdrawnByUs);
 }
 
 Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Drain& drain,
@@ -180,7 +217,8 @@ Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Dr
       traffic.registersLate(pod) || std::ranges::any_of(traffic.servicesOf(pod), [&](const Service* service) {
         return service->localTraffic && hasUnknownBalancer(*service, drain);
       });
-  return awaitsBalancer ? std::max(least, settings.deregisterDelay) : least;
+  return std::max<Duration>({least, awaitsBalancer ? settings.deregisterDelay : 0s,
+                             traffic.needsTimeToListen(workload, pod) ? timeToListen : 0s});
 }
 
 bool departs(const DrainView& view, const Pod& pod) {

@@ -23,7 +23,7 @@ struct DrainView {
   const MethodChooser& chooser;
   const WorkloadIndex& index;
   const NodeIndex& nodes;
-  const PodHistory& history;
+  PodHistory& history;  // only observe() changes it
   const OtherRollouts& otherRollouts;
   Instant now;
   WallTime wallNow;
@@ -31,11 +31,12 @@ struct DrainView {
   Traffic traffic() const { return {snapshot, chooser.namespaces(), drain.routing, settings}; }
 };
 
-// A pod that has to go: it is on a leaving node, or detached.
+// A pod that is on a leaving node, or that we have detached or withdrawn.
 struct PodToMove {
   const Pod* pod;
   Method method;
   bool detached = false;
+  PodState state = PodState::waiting;  // as decide() has found it
 };
 
 // Where one workload stands in a drain.
@@ -52,6 +53,7 @@ struct WorkloadStatus {
   int detached = 0;
   int withdrawnAttached = 0;  // of the pods to move. A withdrawn pod is not ready
   int withdrawnDetached = 0;
+  int returning = 0;  // detached pods on nodes that stay
   int ready = 0;
   int settled = 0;  // ready for long enough that proxies and balancers know
   int steady = 0;   // ready, attached, and with no recent crash
@@ -61,8 +63,10 @@ struct WorkloadStatus {
   const Pod* strandedPod = nullptr;  // one of those, or one that is about to be
   bool crashing = false;
 
-  const Pod* slowestPod = nullptr;  // the unsettled pod that most needs attention
-  std::string slowestPodLacks;      // what it lacks
+  const Pod* slowestPod = nullptr;      // the unsettled pod that most needs attention
+  std::string slowestPodLacks;          // what it lacks
+  const Service* unlistedIn = nullptr;  // set if that is its place in this Service
+  Names servicesAwaited;  // the keys of those whose slices lag, or could list a withdrawn pod again
   Duration settleTime = 0s;
   std::optional<Duration> changesIn;  // when time alone next makes any of this different
   std::vector<const Pod*> starting;   // on their way to being ready for the first time, scheduled or not
@@ -73,7 +77,8 @@ struct WorkloadStatus {
   bool inFlight() const { return detached > 0 || withdrawnAttached > 0 || terminating > 0; }
 };
 
-WorkloadStatus statusOf(const DrainView& view, const Workload& workload);
+// `withdrawnByUs` has the uids of the pods that this run has withdrawn. It notes their slices in the history.
+WorkloadStatus statusOf(const DrainView& view, const Workload& workload, const Table<int>& withdrawnByUs);
 
 // How long a replacement must be ready before it counts.
 Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Drain& drain,

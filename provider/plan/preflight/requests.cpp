@@ -33,6 +33,13 @@ bool checkMoving(Analysis& analysis, const MovingWorkload& entry) {
     judged = &planned;
     if (traffic.servicesOf(pod).empty()) continue;
     isServed = true;
+    if (traffic.needsTimeToListen(workload, pod)) {
+      analysis.report(entry, codes::noProbe,
+                      fmt::format("it has no readiness probe, so each new pod gets {} to start listening "
+                                  "before an old one leaves",
+                                  formatDuration(std::max(timeToListen, analysis.settings.settle))),
+                      "Only a probe keeps requests off a pod that does not listen yet.");
+    }
     // Its gap says it all.
     if (analysis.hasReported(workload, codes::gap)) continue;
     const bool surged = planned.surges() && replacementServesToo(traffic, workload, pod);

@@ -108,6 +108,7 @@ Step Deregistration::detach(const Snapshot& snapshot, const Drain& drain, Instan
 
 std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, const Drain& drain) {
   for (const auto& port : drain.balancers) {
+    if (!port.isCurrent) return Wait{fmt::format("the cloud to tell the health of balancer {}", port.name)};
     if (const auto reason = whyBalancerNeedsThem(snapshot, drain, port)) {
       return Wait{*reason, "Check that the balancer's health check can reach the new nodes.",
                   timers_.heldFor(Awaited::healthyNewNodes, port.name),

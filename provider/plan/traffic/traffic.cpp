@@ -4,6 +4,7 @@
 
 #include "model/keys.h"
 #include "model/withdrawal.h"
+#include "plan/traffic/endpoints.h"
 
 namespace snp {
 namespace {
@@ -30,11 +31,10 @@ bool readinessIsMoot(const PodToWithdraw& leaving, const std::vector<const Servi
          (!leaving.surged && std::ranges::any_of(leaving.budgets, wouldHoldUnready));
 }
 
-// A Service that publishes unready pods keeps one that is withdrawn by its condition.
-bool withdrawalLeavesAny(const Pod& pod, const std::vector<const Service*>& services) {
-  const bool byLabels = !withdrawnLabels(pod).empty();
-  return std::ranges::any_of(services,
-                             [&](const Service* service) { return byLabels || !service->publishesUnready; });
+// Such as one that selects by statefulset.kubernetes.io/pod-name.
+bool isOwnService(const Service& service, const Pod& pod) {
+  return service.selector.contains("apps.kubernetes.io/pod-index") ||
+         std::ranges::any_of(service.selector, [&](const auto& label) { return label.second == pod.name; });
 }
 
 Withdrawal noWithdrawal(const std::vector<const Service*>& services, Risk risk) {
@@ -78,6 +78,11 @@ bool Traffic::registersLate(const Pod& pod) const {
   return !hasBalancerGate(pod) && std::ranges::any_of(servicesOf(pod), sendsToPods);
 }
 
+bool Traffic::needsTimeToListen(const Workload& workload, const Pod& pod) const {
+  const bool authorGivesTime = workload.controller != nullptr && workload.controller->minReady > 0s;
+  return pod.spec->lacksProbe && !authorGivesTime && !servicesOf(pod).empty();
+}
+
 Duration Traffic::delayFor(const Pod& pod) const {
   if (settings_.trafficDelay == 0s) return 0s;
   Duration delay = 0s;
@@ -118,37 +123,46 @@ Labels Traffic::labelsToRemove(const Pod& pod, const std::vector<const Service*>
   return removed;
 }
 
-bool Traffic::emptiesService(const Workload& workload, const Pod& pod, const Names& going) const {
-  return withdrawalLeavesAny(pod, servicesThatNeed(workload, pod, going));
+bool Traffic::isNeededBack(const Workload& workload, const Pod& pod, const Names& going,
+                           bool acceptsGap) const {
+  const auto needy = servicesThatNeed(workload, pod, going);
+  if (needy.empty() || (acceptsGap && needy.size() < servicesOf(pod).size())) return false;
+  return std::ranges::any_of(needy, [&](const Service* service) {
+    return withdrawalLeaves(pod, *service) && !isOwnService(*service, pod);
+  });
 }
 
 Withdrawal Traffic::choose(const PodToWithdraw& leaving, const Names& going) const {
-  if (leaving.surged) return chooseWay(leaving, {});
-  const auto needy = servicesThatNeed(leaving.workload, leaving.pod, going);
-  Withdrawal withdrawal = chooseWay(leaving, needy);
-  for (const Service* service : needy) withdrawal.risks[service] = Risk::lastEndpoint;
+  const Pod& pod = leaving.pod;
+  const bool hasStandIn = leaving.surged || leaving.isSurplus;
+  const auto needy =
+      hasStandIn ? std::vector<const Service*>{} : servicesThatNeed(leaving.workload, pod, going);
+  auto others = servicesOf(pod);
+  std::erase_if(others, [&](const Service* service) { return std::ranges::count(needy, service) > 0; });
+  Withdrawal withdrawal =
+      others.empty() || settings_.trafficDelay == 0s ? Withdrawal{} : chooseWay(leaving, others);
+  // Where no withdrawal is possible, a hook that lasts the whole delay does instead.
+  if (delayFor(pod) == 0s) withdrawal.risks.clear();
+  for (const Service* service : needy)
+    withdrawal.risks[service] = isOwnService(*service, pod) ? Risk::ownService : Risk::lastEndpoint;
   return withdrawal;
 }
 
-Withdrawal Traffic::chooseWay(const PodToWithdraw& leaving, const std::vector<const Service*>& needy) const {
+Withdrawal Traffic::chooseWay(const PodToWithdraw& leaving,
+                              const std::vector<const Service*>& services) const {
   const Pod& pod = leaving.pod;
-  const Duration delay = delayFor(pod);
-  if (delay == 0s) return {};
-
-  const auto services = servicesOf(pod);
-  if (withdrawalLeavesAny(pod, needy)) return noWithdrawal(services, Risk::neededElsewhere);
   const auto arrivesByItsNode = [&](const Service* service) {
     return service->localTraffic && !hasPodTargets(*service, pod);
   };
   if (std::ranges::any_of(services, arrivesByItsNode)) return noWithdrawal(services, Risk::localTraffic);
 
-  Withdrawal best = byReadiness(services, delay);
+  Withdrawal best = byReadiness(services, delayFor(pod));
   if (readinessIsMoot(leaving, services)) {
     best = noWithdrawal(services, Risk::readinessIsMoot);
   } else if (leaving.readinessRefused) {
     best = noWithdrawal(services, Risk::refused);
   }
-  // A controller would take a pod of its own that lost a label for gone, or put the label back.
+  // Only a detached pod may lose a label. A controller would take its own for gone, or put the label back.
   const bool mayLoseLabels = leaving.surged && !leaving.labelsRefused;
   if (best.risks.empty() || !mayLoseLabels) return best;
   Labels labels = labelsToRemove(pod, services);

@@ -66,15 +66,23 @@ void Journal::phase(const std::string& name) {
 
 void Journal::activity(const std::string& line) {
   if (context_.clock.now() - storedAt_ < activityInterval || record_.history.back().endedAt) return;
+  collect(call_.take());
+  if (call_.isBusy()) return;
   set("Progressing", true, "InProgress", line.substr(0, longestMessage));
-  std::ignore = store();
+  call_.start(context_.clock,
+              [&cluster = cluster_, document = encoded()]() -> Result<std::optional<Document>> {
+                const auto written = cluster.writeDocument(document);
+                // Someone may have added a request.
+                return written ? std::optional(*written) : cluster.readDocument(document.name);
+              });
 }
 
 void Journal::observe() {
   if (recorder_.isDue(context_.clock.now() - begunAt_)) sample();
 }
 
-void Journal::progress(int podsMoved, int podsToMove) {
+void Journal::progress(int podsMoved, int podsToMove, Progress details) {
+  record_.progress = std::move(details);
   record_.podsMoved = podsMoved;
   record_.podsToMove = podsToMove;
 }
@@ -97,6 +105,7 @@ void Journal::notePools(Table<PoolMarks> pools) {
 
 Result<> Journal::end(Ending outcome, const std::string& message) {
   const bool finished = outcome == Ending::finished;
+  collect(call_.await());
   sample();
   progress(0, 0);
   if (outcome != Ending::stopped && outcome != Ending::held) {
@@ -126,10 +135,23 @@ void Journal::noteSteering(SteeringNotes notes, bool takesRequests, bool paused)
 }
 
 void Journal::lookForRequest() {
-  if (const auto stored = cluster_.readDocument(document_.name)) noteStored(*stored);
+  collect(call_.await());
+  collect(cluster_.readDocument(document_.name));
+}
+
+void Journal::pollForRequest() {
+  collect(call_.take());
+  if (!call_.isBusy())
+    call_.start(context_.clock,
+                [&cluster = cluster_, name = document_.name] { return cluster.readDocument(name); });
+}
+
+void Journal::collect(const std::optional<Result<std::optional<Document>>>& call) {
+  if (call && *call) noteStored(**call);
 }
 
 std::optional<Request> Journal::takeRequest() {
+  collect(call_.take());
   if (waitingRequest_.empty()) return std::nullopt;
   takenRequest_ = std::exchange(waitingRequest_, "");
   return parseRequest(takenRequest_);
@@ -142,6 +164,7 @@ void Journal::noteStored(const std::optional<Document>& stored) {
 }
 
 Result<> Journal::erase() {
+  collect(call_.await());
   return cluster_.deleteDocument(document_.name);
 }
 
@@ -152,19 +175,21 @@ void Journal::set(const char* type, bool holds, std::string reason, std::string 
   record_.conditions[type] = {holds, std::move(reason), std::move(message), since};
 }
 
-Result<> Journal::store() {
+const Document& Journal::encoded() {
   storedAt_ = context_.clock.now();
   if (recorder_.sawRollout()) record_.timeline = recorder_.timeline();
-  const auto write = [&] {
-    document_.data = encodeRecord(record_);
-    if (!waitingRequest_.empty()) document_.data[requestKey] = waitingRequest_;
-    return cluster_.writeDocument(document_);
-  };
-  auto written = write();
+  document_.data = encodeRecord(record_);
+  if (!waitingRequest_.empty()) document_.data[requestKey] = waitingRequest_;
+  return document_;
+}
+
+Result<> Journal::store() {
+  collect(call_.await());
+  auto written = cluster_.writeDocument(encoded());
   if (failedWith(written, ErrorKind::conflict) || failedWith(written, ErrorKind::notFound)) {
     SNP_LET(stored, cluster_.readDocument(document_.name));
     noteStored(stored);
-    written = write();
+    written = cluster_.writeDocument(encoded());
   }
   if (!written) return failWhile("cannot write the record", written.error());
   document_.resourceVersion = written->resourceVersion;

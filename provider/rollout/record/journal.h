@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/background.h"
 #include "base/context.h"
 #include "rollout/record/record.h"
 
@@ -19,11 +20,11 @@ class Journal {
   Result<> begin(const Record& identity, const std::string& purpose);
   // A record that cannot be written is no reason to stop between two steps, so this cannot fail.
   void phase(const std::string& name);
-  // The status line, for those who watch from elsewhere. It is stored only now and then.
+  // The status line, for those who watch from elsewhere. It is stored now and then, in the background.
   void activity(const std::string& line);
   // Samples the snapshot for the timeline, if that is due. It writes nothing.
   void observe();
-  void progress(int podsMoved, int podsToMove);
+  void progress(int podsMoved, int podsToMove, Progress details = {});
   void noteBootTime(Duration time) { record_.bootTime = time; }
   // This run is no rollout, so the timeline of the last one stays.
   void keepTimeline() { keepsTimeline_ = true; }
@@ -40,6 +41,8 @@ class Journal {
   void noteSteering(SteeringNotes notes, bool takesRequests, bool paused);
   // Asks the cluster for a request. One that cannot be read now waits for the next look.
   void lookForRequest();
+  // The same in the background.
+  void pollForRequest();
   // Each request is returned once, and leaves the ConfigMap at the next write.
   std::optional<Request> takeRequest();
   RolloutLog& log() { return record_.log; }
@@ -48,6 +51,9 @@ class Journal {
   void set(const char* type, bool holds, std::string reason, std::string message);
   void sample();
   void noteStored(const std::optional<Document>& stored);
+  // Takes in the result of the call in the background, if there is one.
+  void collect(const std::optional<Result<std::optional<Document>>>& call);
+  const Document& encoded();
   Result<> store();
 
   Cluster& cluster_;
@@ -60,6 +66,7 @@ class Journal {
   bool keepsTimeline_ = false;
   std::string waitingRequest_;  // as stored
   std::string takenRequest_;
+  Background<std::optional<Document>> call_;  // it returns the ConfigMap as it is stored
 };
 
 }  // namespace snp

@@ -74,7 +74,8 @@ HeldLease::HeldLease(Cluster& cluster, const Context& context, Lease lease, cons
   requirement_.emplace(*context_.writeGuard, [this] { return confirm(); });
   heartbeat_ = context_.clock.every(renewalPeriod, [this] {
     // A renewal that fails shows at the next confirm().
-    if (const std::unique_lock lock(renewing_, std::try_to_lock); lock) std::ignore = renew();
+    if (const std::unique_lock lock(renewing_, std::try_to_lock); lock)
+      std::ignore = catching([this] { return renew(); });
   });
 }
 
@@ -102,18 +103,26 @@ bool HeldLease::isRecent() {
   return !lost_ && sinceRenewal_.elapsed() < recentRenewal;
 }
 
+bool HeldLease::showsIn(const Snapshot& snapshot) const {
+  const Lease* seen = lookUp(snapshot.leases, name_);
+  return seen != nullptr && context_.clock.wallNow() - seen->renewedAt <= recentRenewal;
+}
+
+// The patience is shared by all callers, so a run that has given up does not wait again to clean up.
 Result<> HeldLease::confirm() {
-  if (isRecent()) return {};
-  const std::lock_guard lock(renewing_);
-  const Instant start = context_.clock.now();
   while (!isRecent()) {
+    std::unique_lock lock(renewing_);
+    if (isRecent()) break;
+    const Instant start = context_.clock.now();
     auto renewed = renew();
-    if (isLost()) return renewed;
-    const Duration patience = context_.cancellation.requested() ? leaseDuration : outagePatience;
-    if (context_.clock.now() - start >= patience && !isRecent()) {
+    if (isLost() || isRecent()) return renewed;
+    failingSince_ = failingSince_.value_or(start);
+    const bool isUrgent = context_.cancellation.requested() || failedWith(renewed, ErrorKind::denied);
+    if (context_.clock.now() - *failingSince_ >= (isUrgent ? leaseDuration : outagePatience)) {
       return fail(ErrorKind::unavailable, "the Lease could not be renewed: {}",
                   renewed ? "the server answers too slowly" : renewed.error().message);
     }
+    lock.unlock();
     if (!renewed) context_.clock.sleep(1s);
   }
   return {};
@@ -141,6 +150,7 @@ Result<> HeldLease::renew() {
   lease_.resourceVersion = written->resourceVersion;
   const std::lock_guard lock(mutex_);
   sinceRenewal_ = sinceSent;
+  if (sinceSent.elapsed() < recentRenewal) failingSince_.reset();
   return {};
 }
 

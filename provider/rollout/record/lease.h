@@ -24,6 +24,8 @@ class HeldLease {
   // Fails if another run has taken the Lease, or may have.
   Result<> confirm();
   bool isLost();
+  // Whether the snapshot has a recent renewal of ours. If not, the watches lag or have stalled.
+  bool showsIn(const Snapshot& snapshot) const;
   // For a lineage that is gone.
   void deleteOnRelease() { deletes_ = true; }
 
@@ -35,6 +37,8 @@ class HeldLease {
   Context context_;
   std::mutex renewing_;  // held across the request; guards lease_
   Lease lease_;
+  std::optional<Instant> failingSince_;  // guarded by it too
+  std::string name_ = lease_.name;
   std::mutex mutex_;  // guards the next two
   Stopwatch sinceRenewal_;
   std::optional<Error> lost_;

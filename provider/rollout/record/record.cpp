@@ -90,6 +90,28 @@ SteeringNotes decodeSteering(JsonView json) {
           json["extraMachines"].count()};
 }
 
+Json encode(const Progress& progress) {
+  constexpr size_t longestText = 500;
+  Json json{{"pods", Json::object()}, {"waits", Json::array()}};
+  for (const auto& [state, count] : progress.pods) json["pods"][state] = count;
+  for (const auto& cause : progress.causes) {
+    json["waits"].push_back({{"cause", redact(cause.name).substr(0, longestText)},
+                             {"count", cause.waits},
+                             {"longest", redact(cause.longest).substr(0, longestText)}});
+  }
+  return json;
+}
+
+Progress decodeProgress(JsonView json) {
+  Progress progress;
+  for (const std::string_view state : podStateNames) {
+    if (const int count = json["pods"][state].count(); count > 0) progress.pods.emplace_back(state, count);
+  }
+  for (const JsonView wait : json["waits"].items())
+    progress.causes.push_back({wait["cause"].text(), wait["count"].count(), wait["longest"].text()});
+  return progress;
+}
+
 Json encode(const std::vector<Track>& tracks) {
   Json list = Json::array();
   for (const auto& track : tracks) {
@@ -180,6 +202,7 @@ Record decode(const Json& json) {
   }
   record.podsMoved = JsonView(json)["podsMoved"].count();
   record.podsToMove = JsonView(json)["podsToMove"].count();
+  record.progress = decodeProgress(member(json, "progress"));
   record.timeline = decodeTimeline(member(json, "timeline"));
   if (const int boot = JsonView(json)["bootMs"].count(); boot > 0) record.bootTime = Duration(boot);
   if (member(json, "settings").is_object()) record.settings = jsonText(member(json, "settings"));
@@ -212,6 +235,7 @@ Labels encodeRecord(const Record& record) {
   if (record.podsToMove > 0) {
     json["podsMoved"] = record.podsMoved;
     json["podsToMove"] = record.podsToMove;
+    json["progress"] = encode(record.progress);
   }
   for (const auto& [id, marks] : record.pools) json["pools"][id] = marks.toLabels();
   if (record.bootTime) json["bootMs"] = record.bootTime->count();

@@ -7,6 +7,7 @@
 #include "kube/cluster.h"
 #include "model/pool.h"
 #include "model/secret_inputs.h"
+#include "plan/progress.h"
 #include "rollout/record/request.h"
 #include "rollout/record/rollout_log.h"
 #include "rollout/record/timeline.h"
@@ -66,6 +67,7 @@ struct Record {
   std::vector<RunEntry> history;     // oldest first
   int podsMoved = 0;                 // in the present run's latest drain,
   int podsToMove = 0;                // out of this many
+  Progress progress;                 // of that drain
   std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
   Table<PoolMarks> pools;            // by id, until the run that finishes their change
   std::optional<Duration> bootTime;  // from asking for machines until they were fit for pods, the last time

@@ -26,13 +26,8 @@ Json encode(const Override& entry) {
 }  // namespace
 
 std::string settingsText(const RolloutSettings& settings, const SecretInputs& secrets) {
-  Json json{{"timeout", exactText(settings.timeout)},
-            {"readyTimeout", exactText(settings.readyTimeout)},
-            {"settle", exactText(settings.settle)},
-            {"trafficDelay", exactText(settings.trafficDelay)},
-            {"soak", exactText(settings.soak)},
-            {"deregisterDelay", exactText(settings.deregisterDelay)},
-            {"requireZeroDowntime", settings.requireZeroDowntime}};
+  Json json{{"requireZeroDowntime", settings.requireZeroDowntime}};
+  for (const auto& [key, duration] : durationSettings) json[key] = exactText(settings.*duration);
   for (size_t index = 0; index < settings.overrides.size(); ++index) {
     // With a part masked, it could match other pods than it was meant for.
     if (!secrets.touch(fmt::format("/rollout/overrides/{}", index)))

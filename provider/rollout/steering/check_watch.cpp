@@ -34,7 +34,9 @@ void CheckWatch::readIfDue(Watched& watched) {
     if (askedAt < watched.dueAt) return;
     watched.dueAt = askedAt + watched.check->interval;
   }
-  CheckReading reading = readCheck(cluster_, *watched.check, poolName_, stop_);
+  const auto read = catching(
+      [&]() -> Result<CheckReading> { return readCheck(cluster_, *watched.check, poolName_, stop_); });
+  CheckReading reading = read ? *read : CheckReading{.text = "could not be read: " + read.error().message};
   reading.at = clock_.wallNow();
   const std::lock_guard lock(mutex_);
   watched.fresh.emplace_back(askedAt, std::move(reading));

@@ -14,8 +14,8 @@ void showOutput(Run& run, const std::string& name, const std::string& output) {
   if (!output.empty()) run.context().reporter.warn(fmt::format("The {} hook says: {}", name, output));
 }
 
-Result<> callHook(Run& run, const Hook& hook, const std::string& name, const std::string& node) {
-  const std::string& pool = run.journal().record().name;
+Result<> callHook(Run& run, const Hook& hook, const std::string& name, const std::string& node,
+                  const std::string& pool) {
   const Duration timeout = run.settings().readyTimeout;
   const Cancellation& stop = run.context().cancellation;
   if (!hook.command.empty()) {
@@ -43,36 +43,51 @@ Result<> callHook(Run& run, const Hook& hook, const std::string& name, const std
                                               : fail(ErrorKind::failed, "it got HTTP {}", reply->status);
 }
 
-Result<> runForEach(Run& run, const std::optional<Hook>& hook, const char* name, bool NodeMarks::*hasRun,
-                    const Names& nodes) {
-  if (!hook || run.steering().isTurningBack()) return {};
-  for (const auto& nodeName : nodes) {
-    const Node* node = lookUp(run.snapshot().nodes, nodeName);
-    if (node == nullptr || NodeMarks::of(*node).*hasRun) continue;
-    SNP_TRY(run.mayGoOn());
-    SNP_TRY(run.steering().poll());
-    const Wait wait{fmt::format("the {} hook of node {}", name, nodeName)};
-    run.show("", &wait);
-    const auto called = callHook(run, *hook, name, nodeName);
-    SNP_TRY(run.mayGoOn());
-    if (!called) {
-      return fail(ErrorKind::blocked,
-                  "the {} hook failed for node {}, which is kept: {}. Fix rollout.hooks.{} or what it calls.",
-                  name, nodeName, called.error().message, name);
-    }
-    SNP_TRY(run.mark({nodeName}, [&](const Node&, NodeMarks& marks) { marks.*hasRun = true; }));
-  }
-  return {};
-}
-
 }  // namespace
 
-Result<> runBeforeNode(Run& run, const Names& nodes) {
-  return runForEach(run, run.settings().beforeNode, "beforeNode", &NodeMarks::beforeNodeRan, nodes);
+NodeHook::NodeHook(Run& run, When when)
+    : run_(run),
+      hook_(when == When::beforeNode ? run.settings().beforeNode : run.settings().afterNode),
+      name_(when == When::beforeNode ? "beforeNode" : "afterNode"),
+      hasRun_(when == When::beforeNode ? &NodeMarks::beforeNodeRan : &NodeMarks::afterNodeRan) {}
+
+Result<> NodeHook::runFor(const Names& nodes) {
+  while (true) {
+    SNP_LET(pending, poll(nodes));
+    if (pending.empty()) return {};
+    const Wait shown = wait();
+    run_.show("", &shown);
+    SNP_TRY(noteEnd(call_.await()));
+  }
 }
 
-Result<> runAfterNode(Run& run, const Names& nodes) {
-  return runForEach(run, run.settings().afterNode, "afterNode", &NodeMarks::afterNodeRan, nodes);
+Result<Names> NodeHook::poll(const Names& nodes) {
+  if (!hook_ || run_.steering().isTurningBack()) return {};
+  SNP_TRY(noteEnd(call_.take()));
+  Names pending = nodes;
+  std::erase_if(pending, [&](const std::string& name) {
+    const Node* node = lookUp(run_.snapshot().nodes, name);
+    return node == nullptr || NodeMarks::of(*node).*hasRun_;
+  });
+  if (pending.empty() || call_.isBusy()) return pending;
+  SNP_TRY(run_.mayGoOn());
+  SNP_TRY(run_.steering().poll(true));
+  node_ = *pending.begin();
+  call_.start(run_.clock(), [this, &hook = *hook_, pool = run_.journal().record().name] {
+    return callHook(run_, hook, name_, node_, pool);
+  });
+  return pending;
+}
+
+Result<> NodeHook::noteEnd(const std::optional<Result<>>& call) {
+  if (!call) return {};
+  SNP_TRY(run_.mayGoOn());
+  if (!*call) {
+    return fail(ErrorKind::blocked,
+                "the {} hook failed for node {}, which is kept: {}. Fix rollout.hooks.{} or what it calls.",
+                name_, node_, call->error().message, name_);
+  }
+  return run_.mark({node_}, [&](const Node&, NodeMarks& marks) { marks.*hasRun_ = true; });
 }
 
 }  // namespace snp

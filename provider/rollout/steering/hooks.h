@@ -1,12 +1,34 @@
 #pragma once
 
+#include "base/background.h"
 #include "rollout/run.h"
 
 namespace snp {
 
-// Each runs its hook for those of the nodes that have not had it, one after the other, and notes that on the
+// Runs one of the user's hooks for each node that has not had it, one node at a time, and notes that on the
 // node. A failure stops the run. None runs while a run goes back.
-Result<> runBeforeNode(Run& run, const Names& nodes);
-Result<> runAfterNode(Run& run, const Names& nodes);
+class NodeHook {
+ public:
+  enum class When { beforeNode, afterNode };
+
+  NodeHook(Run& run, When when);
+
+  // Returns once all have had it.
+  Result<> runFor(const Names& nodes);
+  // Returns at once, with the nodes that have yet to have it. The hook of one of them runs in the background.
+  Result<Names> poll(const Names& nodes);
+  // For the hook that runs.
+  Wait wait() const { return {fmt::format("the {} hook of node {}", name_, node_)}; }
+
+ private:
+  Result<> noteEnd(const std::optional<Result<>>& call);
+
+  Run& run_;
+  const std::optional<Hook>& hook_;
+  std::string name_;
+  bool NodeMarks::*hasRun_;
+  std::string node_;
+  Background<> call_;
+};
 
 }  // namespace snp

@@ -1,7 +1,7 @@
 #include "rollout/steering/preview.h"
 
 #include "base/text.h"
-#include "kube/side_by_side.h"
+#include "base/threads.h"
 #include "plan/pools/waves.h"
 #include "rollout/steering/read_check.h"
 

@@ -54,7 +54,7 @@ void Steering::turnBack() {
 Result<> Steering::poll(bool afresh) {
   if (!on_) return {};
   if (afresh || context_.clock.now() - polledAt_ >= pollInterval) {
-    journal_.lookForRequest();
+    afresh ? journal_.lookForRequest() : journal_.pollForRequest();
     polledAt_ = context_.clock.now();
   }
   if (const auto request = journal_.takeRequest()) SNP_TRY(obey(*request));
@@ -90,10 +90,13 @@ bool Steering::stopsMoves() const {
 }
 
 Result<std::optional<Wait>> Steering::obstacle(bool atRest) {
-  if (!stopsMoves()) return std::nullopt;
+  if (!on_) return std::nullopt;
   const WallTime now = context_.clock.wallNow();
   const bool windowIsClosed = settings_.windowIsClosed(now);
-  if (!paused_ && !windowIsClosed) return checks_->answer().wait;
+  if (!paused_ && !windowIsClosed) {
+    const GateAnswer answer = checks_ ? checks_->answer() : GateAnswer{};
+    return answer.verdict == Verdict::pass ? std::nullopt : std::optional(answer.wait);
+  }
   if (!atRest)
     return Wait{
         fmt::format("the moves in flight, since {}", paused_ ? "it is paused" : "the window has closed")};

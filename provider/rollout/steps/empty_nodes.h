@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rollout/steps/drainer.h"
+#include "rollout/drain/drainer.h"
 
 namespace snp {
 

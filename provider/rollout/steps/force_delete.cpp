@@ -11,12 +11,12 @@ Result<> forceOnePool(const Clients& clients, const PoolRequest& request, const 
   constexpr Duration patience = 30min;
   const Context& context = clients.context;
   const Stopwatch sinceStart(context.clock);
-  Remover remover(context, clients.cloud);
+  Remover remover(context);
   while (true) {
     const auto clearance = clear({pool.id}, {{}, found, {}, request.settings}, Intent::force);
     if (!clearance) return fail(clearance.error().error());
     context.reporter.status(fmt::format("Deleting {}.", clearance->text()));
-    SNP_LET(obstacle, remover.attempt(*clearance, sinceStart, Duration::max()));
+    SNP_LET(obstacle, remover.attempt(clients.cloud, *clearance, sinceStart, Duration::max()));
     if (!obstacle) return {};
     obstacle->elapsed = sinceStart.elapsed();
     if (obstacle->elapsed >= patience) return fail(obstacle->error());

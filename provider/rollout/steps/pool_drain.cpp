@@ -8,7 +8,6 @@
 namespace snp {
 namespace {
 
-constexpr Duration balancerInterval = 1s;
 constexpr Duration bootPatience = 3min;
 
 std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
@@ -38,7 +37,7 @@ PoolDrain::PoolDrain(PoolRun& pools, Retirement retirement)
     : pools_(pools),
       retirement_(std::move(retirement)),
       drainer_(pools.run(), blankDrain(), updater()),
-      remover_(pools.run().context(), pools.cloud()),
+      remover_(pools.run().context()),
       lookTime_(pools.run().listTime()) {
   for (const auto& own : pools.inventory().ownPools) {
     for (const Machine& machine : own.machines) machinesSeenAt_[machine.id] = std::nullopt;
@@ -67,11 +66,11 @@ Result<> PoolDrain::cordon() {
 }
 
 Result<> PoolDrain::update(Drain& drain, bool afresh) {
-  SNP_TRY(afresh ? pools_.refresh() : pools_.refreshNowAndThen());
-  SNP_TRY(updateBalancers(afresh));
+  SNP_TRY(askCloud(afresh));
   noteNewMachines();
   const Snapshot& snapshot = pools_.snapshot();
-  drain.balancers = portsOf(balancers_, pools_.inventory().ownPools, snapshot);
+  drain.balancers = portsOf(pools_.balancers(), pools_.inventory().ownPools, snapshot);
+  for (BalancerPort& port : drain.balancers) port.isCurrent = !isBound() || pools_.balancersAreCurrent();
   drain.leaving = pools_.inventory().nodesOfAllBut(retirement_.keptId, snapshot);
   if (retirement_.keptId.empty()) {
     drain.arrivals = retirement_.remainingNodes();
@@ -85,17 +84,19 @@ Result<> PoolDrain::update(Drain& drain, bool afresh) {
   return {};
 }
 
-Result<> PoolDrain::updateBalancers(bool afresh) {
-  const Instant now = pools_.run().clock().now();
-  // The health of a bound balancer's members changes as pods move.
-  const bool bound = std::ranges::count(balancers_, retirement_.keptId, &BalancerTarget::poolId) > 0;
-  if (!afresh && balancersListedAt_ && (!bound || now - *balancersListedAt_ < balancerInterval)) return {};
-  SNP_LET(targets, pools_.cloud().balancers());
-  balancers_ = std::move(targets);
-  balancersListedAt_ = now;
+// The health of a bound balancer's members changes as pods move.
+bool PoolDrain::isBound() const {
+  return std::ranges::count(pools_.balancers(), retirement_.keptId, &BalancerTarget::poolId) > 0;
+}
+
+Result<> PoolDrain::askCloud(bool afresh) {
+  if (afresh) SNP_TRY(pools_.refresh());
+  if (afresh || !balancersAreListed_) SNP_TRY(pools_.listBalancers());
+  balancersAreListed_ = true;
+  SNP_TRY(pools_.poll(isBound()));
   for (const auto& own : pools_.inventory().ownPools) {
     if (own.pool.id == retirement_.keptId) continue;
-    if (const Findings locks = checkUnbound(balancers_, own.pool, ""); !locks.empty())
+    if (const Findings locks = checkUnbound(pools_.balancers(), own.pool, ""); !locks.empty())
       return fail(ErrorKind::blocked, "{}: {}.", locks.front().subject, locks.front().cause);
   }
   return {};

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "rollout/drain/drainer.h"
 #include "rollout/pool_run.h"
-#include "rollout/steps/drainer.h"
 #include "rollout/steps/remover.h"
 
 namespace snp {
@@ -40,7 +40,8 @@ class PoolDrain {
   Drain blankDrain() const;
   DrainUpdate updater();
   Result<> update(Drain& drain, bool afresh);
-  Result<> updateBalancers(bool afresh);
+  Result<> askCloud(bool afresh);
+  bool isBound() const;
   void noteNewMachines();
   Names bootingMachines() const;
 
@@ -53,8 +54,7 @@ class PoolDrain {
   Retirement retirement_;
   Drainer drainer_;
   Remover remover_;
-  std::vector<BalancerTarget> balancers_;
-  std::optional<Instant> balancersListedAt_;
+  bool balancersAreListed_ = false;
   Table<std::optional<Instant>> machinesSeenAt_;  // none for those that were there from the start
   Names removedFrom_;                             // pool ids
   Names announced_;                               // likewise

@@ -35,7 +35,7 @@ Result<> LastNodesRemoval::attempt(OtherRollouts& others, OnDelete onDelete) {
 
   if (announcedPools_.insert(pool.id).second) run_.phase("Deleting pool " + pool.name);
   SNP_TRY(run_.mayGoOn());
-  const auto obstacle = remover_.attempt(*clearance, sinceListing, freshFor);
+  const auto obstacle = remover_.attempt(pools_.cloud(), *clearance, sinceListing, freshFor);
   if (remover_.mayHaveActed()) pools_.progress.poolsAskedToRemove.insert(pool.id);
   if (!obstacle) return fail(obstacle.error());
   if (*obstacle) return pauseFor(**obstacle);

@@ -11,8 +11,7 @@ namespace snp {
 // Deletes the pools of a cluster's last nodes, whose pods have nowhere to go.
 class LastNodesRemoval {
  public:
-  explicit LastNodesRemoval(PoolRun& pools)
-      : pools_(pools), run_(pools.run()), remover_(run_.context(), pools.cloud()) {}
+  explicit LastNodesRemoval(PoolRun& pools) : pools_(pools), run_(pools.run()), remover_(run_.context()) {}
 
   // Stops the pods, and tries once to delete the first pool. If that has to wait, it pauses and returns.
   Result<> attempt(OtherRollouts& others, OnDelete onDelete);

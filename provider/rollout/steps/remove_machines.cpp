@@ -50,7 +50,7 @@ Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {
   if (!report || pools_.inventory().find(machines.poolId) == nullptr) return {};
   const FreshView view{.snapshot = run.snapshot(),
                        .inventory = pools_.inventory(),
-                       .balancers = balancers_,
+                       .balancers = pools_.balancers(),
                        .settings = run.settings(),
                        .now = run.clock().wallNow(),
                        .userKubeconfig = pools_.clients().userKubeconfig,
@@ -65,7 +65,7 @@ Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {
   }
 
   SNP_TRY(run.mayGoOn());
-  const auto obstacle = remover_.attempt(*clearance, sinceListing, freshFor);
+  const auto obstacle = remover_.attempt(pools_.cloud(), *clearance, sinceListing, freshFor);
   if (remover_.mayHaveActed()) {
     pools_.progress.poolsAskedToRemove.insert(machines.poolId);
     drainer_.noteRemovalAsked();

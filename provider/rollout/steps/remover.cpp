@@ -6,15 +6,15 @@ Duration freshnessFor(Duration listTime) {
   return 10s + 2 * listTime;
 }
 
-Result<std::optional<Wait>> Remover::attempt(const Clearance& clearance, const Stopwatch& sinceListing,
-                                             Duration freshFor) {
+Result<std::optional<Wait>> Remover::attempt(Cloud& cloud, const Clearance& clearance,
+                                             const Stopwatch& sinceListing, Duration freshFor) {
   constexpr std::string_view tooOld = "the last look at the cluster is too old.";
-  const WriteGuard::Requirement fresh(*context_.writeGuard, [&]() -> Result<> {
+  const WriteGuard::Requirement fresh(*context_.writeGuard, [=]() -> Result<> {
     if (sinceListing.elapsed() <= freshFor) return {};
     return fail(ErrorKind::blocked, "{}", tooOld);
   });
   const auto answer =
-      clearance.isForWholePool() ? cloud_.deletePool(clearance) : cloud_.removeMachines(clearance);
+      clearance.isForWholePool() ? cloud.deletePool(clearance) : cloud.removeMachines(clearance);
 
   const bool withheld = !answer && answer.error().message.ends_with(tooOld);
   mayHaveActed_ = !withheld && (!answer || answer->kind != RemovalAnswer::Kind::busy);

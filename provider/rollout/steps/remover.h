@@ -11,12 +11,12 @@ namespace snp {
 // Takes clearances to the cloud. Nothing else calls the cloud's removals.
 class Remover {
  public:
-  Remover(const Context& context, Cloud& cloud) : context_(context), cloud_(cloud) {}
+  explicit Remover(const Context& context) : context_(context) {}
 
   // One attempt. The request is not sent once `sinceListing` has passed `freshFor`, since the lists behind
   // the clearance are then too old. Returns what to wait for before the next attempt, or none if the machines
   // are gone.
-  Result<std::optional<Wait>> attempt(const Clearance& clearance, const Stopwatch& sinceListing,
+  Result<std::optional<Wait>> attempt(Cloud& cloud, const Clearance& clearance, const Stopwatch& sinceListing,
                                       Duration freshFor);
   // How long to wait before that attempt.
   Duration nextDelay() { return delays_.next(); }
@@ -25,7 +25,7 @@ class Remover {
 
  private:
   const Context& context_;
-  Cloud& cloud_;
+
   Backoff delays_{500ms, 10s};
   bool mayHaveActed_ = false;
   std::optional<Instant> unclearSince_;

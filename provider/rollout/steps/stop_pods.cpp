@@ -8,10 +8,10 @@ namespace {
 
 // Returns false if the cluster does not allow it. That pod ends with its machine.
 Result<bool> stopPod(Cluster& cluster, const PodName& pod) {
-  const auto evicted = cluster.evict(pod, "");
+  const auto evicted = cluster.evict(pod, "", Look::ofAnyAge());
   if (evicted && evicted->kind == EvictionAnswer::Kind::started) return true;
   // No budget can be met without nodes.
-  const auto deleted = cluster.deletePod(pod);
+  const auto deleted = cluster.deletePod(pod, Look::ofAnyAge());
   if (failedWith(deleted, ErrorKind::unavailable))
     return failWhile("cannot stop " + pod.key(), deleted.error());
   return deleted.has_value();

@@ -1,5 +1,7 @@
 #include "large_cluster.h"
 
+#include <algorithm>
+
 #include "model/keys.h"
 #include "patching.h"
 #include "traits.h"
@@ -26,7 +28,8 @@ OwnerReference referenceTo(const Controller& controller) {
   return {controller.apiVersion, controller.kind, controller.name, controller.uid, controller.traits};
 }
 
-std::string budgetOf(const Pod& pod) {
+// The key of its budget and of its Service.
+std::string appOf(const Pod& pod) {
   return pod.ns + "/" + valueOf(pod.labels, "app");
 }
 
@@ -151,6 +154,17 @@ void LargeCluster::setReady(Pod& pod, bool ready) {
   pod.readySince = time_.wallNow();
   changes_.note(&Snapshot::pods, pod.key());
   countHealthy(pod, ready ? 1 : -1);
+  list(pod, ready);
+}
+
+// An unready pod is left out, which makes no difference to the provider while a peer is listed.
+void LargeCluster::list(const Pod& pod, bool ready) {
+  if (!snapshot_.services.contains(appOf(pod))) return;
+  const std::string key = appOf(pod) + "/slice";
+  auto& uids = snapshot_.slices[key].ready;
+  std::erase(uids, pod.uid);
+  if (ready) uids.insert(std::ranges::upper_bound(uids, pod.uid), pod.uid);
+  changes_.note(&Snapshot::slices, key);
 }
 
 void LargeCluster::countHealthy(const Pod& pod, int change) {
@@ -159,7 +173,7 @@ void LargeCluster::countHealthy(const Pod& pod, int change) {
     if (const auto& owner = snapshot_.controllers.at(pod.controller->uid).owner)
       changes_.note(&Snapshot::controllers, owner->uid);
   }
-  const auto found = snapshot_.budgets.find(budgetOf(pod));
+  const auto found = snapshot_.budgets.find(appOf(pod));
   if (found == snapshot_.budgets.end()) return;
   Budget& budget = found->second;
   budget.currentHealthy += change;
@@ -220,7 +234,7 @@ Result<> LargeCluster::patchNode(const NodePatch& patch) {
   return {};
 }
 
-Result<> LargeCluster::patchPod(const PodPatch& patch) {
+Result<> LargeCluster::patchPod(const PodPatch& patch, const Look& /*look*/) {
   const ModelTime::InModel inModel(time_);
   const std::string key = patch.pod.key();
   Pod& pod = snapshot_.pods.at(key);
@@ -231,7 +245,7 @@ Result<> LargeCluster::patchPod(const PodPatch& patch) {
   return {};
 }
 
-Result<> LargeCluster::patchReadiness(const ReadinessPatch& patch) {
+Result<> LargeCluster::patchReadiness(const ReadinessPatch& patch, const Look& /*look*/) {
   const ModelTime::InModel inModel(time_);
   Pod& pod = snapshot_.pods.at(patch.pod.key());
   pod.withdrawn = !patch.ready;
@@ -242,12 +256,13 @@ Result<> LargeCluster::patchReadiness(const ReadinessPatch& patch) {
 Result<EvictionAnswer> LargeCluster::dryRunEviction(const PodName& name) {
   const ModelTime::InModel inModel(time_);
   const Pod& pod = snapshot_.pods.at(name.key());
-  const Budget* budget = lookUp(snapshot_.budgets, budgetOf(pod));
+  const Budget* budget = lookUp(snapshot_.budgets, appOf(pod));
   const bool refused = pod.ready && budget != nullptr && budget->disruptionsAllowed == 0;
   return EvictionAnswer{refused ? EvictionAnswer::Kind::budget : EvictionAnswer::Kind::started};
 }
 
-Result<EvictionAnswer> LargeCluster::evict(const PodName& name, const std::string& /*atVersion*/) {
+Result<EvictionAnswer> LargeCluster::evict(const PodName& name, const std::string& /*atVersion*/,
+                                           const Look& /*look*/) {
   const ModelTime::InModel inModel(time_);
   const std::string key = name.key();
   Pod& pod = snapshot_.pods.at(key);
@@ -281,6 +296,7 @@ Result<Table<Lease>> LargeCluster::nodeLeases() {
 Result<Lease> LargeCluster::writeLease(const Lease& lease) {
   Lease& stored = lease_.emplace(lease);
   stored.resourceVersion = std::to_string(++lastNumber_);
+  snapshot_.leases[stored.name] = stored;
   return stored;
 }
 

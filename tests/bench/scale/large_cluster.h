@@ -35,17 +35,21 @@ class LargeCluster : public Cluster {
   Result<> follow() override { return {}; }
   Result<> awaitChange(Duration patience) override;
   bool current() const override { return true; }
+  std::optional<ServerOutage> lastOutage() const override { return std::nullopt; }
   const Snapshot& snapshot() const override { return snapshot_; }
   const Changes& changes() const override { return changes_; }
   Changes takeChanges() override { return std::exchange(changes_, {}); }
 
   Result<> patchNode(const NodePatch& patch) override;
-  Result<> patchPod(const PodPatch& patch) override;
-  Result<> patchReadiness(const ReadinessPatch& patch) override;
+  Result<> patchPod(const PodPatch& patch, const Look& /*look*/) override;
+  Result<> patchReadiness(const ReadinessPatch& patch, const Look& /*look*/) override;
   DryRunAnswer dryRun(const DryRun&) override { return {DryRunAnswer::Kind::allowed}; }
   Result<EvictionAnswer> dryRunEviction(const PodName& name) override;
-  Result<EvictionAnswer> evict(const PodName& name, const std::string& atVersion) override;
-  Result<> deletePod(const PodName&) override { return fail(ErrorKind::invalid, "no pod needs deleting"); }
+  Result<EvictionAnswer> evict(const PodName& name, const std::string& atVersion,
+                               const Look& /*look*/) override;
+  Result<> deletePod(const PodName&, const Look& /*look*/) override {
+    return fail(ErrorKind::invalid, "no pod needs deleting");
+  }
   Result<> createPlaceholder(const Placeholder&) override {
     return fail(ErrorKind::invalid, "no pod needs a placeholder");
   }
@@ -80,6 +84,7 @@ class LargeCluster : public Cluster {
   void setReady(Pod& pod, bool ready);
   // Counts for the pod's budget, and has its controllers write their status.
   void countHealthy(const Pod& pod, int change);
+  void list(const Pod& pod, bool ready);
   void after(Duration delay, std::function<void()> task);
   void runDueTasks();
 

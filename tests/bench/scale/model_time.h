@@ -49,10 +49,21 @@ class ModelTime : public Clock {
     return ticker;
   }
 
+  // The work takes no time of the model's, so it ends at once.
+  std::unique_ptr<Task> start(std::function<void()> work) override {
+    work();
+    return std::make_unique<Ended>();
+  }
+
   Duration elapsed() const { return elapsed_; }
   double providerSeconds() const { return cpuSeconds() - modelSeconds_; }
 
  private:
+  struct Ended : Task {
+    bool hasEnded() const override { return true; }
+    void wait() override {}
+  };
+
   struct Repeating : Ticker {
     std::shared_ptr<std::function<void()>> task;
   };

@@ -124,7 +124,7 @@ TEST_CASE_FIXTURE(Loaded,
   const auto deletionWhen = [&](const std::string& message) {
     for (int tries = 0; tries < 1000; ++tries)
       server->on("DELETE /api/v1/namespaces/shop/pods/a", status(500, "InternalError", message));
-    return cluster.deletePod(a);
+    return cluster.deletePod(a, Look::ofAnyAge());
   };
   SUBCASE("the webhook") {
     CHECK(failedWith(deletionWhen("failed calling webhook policy.example"), ErrorKind::denied));
@@ -147,7 +147,7 @@ TEST_CASE_FIXTURE(Loaded, "a stalled watch makes the snapshot stale, and in the 
 TEST_CASE_FIXTURE(Loaded, "late news does not undo a write or a fresh list") {
   SUBCASE("a write") {
     server->on(patchPod, reply(pod("a", 100)));
-    REQUIRE(cluster.patchPod({a}));
+    REQUIRE(cluster.patchPod({a}, Look::ofAnyAge()));
   }
   SUBCASE("a list") {
     REQUIRE(cluster.follow());
@@ -165,7 +165,7 @@ TEST_CASE_FIXTURE(Loaded, "late news does not undo a write or a fresh list") {
 
 TEST_CASE_FIXTURE(Loaded, "an evicted pod stays terminating, and its successor is not") {
   server->on(evictPod, status(201, ""));
-  CHECK(cluster.evict(a, "").value().kind == Answer::started);
+  CHECK(cluster.evict(a, "", Look::ofAnyAge()).value().kind == Answer::started);
   CHECK(has(server->seen(evictPod).at(0).body, R"("preconditions":{"uid":"u1"})"));
   REQUIRE(watchBrings(reply(event("MODIFIED", pod("a", 20)))));
   CHECK(pods().at("shop/a").terminating());
@@ -176,14 +176,14 @@ TEST_CASE_FIXTURE(Loaded, "an evicted pod stays terminating, and its successor i
 TEST_CASE_FIXTURE(Loaded, "an eviction at a version spares a pod that has changed, unless it is going") {
   server->on(evictPod, status(409, "Conflict"));
   server->on(getPod, reply(pod("a", 20)));
-  CHECK(cluster.evict(a, "5").value().kind == Answer::changed);
+  CHECK(cluster.evict(a, "5", Look::ofAnyAge()).value().kind == Answer::changed);
   CHECK(has(server->seen(evictPod).at(0).body, R"("preconditions":{"resourceVersion":"5","uid":"u1"})"));
   CHECK(pods().at("shop/a").resourceVersion == "20");
 
   server->on(evictPod, status(409, "Conflict"));
   server->on(getPod, reply(R"({"metadata":{"namespace":"shop","name":"a","uid":"u1","resourceVersion":"21",
                                            "deletionTimestamp":"2026-01-01T00:00:00Z"}})"));
-  CHECK(cluster.evict(a, "20").value().kind == Answer::started);
+  CHECK(cluster.evict(a, "20", Look::ofAnyAge()).value().kind == Answer::started);
 }
 
 TEST_CASE_FIXTURE(
@@ -200,7 +200,7 @@ TEST_CASE_FIXTURE(Loaded, "each of many writes made side by side shows in the sn
   for (size_t index = 0; index < count; ++index)
     server->on("PATCH /api/v1/namespaces/shop/pods/" + nameOf(index), reply(pod(nameOf(index), 20)));
   cluster.writeSideBySide(count, 32, [&](size_t index) {
-    return cluster.patchPod({{"shop", nameOf(index), "u1"}}).has_value();
+    return cluster.patchPod({{"shop", nameOf(index), "u1"}}, Look::ofAnyAge()).has_value();
   });
   CHECK(pods().size() == count + 1);
 }
@@ -208,7 +208,7 @@ TEST_CASE_FIXTURE(Loaded, "each of many writes made side by side shows in the sn
 TEST_CASE_FIXTURE(Loaded, "a pod that is gone is not revived") {
   server->on(patchPod, status(404, "NotFound"));
   server->on(getPod, status(404, "NotFound"));
-  CHECK(failedWith(cluster.patchPod({a}), ErrorKind::notFound));
+  CHECK(failedWith(cluster.patchPod({a}, Look::ofAnyAge()), ErrorKind::notFound));
   REQUIRE(watchBrings(reply(event("MODIFIED", pod("a", 20)))));
   CHECK(pods().empty());
 }
@@ -216,7 +216,7 @@ TEST_CASE_FIXTURE(Loaded, "a pod that is gone is not revived") {
 TEST_CASE_FIXTURE(Loaded, "a proxy's 404 does not mean that a pod is gone") {
   server->on(evictPod, reply("no route", 404));
   server->on(getPod, reply("no route", 404));
-  CHECK(failedWith(cluster.evict(a, ""), ErrorKind::unavailable));
+  CHECK(failedWith(cluster.evict(a, "", Look::ofAnyAge()), ErrorKind::unavailable));
   CHECK(pods().at("shop/a").uid == "u1");
 }
 
@@ -235,13 +235,13 @@ TEST_CASE_FIXTURE(Loaded, "a budget's or a webhook's refusal takes one try and n
       {status(403, "Forbidden", "", R"({"causes":[{"reason":"NamespaceTerminating"}]})"), Answer::later}};
   for (const auto& [response, expected] : cases) {
     server->on(evictPod, response);
-    CHECK(cluster.evict(a, "").value().kind == expected);
+    CHECK(cluster.evict(a, "", Look::ofAnyAge()).value().kind == expected);
   }
   CHECK(server->seen(evictPod).size() == cases.size());
   CHECK(clock.now() == Instant());
   CHECK_FALSE(pods().at("shop/a").terminating());
   server->on(evictPod, status(403, "Forbidden"));
-  CHECK(has(cluster.evict(a, "").error().message, "create pods/a/eviction in shop"));
+  CHECK(has(cluster.evict(a, "", Look::ofAnyAge()).error().message, "create pods/a/eviction in shop"));
 }
 
 TEST_CASE_FIXTURE(Loaded,
@@ -250,7 +250,7 @@ TEST_CASE_FIXTURE(Loaded,
   server->on(evictPod, reply("", 503));
   server->on(evictPod, lostReply());
   for (const char* uid : {"u1", "u1", "u2", "u2"}) server->on(getPod, reply(pod("a", 20, uid)));
-  CHECK(cluster.evict(a, "").value().kind == Answer::gone);
+  CHECK(cluster.evict(a, "", Look::ofAnyAge()).value().kind == Answer::gone);
   CHECK(server->seen(evictPod).size() == 3);
   CHECK(pods().at("shop/a").uid == "u2");
 }

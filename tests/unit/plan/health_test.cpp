@@ -35,7 +35,7 @@ struct Soaking {
 
   Snapshot snapshot;
   Drain drain{.arrivals = {"new"}};
-  Table<MovedWorkload> workloads{{"uid-web", {"uid-web", "shop/web"}}};
+  HashTable<MovedWorkload> workloads{{"uid-web", {"uid-web", "shop/web"}}};
   Names reconsidered{"uid-web"};
   Instant now{1h};
   PodHealth health{10min};

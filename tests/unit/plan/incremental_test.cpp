@@ -74,7 +74,7 @@ struct TwoSurges : Moving {
 TEST_CASE_FIXTURE(TwoSurges, "a step with no change decides on nothing, and still says what is awaited") {
   const Step step = nextAfter({}, 5s);
   CHECK(step.reconsidered.empty());
-  CHECK(step.remaining == 2);
+  CHECK(step.remaining() == 2);
   CHECK(step.waits.at(0).elapsed == 5s);
 }
 

@@ -135,7 +135,7 @@ TEST_CASE_FIXTURE(Moving, "a node-bound pod has to go until one has been evicted
 
   apply(again.actions.front());
   pod.uid = "uid-successor";
-  CHECK(next().remaining == 0);
+  CHECK(next().remaining() == 0);
 }
 
 TEST_CASE_FIXTURE(Moving, "planning to rebalance a pod again uses up no attempt") {

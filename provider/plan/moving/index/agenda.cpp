@@ -14,6 +14,9 @@ void Agenda::notice(const Changes& changes) {
   for (const auto& key : changes.budgets) {
     if (auto waiting = awaitingBudget_.extract(key)) touch(std::move(waiting.mapped()));
   }
+  for (const auto& key : changes.endpoints) {
+    if (auto waiting = awaitingService_.extract(key)) touch(std::move(waiting.mapped()));
+  }
   if (changes.storage) {
     for (const auto& uid : std::exchange(awaitingStorage_, {})) enqueue(uid);
   }
@@ -54,6 +57,7 @@ void Agenda::schedule(const WorkloadDecision& decision) {
   if (!dependencies.congestedNode.empty()) awaitingCongestedNode_[dependencies.congestedNode].insert(uid);
   for (const auto& lock : dependencies.locks) awaitingLock_[lock].insert(uid);
   for (const auto& key : dependencies.budgets) awaitingBudget_[key].insert(uid);
+  for (const auto& key : dependencies.services) awaitingService_[key].insert(uid);
 }
 
 void Agenda::dropAlarm(const std::string& uid) {

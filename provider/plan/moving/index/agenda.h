@@ -37,11 +37,12 @@ class Agenda {
 
   Names due_;
   std::set<std::pair<Instant, std::string>> alarms_;  // the earliest first
-  Table<Instant> alarmOf_;
+  HashTable<Instant> alarmOf_;
   // They wait for their turn. Many can, so a step takes only a few.
   std::deque<std::string> queue_;
   Names queued_;
-  Table<Names> awaitingBudget_;
+  HashTable<Names> awaitingBudget_;
+  HashTable<Names> awaitingService_;
   Table<Names> awaitingCongestedNode_;
   Table<Names> awaitingLock_;
   Names awaitingOtherPods_;

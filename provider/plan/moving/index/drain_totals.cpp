@@ -6,23 +6,28 @@ namespace snp {
 
 void DrainTotals::add(WorkloadDecision decision, Instant now) {
   const std::string uid = decision.summary.uid;
-  Share share{decision.remaining, decision.priorityWaiting, std::move(decision.locks)};
-  for (size_t position = 0; position < decision.waits.size(); ++position) {
+  Share share{decision.pods, decision.priorityWaiting, std::move(decision.locks)};
+  std::map<WaitRank, Wait> ranked;
+  for (Wait& wait : decision.waits) {
     using enum WaitRank::Urgency;
-    const Wait& wait = decision.waits[position];
     const auto onceExpired = wait.onExpiry == ErrorKind::unhealthy ? unhealthy : expired;
-    const WaitRank rank{wait.expired() ? onceExpired : running, now - wait.elapsed, uid, position};
-    if (!share.wait || rank < *share.wait) share.wait = rank;
-    if (!wait.wayOn.empty() && (!share.waitWithWayOn || rank < *share.waitWithWayOn))
-      share.waitWithWayOn = rank;
+    const WaitRank rank{wait.expired() ? onceExpired : running, now - wait.elapsed, uid, ranked.size()};
+    ranked.emplace(rank, std::move(wait));
   }
-  if (share.wait) waits_[*share.wait] = decision.waits[share.wait->position];
-  if (share.waitWithWayOn)
-    waitsWithWayOn_[*share.waitWithWayOn] = decision.waits[share.waitWithWayOn->position];
-
-  remaining_ += share.remaining;
-  if (share.remaining > 0) nextToLeave_[uid] = std::move(decision.nextToLeave);
-  if (decision.moving) moving_.insert(uid);
+  for (auto& [rank, wait] : ranked) {
+    WaitsOfCause& all = waits_[wait.cause];
+    ++all.count;
+    const auto own =
+        std::ranges::find(share.waits, wait.cause, [](auto entry) { return entry->second.cause; });
+    if (own != share.waits.end()) {
+      ++(*own)->second.count;
+    } else {
+      share.waits.push_back(all.waits.emplace(rank, std::move(wait)).first);
+    }
+  }
+  pods_.add(share.pods, 1);
+  if (share.pods.total() > 0) nextToLeave_[uid] = std::move(decision.nextToLeave);
+  if (decision.moving) moving_[uid] = true;
   if (share.priorityWaiting) prioritiesWaiting_.insert(*share.priorityWaiting);
   for (const auto& lock : share.locks) ++locks_[lock];
   shares_[uid] = std::move(share);
@@ -33,9 +38,12 @@ Names DrainTotals::remove(const std::string& uid) {
   const auto entry = shares_.extract(uid);
   if (entry.empty()) return {};
   const Share& share = entry.mapped();
-  if (share.wait) waits_.erase(*share.wait);
-  if (share.waitWithWayOn) waitsWithWayOn_.erase(*share.waitWithWayOn);
-  remaining_ -= share.remaining;
+  for (const auto& wait : share.waits) {
+    WaitsOfCause& all = waits_[wait->second.cause];
+    all.count -= wait->second.count;
+    all.waits.erase(wait);
+  }
+  pods_.add(share.pods, -1);
   nextToLeave_.erase(uid);
   moving_.erase(uid);
   if (share.priorityWaiting) prioritiesWaiting_.erase(prioritiesWaiting_.find(*share.priorityWaiting));
@@ -50,7 +58,7 @@ Names DrainTotals::remove(const std::string& uid) {
 }
 
 bool DrainTotals::anyMoving(const Names& except) const {
-  return std::ranges::any_of(moving_, [&](const std::string& uid) { return !except.contains(uid); });
+  return std::ranges::any_of(moving_, [&](const auto& entry) { return !except.contains(entry.first); });
 }
 
 std::optional<int> DrainTotals::highestPriorityWaiting() const {
@@ -58,15 +66,17 @@ std::optional<int> DrainTotals::highestPriorityWaiting() const {
 }
 
 void DrainTotals::describe(Step& step, Instant now) const {
-  step.remaining = remaining_;
+  step.pods = pods_;
   if (!nextToLeave_.empty()) step.nextToLeave = nextToLeave_.begin()->second;
-  const auto showFirstOf = [&](const std::map<WaitRank, Wait>& waits) {
-    if (waits.empty()) return;
-    const auto& [rank, wait] = *waits.begin();
-    step.waits.emplace_back(wait).elapsed = now - rank.since;
-  };
-  showFirstOf(waits_);
-  if (!step.waits.empty() && step.waits.front().wayOn.empty()) showFirstOf(waitsWithWayOn_);
+  std::map<WaitRank, const WaitsOfCause*> causes;
+  for (const auto& [cause, all] : waits_) {
+    if (!all.waits.empty()) causes[all.waits.begin()->first] = &all;
+  }
+  for (const auto& [rank, all] : causes) {
+    Wait& wait = step.waits.emplace_back(all->waits.begin()->second);
+    wait.elapsed = now - rank.since;
+    wait.count = all->count;
+  }
 }
 
 }  // namespace snp

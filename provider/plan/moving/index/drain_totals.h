@@ -4,7 +4,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <tuple>
 
 #include "plan/hash_table.h"
 #include "plan/moving/workload_decision.h"
@@ -20,11 +19,11 @@ class DrainTotals {
   Names remove(const std::string& uid);
 
   // By uid.
-  const Table<MovedWorkload>& workloads() const { return workloads_; }
+  const HashTable<MovedWorkload>& workloads() const { return workloads_; }
   bool anyMoving(const Names& except = {}) const;
   std::optional<int> highestPriorityWaiting() const;
   bool has(const std::string& lock) const { return locks_.contains(lock); }
-  // Fills in the pods that remain, the most urgent wait, and the most urgent one that has a way on.
+  // Fills in the pods that remain, and the most urgent wait of each cause.
   void describe(Step& step, Instant now) const;
 
  private:
@@ -40,24 +39,28 @@ class DrainTotals {
     auto operator<=>(const WaitRank&) const = default;
   };
 
-  // What one workload has added to the sums.
-  struct Share {
-    int remaining = 0;
-    std::optional<int> priorityWaiting;
-    std::vector<std::string> locks;
-    std::optional<WaitRank> wait;
-    std::optional<WaitRank> waitWithWayOn;
+  // Each workload has one entry, which stands for all its waits of that cause.
+  struct WaitsOfCause {
+    std::map<WaitRank, Wait> waits;
+    int count = 0;
   };
 
-  Table<MovedWorkload> workloads_;
+  // What one workload has added to the sums.
+  struct Share {
+    PodCounts pods;
+    std::optional<int> priorityWaiting;
+    std::vector<std::string> locks;
+    std::vector<std::map<WaitRank, Wait>::iterator> waits;
+  };
+
+  HashTable<MovedWorkload> workloads_;
   HashTable<Share> shares_;
-  int remaining_ = 0;
-  Labels nextToLeave_;  // by uid
-  Names moving_;
+  PodCounts pods_;
+  HashTable<std::string> nextToLeave_;  // by uid
+  HashTable<bool> moving_;              // likewise
   std::multiset<int> prioritiesWaiting_;
   HashTable<int> locks_;
-  std::map<WaitRank, Wait> waits_;
-  std::map<WaitRank, Wait> waitsWithWayOn_;
+  std::map<std::string_view, WaitsOfCause> waits_;
 };
 
 }  // namespace snp

@@ -10,67 +10,48 @@ constexpr Duration clockSkew = 1min;
 
 }  // namespace
 
+void PodPast::noteSlices(bool agree, Instant now) {
+  if (withdrawn) {
+    unlistedAt = agree ? std::optional(unlistedAt.value_or(now)) : std::nullopt;
+  } else if (!wasListed && slicesAgree == false) {
+    readySince = now;
+  }
+  wasListed |= agree && !withdrawn;
+  slicesAgree = agree;
+}
+
 void PodHistory::observe(const Snapshot& snapshot, const Changes& changes, Instant now, WallTime wallNow) {
-  const bool firstLook = !now_;
-  now_ = now;
-  // Seldom enough that it costs the same for each pod that has gone.
-  if (entries_.size() > snapshot.pods.size() + snapshot.pods.size() / 8) forgetGonePods(snapshot);
+  // Pods that have gone are forgotten in bulk, which costs the same for each of them.
+  if (pods_.size() > snapshot.pods.size() + snapshot.pods.size() / 8) {
+    HashTable<PodPast> present;
+    for (const auto& [key, pod] : snapshot.pods) present.insert(pods_.extract(pod.uid));
+    pods_ = std::move(present);
+  }
   if (changes.everything) {
-    for (const auto& [key, pod] : snapshot.pods) observe(pod, firstLook, now, wallNow);
-    return;
+    for (const auto& [key, pod] : snapshot.pods) observe(pod, now, wallNow);
   }
   for (const auto& key : changes.pods) {
-    if (const Pod* pod = lookUp(snapshot.pods, key)) observe(*pod, firstLook, now, wallNow);
+    if (const Pod* pod = lookUp(snapshot.pods, key)) observe(*pod, now, wallNow);
   }
+  isFirstLook_ = false;
 }
 
-void PodHistory::forgetGonePods(const Snapshot& snapshot) {
-  HashTable<Entry> present;
-  for (const auto& [key, pod] : snapshot.pods) present.insert(entries_.extract(pod.uid));
-  entries_ = std::move(present);
-}
-
-void PodHistory::observe(const Pod& pod, bool firstLook, Instant now, WallTime wallNow) {
-  Entry& entry = entries_.try_emplace(pod.uid, Entry{!firstLook, now}).first->second;
-  // A restart between two looks is a break too. A withdrawal is none, since the pod goes on answering.
-  const bool lapsed = !pod.ready && !pod.withdrawn;
-  if (entry.readySince && !pod.terminating() && (lapsed || pod.restarts > entry.restarts)) {
-    entry.readySince.reset();
+void PodHistory::observe(const Pod& pod, Instant now, WallTime wallNow) {
+  PodPast& past = pods_.try_emplace(pod.uid, PodPast{!isFirstLook_, now}).first->second;
+  // A restart between two looks is a break too.
+  const bool lapsed = (!pod.ready && !pod.withdrawn) || pod.restarts > past.restarts;
+  if (lapsed && !pod.terminating()) {
+    past.readySince.reset();
+    past.wasListed = false;
   }
-  entry.restarts = pod.restarts;
-  entry.withdrawnSince = pod.withdrawn ? std::optional(entry.withdrawnSince.value_or(now)) : std::nullopt;
-  if (!pod.ready || entry.readySince) return;
-  const Duration age = firstLook ? wallNow - pod.readySince.value_or(wallNow) - clockSkew : 0s;
-  entry.readySince = now - std::max<Duration>(age, 0s);
-  if (!entry.firstReadyAt) entry.firstReadyAt = entry.readySince;
-}
-
-std::optional<Duration> PodHistory::startingFor(const Pod& pod) const {
-  const Entry& entry = entries_.at(pod.uid);
-  return now_ && !entry.firstReadyAt ? std::optional(*now_ - entry.firstSeenAt) : std::nullopt;
-}
-
-Duration PodHistory::readyFor(const Pod& pod) const {
-  const auto& since = entries_.at(pod.uid).readySince;
-  return since && now_ ? *now_ - *since : 0s;
-}
-
-Duration PodHistory::withdrawnFor(const Pod& pod) const {
-  const auto& since = entries_.at(pod.uid).withdrawnSince;
-  return since && now_ ? *now_ - *since : 0s;
-}
-
-bool PodHistory::hasBeenReady(const Pod& pod) const {
-  return entries_.at(pod.uid).firstReadyAt.has_value();
-}
-
-bool PodHistory::appearedDuringRun(const Pod& pod) const {
-  return entries_.at(pod.uid).appeared;
-}
-
-Duration PodHistory::sinceFirstReady(const Pod& pod) const {
-  const auto& since = entries_.at(pod.uid).firstReadyAt;
-  return pod.ready && since && now_ ? *now_ - *since : 0s;
+  if (lapsed || pod.withdrawn != past.withdrawn) past.slicesAgree.reset();
+  if (pod.withdrawn && !past.withdrawn) past.unlistedAt.reset();
+  past.restarts = pod.restarts;
+  past.withdrawn = pod.withdrawn;
+  if (!pod.ready || past.readySince) return;
+  const Duration age = isFirstLook_ ? wallNow - pod.readySince.value_or(wallNow) - clockSkew : 0s;
+  past.readySince = now - std::max<Duration>(age, 0s);
+  if (!past.firstReadyAt) past.firstReadyAt = past.readySince;
 }
 
 std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now) {

@@ -8,37 +8,37 @@
 
 namespace snp {
 
-// What one run has seen of each pod over time, by its own clock.
+// What one run has seen of a pod over time, by its own clock.
+struct PodPast {
+  bool appearedDuringRun = false;
+  Instant firstSeenAt;
+  std::optional<Instant> firstReadyAt;
+  // With no break, and not before its Services have listed it. A withdrawal is no break, since the pod
+  // answers.
+  std::optional<Instant> readySince;
+  // Of its last withdrawal: when no Service listed it any more. None if that has not been seen.
+  std::optional<Instant> unlistedAt;
+  // Whether the EndpointSlices show it as it is now, ready or withdrawn. None until they are looked at.
+  std::optional<bool> slicesAgree;
+  bool wasListed = false;  // since it turned ready
+  bool withdrawn = false;
+  int restarts = 0;
+
+  void noteSlices(bool agree, Instant now);
+};
+
 class PodHistory {
  public:
   // Must hear of every change.
   void observe(const Snapshot& snapshot, const Changes& changes, Instant now, WallTime wallNow);
-  // Without a break. Zero if it is not ready.
-  Duration readyFor(const Pod& pod) const;
-  // Since the run saw it withdrawn, without a break.
-  Duration withdrawnFor(const Pod& pod) const;
-  bool hasBeenReady(const Pod& pod) const;
-  bool appearedDuringRun(const Pod& pod) const;
-  // Since it first turned ready, whatever came after. Zero if it is not ready now.
-  Duration sinceFirstReady(const Pod& pod) const;
-  // Since the run first saw it. None once it has been ready.
-  std::optional<Duration> startingFor(const Pod& pod) const;
+  const PodPast& of(const Pod& pod) const { return pods_.at(pod.uid); }
+  PodPast& of(const Pod& pod) { return pods_.at(pod.uid); }
 
  private:
-  void forgetGonePods(const Snapshot& snapshot);
-  void observe(const Pod& pod, bool firstLook, Instant now, WallTime wallNow);
+  void observe(const Pod& pod, Instant now, WallTime wallNow);
 
-  struct Entry {
-    bool appeared = false;
-    Instant firstSeenAt;
-    std::optional<Instant> readySince;
-    std::optional<Instant> firstReadyAt;
-    std::optional<Instant> withdrawnSince;
-    int restarts = 0;
-  };
-
-  HashTable<Entry> entries_;
-  std::optional<Instant> now_;
+  HashTable<PodPast> pods_;  // by uid
+  bool isFirstLook_ = true;
 };
 
 // A pod that has been crashing of late may be ready only between two crashes. For how much longer that is

@@ -78,18 +78,15 @@ std::optional<Evict> evictionOf(Turn& turn, const PodToMove& toMove) {
 
 bool withdrawOrEvict(Turn& turn, const PodToMove& toMove, std::optional<Evict> eviction) {
   if (!eviction) return false;
-  const Pod& pod = *toMove.pod;
   const Withdrawal withdrawal = withdrawalOf(turn, toMove);
   if (!mayTakeTrafficFrom(turn, toMove, withdrawal)) return false;
   if (!eviction->budget.empty()) turn.round.budgetsUsed.insert(eviction->budget);
-  turn.round.podsGoing.insert(pod.uid);
+  turn.round.podsGoing.insert(toMove.pod->uid);
   if (withdrawal.way == Withdrawal::Way::none) {
     turn.write(std::move(*eviction));
-    return true;
+  } else {
+    withdraw(turn, toMove, withdrawal, std::move(*eviction), false);
   }
-  ServicePatch patch = ReadinessPatch{PodName::of(pod), pod.resourceVersion};
-  if (withdrawal.way == Withdrawal::Way::labels) patch = withdrawLabelsPatch(pod, withdrawal.labels);
-  turn.write(Withdraw{std::move(*eviction), std::move(patch), toMove.method.guarded});
   return true;
 }
 

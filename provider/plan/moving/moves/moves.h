@@ -27,8 +27,10 @@ bool isReplaced(Turn& turn, const PodToMove& toMove);
 void finishSurge(Turn& turn, const PodToMove& toMove);
 
 // withdraw.cpp
-Withdrawal withdrawalOf(const Turn& turn, const PodToMove& toMove);
+Withdrawal withdrawalOf(const Turn& turn, const PodToMove& toMove, bool isSurplus = false);
 bool mayTakeTrafficFrom(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal);
+void withdraw(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal, Evict eviction,
+              bool isSurplus);
 // These two are for a withdrawn pod.
 bool staysWithdrawn(Turn& turn, const PodToMove& toMove);
 void evictOnceTrafficHasLeft(Turn& turn, const PodToMove& toMove);
@@ -56,12 +58,14 @@ void lockGroupsIfShort(Turn& turn);
 void notePodTakenOut(Turn& turn);
 
 // give_back.cpp
+// Whether a run that is ending has waited long enough. The workload's pods then stay detached, and serve.
+bool isOutOfTime(Turn& turn);
 // Whether a detached pod is to go back to its ReplicaSet.
 bool goesBack(Turn& turn, const PodToMove& toMove);
 void giveBack(Turn& turn, const PodToMove& toMove);
-const PodToMove* readyPodThatIsDue(Turn& turn);
 
 // wait.cpp
+inline constexpr const char* checkControllers = "Check that kube-controller-manager runs.";
 // Adds all that the workload waits for, and a failure if waiting cannot help.
 void addWaits(Turn& turn);
 void awaitStrandedPod(Turn& turn);

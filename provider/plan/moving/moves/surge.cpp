@@ -73,7 +73,7 @@ bool surges(const Turn& turn, const PodToMove& toMove) {
 }
 
 void startSurges(Turn& turn) {
-  if (turn.reattaching > 0 || turn.status.withdrawnAttached > 0) return;
+  if (turn.returning > 0 || turn.status.withdrawnAttached > 0) return;
   for (const auto& toMove : turn.status.podsToMove) {
     if (!toMove.pod->ready || !isDue(turn, toMove) || !surges(turn, toMove)) continue;
     if (!mayStart(turn, toMove) || !placeholderStands(turn, toMove)) return;

@@ -23,12 +23,12 @@ bool goesAtOnce(const Turn& turn, const PodToMove& toMove) {
   if (!turn.status.keepsCount || node == nullptr || !node->ready || neverRan) return true;
   // The nodes that we go back from are the likely cause.
   if (view.drain.goingBack) return isFailing(pod) || surges(turn, toMove);
-  if (view.history.hasBeenReady(pod)) return false;
+  if (view.history.of(pod).firstReadyAt) return false;
   // An earlier run may have seen it ready. The baseline tells how many were not.
   const int wanted =
       std::max(turn.status.attached, turn.workload.controller != nullptr ? desiredPods(turn) : 0);
   const auto unreadyAllAlong = std::ranges::count_if(turn.status.podsToMove, [&](const PodToMove& other) {
-    return isUnready(other) && !view.history.hasBeenReady(*other.pod);
+    return isUnready(other) && !view.history.of(*other.pod).firstReadyAt;
   });
   return unreadyAllAlong <= wanted - turn.memory.baseline.ready;
 }

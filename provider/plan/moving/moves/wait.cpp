@@ -61,7 +61,7 @@ void awaitPodToMove(Turn& turn, const PodToMove& toMove) {
 std::string leaderLockHint(const Turn& turn, const Pod& replacement) {
   const bool failsOnlyItsProbe =
       replacement.phase == PodPhase::running && !replacement.ready && !isFailing(replacement) &&
-      !turn.view.history.hasBeenReady(replacement) &&
+      !turn.view.history.of(replacement).firstReadyAt &&
       (replacement.problem.empty() || replacement.reason() == "ContainersNotReady");
   const bool takesOutsideTraffic =
       std::ranges::any_of(turn.view.traffic().servicesOf(replacement), &Service::isExposed);
@@ -120,6 +120,10 @@ void awaitReplacement(Turn& turn) {
   const std::string problem = slowestPod == nullptr ? creationProblem(turn.view, workload) : "";
   Wait wait{.limit = turn.view.settings.readyTimeout + status.settleTime,
             .onExpiry = areNewNodesToBlame(turn, problem) ? ErrorKind::unhealthy : ErrorKind::blocked};
+  if (status.unlistedIn != nullptr) {
+    return turn.waitFor(MoveCondition::endpointsLag, *slowestPod,
+                        {fmt::format("{} {}", slowestPod->key(), status.slowestPodLacks), checkControllers});
+  }
   if (slowestPod != nullptr) {
     wait.text = fmt::format("{} {}", slowestPod->key(), status.slowestPodLacks);
     wait.wayOn = leaderLockHint(turn, *slowestPod);
@@ -168,7 +172,7 @@ std::string whyMovesNeverEnd(const Turn& turn) {
     if (withdrawals == nullptr || *withdrawals < mostWithdrawals || toMove.pod->withdrawn) continue;
     return fmt::format(
         "something keeps putting {} back into its Services before its traffic has left. Give its containers "
-        "a preStop sleep, or lower rollout.trafficDelay.",
+        "a preStop sleep action, or lower rollout.trafficDelay.",
         toMove.pod->key());
   }
   return {};

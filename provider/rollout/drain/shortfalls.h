@@ -12,9 +12,9 @@ class Shortfalls {
   explicit Shortfalls(RolloutLog& log) : log_(log) {}
 
   // After an action that has taken effect.
-  void noteAction(const Action& action, const Table<MovedWorkload>& workloads, WallTime now);
+  void noteAction(const Action& action, const HashTable<MovedWorkload>& workloads, WallTime now);
   // After each step, while `workloads` points into the snapshot.
-  void noteRecoveries(const Table<MovedWorkload>& workloads, WallTime now);
+  void noteRecoveries(const HashTable<MovedWorkload>& workloads, WallTime now);
 
  private:
   struct Open {

@@ -4,18 +4,21 @@
 #include <optional>
 
 #include "plan/moving/mover.h"
+#include "rollout/drain/executor.h"
+#include "rollout/drain/shortfalls.h"
+#include "rollout/drain/verifier.h"
 #include "rollout/run.h"
-#include "rollout/steps/shortfalls.h"
-#include "rollout/steps/verifier.h"
+#include "rollout/steering/hooks.h"
 
 namespace snp {
 
-// Brings a drain's nodes and balancers up to date. With `afresh`, it must not answer from memory.
+// Brings a drain's nodes and balancers up to date. With `afresh` it must not answer from memory, and without,
+// it must not wait for the cloud.
 using DrainUpdate = std::function<Result<>(Drain& drain, bool afresh)>;
 
-// Empties nodes: it observes the cluster, lets the mover and the gates decide, and carries that out. Each
-// stage goes on doing the work of those before it, since nodes join and pods land at any time. The cluster
-// must have loaded everything, and follow it.
+// Empties nodes in a loop that looks at the cluster, lets the mover and the gates decide, and sends their
+// writes. All else that can be slow runs beside it. Each stage goes on doing the work of those before it,
+// since nodes join and pods land at any time. The cluster must have loaded everything, and follow it.
 class Drainer {
  public:
   Drainer(Run& run, Drain drain, DrainUpdate update);
@@ -28,6 +31,8 @@ class Drainer {
   Result<> verify();
   // Asks the same of fresh lists. None if they show more to do. The report lasts until the snapshot changes.
   Result<std::optional<DrainReport>> verifyAfresh();
+  // For a drain that is `givingBack`, and so needs no DrainUpdate.
+  Result<> givePodsBack() { return runUntil(&Step::done); }
   // Keeps the nodes empty and the gates watched for that long, while showing why the machines cannot go yet.
   Result<> waitFor(const Wait& obstacle, Duration duration);
   // Starts rollout.timeout anew.
@@ -37,9 +42,12 @@ class Drainer {
 
  private:
   Result<> runUntil(const std::function<bool(const Step&)>& reached);
-  Result<Step> decide();
+  Result<> prepare();
+  Result<> noteNoLook();
+  bool isUpdateDue() const;
   Result<> updateDrain(bool afresh);
-  Result<> runHook(Result<> (*hook)(Run&, const Names&));
+  Result<Step> decide(bool afresh);
+  Result<> runHook(NodeHook& hook);
   Result<> judgeProgress(const Step& step);
 
   Run& run_;
@@ -48,8 +56,13 @@ class Drainer {
   Mover mover_;
   Verifier verifier_;
   Shortfalls shortfalls_;
+  Executor executor_;
+  NodeHook beforeNode_;
+  NodeHook afterNode_;
+  Names awaitingHook_;  // leaving nodes that the mover is not told of until their beforeNode hook has run
+  std::optional<Instant> blindSince_;
   bool canBeHeld_;
-  bool routingIsRead_ = false;
+  bool isPrepared_ = false;
   bool verifying_ = false;
   std::optional<Instant> drainUpdatedAt_;
   Instant progressAt_;

@@ -1,10 +1,10 @@
-#include "rollout/steps/shortfalls.h"
+#include "rollout/drain/shortfalls.h"
 
 #include <algorithm>
 
 namespace snp {
 
-void Shortfalls::noteAction(const Action& action, const Table<MovedWorkload>& workloads, WallTime now) {
+void Shortfalls::noteAction(const Action& action, const HashTable<MovedWorkload>& workloads, WallTime now) {
   const auto* withdraw = std::get_if<Withdraw>(&action);
   const Evict* evict = withdraw != nullptr ? &withdraw->eviction : std::get_if<Evict>(&action);
   if (evict == nullptr || !evict->readyBeforeMove) return;
@@ -13,7 +13,7 @@ void Shortfalls::noteAction(const Action& action, const Table<MovedWorkload>& wo
     open_.try_emplace(evict->workload, Open{workload->key, *evict->readyBeforeMove, now});
 }
 
-void Shortfalls::noteRecoveries(const Table<MovedWorkload>& workloads, WallTime now) {
+void Shortfalls::noteRecoveries(const HashTable<MovedWorkload>& workloads, WallTime now) {
   for (auto& [uid, open] : open_) {
     const Duration more = now - std::exchange(open.countedUntil, now);
     if (const auto logged = log_.shortfalls.find(open.workload); logged != log_.shortfalls.end())

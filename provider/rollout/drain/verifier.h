@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/background.h"
 #include "plan/health/data_gate.h"
 #include "plan/health/node_liveness.h"
 #include "plan/health/pod_health.h"
@@ -22,7 +23,8 @@ class Verifier {
   // While pods move, only their health is judged.
   void checkHealth(const Drain& drain, Step& step);
   // After that, the step is done only once the old machines may go.
-  Result<> checkAll(const Drain& drain, Step& step);
+  // With `afresh` it waits for the nodes' heartbeats, which are otherwise listed in the background.
+  Result<> checkAll(const Drain& drain, Step& step, bool afresh);
   // Nobody has watched the pods for a while, so the soak starts over.
   void lostSight();
 
@@ -39,11 +41,11 @@ class Verifier {
  private:
   void sayWhyTheSoakStartsOver(const std::string& reason) const;
   Result<> beginSoak(const Drain& drain, const Step& step);
-  Result<> listHeartbeats();
+  Result<> listHeartbeats(bool afresh);
 
   Run& run_;
   const NodeIndex& nodes_;
-  const Table<MovedWorkload>& workloads_;
+  const HashTable<MovedWorkload>& workloads_;
   PodHealth podHealth_;
   Soak soak_;
   NodeLiveness liveness_;
@@ -53,7 +55,8 @@ class Verifier {
   bool soakWasForWorkloads_ = false;
   bool mayExtendPlan_ = true;
   Instant plannedEnd_;
-  std::optional<Instant> heartbeatsListedAt_;
+  std::optional<Instant> heartbeatsAskedAt_;
+  Background<Table<Lease>> heartbeats_;
 };
 
 }  // namespace snp

@@ -1,4 +1,4 @@
-#include "rollout/steps/verifier.h"
+#include "rollout/drain/verifier.h"
 
 #include <algorithm>
 #include <iterator>
@@ -44,11 +44,11 @@ void Verifier::checkHealth(const Drain& drain, Step& step) {
        step);
 }
 
-Result<> Verifier::checkAll(const Drain& drain, Step& step) {
+Result<> Verifier::checkAll(const Drain& drain, Step& step, bool afresh) {
   checkHealth(drain, step);
   // Those nodes stay, so nothing has to be proven for them.
   if (step.failure || drain.onlyPods) return {};
-  if (step.remaining > 0) {
+  if (step.remaining() > 0) {
     const std::string reason = step.nextToLeave + " has to leave an old node";
     if (soak_.startOver(reason)) sayWhyTheSoakStartsOver(reason);
   } else if (const auto& hiccup = podHealth_.hiccup(); hiccup && soak_.startOverForHiccup(*hiccup)) {
@@ -59,7 +59,8 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step) {
   const bool workloadsAreWhole = step.done();
   if (!soak_.running() && workloadsAreWhole) SNP_TRY(beginSoak(drain, step));
   if (!soak_.running()) return {};
-  if (run_.clock().now() >= soak_.end() && !workloads_.empty()) SNP_TRY(listHeartbeats());
+  if (run_.clock().now() >= soak_.end() && !workloads_.empty()) SNP_TRY(listHeartbeats(afresh));
+  if (heartbeats_.isBusy()) step.lookAgainIn = std::min<Duration>(step.lookAgainIn, 100ms);
   if (!workloadsAreWhole) return {};
 
   const GateView view{run_.snapshot(), drain, nodes_, workloads_, step.reconsidered, run_.clock().now()};
@@ -104,15 +105,22 @@ Result<> Verifier::beginSoak(const Drain& drain, const Step& step) {
   return {};
 }
 
-Result<> Verifier::listHeartbeats() {
-  const Instant now = run_.clock().now();
-  const bool due =
-      !heartbeatsListedAt_ || now - *heartbeatsListedAt_ >= heartbeatListInterval(run_.snapshot());
-  if (!due) return {};
-  SNP_LET(leases, run_.cluster().nodeLeases());
-  liveness_.observe(leases, now, run_.clock().wallNow());
-  heartbeatsListedAt_ = now;
-  return {};
+Result<> Verifier::listHeartbeats(bool afresh) {
+  Clock& clock = run_.clock();
+  const auto takeIn = [&](const std::optional<Result<Table<Lease>>>& listed) -> Result<> {
+    if (!listed || !heartbeatsAskedAt_) return {};
+    SNP_LET(leases, *listed);
+    const Duration took = clock.now() - *heartbeatsAskedAt_;
+    liveness_.observe(leases, *heartbeatsAskedAt_, clock.wallNow() - took, took);
+    return {};
+  };
+  SNP_TRY(takeIn(afresh ? heartbeats_.await() : heartbeats_.take()));
+  const bool isDue =
+      !heartbeatsAskedAt_ || clock.now() - *heartbeatsAskedAt_ >= heartbeatListInterval(run_.snapshot());
+  if (!isDue || heartbeats_.isBusy()) return {};
+  heartbeatsAskedAt_ = clock.now();
+  heartbeats_.start(clock, [&cluster = run_.cluster()] { return cluster.nodeLeases(); });
+  return afresh ? takeIn(heartbeats_.await()) : Result<>();
 }
 
 DrainReport Verifier::report(const Drain& drain) const {
