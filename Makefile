@@ -59,18 +59,19 @@ test-all: tools build unit sanitize fuzz sdks test-cluster-api test-older test-r
 	$(PYTEST)
 
 test-clouds: tools build
-	$(PYTEST) -v tests/e2e/test_cloud_contract.py
+	$(PYTEST) -v tests/e2e/clouds/test_cloud_contract.py
 
 # The webhooks of the real controllers listen on every address, so they get a namespace too.
 test-cluster-api: tools build
 	scripts/tools.sh cluster_api
 	SAFENODEPOOL_BACKENDS=real_cluster_api $(ISOLATED) \
-		sh -c 'ip link set lo up && $(VENV)/pytest -v tests/e2e/test_cloud_contract.py'
+		sh -c 'ip link set lo up && $(VENV)/pytest -v tests/e2e/clouds/test_cloud_contract.py'
 
 test-older: tools build
 	scripts/tools.sh older_kubernetes
 	for version in 1.29 1.32; do \
-		SAFENODEPOOL_KUBERNETES=$$version $(PYTEST) tests/e2e/test_replace.py tests/e2e/test_workloads*.py || exit; \
+		SAFENODEPOOL_KUBERNETES=$$version $(PYTEST) \
+			tests/e2e/rollouts/test_replace.py tests/e2e/workloads/test_workloads*.py || exit; \
 	done
 
 # An address on loopback, in a namespace where that port and the name server's are free.
@@ -88,8 +89,8 @@ test-real: tools build
 	$(ISOLATED) $(VENV)/pytest -v -rP --timeout=2400 tests/real
 
 simulate: configure
-	$(NINJA) test_rollout
-	SAFENODEPOOL_SEEDS=100000 $(BUILD)/tests/test_rollout
+	$(NINJA) test_seeds
+	SAFENODEPOOL_SEEDS=100000 $(BUILD)/tests/test_seeds
 
 # The sanitizers are slow, so the simulation runs fewer seeds under them. The pulumi tests start a gRPC
 # server, and ThreadSanitizer cannot see the locks in Debian's build of that.

@@ -54,13 +54,14 @@ Result<> Run::awaitGoAhead() {
   return steering_.stopsMoves() ? await([&] { return steering_.obstacle(true); }) : Result<>();
 }
 
+bool Run::isCutShort() const {
+  return context_.cancellation.requested() || (context_.deadline && clock().now() >= *context_.deadline);
+}
+
 Result<> Run::mayGoOn() {
-  if (releasing_) return lease_->confirm();
+  if (releasing_ || !isCutShort()) return lease_->confirm();
   if (context_.cancellation.requested()) return fail(ErrorKind::cancelled, "the run was cancelled.");
-  if (context_.deadline && clock().now() >= *context_.deadline) {
-    return fail(ErrorKind::blocked, "the resource's customTimeouts ran out. {}", status_);
-  }
-  return lease_->confirm();
+  return fail(ErrorKind::blocked, "the resource's customTimeouts ran out. {}", status_);
 }
 
 Result<> Run::loadEverything() {
@@ -143,7 +144,7 @@ void Run::show(const std::string& moved, const Wait* wait, const Progress& progr
       context_.reporter.info(fmt::format("Still waiting for {}. {}", wait->text, wait->wayOn));
     }
   }
-  if (!progress.pods.empty()) {
+  if (std::ranges::any_of(progress.pods, [](const auto& state) { return state.first != "gone"; })) {
     line += fmt::format(" Pods: {}.", progress.podsText());
     if (!progress.causes.empty()) line += fmt::format(" Waits: {}.", progress.causesText());
   }

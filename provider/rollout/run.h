@@ -42,6 +42,8 @@ class Run {
 
   // Fails once the run was cancelled, has passed its deadline, or has lost its Lease.
   Result<> mayGoOn();
+  // By a cancellation or its deadline.
+  bool isCutShort() const;
   bool hasLostLease() const { return lease_->isLost(); }
   // Fills the snapshot from fresh lists.
   Result<> loadEverything();

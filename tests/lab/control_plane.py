@@ -5,6 +5,7 @@ import http.client
 import json
 import random
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -124,6 +125,13 @@ class ControlPlane:
         time.sleep(down_for)
         self.start_api_server()
 
+    def pause_controllers(self) -> None:
+        """Nothing acts on workloads, budgets or endpoints meanwhile, as in a leader election."""
+        self._processes["kube-controller-manager"].send_signal(signal.SIGSTOP)
+
+    def resume_controllers(self) -> None:
+        self._processes["kube-controller-manager"].send_signal(signal.SIGCONT)
+
     def reset(self) -> None:
         """Removes every object made since the start.
 
@@ -132,6 +140,8 @@ class ControlPlane:
         """
         if "kube-apiserver" not in self._processes:
             self.start_api_server()
+        if self._controllers:
+            self.resume_controllers()
         for _ in range(100):
             self._etcd("deleterange", _under("/registry/events"))
             extra = [key for key in self._keys() - self._baseline if not key.startswith(_OWN_KEYS)]

@@ -109,6 +109,7 @@ class Informer:
     def __init__(self, client: Client, kind: str, api_version: str = "") -> None:
         self.objects: dict[str, Json] = {}
         self.listeners: list[Callable[[Json, bool], None]] = []
+        self.pause: Callable[[], float] = lambda: 0.2  # before it tries again
         self._client = client
         self._path = path_of(kind, "", None, api_version)
 
@@ -121,7 +122,7 @@ class Informer:
             for item in listing["items"]:
                 self._apply(item, gone=False)
             await self._watch(listing["metadata"]["resourceVersion"])
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(self.pause())
 
     async def _watch(self, version: str) -> None:
         """Resumes after a broken connection; returns when only a new list helps."""
@@ -139,7 +140,7 @@ class Informer:
                         if event["type"] != "BOOKMARK":
                             self._apply(event["object"], gone=event["type"] == "DELETED")
             except (aiohttp.ClientError, OSError, json.JSONDecodeError):
-                await asyncio.sleep(0.2)
+                await asyncio.sleep(self.pause())
 
     def _apply(self, item: Json, gone: bool) -> None:
         if gone:

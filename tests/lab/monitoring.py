@@ -7,6 +7,7 @@ import time
 import urllib.parse
 import urllib.request
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -30,6 +31,8 @@ class Receiver:
 
     def __init__(self, text: Callable[[], str] = str) -> None:
         self.status = 200
+        self.is_endless = False  # its replies are
+        self.bytes_sent = 0  # of endless replies
         self.calls: list[Call] = []
         receiver = self
 
@@ -39,9 +42,17 @@ class Receiver:
                 receiver.calls.append(Call(self.path, dict(self.headers), json.loads(body or "{}")))
                 reply = text().encode()
                 self.send_response(receiver.status)
+                if receiver.is_endless:
+                    return self._send_for_ever()
                 self.send_header("Content-Length", str(len(reply)))
                 self.end_headers()
                 self.wfile.write(reply)
+
+            def _send_for_ever(self) -> None:
+                self.end_headers()
+                with suppress(OSError):
+                    while True:
+                        receiver.bytes_sent += self.wfile.write(b"x" * 65536)
 
             def do_POST(self) -> None:
                 self.do_GET()

@@ -264,4 +264,6 @@ def _pre_stop_seconds(container: Json) -> float:
     hook = container.get("lifecycle", {}).get("preStop", {})
     if "sleep" in hook:
         return float(hook["sleep"]["seconds"])
+    if container["image"].endswith(":distroless"):  # it has no such command, so the hook fails at once
+        return 0
     return _sleep_seconds(hook.get("exec", {}).get("command", [])) or 0

@@ -1,6 +1,10 @@
-"""Stands in for kube-proxy: follows the real EndpointSlices, up to a second late."""
+"""Stands in for kube-proxy: follows the real EndpointSlices, up to a second late.
+
+After the API server was away, it watches again as late as kube-proxy does.
+"""
 
 import asyncio
+import random
 from dataclasses import dataclass
 
 from lab.kube import Client, Informer
@@ -23,6 +27,18 @@ class Endpoint:
     draining: bool  # terminating, yet still serving
 
 
+class ReflectorPauses:
+    """client-go doubles its pause from 0.8 s up to 30 s, and adds up to as much again by chance."""
+
+    def __init__(self) -> None:
+        self._least = 0.8
+        self._dice = random.Random(1)
+
+    def next(self) -> float:
+        pause, self._least = self._least, min(2 * self._least, 30)
+        return self._dice.uniform(pause, 2 * pause)
+
+
 class ServiceProxy:
     def __init__(self, client: Client, tasks: Tasks) -> None:
         self.lag = _SYNC_SECONDS  # at most
@@ -32,6 +48,7 @@ class ServiceProxy:
         self._services: dict[str, Json] = {}
         for kind, listener in (("EndpointSlice", self._on_slice), ("Service", self._on_service)):
             informer = Informer(client, kind)
+            informer.pause = ReflectorPauses().next
             informer.listeners.append(listener)
             tasks.spawn(informer.follow())
 

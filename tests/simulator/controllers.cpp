@@ -204,6 +204,7 @@ void deploy(World& world, const App& app) {
 
 void addLocalVolume(World& world, const std::string& claim, const std::string& node) {
   world.trace("USER keeps {} on {}", claim, node);
+  world.volumeAddedAt[claim] = world.now;
   world.api.claims["shop/" + claim] = {claim, true};
   world.api.volumes[claim] = {.local = true,
                               .nodeAffinity = {{Selector::of({{"kubernetes.io/hostname", node}}), {}}}};

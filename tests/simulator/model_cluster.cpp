@@ -41,7 +41,10 @@ ModelCluster::ModelCluster(Process& process, World& world) : process_(process), 
 
 Result<> ModelCluster::load(Scope scope) {
   SNP_TRY(read(50ms));
-  if (scope == Scope::everything) cache_ = world_.api;
+  if (scope == Scope::everything) {
+    cache_ = world_.api;
+    process_.noteList();
+  }
   for (auto& [key, pod] : cache_.pods) applyWithdrawalNote(pod);
   changes_.everything = true;
   cache_.nodes = world_.api.nodes;
@@ -178,6 +181,7 @@ Result<> ModelCluster::patchPod(const PodPatch& patch, const Look& look) {
     edit(pod->labels, patch.labels);
     edit(pod->annotations, patch.annotations);
     if (wasAttached && !pod->labels.contains(keys::templateHash)) process_.witness.afterDetaching(*pod);
+    if (!wasAttached && pod->labels.contains(keys::templateHash)) process_.witness.afterReattaching(*pod);
     world_.publishPod(pod->key());
     return {};
   });
@@ -215,6 +219,7 @@ Result<> ModelCluster::patchReadiness(const ReadinessPatch& patch, const Look& l
 }
 
 Result<EvictionAnswer> ModelCluster::dryRunEviction(const PodName& pod) {
+  process_.sleep(std::max(world_.dryRunsHangUntil - world_.now, world_.dryRunTime));
   process_.hang();
   SNP_TRY(read(0s));
   EvictionAnswer answer = admitEviction(world_, pod, "", true);

@@ -141,6 +141,7 @@ bool Process::hang() {
   const Duration length = 3s + world.dice.upTo(world.dice.oneOf<Duration>({5s, 20s, 117s}));
   world.trace("FAULT a call hangs for {}", formatDuration(length));
   disturbances_.atWorstMoment();
+  if (Fiber::running() == mainFiber_) witness.blindSince = listedAt_;
   sleep(length);
   return true;
 }

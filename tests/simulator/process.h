@@ -40,6 +40,11 @@ class Process : public Clock, public Reporter {
   Result<> change(const std::string& what, const std::function<Result<>()>& apply,
                   std::optional<Duration> latency = {});
 
+  void noteList() {
+    listedAt_ = world.now;
+    witness.blindSince.reset();
+  }
+  void stallWatches(Duration length) { mishaps.watchOutage = {age(), length}; }
   void cancel() { cancellation_.request(); }
   bool killed() const { return killed_; }
   // Whether any call has failed by chance.
@@ -50,7 +55,7 @@ class Process : public Clock, public Reporter {
 
   World& world;
   Witness& witness;
-  const Mishaps mishaps;
+  Mishaps mishaps;
   bool delayIsShared = false;  // the next change was sent together with the last one, which took the time
   Labels leases;               // those that it has not released, with the name under which it took each
 
@@ -66,6 +71,7 @@ class Process : public Clock, public Reporter {
   Disturbances disturbances_;
   Context context_;
   Duration startedAt_;
+  Duration listedAt_ = 0s;
   Duration slept_ = 0s;
   std::optional<std::pair<Duration, std::function<void()>>> suspension_;
   bool suspended_ = false;

@@ -65,7 +65,8 @@ std::optional<int> costOf(const Snapshot& api, const Pod& pod, const Node& node)
     const Node* host = other.finished() ? nullptr : lookUp(api.nodes, other.node);
     if (host == nullptr) continue;
     if (repels(pod, other, node, *host) || repels(other, pod, node, *host)) return std::nullopt;
-    cost += host == &node ? 1 : 0;
+    // The scheduler prefers the emptiest node, and counts a pod with no request as 100m.
+    cost += host == &node ? static_cast<int>(std::max<int64_t>(cpuOf(other), 100) / 100) : 0;
     freeCpu -= host == &node ? cpuOf(other) : 0;
   }
   if (freeCpu < 0) return std::nullopt;

@@ -14,10 +14,8 @@ constexpr Duration heartbeatSlack = 8s;
 // Longer than any app takes to start all its pods in turn.
 constexpr Duration longestStart = 2min;
 
-// No cordon keeps such a pod off, and no look can find it in time. It has not served yet.
-bool landedDuringRemoval(const Pod& pod, WallTime now) {
-  return !pod.ready && now - pod.startedAt.value_or(pod.createdAt) <= removalDelay &&
-         pod.spec->tolerates({"node.kubernetes.io/unschedulable", "", "NoSchedule"});
+bool toleratesCordon(const Pod& pod) {
+  return pod.spec->tolerates({"node.kubernetes.io/unschedulable", "", "NoSchedule"});
 }
 
 bool keepsCount(const App& app) {
@@ -120,6 +118,12 @@ void Witness::afterDetaching(const Pod& pod) {
   }
 }
 
+void Witness::afterReattaching(const Pod& pod) {
+  const std::string& app = world_.appOf(pod)->name;
+  reattachedLate_.erase(app);
+  if (writeWasHeldUp) reattachedLate_.insert(app);
+}
+
 void Witness::beforeDeleting(const Pod& pod) {
   const bool isAskedFor =
       lastNodesGo ? mayStopLastPods : consentOf(*world_.appOf(pod)).move == Move::forceDelete;
@@ -130,6 +134,7 @@ void Witness::beforeDeleting(const Pod& pod) {
 void Witness::beforeStopping(const Pod& pod) {
   const App* app = world_.appOf(pod);
   if (app != nullptr) checkConsentToStop(pod);
+  if (app != nullptr && lastNodesGo) stoppedForGood_.insert(app->name);
   if (app == nullptr || lastNodesGo) return;
   if (app->kind == AppKind::job) object(pod.name + " was stopped before its Job had ended");
   if (evicting && !writeWasHeldUp && world_.answers(pod) && app->name == "ingress")
@@ -183,6 +188,13 @@ void Witness::beforeCreating(const Pool& pool, int size) {
   }
 }
 
+// No cordon keeps such a pod off, and no look can find it in time.
+bool Witness::landedDuringRemoval(const Pod& pod) const {
+  const Duration age = world_.wallNow() - pod.startedAt.value_or(pod.createdAt);
+  return toleratesCordon(pod) &&
+         ((!pod.ready && age <= removalDelay) || (blindSince && world_.now - age >= *blindSince));
+}
+
 void Witness::beforeRemoving(const Vm& vm) {
   removedSinceEviction_ = true;
   checkDataSurvives(vm);
@@ -192,8 +204,9 @@ void Witness::beforeRemoving(const Vm& vm) {
   for (const auto& [key, pod] : world_.api.pods) {
     const App* app = world_.appOf(pod);
     if (pod.node == vm.id && app != nullptr && app->kind != AppKind::daemonSet && !pod.finished() &&
-        !isGivenUp(*app) && !landedDuringRemoval(pod, world_.wallNow()) &&
-        (!lastNodesGo || (pod.ready && pod.createdAt < world_.wallNow() - 1min))) {
+        !isGivenUp(*app) && !landedDuringRemoval(pod) &&
+        (!lastNodesGo || (pod.ready && pod.createdAt < world_.wallNow() - 1min &&
+                          !(toleratesCordon(pod) && stoppedForGood_.contains(app->name))))) {
       object(fmt::format("machine {} was removed under {}", vm.id, pod.name));
     }
   }
@@ -214,8 +227,7 @@ void Witness::beforeRemoving(const Vm& vm) {
   for (const auto& [name, attachment] : world_.api.attachments) {
     // Each volume is named after its pod.
     const Pod* user = lookUp(world_.api.pods, "shop/" + attachment.volume);
-    const bool justLanded =
-        user != nullptr && user->node == vm.id && landedDuringRemoval(*user, world_.wallNow());
+    const bool justLanded = user != nullptr && user->node == vm.id && landedDuringRemoval(*user);
     const bool isLeft = user != nullptr && isGivenUp(*world_.appOf(*user));
     if (attachment.node == vm.id && !justLanded && !isLeft)
       object(fmt::format("machine {} was removed with a volume attached", vm.id));
@@ -238,7 +250,9 @@ int Witness::strandedPods(const App& app) {
 void Witness::checkDataSurvives(const Vm& vm) {
   const bool givenUp = std::ranges::any_of(settings_.overrides, &Override::allowDataLoss);
   for (const auto& [name, volume] : world_.api.volumes) {
-    if (volume.local && !givenUp &&
+    const Duration* addedAt = lookUp(world_.volumeAddedAt, name);
+    const bool cameTooLate = blindSince && addedAt != nullptr && *addedAt >= *blindSince;
+    if (volume.local && !givenUp && !cameTooLate &&
         volume.nodeAffinity.front().labels.matches({{"kubernetes.io/hostname", vm.id}}))
       object(fmt::format("machine {} was removed with the only copy of {}", vm.id, name));
   }

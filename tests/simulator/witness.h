@@ -24,6 +24,7 @@ class Witness {
   void beforeChange(const Labels& leases);
   void afterChange();
   void afterDetaching(const Pod& pod);
+  void afterReattaching(const Pod& pod);
   void beforeWithdrawing(const Pod& pod);
   void beforeDeleting(const Pod& pod);
   void beforeCreating(const Pool& pool, int size);
@@ -41,8 +42,10 @@ class Witness {
   void object(const std::string& complaint);
   const std::vector<std::string>& complaints() const { return complaints_; }
 
-  bool evicting = false;         // the pod that stops now does so at our request
-  bool writeWasHeldUp = false;   // so the world has moved on since it was sent
+  bool evicting = false;        // the pod that stops now does so at our request
+  bool writeWasHeldUp = false;  // so the world has moved on since it was sent
+  // When the run last listed the cluster, if a call has hung since. A clearance lasts for some seconds.
+  std::optional<Duration> blindSince;
   bool lastNodesGo = false;      // in a destroy that leaves no node, workloads are owed only a graceful stop
   bool mayStopLastPods = false;  // the user has asked for that
   int stoppedInService = 0;      // pods that were told to stop while requests could reach them
@@ -67,6 +70,7 @@ class Witness {
   int readyPods(const App& app, const Pod* except, Duration forAtLeast,
                 Duration unknownSince = Duration::max());
   int strandedPods(const App& app);
+  bool landedDuringRemoval(const Pod& pod) const;
   void checkDataSurvives(const Vm& vm);
   std::vector<std::string> traces() const;
 
@@ -75,6 +79,8 @@ class Witness {
   Table<int> owed_;  // by app
   Names firstMachines_;
   Names userCordons_;
+  Names reattachedLate_;          // apps whose last reattachment was held up
+  Names stoppedForGood_;          // apps, in a destroy of the last nodes
   Names deletedByUs_;             // pod uids
   Table<Duration> lastEviction_;  // by node
   Table<Duration> lastMoveOf_;    // by app: its last withdrawal or eviction

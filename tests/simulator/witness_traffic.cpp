@@ -56,7 +56,8 @@ bool Witness::mayStopInService(const Pod& pod) {
   const App& app = *world_.appOf(pod);
   if (settings_.trafficDelay == 0s) return true;
   // What a Deployment does to its pods after an edit is between it and its user.
-  if (!evicting && !deletedByUs_.contains(pod.uid)) return app.changedAt.has_value();
+  if (!evicting && !deletedByUs_.contains(pod.uid))
+    return app.changedAt || reattachedLate_.contains(app.name);
   const bool hasWay = (!world_.statusIsFixed || isSurged(pod)) && surelyHasOtherEndpoint(world_, pod);
   if (hasWay) return false;
   // A hook is then all that there is, and no hook outlasts a control plane that lags.

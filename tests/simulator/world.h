@@ -171,6 +171,7 @@ struct World {
   Table<Listing> listings;    // by pod uid
   Names proxied;              // the uids of the pods that kube-proxy sends requests to
   Duration balancerLag = 3s;  // of one that sends straight to pods
+  Table<Duration> volumeAddedAt;
   Table<Duration> downUntil;  // by pod uid, after a crash
 
   Version controlPlane{1, 33, 0};
@@ -178,6 +179,8 @@ struct World {
   Table<Vm> vms;
   Table<Duration> busyUntil;  // by pool id: it takes no write before
   Duration cloudHangsUntil = 0s;
+  Duration dryRunsHangUntil = 0s;  // of evictions
+  Duration dryRunTime = 0s;        // likewise
   std::optional<Balancer> balancer;
   // A quarter of the Lease's duration. A quick one keeps most stories short.
   Duration heartbeatInterval = 2s;

@@ -43,6 +43,7 @@ struct Drain {
   Routing routing;
   bool paused = false;      // moves in flight finish, and no other starts
   bool givingBack = false;  // the run is ending, so no node leaves and moves in flight are undone
+  Duration patience = 0s;   // that such a run has with the cluster, on top of the waits that it plans
   std::optional<Instant> proxiesLagUntil;  // after the API server was away
 
   bool operator==(const Drain&) const = default;

@@ -9,7 +9,9 @@ namespace snp {
 namespace {
 
 constexpr Duration longestBlindness = 5min;
-constexpr Duration longestBlindnessAtTheEnd = 20s;
+// For giving pods back. Whoever has cancelled a run is waiting for its end.
+constexpr Duration patienceInAHurry = 20s;
+constexpr Duration longestPatience = 3min;
 
 // The cloud sends no events, so its last answer is looked at now and then. That takes longer with more nodes.
 Duration drainUpdateInterval(const Snapshot& snapshot) {
@@ -18,6 +20,11 @@ Duration drainUpdateInterval(const Snapshot& snapshot) {
 
 bool patchesNode(const Action& action) {
   return std::holds_alternative<NodePatch>(action);
+}
+
+Duration patienceToGiveBack(const Run& run) {
+  return run.isCutShort() ? patienceInAHurry
+                          : std::clamp(run.settings().readyTimeout, patienceInAHurry, longestPatience);
 }
 
 // One wait is named by the error already.
@@ -130,7 +137,7 @@ Result<> Drainer::noteNoLook() {
   if (!run_.cluster().current()) verifier_.lostSight();
   blindSince_ = blindSince_.value_or(now);
   const Wait wait{"an up-to-date view of the cluster", "Check the API server, and the way to it.",
-                  now - *blindSince_, drain_.givingBack ? longestBlindnessAtTheEnd : longestBlindness,
+                  now - *blindSince_, drain_.givingBack ? patienceToGiveBack(run_) : longestBlindness,
                   ErrorKind::unavailable};
   if (wait.expired()) return fail(wait.error());
   run_.show(run_.cluster().current() ? "the cluster's watches lag" : "the cluster does not answer", nullptr);
@@ -144,6 +151,7 @@ bool Drainer::isUpdateDue() const {
 }
 
 Result<> Drainer::updateDrain(bool afresh) {
+  if (drain_.givingBack) drain_.patience = patienceToGiveBack(run_);
   if (!drain_.givingBack) SNP_TRY(update_(drain_, afresh));
   if (!drain_.goingBack) {
     SNP_LET(pending, beforeNode_.poll(drain_.leaving));

@@ -31,7 +31,7 @@ class Remover {
   std::optional<Instant> unclearSince_;
 };
 
-// How old the lists behind a clearance may be, counted from their start, if they usually take this long.
+// How long a list stays fresh, counted from its start: about 10 s, and more where lists are slow.
 Duration freshnessFor(Duration listTime);
 
 }  // namespace snp

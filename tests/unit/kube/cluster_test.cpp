@@ -189,9 +189,9 @@ TEST_CASE_FIXTURE(Loaded, "an eviction at a version spares a pod that has change
 TEST_CASE_FIXTURE(
     Loaded, "a placeholder that collides with an old one as that goes is no error, and is not in place") {
   server->on("POST /api/v1/namespaces/kube-system/pods", status(409, "AlreadyExists"));
-  server->on("GET /api/v1/namespaces/kube-system/pods/fence", status(404, "NotFound"));
+  server->on("GET /api/v1/namespaces/kube-system/pods/placeholder", status(404, "NotFound"));
   CHECK(cluster.createPlaceholder({.name = "placeholder"}));
-  CHECK_FALSE(pods().contains("kube-system/fence"));
+  CHECK_FALSE(pods().contains("kube-system/placeholder"));
 }
 
 TEST_CASE_FIXTURE(Loaded, "each of many writes made side by side shows in the snapshot") {
@@ -203,6 +203,29 @@ TEST_CASE_FIXTURE(Loaded, "each of many writes made side by side shows in the sn
     return cluster.patchPod({{"shop", nameOf(index), "u1"}}, Look::ofAnyAge()).has_value();
   });
   CHECK(pods().size() == count + 1);
+}
+
+TEST_CASE_FIXTURE(Loaded, "no write to a pod is sent on a look that has grown old") {
+  REQUIRE(cluster.follow());
+  const Look look = Look::at(cluster, clock, 0s).value().value_or(Look::ofAnyAge());
+  clock.sleep(3s);
+  CHECK(failedWith(cluster.patchPod({a}, look), ErrorKind::stale));
+  CHECK(failedWith(cluster.patchReadiness({a}, look), ErrorKind::stale));
+  CHECK(failedWith(cluster.evict(a, "", look), ErrorKind::stale));
+  CHECK(failedWith(cluster.deletePod(a, look), ErrorKind::stale));
+  CHECK(server->seen(patchPod).empty());
+  CHECK(server->seen(evictPod).empty());
+}
+
+TEST_CASE_FIXTURE(Loaded, "an eviction that failed is not tried again once its look has grown old") {
+  REQUIRE(cluster.follow());
+  HttpResponse later = status(503, "ServiceUnavailable");
+  later.headers["retry-after"] = "5";
+  server->on(evictPod, later);
+  server->on(evictPod, reply("{}", 201));
+  const Look look = Look::at(cluster, clock, 0s).value().value_or(Look::ofAnyAge());
+  CHECK_FALSE(cluster.evict(a, "", look));
+  CHECK(server->seen(evictPod).size() == 1);
 }
 
 TEST_CASE_FIXTURE(Loaded, "a pod that is gone is not revived") {

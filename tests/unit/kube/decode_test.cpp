@@ -72,16 +72,23 @@ TEST_CASE("a pod keeps only our annotations, and shares its spec") {
   CHECK(decode::pod(Object(R"({"spec":{"priorityClassName":"x"}})").view(), specs).spec != pod.spec);
 }
 
+TEST_CASE("an endpoint is ready unless its slice says otherwise, and only a pod's counts") {
+  const EndpointSlice slice = decode::endpointSlice(Json::parse(R"({"endpoints": [
+      {"targetRef": {"kind": "Pod", "uid": "c"}, "conditions": {"ready": true}},
+      {"targetRef": {"kind": "Pod", "uid": "b"}, "conditions": {"ready": false, "serving": true}},
+      {"targetRef": {"kind": "Pod", "uid": "a"}, "conditions": {}},
+      {"addresses": ["192.0.2.1"], "conditions": {"ready": true}}]})"));
+  CHECK(slice.ready == std::vector<std::string>{"a", "c"});
+  CHECK(slice.unready == std::vector<std::string>{"b"});
+}
+
 TEST_CASE("only a hook that surely sleeps keeps a pod serving") {
   const auto sleepOf = [](const std::string& hook, const std::string& others = "") {
     const std::string containers = R"({"lifecycle":{"preStop":)" + hook + "}}" + others;
     return podOf(R"({"spec":{"containers":[)" + containers + "]}}").spec->preStopSleep;
   };
   CHECK(sleepOf(R"({"sleep":{"seconds":5}})") == 5s);
-  CHECK(sleepOf(R"({"exec":{"command":["/bin/sleep","7"]}})") == 7s);
-  CHECK(sleepOf(R"({"exec":{"command":["sh","-c","sleep 10s && nginx -s quit"]}})") == 10s);
-  CHECK(sleepOf(R"({"exec":{"command":["sh","-c","nginx -s quit; sleep 10"]}})") == 0s);
-  CHECK(sleepOf(R"({"exec":{"command":["sh","-c","sleep 10 & nginx -s quit"]}})") == 0s);
+  CHECK_MESSAGE(sleepOf(R"({"exec":{"command":["/bin/sleep","7"]}})") == 0s, "the image may lack it");
   CHECK(sleepOf(R"({"exec":{"command":["/wait-shutdown"]}})") == 0s);
   CHECK(sleepOf(R"({"httpGet":{"path":"/drain"}})") == 0s);
   CHECK_MESSAGE(sleepOf(R"({"sleep":{"seconds":90}})") == 30s, "the grace period ends it");

@@ -129,7 +129,9 @@ TEST_CASE_FIXTURE(Soaking, "only a heartbeat after the soak shows that a node is
     CHECK(check(liveness, 20s) == GateAnswer::Verdict::wait);
   }
   SUBCASE("it does not come") {
-    CHECK(check(liveness, nodeMonitorTime) == unhealthy);
+    CHECK_MESSAGE(check(liveness, nodeMonitorTime) == GateAnswer::Verdict::wait, "no list shows that yet");
+    liveness.observe(leases, now, {});
+    CHECK(check(liveness) == unhealthy);
   }
 }
 

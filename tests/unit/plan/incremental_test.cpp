@@ -5,6 +5,7 @@
 #include <random>
 
 #include "moving.h"
+#include "plan/progress.h"
 
 namespace snp {
 namespace {
@@ -76,6 +77,14 @@ TEST_CASE_FIXTURE(TwoSurges, "a step with no change decides on nothing, and stil
   CHECK(step.reconsidered.empty());
   CHECK(step.remaining() == 2);
   CHECK(step.waits.at(0).elapsed == 5s);
+}
+
+TEST_CASE_FIXTURE(TwoSurges, "a step counts the pods by state, and the waits by cause") {
+  build::job(snapshot, "report", {"old"});
+  const Step step = next();
+  const Progress progress = Progress::of(step.pods, step.waits);
+  CHECK(progress.podsText() == "1 waiting, 2 surging");
+  CHECK(progress.causesText() == "2 for replacements, 1 for pods to end");
 }
 
 TEST_CASE_FIXTURE(TwoSurges, "a pod's change brings up its own workload alone") {

@@ -5,6 +5,7 @@
 #include "model/withdrawal.h"
 #include "moving.h"
 #include "plan/preflight/preflight.h"
+#include "plan/traffic/endpoints.h"
 
 namespace snp {
 namespace {
@@ -31,6 +32,18 @@ struct Served : Moving {
     member.selector = {{"member", "0"}};
     pod("web-0").labels["member"] = "0";
     return member;
+  }
+
+  void addOwnService() {
+    const Labels::value_type name{"statefulset.kubernetes.io/pod-name", "web-0"};
+    build::service(snapshot, "web-0").selector = {name};
+    pod("web-0").labels.insert(name);
+  }
+
+  // As the EndpointSlice controller has last seen the pods.
+  void list(const std::vector<std::string>& ready) {
+    EndpointSlice& slice = snapshot.slices["shop/web/slice"] = {};
+    for (const auto& name : ready) slice.ready.push_back(pod(name).uid);
   }
 
   void withdraw(const std::string& name) {
@@ -81,9 +94,14 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
   const std::vector<Row> rows{
       {"a surged pod turns unready", [](Served& s) { s.midSurge(); }, "unready"},
       {"so does a StatefulSet's", [](Served& s) { s.pair(); }, "unready"},
-      {"a hook that covers the delay needs nothing", [](Served& s) { s.pair({.preStopSleep = 3s}); },
+      {"and so does one whose hook covers the delay", [](Served& s) { s.pair({.preStopSleep = 3s}); },
+       "unready"},
+      {"such a hook does where no withdrawal is possible",
+       [](Served& s) {
+         s.pair({.preStopSleep = 3s});
+         s.service().localTraffic = true;
+       },
        "evict web-0"},
-      {"a shorter hook is not enough", [](Served& s) { s.pair({.preStopSleep = 2s}); }, "unready"},
       {"a pod with no Service needs nothing",
        [](Served& s) {
          s.pair();
@@ -98,12 +116,18 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
        "evict web-0"},
       {"a last endpoint is not withdrawn", [](Served& s) { build::statefulSet(s.snapshot, "web", {"old"}); },
        "evict web-0", "gap"},
-      {"nor is the last endpoint of another Service, which leaves this one at risk",
+      {"the last endpoint of one Service is withdrawn for the sake of another",
        [](Served& s) {
          s.pair();
          s.addMemberService();
        },
-       "evict web-0", "last-endpoint, shared-endpoint"},
+       "unready", "last-endpoint"},
+      {"a member's own Service needs no consent",
+       [](Served& s) {
+         s.pair();
+         s.addOwnService();
+       },
+       "unready"},
       {"another workload's pod behind the Service stands in",
        [](Served& s) {
          build::statefulSet(s.snapshot, "web", {"old"});
@@ -195,6 +219,107 @@ TEST_CASE_FIXTURE(Served, "a withdrawn pod is evicted after the delay, less its 
   CHECK(decided() == "");
   CHECK(decided(1900ms) == "");
   CHECK(decided() == "evict web-0");
+}
+
+TEST_CASE_FIXTURE(Served, "the delay starts only once no slice lists the pod") {
+  pair();
+  list({"web-0", "web-1"});
+  withdraw("web-0");
+  CHECK(decided() == "");
+  CHECK(next(1min).waits.at(0).text == "the EndpointSlices to drop shop/web-0");
+  list({"web-1"});
+  CHECK(nextAfter({.endpoints = {"shop/web"}}).actions.empty());
+  CHECK(decided(2900ms) == "");
+  CHECK(decided() == "evict web-0");
+}
+
+TEST_CASE_FIXTURE(Served, "a replacement counts only from when a slice lists it") {
+  settings.settle = 2s;
+  midSurge();
+  list({"web-0"});
+  CHECK(decided() == "");
+  CHECK(next(1min).waits.at(0).cause == "EndpointSlices");
+  list({"web-0", "web-1"});
+  CHECK(decided() == "");
+  CHECK(decided(2s) == "unready");
+}
+
+TEST_CASE_FIXTURE(Served, "no pod is withdrawn or evicted until the proxies can have watched again") {
+  pair();
+  drain.proxiesLagUntil = Instant(1h + 30s);
+  SUBCASE("it is ready") {
+    CHECK(decided(29s) == "");
+    CHECK(decided(1s) == "unready");
+  }
+  SUBCASE("it is withdrawn") {
+    withdraw("web-0");
+    CHECK(decided() == "");
+    CHECK(decided(32s) == "");
+    CHECK(decided(1s) == "evict web-0");
+  }
+}
+
+TEST_CASE("the longer the API server was away, the later its clients are back") {
+  const auto lagAfter = [](Duration outage) {
+    return proxiesWatchAgainBy({Instant(), Instant(outage)}) - Instant(outage);
+  };
+  CHECK(lagAfter(1s) == 9600ms);
+  CHECK(lagAfter(8s) == 38400ms);
+  CHECK(lagAfter(1h) == 2min);
+}
+
+TEST_CASE_FIXTURE(Served, "a member stays withdrawn though its own Service has no other endpoint") {
+  pair();
+  addOwnService();
+  withdraw("web-0");
+  CHECK(decided() == "");
+  CHECK(decided(3s) == "evict web-0");
+}
+
+TEST_CASE_FIXTURE(Served,
+                  "a replacement with no probe gets time to listen, unless its author gives it some") {
+  midSurge({.lacksProbe = true});
+  SUBCASE("by default") {
+    CHECK(decided() == "");
+    CHECK(decided(29s) == "");
+  }
+  SUBCASE("with minReadySeconds") {
+    snapshot.controllers.at("uid-web").minReady = 1s;
+    CHECK(decided() == "");
+  }
+  CHECK(decided(1s) == "unready");
+}
+
+TEST_CASE_FIXTURE(Served, "a run that is ending takes the replacement out before it gives the old pod back") {
+  midSurge();
+  drain = {.lineage = "run", .givingBack = true, .patience = 20s};
+  SUBCASE("a ready one is withdrawn") {
+    const Step step = next();
+    CHECK(std::get<Withdraw>(step.actions.at(0)).eviction.pod.name == "web-1");
+    withdraw("web-1");
+    CHECK(decided() == "");
+    CHECK(decided(3s) == "evict web-1");
+  }
+  SUBCASE("an unready one goes only while it is unready") {
+    pod("web-1").ready = false;
+    pod("web-1").resourceVersion = "7";
+    CHECK(std::get<Evict>(next().actions.at(0)).atVersion == "7");
+  }
+  pod("web-1").deletedAt = WallTime(2h);
+  CHECK(count<Reattach>(next()) == 1);
+}
+
+TEST_CASE_FIXTURE(Served, "a run that is ending finishes a surge whose replacement cannot be withdrawn") {
+  midSurge({.readinessGates = {"example.test/gate"}});
+  drain = {.lineage = "run", .givingBack = true, .patience = 20s};
+  SUBCASE("it is sound") {
+    CHECK(decided() == "unlabel app");
+  }
+  SUBCASE("it has crashed, so both pods stay") {
+    pod("web-1").restarts = 1;
+    CHECK(decided() == "");
+    CHECK(next(30s).done());
+  }
 }
 
 TEST_CASE_FIXTURE(Served, "a budget that two workloads share is spent once, though its status lags") {

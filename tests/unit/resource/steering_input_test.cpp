@@ -12,6 +12,19 @@ Checked checkedRollout(const std::string& text) {
   return checked;
 }
 
+TEST_CASE("the settings' own defaults are the schema's") {
+  const RolloutSettings declared = settingsOf(checkedRollout("{}").value);
+  const RolloutSettings builtIn;
+  for (const auto& setting : durationSettings)
+    CHECK_MESSAGE(declared.*setting.second == builtIn.*setting.second, std::string(setting.first));
+  CHECK(declared.strategy == builtIn.strategy);
+  CHECK(declared.maxSurge == builtIn.maxSurge);
+  CHECK(declared.maxUnavailable == builtIn.maxUnavailable);
+  CHECK(declared.pauseOnFailure == builtIn.pauseOnFailure);
+  CHECK(declared.requireZeroDowntime == builtIn.requireZeroDowntime);
+  CHECK(declared.hold == builtIn.hold);
+}
+
 TEST_CASE("each mistake in steering has one error that names its field") {
   const Labels mistakes = {
       {R"({"steps": [0]})", "steps[0]: must be a count above 0"},

@@ -67,5 +67,73 @@ TEST_CASE_FIXTURE(Lagging,
   CHECK(witness.stoppedInService == 0);
 }
 
+TEST_CASE_FIXTURE(Lagging, "pods go on moving while the cloud hangs") {
+  bool allMoved = false;
+  onNews(detach, [&] {
+    world.cloudHangsUntil = world.now + 90s;
+    world.after(80s, [&] { allMoved = oldNodesAreEmpty(); });
+  });
+  CHECK(up(large));
+  CHECK(allMoved);
+}
+
+TEST_CASE_FIXTURE(Lagging, "the old pod stays if its replacement fails while a dry run hangs") {
+  onceReplaced([&] {
+    world.dryRunsHangUntil = world.now + 15s;
+    world.after(8s, [&] { crash(world, *world.podsOf(world.apps.at("lone")).back(), 30s); });
+  });
+  CHECK(up(large));
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Lagging, "pods move though every dry run takes longer than a look lasts") {
+  world.dryRunTime = 3s;
+  CHECK(up(large));
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Lagging, "no pod stops on the view of watches that have stalled in silence") {
+  settings.trafficDelay = 0s;
+  settings.settle = 10s;
+  Mishaps stalls{.silently = true};
+  onceReplaced([&] {
+    world.after(1s, [&] { running().stallWatches(25s); });
+    world.after(2s, [&] { crash(world, *world.podsOf(world.apps.at("lone")).back(), 30s); });
+  });
+  CHECK(up(large, stalls));
+}
+
+TEST_CASE_FIXTURE(Lagging,
+                  "an exception stops the run, which gives its pods back and says so in its record") {
+  CHECK(says(up(large, {.throwsAt = "withdraw lone"}), "failed unexpectedly"));
+  CHECK_FALSE(anyDetached());
+  CHECK(record().history.back().outcome == "Stopped");
+  CHECK(up(large));
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Lagging,
+                  "after Ctrl-C a pod stays detached and serves if the controllers are away for long") {
+  onNews("withdraw lone", [&] {
+    world.endpointController.pausedUntil = world.now + 5min;
+    running().cancel();
+  });
+  const Duration start = world.now;
+  CHECK(says(up(large, {.controllerLag = 1ms}), "could not go back to its ReplicaSet"));
+  CHECK(world.now - start < 1min);
+  CHECK(std::ranges::all_of(world.podsOf(world.apps.at("lone")),
+                            [&](const Pod* pod) { return world.answers(*pod); }));
+}
+
+TEST_CASE_FIXTURE(Lagging, "a timeout's error counts the pods by state, and names every cause") {
+  settings.timeout = 1min;
+  populate({{.name = "job", .kind = AppKind::job, .runTime = 1h}});
+  world.apps.at("web").startTime = 1h;
+  const auto result = up(large);
+  CHECK(says(result, "\nPods: 3 waiting, 1 surging, 6 gone.\n"));
+  CHECK(says(result, "1 wait for pods to end: shop/job-"));
+  CHECK(says(result, "1 wait for replacements: shop/web-"));
+}
+
 }  // namespace
 }  // namespace snp::sim

@@ -155,6 +155,21 @@ TEST_CASE_FIXTURE(Running, "a slow pod gets all of readyTimeout once the old nod
   expectConverged(large);
 }
 
+TEST_CASE("a pod that follows the first one to be evicted is not stranded when the kubelet puts that back") {
+  for (Duration offset = 0s; offset < 10s; offset += 1s) {
+    Simulation sim(1);
+    REQUIRE(sim.up(poolOf(3, "small")));
+    App follower{.name = "follower"};
+    follower.spec.affinity = {
+        {Selector::of({{"app", "leader"}}), {}, std::nullopt, "kubernetes.io/hostname"}};
+    sim.settings.trafficDelay = 6s;
+    sim.populate({{.name = "leader", .kind = AppKind::statefulSet, .replicas = 2, .served = true}, follower});
+    sim.world.advance(offset);
+    CHECK(sim.up(poolOf(3, "large")));
+    CHECK(join(sim.witness.complaints(), "\n") == "");
+  }
+}
+
 TEST_CASE_FIXTURE(Running, "one pool's cordoned nodes do not hold back the spread pods of another's run") {
   witness.severalLineages = true;
   REQUIRE(up(poolOf(3, "small", "extra")));

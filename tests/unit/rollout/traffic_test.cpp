@@ -95,17 +95,13 @@ TEST_CASE_FIXTURE(Served, "after Ctrl-C in a surge, no ReplicaSet deletes a pod 
 
 TEST_CASE_FIXTURE(Served,
                   "a replacement that was withdrawn after Ctrl-C is put back if the old pod crashes") {
+  const auto lone = [&] { return world.podsOf(world.apps.at("lone")); };
   bool servesAgain = false;
-  onNews(std::string(byReadiness) + "lone", [&] {
-    world.after(1s, [&] {
-      const auto pods = world.podsOf(world.apps.at("lone"));
-      const auto old = std::ranges::find(pods, false, &Pod::withdrawn);
-      const auto replacement = std::ranges::find(pods, true, &Pod::withdrawn);
-      REQUIRE(replacement != pods.end());
-      crash(world, **old);
-      world.after(1s, [&, pod = *replacement] { servesAgain = world.answers(*pod); });
-    });
-  });
+  when([&] { return lone().size() == 2 && lone().back()->withdrawn; },
+       [&] {
+         crash(world, *lone().front());
+         world.after(1s, [&, replacement = lone().back()] { servesAgain = world.answers(*replacement); });
+       });
   CHECK_FALSE(up(large, {.end = Mishaps::End::cancel, .endAtWrite = std::string(byReadiness) + "lone"}));
   world.advance(2s);
   CHECK(servesAgain);

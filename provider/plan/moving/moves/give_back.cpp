@@ -9,8 +9,6 @@
 namespace snp {
 namespace {
 
-// What a run that is ending gives the cluster, on top of the waits that it plans.
-constexpr Duration patience = 20s;
 // A replacement that has restarted must stay ready this long before an old pod is given up for it.
 constexpr Duration provenAfter = 1min;
 
@@ -122,7 +120,8 @@ void restore(Turn& turn, const Pod& pod) {
 bool isOutOfTime(Turn& turn) {
   if (!turn.view.drain.givingBack || turn.status.podsToMove.empty()) return false;
   const Duration planned = turn.status.settleTime + turn.view.traffic().delayFor(*turn.workload.pods.front());
-  return turn.decision.timers.hasHeld(MoveCondition::podsReturn, turn.workload.uid, patience + planned);
+  return turn.decision.timers.hasHeld(MoveCondition::podsReturn, turn.workload.uid,
+                                      turn.view.drain.patience + planned);
 }
 
 bool goesBack(Turn& turn, const PodToMove& toMove) {

@@ -171,8 +171,9 @@ std::string whyMovesNeverEnd(const Turn& turn) {
     const int* withdrawals = lookUp(turn.memory.withdrawals, toMove.pod->uid);
     if (withdrawals == nullptr || *withdrawals < mostWithdrawals || toMove.pod->withdrawn) continue;
     return fmt::format(
-        "something keeps putting {} back into its Services before its traffic has left. Give its containers "
-        "a preStop sleep action, or lower rollout.trafficDelay.",
+        "{} keeps being put back into its Services before its traffic has left. Its kubelet does so every "
+        "10s, which a slow control plane can use up. Give its containers a preStop sleep action, or lower "
+        "rollout.trafficDelay.",
         toMove.pod->key());
   }
   return {};

@@ -91,7 +91,11 @@ void evictOnceTrafficHasLeft(Turn& turn, const PodToMove& toMove) {
   }
   if (!proxiesAreWatching(turn, pod)) return;
   Duration delay = view.traffic().delayFor(pod);
-  if (withdrawnLabels(pod).empty()) delay = std::min(delay, longestWithdrawalByReadiness);
+  if (withdrawnLabels(pod).empty() && delay > longestWithdrawalByReadiness) {
+    // The user has accepted a shorter delay. If the kubelet keeps cutting even that short, half has to do.
+    const int* repeats = lookUp(turn.memory.withdrawals, pod.uid);
+    delay = longestWithdrawalByReadiness / (repeats != nullptr && *repeats > 1 ? 2 : 1);
+  }
   const Instant proxiesKnowSince = std::max(*unlistedAt, view.drain.proxiesLagUntil.value_or(*unlistedAt));
   const bool peersServe = turn.status.settled >= neededBeside(turn, toMove) &&
                           (!toMove.detached || turn.status.reachable.value_or(1) > 0);

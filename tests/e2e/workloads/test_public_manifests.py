@@ -16,7 +16,7 @@ pytestmark = [
 ]
 
 FAILED_REQUESTS = {
-    *("last-endpoint", "shared-endpoint", "local-traffic", "stops-with-machine"),
+    *("last-endpoint", "local-traffic", "stops-with-machine"),
     *("cannot-withdraw", "short-withdrawal", "short-grace"),
 }
 

@@ -1,4 +1,4 @@
-"""Refresh shows what someone else changed, and only that. The next `up` mends it."""
+"""Refresh shows what someone else changed, and only that. The next `up` fixes it."""
 
 import pytest
 import yaml

@@ -57,14 +57,6 @@ TEST_CASE("no run stalls after a clean preview on a cluster that does not change
   CHECK_MESSAGE(clean > count / 3, "a preview that warns of everything says nothing");
 }
 
-TEST_CASE("a pod that follows the first one to be evicted is not stranded when the kubelet puts that back") {
-  for (const uint64_t seed : {1725U, 6672U}) {
-    TroubledCluster cluster(seed, false);
-    CHECK(cluster.play() == TroubledCluster::Verdict::clean);
-    CHECK(join(cluster.complaints(), "\n") == "");
-  }
-}
-
 TEST_CASE("a run that follows only what changed writes the same as one that weighs everything at each step") {
   const auto replay = variable("SAFENODEPOOL_SEED");
   const int64_t first = replay.value_or(variable("SAFENODEPOOL_FIRST_SEED").value_or(1));

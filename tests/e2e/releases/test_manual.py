@@ -65,7 +65,7 @@ def test_the_findings_page_has_each_code_once_under_its_consequence():
 
 
 def test_each_code_is_expected_by_some_test():
-    files = [*ROOT.glob("tests/e2e/test_*.py"), *ROOT.glob("tests/unit/*/*_test.cpp")]
+    files = [*ROOT.glob("tests/e2e/*/test_*.py"), *ROOT.glob("tests/unit/*/*_test.cpp")]
     tests = "".join(file.read_text() for file in files)
     expected = re.findall(r'(?:"|\[|blocker |warning |note )([a-z-]+)(?=[]",])', tests)
 
