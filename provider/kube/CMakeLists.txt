@@ -1,7 +1,10 @@
 add_layer(kube snp_model snp_net linked_yaml)
 find_path(RAPIDJSON_HEADERS rapidjson/reader.h REQUIRED)
 target_include_directories(snp_kube SYSTEM PRIVATE ${RAPIDJSON_HEADERS})
-# Most of a large cluster's preflight is spent in this file.
+# Most of a large cluster's preflight is spent in these files.
 if(NOT SANITIZE)
-  set_source_files_properties(slim_json.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(slim_json.cpp decode_pod.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT APPLE)
+    set_source_files_properties(slim_json.cpp PROPERTIES COMPILE_DEFINITIONS RAPIDJSON_SSE2)
+  endif()
 endif()

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/changes.h"
+#include "plan/hash_table.h"
 
 namespace snp {
 
@@ -44,7 +45,7 @@ class NamespaceIndex {
   const NamedSelectors& policiesThatMention(const std::string& ns, std::string_view label) const;
 
   const Snapshot& snapshot_;
-  mutable Table<Namespace> namespaces_;
+  mutable HashTable<Namespace> namespaces_;
   mutable std::optional<Table<Names>> adopters_;  // the uids of controllers by namespace, once asked for
 };
 

@@ -71,7 +71,7 @@ bool wasLastAdopted(const PoolRecord& record) {
 
 std::string adoptedText(const std::string& name) {
   return fmt::format(
-      R"(Pool "{}" was adopted as it was, and differs from the program. The next update mends that.)", name);
+      R"(Pool "{}" was adopted as it was, and differs from the program. The next update fixes that.)", name);
 }
 
 // Returns a line for the plan, which is empty if nothing new is carried.

@@ -81,7 +81,7 @@ Error rollBack(PoolRun& pools, const Proposal& proposal, const Pool& before, con
       "new machine remains. {}",
       name, reason,
       cause.kind == ErrorKind::aborted ? "Put the old config back, or apply again to start over."
-                                       : "Mend the cause, then apply again.");
+                                       : "Fix the cause, then apply again.");
   auto undone = catching([&] {
     return before.id == proposal.keptId ? backOutOfRolling(pools, withOldTemplate(before, pools.request()))
                                         : goBackToPool(pools, before.id);

@@ -101,7 +101,7 @@ Result<Proposal> proposeCreation(const Clients& clients, Cluster& cluster, const
             R"(Pool "{}" will be adopted as it is, with no node replaced.{})", existing.adoptee->pool.name,
             gaps.empty()
                 ? ""
-                : fmt::format(" The next run will mend where it misses the spec ({}).", join(gaps, "; "))),
+                : fmt::format(" The next run will fix where it misses the spec ({}).", join(gaps, "; "))),
         checkSameCluster(clients, *existing.adoptee, cluster.snapshot())};
     return proposal;
   }
@@ -181,7 +181,7 @@ PoolOutcome afterFailure(PoolRun& pools, const ExistingPools& existing, const st
       responseTo(cause, {.canGoBack = worthless}, request.settings) == AfterFailure::rollBack;
   if (!report || (discards && deleteOwnPools(pools, {.replacement = true}))) {
     std::ignore = pools.run().forget();
-    const char* outcome = report ? "\nThe new pool is deleted. Mend the cause, then apply again." : "";
+    const char* outcome = report ? "\nThe new pool is deleted. Fix the cause, then apply again." : "";
     return {std::nullopt,
             Error{cause.kind, fmt::format("Could not {}: {}{}", action, sentenceOf(cause), outcome)}};
   }

@@ -248,7 +248,7 @@ class NodeMove {
     }
     const std::string message = fmt::format(
         "Moved the pods back: {}\nThe old nodes are schedulable, and every workload is as ready as before. "
-        "Mend "
+        "Fix "
         "the cause, then try again.",
         sentenceOf(cause));
     std::ignore = run_.journal().end(Ending::rolledBack, message);

@@ -75,7 +75,7 @@ class Proposer {
   const Snapshot& snapshot() const { return cluster_.snapshot(); }
   Findings& findings() { return proposal_.preview.findings; }
 
-  // What this cloud cannot mend in place is a reason for a new pool too.
+  // What this cloud cannot fix in place is a reason for a new pool too.
   Differences reasons(const PoolWithMachines& own) const {
     const Pool& pool = own.pool;
     Differences found = comparer_.reasonsToReplace(own, snapshot());

@@ -157,7 +157,7 @@ Result<> undoPool(const UndoRequest& request, Cluster& cluster, const Leftover& 
       leftover.title(), sentenceOf(unfinished.error()),
       allOpen ? "Detached pods are reattached, and the old nodes are schedulable."
               : "Detached pods are reattached. The old nodes stay closed where they were being deleted.",
-      request.keepPods ? "run this again without --keep-pods" : "mend the cause and run this again");
+      request.keepPods ? "run this again without --keep-pods" : "fix the cause and run this again");
 }
 
 }  // namespace

@@ -45,11 +45,10 @@ class ListServer:
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path in _FIXED_ANSWERS:
             return web.json_response(_FIXED_ANSWERS[request.path])
-        if request.path.endswith(
-            "/selfsubjectaccessreviews"
-        ):  # the user may only read, so nothing is rehearsed
+        # The user may only list, so nothing is rehearsed.
+        if request.path.endswith("/selfsubjectaccessreviews"):
             verb = (await request.json())["spec"]["resourceAttributes"]["verb"]
-            return web.json_response({"status": {"allowed": verb in ("get", "list", "watch")}})
+            return web.json_response({"status": {"allowed": verb in ("list", "watch")}})
         self.asked.append(str(request.url))
         group, _, resource = request.path.rpartition("/")
         items = self.items[resource]

@@ -53,10 +53,11 @@ def _application(number: int, namespace: str, nodes: int) -> Iterator[tuple[str,
     replica_set["metadata"] |= {"name": f"{name}-{_digest(name)[:10]}"} | _owner("Deployment", deployment)
     replica_set = _stored(replica_set)
     yield "ReplicaSet", replica_set
-    for replica in range(_REPLICAS):
-        yield "Pod", _pod("ReplicaSet", replica_set, (number * _REPLICAS + replica) % nodes)
+    pods = [_pod("ReplicaSet", replica_set, (number * _REPLICAS + n) % nodes) for n in range(_REPLICAS)]
+    yield from (("Pod", pod) for pod in pods)
 
     yield "Service", _stored(workloads.service(name, namespace=namespace))
+    yield "EndpointSlice", _slice(name, namespace, pods)
     if number % 10 < 3:
         budget = workloads.budget(name, max_unavailable=1, namespace=namespace)
         del budget["spec"]["minAvailable"]
@@ -128,6 +129,23 @@ def _pod(owner_kind: str, owner: Json, node: int) -> Json:
     }
     metadata = template["metadata"] | name | _owner(owner_kind, owner)
     return _stored({"metadata": metadata, "spec": spec, "status": status})
+
+
+def _slice(service: str, namespace: str, pods: list[Json]) -> Json:
+    endpoints = [
+        {
+            "addresses": [pod["status"]["podIP"]],
+            "conditions": {"ready": True, "serving": True, "terminating": False},
+            "nodeName": pod["spec"]["nodeName"],
+            "targetRef": {"kind": "Pod"}
+            | {key: pod["metadata"][key] for key in ("namespace", "name", "uid")},
+        }
+        for pod in pods
+    ]
+    labels = {"kubernetes.io/service-name": service}
+    metadata = {"name": f"{service}-{_digest(service)[:5]}", "namespace": namespace, "labels": labels}
+    ports = [{"name": "", "port": 8080, "protocol": "TCP"}]
+    return _stored({"metadata": metadata, "addressType": "IPv4", "endpoints": endpoints, "ports": ports})
 
 
 def _node(number: int) -> Json:

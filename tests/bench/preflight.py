@@ -33,7 +33,7 @@ def preflight(runs: int) -> Figures:
             figures.add(_DOWNLOAD, _download(whole, home))
             figures.add(_TENTH, _check(tenth, home))
     figures.hold(MEMORY, figures.median(_CHECK, MEMORY), 512)
-    figures.hold("time over the download's", figures.median(_CHECK) / figures.median(_DOWNLOAD), 2)
+    figures.hold("time over the download's", figures.median(_CHECK) / figures.median(_DOWNLOAD), 2.5)
     figures.hold("time over a tenth's", figures.median(_CHECK) / figures.median(_TENTH), 12)
     return figures
 

@@ -56,7 +56,7 @@ class Nodes:
         self._tasks.spawn(report())
 
     @on_loop
-    def mend(self, workload: str = "*") -> None:
+    def fix(self, workload: str = "*") -> None:
         """Takes a workload's faults, or all, off every machine, present and future."""
         for behaviour in (self.new_machines, *(machine.behaviour for machine in self.machines.values())):
             behaviour.pod_faults = [f for f in behaviour.pod_faults if workload not in ("*", f.workload)]

@@ -153,17 +153,17 @@ GateAnswer PodHealth::checkWorkload(const GateView& view, const MovedWorkload& w
 }
 
 GateAnswer PodHealth::checkNode(const GateView& view, const Pod& pod, Watched& watched) const {
-  const Node* node = view.nodes[pod.node].node;
-  if (node == nullptr || node->ready) {
+  const NodeIndex::Entry& host = view.nodes[pod.node];
+  if (!host.isDown) {
     watched.nodeDownSince.reset();
     return {};
   }
   if (!watched.nodeDownSince) watched.nodeDownSince = view.now;
   // Kubernetes gives this reason only after it has waited for the kubelet itself.
-  const bool silent = node->problem.starts_with("NodeStatusUnknown");
+  const bool silent = host.node->problem.starts_with("NodeStatusUnknown");
   if (!silent && view.now - *watched.nodeDownSince < std::min(nodeDownPatience, readyTimeout_)) return {};
   return GateAnswer::unhealthy(
-      fmt::format("node {} went down under {} ({}).", pod.node, pod.key(), node->problem));
+      fmt::format("node {} went down under {} ({}).", pod.node, pod.key(), host.node->problem));
 }
 
 GateAnswer PodHealth::checkPod(const Pod& pod, const Watched& watched, const Baseline& before, bool changed,

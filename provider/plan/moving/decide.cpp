@@ -175,6 +175,7 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
     }
   }
   room.releaseReservations();
+  decision.workloads.reserve(turns.size());
   for (Turn& turn : turns) decision.workloads.push_back(conclude(turn));
   return decision;
 }

@@ -16,10 +16,12 @@ Table<Baselines> baselinesToStore(const DrainView& view, const Observation& seen
     if (!status.keepsCount) continue;
     const std::string& uid = status.workload->uid;
     const Baseline& baseline = memory.workloads.at(uid).baseline;
-    const auto storeOn = [&](const std::string& node) {
-      const Baseline* stored = lookUp(view.nodes[node].marks.baselines, uid);
-      if ((stored == nullptr || *stored != baseline) && view.nodes[node].leaving)
-        toStore[node][uid] = baseline;
+    const auto& copies = view.nodes.baselinesOf(uid);
+    const auto storeOn = [&](const std::string& name) {
+      const NodeIndex::Entry& host = view.nodes[name];
+      const auto stored = std::ranges::find(copies, host.node, &NodeIndex::StoredBaseline::node);
+      if (host.leaving && (stored == copies.end() || stored->baseline != baseline))
+        toStore[name][uid] = baseline;
     };
     for (const auto& toMove : status.podsToMove) storeOn(toMove.pod->node);
     for (const Pod* pod : status.stopping) storeOn(pod->node);

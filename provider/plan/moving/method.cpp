@@ -100,7 +100,7 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
     if (!obstacle.finding.blocks()) {
       method.accepted.push_back(std::move(obstacle.finding));
     } else if (!method.blocker) {
-      method.blocker = std::move(obstacle.finding);
+      method.blocker = std::make_shared<const Finding>(std::move(obstacle.finding));
       method.blockerMayPass = obstacle.mayPass;
     }
   }

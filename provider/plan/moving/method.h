@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,9 +31,9 @@ struct Method {
   std::optional<Duration> protectedFor;  // what is left of the time that it asked not to be disrupted
   std::optional<Duration> changesIn;     // when time alone makes it another method
   std::vector<const Budget*> budgets;
-  std::optional<Finding> blocker;  // it cannot move at all until the user acts
-  bool blockerMayPass = false;     // see Obstacle
-  Findings accepted;               // the harms of its move that have the user's consent
+  std::shared_ptr<const Finding> blocker;  // it cannot move at all until the user acts
+  bool blockerMayPass = false;             // see Obstacle
+  Findings accepted;                       // the harms of its move that have the user's consent
 
   // Its replacement starts first by the user's word, and that shows all that a dry run could.
   bool isForcedSurge() const { return chosenByUser && move == Move::surge; }

@@ -53,15 +53,14 @@ class StatusCounter {
   void countTerminating(const Pod& pod) {
     const bool leaving = departs(view_, pod);
     if (leaving && overrideFor(view_.settings, workload_, pod).move == Move::leave) return;
-    const Node* node = view_.nodes[pod.node].node;
-    const bool nodeIsDown = node != nullptr && !node->ready;
-    const bool strands = nodeIsDown && leaving && workload_.traits.keepsPodNames;
+    const NodeIndex::Entry& host = view_.nodes[pod.node];
+    const bool strands = host.isDown && leaving && workload_.traits.keepsPodNames;
     if (strands) status_.strandedPod = &pod;
     // One that is stuck on a node that stays is in nobody's way.
     const Duration untilStuck = pod.deletedAt.value_or(view_.wallNow) + stuckTerminatingAfter - view_.wallNow;
     // Nobody is there to see its grace period through.
-    const bool machineIsGone = leaving && nodeIsDown && node->silent;
-    if (machineIsGone || ((nodeIsDown || !leaving) && isOver(untilStuck))) {
+    const bool machineIsGone = leaving && host.isDown && host.node->silent;
+    if (machineIsGone || ((host.isDown || !leaving) && isOver(untilStuck))) {
       status_.stranded += strands ? 1 : 0;
       return;
     }
@@ -92,8 +91,7 @@ class StatusCounter {
     const bool crashedOften = suspectedFor && !isOver(*suspectedFor);
     status_.crashing |= crashedOften;
     // A node that goes down is marked before its pods are.
-    const Node* node = view_.nodes[pod.node].node;
-    const bool ready = pod.ready && (node == nullptr || node->ready);
+    const bool ready = pod.ready && !view_.nodes[pod.node].isDown;
     if (ready) ++status_.ready;
     if (ready && !crashedOften && !detachment) ++status_.steady;
     if (ready && !crashedOften && leaving) ++status_.steadyOnLeaving;
@@ -116,6 +114,7 @@ class StatusCounter {
     if (stays || otherRollouts) return;
     if (detachment && !leaving) ++status_.returning;
     if (pod.withdrawn) ++(detachment ? status_.withdrawnDetached : status_.withdrawnAttached);
+    status_.podsToMove.reserve(workload_.pods.size());
     status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
   }
 

@@ -28,7 +28,7 @@ class SpecComparer {
   Names notOnTrial(const PoolWithMachines& own, const Snapshot& snapshot) const;
   // Why any of the pool's machines has to be replaced. Empty if none has.
   Differences reasonsToReplace(const PoolWithMachines& own, const Snapshot& snapshot) const;
-  // Everything that differs, also what can be mended in place. A node that has expired is no drift.
+  // Everything that differs, also what can be fixed in place. A node that has expired is no drift.
   Differences drift(const PoolWithMachines& own, const Snapshot& snapshot) const;
 
   // What to note on the pool's present nodes before its template changes.

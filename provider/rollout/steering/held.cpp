@@ -38,7 +38,7 @@ std::optional<std::string> whyStillHeld(const Record& record, const PoolRequest&
 
 bool isReturn(const Record& record, const PoolRequest& request, bool unfinished) {
   if (!unfinished || !request.previous) return false;
-  // A run that mends drift, or an adopted pool, has the same spec before and after too.
+  // A run that fixes drift, or an adopted pool, has the same spec before and after too.
   const std::string& underWay = record.steering.change;
   const std::string change = changeIdOf(request.spec);
   return change == changeIdOf(*request.previous) && !underWay.empty() && change != underWay;

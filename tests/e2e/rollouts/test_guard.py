@@ -81,7 +81,7 @@ def test_a_failed_guard_keeps_the_old_pool_and_runs_again(
         assert set(cluster.placement().values()) <= set(old_nodes)
         assert not cluster.leftovers()
 
-        cluster.nodes.mend()
+        cluster.nodes.fix()
         stack.edit("guard", rollout=QUICK_ROLLOUT)
         stack.up()
 

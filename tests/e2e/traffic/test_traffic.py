@@ -99,13 +99,13 @@ def test_a_pod_is_withdrawn_though_its_sleep_action_covers_the_delay(moved):
 
 
 def test_the_plan_names_the_service_of_a_single_member(moved):
-    assert "[member-service]" in plan_line(moved.run.output, "default/members")
+    assert "one member alone" in plan_line(moved.run.output, "default/members")
 
 
 def test_a_pod_with_no_probe_gets_time_to_listen_and_the_plan_says_so(moved):
     (old,), (new,) = moved.timeline.old("unprobed"), moved.timeline.new("unprobed")
     assert old.withdrawn - new.ready + WATCH_LAG >= TIME_TO_LISTEN
-    assert "[no-probe]" in plan_line(moved.run.output, "default/unprobed")
+    assert "no readiness probe, so each new pod gets 30s" in plan_line(moved.run.output, "default/unprobed")
 
 
 def test_a_balancer_that_sends_to_pods_has_time_to_register_one_and_to_drop_the_other(moved):

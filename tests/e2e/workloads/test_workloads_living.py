@@ -58,7 +58,7 @@ class Living(Scenario):
         self.cluster.deploy(debugger)
         self.users_node = self.sks.pools[-1].nodes[0]
         kube.patch("Node", self.users_node, {"spec": {"unschedulable": True}})
-        self.cluster.nodes.mend()
+        self.cluster.nodes.fix()
         for name in (*HELD, "web"):
             self.wait_until_moved(name)
         self.cluster.pods.complete("debugger")

@@ -76,7 +76,7 @@ def test_a_second_budget_that_appears_mid_move_is_named_and_the_pod_given_back(s
     with scenario.replacing():
         scenario.wait_until_detached("web")
         cluster.deploy(budget("web", max_unavailable=1, name="second"))
-        cluster.nodes.mend()
+        cluster.nodes.fix()
 
     scenario.assert_old_pool_kept()
     scenario.seen.assert_no_failed_request()

@@ -17,7 +17,10 @@ struct OnePod {
   Method method() {
     return MethodChooser(s, settings, self, now).choose(groupWorkloads(s).begin()->second, pod());
   }
-  std::string blocker() { return std::string(method().blocker.value_or(Finding{}).code.name); }
+  std::string blocker() {
+    const auto found = method().blocker;
+    return found ? std::string(found->code.name) : "";
+  }
   void choose(Move move) { settings.overrides = {{.ns = "shop", .workload = "web", .move = move}}; }
 };
 

@@ -42,6 +42,25 @@ TEST_CASE_FIXTURE(TwoNodes, "a cache, a socket or a temporary folder is no data"
   }
 }
 
+TEST_CASE_FIXTURE(TwoNodes, "the plan says that a served pod with no probe gets time to listen") {
+  Controller& web = build::deployment(s, "web", {"o1", "o2"}, {.lacksProbe = true});
+  CHECK(found().empty());
+  build::service(s, "web");
+  CHECK(found().find("note no-probe") != std::string::npos);
+  web.minReady = 5s;
+  CHECK(found().find("no-probe") == std::string::npos);
+}
+
+TEST_CASE_FIXTURE(TwoNodes, "a member's own Service is a line of the plan") {
+  build::statefulSet(s, "db", {"o1", "o2"});
+  build::service(s, "db");
+  const Labels own{{"statefulset.kubernetes.io/pod-name", "db-0"}};
+  pod("db-0").labels.insert(own.begin(), own.end());
+  build::service(s, "db-0").selector = own;
+  CHECK(found().find("note member-service") != std::string::npos);
+  CHECK_FALSE(blocks(run().findings));
+}
+
 TEST_CASE_FIXTURE(TwoNodes, "a deleted claim that lasts only while its pod runs blocks") {
   build::statefulSet(s, "db", {"o1", "o2"});
   build::volume(s, pod("db-0"));

@@ -257,7 +257,7 @@ TEST_CASE_FIXTURE(PoolTest, "a failure keeps the inputs that were last applied")
 }
 
 TEST_CASE_FIXTURE(PoolTest,
-                  "a refresh shows drift, the next update mends it, and previous stays as applied") {
+                  "a refresh shows drift, the next update fixes it, and previous stays as applied") {
   const Json program = inputs(
       json(R"({"labels": {"team": "shop"}, "exoscale": {"kubeletImageGcs": [{"highThreshold": 90}]}})"));
   const Stored stored = created(program);

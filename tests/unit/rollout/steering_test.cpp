@@ -209,7 +209,7 @@ TEST_CASE_FIXTURE(Steered, "a window that closes midway holds the rollout, and n
 }
 
 TEST_CASE_FIXTURE(Steered,
-                  "mending a pool that an adoption left unfinished is no way back, and obeys its hold") {
+                  "fixing a pool that an adoption left unfinished is no way back, and obeys its hold") {
   world.pools.front().marks.stage = Stage::changing;
   world.pools.front().machines.labels["tier"] = "other";
   PoolSpec declared = small;

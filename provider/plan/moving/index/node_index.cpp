@@ -28,8 +28,11 @@ void NodeIndex::forget(const std::string& name, Names& touched) {
 void NodeIndex::read(const std::string& name, const Drain& drain, Names& touched) {
   const Node* node = lookUp(snapshot_.nodes, name);
   const bool isMarked = node != nullptr && !markedBy(*node).empty();
-  const Entry& entry = entries_[name] = {node, isMarked ? NodeMarks::of(*node) : NodeMarks{},
-                                         drain.leaving.contains(name), drain.arrivals.contains(name)};
+  const Entry& entry = entries_[name] = {.node = node,
+                                         .isDown = node != nullptr && !node->ready,
+                                         .leaving = drain.leaving.contains(name),
+                                         .arrival = drain.arrivals.contains(name),
+                                         .marks = isMarked ? NodeMarks::of(*node) : NodeMarks{}};
   for (const auto& [uid, baseline] : entry.marks.baselines) {
     baselines_[uid].push_back({node, baseline});
     touched.insert(uid);

@@ -16,9 +16,10 @@ class NodeIndex {
  public:
   struct Entry {
     const Node* node = nullptr;  // null if there is none of that name
-    NodeMarks marks;
+    bool isDown = false;
     bool leaving = false;  // these two as in the drain
     bool arrival = false;
+    NodeMarks marks;
   };
 
   struct StoredBaseline {
