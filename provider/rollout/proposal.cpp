@@ -205,11 +205,19 @@ class Proposer {
     }
     const int atOnce = std::max(1, surge + unavailable);
     SNP_TRY(checkPods(&own, outdated, (static_cast<int>(outdated.size()) + atOnce - 1) / atOnce));
-    if (unavailable == 0 || blocks(findings())) return {};
+    const int added = std::max(0, peak - own.pool.size);
+    const int removed = std::max(atOnce, own.pool.size - proposal_.size + unavailable);
+    const bool cannotGoOn =
+        std::ranges::any_of(findings(), [](const Finding& found) { return found.blocks() && !found.offer; });
+    if (cannotGoOn || (unavailable == 0 && own.pool.size <= proposal_.size)) return {};
+    return checkFirstBatch(
+        own,
+        chooseBatch(outdated, removed, snapshot(), request_.settings, clients_.context.clock.wallNow(), true),
+        added);
+  }
 
-    // The first batch takes away more machines than it adds, so its pods must fit on the rest.
-    const auto batch = chooseBatch(outdated, surge + unavailable, snapshot(), request_.settings,
-                                   clients_.context.clock.wallNow(), true);
+  // For one that takes away more machines than it adds, so that its pods must fit on the rest.
+  Result<> checkFirstBatch(const PoolWithMachines& own, const std::vector<Machine>& batch, int added) {
     // What an earlier run added and is still starting is judged as the node that it will be.
     const NodeFinder finder(snapshot());
     std::vector<Machine> starting = own.machines;
@@ -217,18 +225,31 @@ class Proposer {
       const Node* node = finder.nodeOf(machine);
       return (node != nullptr && node->ready) || comparer_.flawOf(own, machine, finder);
     });
-    const int toCome = std::max(0, peak - own.pool.size) + static_cast<int>(starting.size());
+    const int toCome = added + static_cast<int>(starting.size());
     SNP_LET(expected, expectedNodes(clients_.cloud, spec_, own.pool.machines, toCome));
     const PreflightInput input{request_.lineage,
                                nodesOf(snapshot(), batch),
                                nodesOf(snapshot(), starting),
                                expected,
-                               false,
+                               spec_.maxSize.value_or(0) > proposal_.size,
                                {},
                                {},
                                clients_.context.clock.wallNow()};
-    append(findings(),
-           withSeverity(runPreflight(snapshot(), request_.settings, input).findings, Severity::blocker));
+    for (Finding& found : runPreflight(snapshot(), request_.settings, input).findings) {
+      const bool isAboutRoom = found.code == codes::noFit || found.code == codes::noRoom ||
+                               found.code == codes::tightRoom || found.code == codes::mayNotFit;
+      const bool isKnown = std::ranges::any_of(findings(), [&](const Finding& known) {
+        return known.code == found.code && known.subject == found.subject;
+      });
+      if (isKnown || !(isAboutRoom || found.blocks())) continue;
+      if (isAboutRoom) {
+        found.wayOn =
+            "The first batch removes more nodes than it adds. Raise rollout.maxSurge, set "
+            "rollout.maxUnavailable to 0, or lower size in a later run.";
+        found.offer.reset();
+      }
+      findings().push_back(std::move(found));
+    }
     return {};
   }
 

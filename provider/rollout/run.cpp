@@ -229,7 +229,9 @@ Result<> Run::releasePods() {
     SNP_TRY(cluster_.deletePod(placeholder.pod, Look::ofAnyAge()));
   const auto left = std::ranges::find_if(snapshot().pods, isDetached);
   if (left == snapshot().pods.end()) return {};
-  return fail(ErrorKind::blocked, "{} could not go back to its ReplicaSet in time without failed requests",
+  return fail(ErrorKind::blocked,
+              "{} could not go back to its ReplicaSet in time without failed requests. Try again, or give "
+              "its workload allowGap",
               left->first);
 }
 

@@ -87,7 +87,12 @@ Result<> ModelCluster::change(const std::string& what, const Look& look,
       process_.delayIsShared && batchWasFreshAt_ > world_.now - process_.mishaps.changeDelay - 100ms;
   if (!wasSentWithLast && !look.isFresh()) return fail(Error{ErrorKind::stale, ""});
   if (!wasSentWithLast) batchWasFreshAt_ = world_.now;
-  return process_.change(what, apply);
+  bool metOutage = false;
+  auto written = process_.change(what, [&]() -> Result<> {
+    metOutage = world_.serverIsDown();
+    return metOutage ? askOnce() : apply();
+  });
+  return metOutage && !process_.killed() ? change(what, look, apply) : written;
 }
 
 std::optional<ServerOutage> ModelCluster::lastOutage() const {

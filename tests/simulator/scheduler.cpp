@@ -11,6 +11,10 @@ int64_t cpuOf(const Pod& pod) {
   return cpu != nullptr ? *cpu : 0;
 }
 
+bool haveOneOwner(const Pod& a, const Pod& b) {
+  return a.controller && b.controller && a.controller->uid == b.controller->uid;
+}
+
 bool toleratesNode(const Pod& pod, const Node& node) {
   if (node.unschedulable && !pod.spec->tolerates({"node.kubernetes.io/unschedulable", "", "NoSchedule"})) {
     return false;
@@ -67,6 +71,8 @@ std::optional<int> costOf(const Snapshot& api, const Pod& pod, const Node& node)
     if (repels(pod, other, node, *host) || repels(other, pod, node, *host)) return std::nullopt;
     // The scheduler prefers the emptiest node, and counts a pod with no request as 100m.
     cost += host == &node ? static_cast<int>(std::max<int64_t>(cpuOf(other), 100) / 100) : 0;
+    // Its default spread of an owner's pods over the nodes outweighs that.
+    cost += host == &node && !other.terminating() && haveOneOwner(pod, other) ? 40 : 0;
     freeCpu -= host == &node ? cpuOf(other) : 0;
   }
   if (freeCpu < 0) return std::nullopt;
@@ -76,7 +82,7 @@ std::optional<int> costOf(const Snapshot& api, const Pod& pod, const Node& node)
   for (const auto& rule : pod.spec->spread) {
     if (!keepsSpread(api, node, rule)) return std::nullopt;
   }
-  for (const auto& taint : node.taints) cost += pod.spec->tolerates(taint) ? 0 : 100;
+  for (const auto& taint : node.taints) cost += pod.spec->tolerates(taint) ? 0 : 1000;
   return cost;
 }
 

@@ -99,8 +99,9 @@ Record Simulation::record() const {
 
 Result<> Simulation::withConsent(const std::function<Result<>()>& run) {
   while (true) {
-    Result<> result = run();
+    // Another pool's run may be refused for the same workload meanwhile.
     const size_t before = settings.overrides.size();
+    Result<> result = run();
     for (const auto& [name, app] : world.apps) {
       const bool isOffered =
           !result && result.error().message.find(name + ", allowGap: true}") != std::string::npos;
@@ -108,7 +109,7 @@ Result<> Simulation::withConsent(const std::function<Result<>()>& run) {
       world.trace("USER gives {} allowGap", name);
       settings.overrides.push_back({.workload = name, .allowGap = true});
     }
-    if (settings.overrides.size() == before) return result;
+    if (result || settings.overrides.size() == before) return result;
   }
 }
 

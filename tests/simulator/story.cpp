@@ -99,6 +99,9 @@ void Story::finishWith(const PoolSpec& spec) {
   auto result = sim_.up(spec, calm());
   while (!result && (followAdviceOnDeadMachines(result.error()) || followAdviceOnBudgets(result.error())))
     result = sim_.up(spec, calm());
+  // Controllers that lag can use up all the time that a kubelet leaves a withdrawn pod.
+  if (!result && lagging_ && result.error().message.find("keeps being put back") != std::string::npos)
+    result = sim_.up(spec);
   if (expect(result, "the last run")) sim_.expectConverged(spec);
 }
 

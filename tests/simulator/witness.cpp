@@ -300,7 +300,9 @@ void Witness::expectClean() {
 void Witness::expectWhole() {
   // A run waits for replacements before it removes a machine. One that removes none need not.
   // Nor can it, for a StatefulSet's pod that goes only with its dead machine.
-  const Duration end = world_.now + (removedSinceEviction_ && !anyMachineDied() ? 0s : longestStart);
+  Duration end = world_.now + (removedSinceEviction_ && !anyMachineDied() ? 0s : longestStart);
+  // The story's own crash may outlast the run.
+  for (const auto& [uid, downUntil] : world_.downUntil) end = std::max(end, downUntil + 1s);
   for (const auto& entry : world_.apps) {
     const auto& [name, app] = entry;
     const auto lacks = [&] { return readyPods(entry.second, nullptr, 0s) < owedTo(entry.second); };

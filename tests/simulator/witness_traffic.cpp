@@ -43,6 +43,8 @@ void Witness::beforeWithdrawing(const Pod& pod) {
   const auto lostSinceAsked = std::ranges::count_if(world_.podsOf(*world_.appOf(pod)), [&](const Pod* peer) {
     return !peer->ready && hasJustCrashed(world_, *peer);
   });
+  const auto& changedAt = world_.appOf(pod)->changedAt;
+  if (changedAt && world_.now - *changedAt <= newsDelay) return;
   const bool asksBudget = budget != nullptr && consentOf(*world_.appOf(pod)).move != Move::forceDelete;
   // The budget's own status may lag behind a pod that has turned ready.
   const auto healthy = std::ranges::count_if(world_.podsOf(*world_.appOf(pod)),
@@ -56,9 +58,10 @@ bool Witness::mayStopInService(const Pod& pod) {
   const App& app = *world_.appOf(pod);
   if (settings_.trafficDelay == 0s) return true;
   // What a Deployment does to its pods after an edit is between it and its user.
-  if (!evicting && !deletedByUs_.contains(pod.uid))
-    return app.changedAt || reattachedLate_.contains(app.name);
-  const bool hasWay = (!world_.statusIsFixed || isSurged(pod)) && surelyHasOtherEndpoint(world_, pod);
+  const bool isByController = !evicting && !deletedByUs_.contains(pod.uid);
+  if (isByController && (app.changedAt || reattachedLate_.contains(app.name))) return true;
+  const bool hasWay =
+      (!world_.statusIsFixed || isSurged(pod)) && (isByController || surelyHasOtherEndpoint(world_, pod));
   if (hasWay) return false;
   // A hook is then all that there is, and no hook outlasts a control plane that lags.
   return acceptsDowntime(app) || app.spec.preStopSleep >= settings_.trafficDelay;

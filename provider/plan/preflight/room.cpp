@@ -102,6 +102,7 @@ class RoomCheck {
     }
     std::ranges::stable_sort(replacements_, std::greater{}, packingOrder);
 
+    if (analysis_.input.batches > 1 && !replacements_.empty()) checkPodsThatWait();
     const std::vector<Replacements*> homeless = packAll();
     takeBack();
     if (homeless.empty()) return tryOtherOrders();
@@ -135,6 +136,17 @@ class RoomCheck {
     analysis_.report(*replacements.entry, codes::tightRoom,
                      "may find no room once the other pods have moved: it " + refusal.reason, moreRoom,
                      "size");
+  }
+
+  // The packing shows only the end. On the way there, such a pod takes the room that a batch needs.
+  void checkPodsThatWait() {
+    for (const Pod* pod : podsWaitingForRoom(analysis_.workloads)) {
+      if (pod->reason() != "Unschedulable" || !model_.place(*pod).fits()) continue;
+      analysis_.findings.push_back({codes::tightRoom, pod->key(),
+                                    "it waits for a node, and may take the room that a batch's pods need",
+                                    "Add nodes first, or raise rollout.maxSurge.", "size"});
+      return;
+    }
   }
 
   using PodInTurn = std::pair<const Replacements*, const Pod*>;  // with null, a pod that we do not move

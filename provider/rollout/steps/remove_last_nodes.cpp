@@ -8,8 +8,14 @@
 namespace snp {
 
 Result<> LastNodesRemoval::attempt(OtherRollouts& others, OnDelete onDelete) {
-  if (!std::exchange(announcedStop_, true)) run_.phase("Stopping the pods, since no node will remain");
   const Names nodes = pools_.inventory().nodesOfAllBut("", run_.snapshot());
+  // Pods can land until the cordon. So the caller judges again, by a list from after it.
+  const auto isOpen = [&](const std::string& name) { return !run_.snapshot().nodes.at(name).unschedulable; };
+  if (std::ranges::any_of(nodes, isOpen)) {
+    SNP_TRY(run_.mark(nodes, [](const Node&, NodeMarks& marks) { marks.cordoned = true; }));
+    return run_.loadEverything();
+  }
+  if (!std::exchange(announcedStop_, true)) run_.phase("Stopping the pods, since no node will remain");
   SNP_TRY(stopPodsOn(run_, nodes));
   SNP_TRY(run_.mark(nodes, [](const Node&, NodeMarks& marks) { marks.leaving = marks.removing = true; }));
 

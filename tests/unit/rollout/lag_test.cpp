@@ -42,6 +42,26 @@ TEST_CASE_FIXTURE(Lagging, "no pod stops while its EndpointSlice lists it, thoug
   CHECK(witness.stoppedInService == 0);
 }
 
+TEST_CASE_FIXTURE(Lagging, "a pod that has crashed twice is waited for again, though it is not owed") {
+  for (int crashes = 0; crashes < 2; ++crashes) {
+    crash(world, world.api.pods.at("shop/pair-0"));
+    world.advance(10s);
+  }
+  onNews("evict pair-1", [&] { world.after(10s, [&] { world.apps.at("pair").startTime = 40s; }); });
+  CHECK(up(large));
+  CHECK(world.api.pods.at("shop/pair-0").ready);
+}
+
+TEST_CASE_FIXTURE(Lagging, "no surge starts for a pod whose requests could be lost since the preview") {
+  onNews("Creating pool", [&] {
+    world.api.services.at("shop/lone").localTraffic = true;
+    world.after(1s, [&] { world.tellsWhatChanged = false; });
+  });
+  onNews("pod lone-", [&] { witness.object("it was detached"); });
+  acceptsGaps = false;
+  CHECK(says(up(large), "externalTrafficPolicy"));
+}
+
 TEST_CASE_FIXTURE(Lagging, "no pod stops until the proxies can have watched again after a restart") {
   onceReplaced([&] { restartServer(world, 8s); });
   CHECK(up(large));

@@ -29,6 +29,8 @@ void finishSurge(Turn& turn, const PodToMove& toMove);
 // withdraw.cpp
 Withdrawal withdrawalOf(const Turn& turn, const PodToMove& toMove, bool isSurplus = false);
 bool mayTakeTrafficFrom(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal);
+// Otherwise its surge could neither finish nor be taken back.
+bool mayLoseTrafficOnceSurged(Turn& turn, const PodToMove& toMove);
 void withdraw(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal, Evict eviction,
               bool isSurplus);
 // These two are for a withdrawn pod.

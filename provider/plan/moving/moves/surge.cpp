@@ -76,7 +76,9 @@ void startSurges(Turn& turn) {
   if (turn.returning > 0 || turn.status.withdrawnAttached > 0) return;
   for (const auto& toMove : turn.status.podsToMove) {
     if (!toMove.pod->ready || !isDue(turn, toMove) || !surges(turn, toMove)) continue;
-    if (!mayStart(turn, toMove) || !placeholderStands(turn, toMove)) return;
+    if (!mayStart(turn, toMove) || !mayLoseTrafficOnceSurged(turn, toMove) ||
+        !placeholderStands(turn, toMove))
+      return;
     const auto fit = roomToSurge(turn, toMove);
     if (!fit) return;
     turn.round.room.reserve(*toMove.pod, *fit);

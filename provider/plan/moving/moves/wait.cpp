@@ -149,11 +149,20 @@ void awaitReplacement(Turn& turn) {
                {turn.memory.moves, ordered ? status.attached : 0, static_cast<int>(leftForOthers)});
 }
 
+// A workload that had been crashing is owed less than was ready. A replacement still gets its time to start.
+bool replacementIsStarting(Turn& turn) {
+  const WorkloadStatus& status = turn.status;
+  if (!turn.memory.baseline.broken || status.ignoreHealth || turn.view.drain.goingBack) return false;
+  const bool isToCome = !status.starting.empty() || status.attached < desiredPods(turn);
+  return isToCome && status.ready < podsToKeep(turn);
+}
+
 bool lacksReplacement(Turn& turn) {
   const WorkloadStatus& status = turn.status;
   // Once the workload has moved, a fresh pod replaces no old one, so it need not have settled.
   const int counting = turn.memory.fewestWantedSinceMoved ? status.ready : status.settled;
-  if (status.podsToMove.empty()) return counting < owedPods(status, turn.memory);
+  if (status.podsToMove.empty())
+    return counting < owedPods(status, turn.memory) || replacementIsStarting(turn);
   // A write can be slow, so a replacement's time starts only once its old pod is seen detached.
   const bool surging = status.detached - status.withdrawnDetached > turn.detaching;
   return status.settled < podsToKeep(turn) + (surging ? 1 : 0) || (surging && status.reachable == 0);

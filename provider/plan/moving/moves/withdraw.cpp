@@ -28,6 +28,16 @@ bool proxiesAreWatching(Turn& turn, const Pod& pod) {
   return false;
 }
 
+bool acceptsRisks(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal) {
+  // Its owner has asked for it to go.
+  if (desiredPods(turn) == 0) return true;
+  const auto& memory = turn.memory;
+  const std::string& refusal =
+      memory.readinessRefusal.empty() ? memory.labelsRefusal : memory.readinessRefusal;
+  return std::ranges::all_of(requestFindings(turn.workload, toMove.method.consent, withdrawal, refusal),
+                             [&](const Finding& harm) { return isAccepted(turn, harm); });
+}
+
 }  // namespace
 
 Withdrawal withdrawalOf(const Turn& turn, const PodToMove& toMove, bool isSurplus) {
@@ -50,13 +60,17 @@ bool mayTakeTrafficFrom(Turn& turn, const PodToMove& toMove, const Withdrawal& w
   // Until the slices list a ready pod, their not listing it would prove nothing about its withdrawal.
   if (pod.ready && (turn.view.history.of(pod).slicesAgree == false || !proxiesAreWatching(turn, pod)))
     return false;
-  // Its owner has asked for it to go.
-  if (desiredPods(turn) == 0) return true;
-  const auto& memory = turn.memory;
-  const std::string& refusal =
-      memory.readinessRefusal.empty() ? memory.labelsRefusal : memory.readinessRefusal;
-  return std::ranges::all_of(requestFindings(turn.workload, toMove.method.consent, withdrawal, refusal),
-                             [&](const Finding& harm) { return isAccepted(turn, harm); });
+  return acceptsRisks(turn, toMove, withdrawal);
+}
+
+bool mayLoseTrafficOnceSurged(Turn& turn, const PodToMove& toMove) {
+  const PodToWithdraw surged{turn.workload,
+                             *toMove.pod,
+                             toMove.method.budgets,
+                             true,
+                             !turn.memory.readinessRefusal.empty(),
+                             !turn.memory.labelsRefusal.empty()};
+  return acceptsRisks(turn, toMove, turn.view.traffic().choose(surged, {}));
 }
 
 void withdraw(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal, Evict eviction,
