@@ -1,5 +1,7 @@
 #include "fleet/look.h"
 
+#include <algorithm>
+
 #include "base/threads.h"
 #include "fleet/gate_log.h"
 #include "fleet/pool_view.h"

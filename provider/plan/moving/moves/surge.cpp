@@ -54,7 +54,11 @@ std::optional<Fit> roomToSurge(Turn& turn, const PodToMove& toMove) {
   }
   // One Pending pod makes an autoscaler add a node, and harms nobody. The exception is one with an affinity:
   // it counts as a move, and so keeps the pod that it follows from being the first to be evicted.
-  const bool pendingIsHarmless = fit.obstacle != Fit::Obstacle::affinity;
+  const auto followsItself = [&](const AffinityTerm& term) {
+    return term.pods && term.pods->matches(pod.labels);
+  };
+  const bool pendingIsHarmless =
+      fit.obstacle != Fit::Obstacle::affinity && std::ranges::none_of(pod.spec->affinity, followsItself);
   if (turn.status.detached > 0 || !hasRoom(turn, pod, fit, pendingIsHarmless)) return std::nullopt;
   return fit;
 }
