@@ -241,7 +241,8 @@ class Proposer {
       const bool isKnown = std::ranges::any_of(findings(), [&](const Finding& known) {
         return known.code == found.code && known.subject == found.subject;
       });
-      if (isKnown || !(isAboutRoom || found.blocks())) continue;
+      // With less room, a lone pod may have to stop first.
+      if (isKnown || !(isAboutRoom || found.code == codes::gap)) continue;
       if (isAboutRoom) {
         found.wayOn =
             "The first batch removes more nodes than it adds. Raise rollout.maxSurge, set "

@@ -43,6 +43,7 @@ class ControlPlane:
         """Without `controllers` nothing acts on nodes or workloads, and only the scheduler on pods."""
         self._controllers = controllers
         self._audit = audit
+        self._server_was_down = False
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.authority = Authority()
@@ -73,24 +74,28 @@ class ControlPlane:
             f" --initial-cluster=default={peer}",
         )
         self.start_api_server()
+        self._start_controllers()
+        if not self._controllers:
+            for namespace in _SYSTEM_NAMESPACES:
+                self._wait_for(f"/api/v1/namespaces/{namespace}")
+            return
+        for namespace in _SYSTEM_NAMESPACES:
+            self._wait_for(f"/api/v1/namespaces/{namespace}/serviceaccounts/default")
+            self._wait_for(f"/api/v1/namespaces/{namespace}/configmaps/kube-root-ca.crt")
+        self._wait_for("/api/v1/namespaces/default/services/kubernetes")
+
+    def _start_controllers(self) -> None:
         common = (
             "--kubeconfig=admin.kubeconfig --leader-elect=false --secure-port=0"
             " --kube-api-qps=1000 --kube-api-burst=2000"
         )
         self._spawn("kube-scheduler", common)
-        if not self._controllers:
-            for namespace in _SYSTEM_NAMESPACES:
-                self._wait_for(f"/api/v1/namespaces/{namespace}")
-            return
-        self._spawn(
-            "kube-controller-manager",
-            f"{common} --root-ca-file=ca.crt --service-account-private-key-file=server.key"
-            " --flex-volume-plugin-dir=volume-plugins",
-        )
-        for namespace in _SYSTEM_NAMESPACES:
-            self._wait_for(f"/api/v1/namespaces/{namespace}/serviceaccounts/default")
-            self._wait_for(f"/api/v1/namespaces/{namespace}/configmaps/kube-root-ca.crt")
-        self._wait_for("/api/v1/namespaces/default/services/kubernetes")
+        if self._controllers:
+            self._spawn(
+                "kube-controller-manager",
+                f"{common} --root-ca-file=ca.crt --service-account-private-key-file=server.key"
+                " --flex-volume-plugin-dir=volume-plugins",
+            )
 
     def start_api_server(self, extra_flags: str = "") -> None:
         if not self._controllers:  # these plugins leave work for one
@@ -119,6 +124,7 @@ class ControlPlane:
 
     def stop_api_server(self) -> None:
         self._kill("kube-apiserver")
+        self._server_was_down = True
 
     def restart_api_server(self, down_for: float = 0) -> None:
         self.stop_api_server()
@@ -142,6 +148,16 @@ class ControlPlane:
             self.start_api_server()
         if self._controllers:
             self.resume_controllers()
+        if not self._server_was_down:
+            return self._remove_new_objects()
+        # Their watches may not be back yet, and they would remake objects from their old caches.
+        for name in self._processes.keys() & {"kube-scheduler", "kube-controller-manager"}:
+            self._kill(name)
+        self._remove_new_objects()
+        self._start_controllers()
+        self._server_was_down = False
+
+    def _remove_new_objects(self) -> None:
         for _ in range(100):
             self._etcd("deleterange", _under("/registry/events"))
             extra = [key for key in self._keys() - self._baseline if not key.startswith(_OWN_KEYS)]

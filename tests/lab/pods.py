@@ -234,7 +234,8 @@ class Pods:
         try:
             await self._client.call("PATCH", run.path + "/status", body, STRATEGIC, (404, 409))
         except ApiError as error:
-            if "metadata.uid" not in str(error):
+            # The second is a write that the pod's last status has overtaken.
+            if "metadata.uid" not in str(error) and "non-terminated state" not in str(error):
                 raise
 
 

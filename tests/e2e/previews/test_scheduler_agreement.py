@@ -21,7 +21,7 @@ from lab.workloads import bare_pod
 
 pytestmark = pytest.mark.xdist_group("scheduler_agreement")
 
-ROOM_CODES = ("no-fit", "no-room", "tight-room")
+ROOM_CODES = ("no-fit", "no-room", "may-not-fit", "tight-room")
 CLUSTERS_AT_ONCE = 8  # each check lists the objects of all
 
 

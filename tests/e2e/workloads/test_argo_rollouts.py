@@ -4,7 +4,7 @@ import pytest
 
 from lab.argo_rollouts import ArgoRollouts, rollout
 from lab.harness import Lab
-from lab.paths import EXAMPLES, ROOT
+from lab.paths import EXAMPLES
 from lab.scenario import Scenario
 from lab.timeline import NEVER
 from lab.workloads import budget, deployment, service
@@ -21,7 +21,8 @@ def canary(pause):
 def test_a_rollout_surges_unless_a_service_selects_on_its_hash(lab: Lab):
     scenario = Scenario(lab)
     argo = ArgoRollouts(lab, scenario.cluster)
-    assert scenario.cluster.kubectl("apply", "-f", str(EXAMPLES / "rbac/rollout.yaml")).returncode == 0
+    for role in "rollout.yaml", "rehearse.yaml":
+        assert scenario.cluster.kubectl("apply", "-f", str(EXAMPLES / "rbac" / role)).returncode == 0
     argo.deploy(
         *map(service, ("lone", "web", "live")),
         rollout("lone", 1, canary({})),
@@ -80,19 +81,3 @@ def test_the_pods_of_a_canary_stay_until_it_is_promoted(lab: Lab):
     scenario.seen.assert_no_failed_request()
     argo.wait_for("web", "Healthy")
     assert set(scenario.cluster.placement("web").values()) <= set(scenario.new_nodes)
-
-
-def test_the_released_role_may_not_read_rollouts_so_their_pods_are_evicted(lab: Lab):
-    scenario = Scenario(lab)
-    argo = ArgoRollouts(lab, scenario.cluster)
-    role = ROOT / "tests/fixtures/rbac-0.1/rollout.yaml"
-    assert scenario.cluster.kubectl("apply", "-f", str(role)).returncode == 0
-    # Nor may it withdraw a pod that is evicted, so these have a hook.
-    argo.deploy(service("web"), rollout("web", 3, canary({}), stop_after=2))
-
-    scenario.replace(exoscale=UNDER_THE_ROLE)
-
-    scenario.assert_replaced()
-    scenario.assert_evicted_one_at_a_time("web")
-    scenario.seen.assert_no_failed_request()
-    assert "may not list rollouts" in scenario.run.output

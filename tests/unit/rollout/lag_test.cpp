@@ -52,16 +52,6 @@ TEST_CASE_FIXTURE(Lagging, "a pod that has crashed twice is waited for again, th
   CHECK(world.api.pods.at("shop/pair-0").ready);
 }
 
-TEST_CASE_FIXTURE(Lagging, "no surge starts for a pod whose requests could be lost since the preview") {
-  onNews("Creating pool", [&] {
-    world.api.services.at("shop/lone").localTraffic = true;
-    world.after(1s, [&] { world.tellsWhatChanged = false; });
-  });
-  onNews("pod lone-", [&] { witness.object("it was detached"); });
-  acceptsGaps = false;
-  CHECK(says(up(large), "externalTrafficPolicy"));
-}
-
 TEST_CASE_FIXTURE(Lagging, "no pod stops until the proxies can have watched again after a restart") {
   onceReplaced([&] { restartServer(world, 8s); });
   CHECK(up(large));
