@@ -55,6 +55,8 @@ def test_a_native_group_is_replaced_under_our_guard_and_handed_over(lab):
         assert new is not old and set(cluster.placement().values()) <= set(new.nodes)
 
         nodes = new.nodes
+        module.edit(GUARD, on_delete="force")  # only the guard is to go
+        module.apply()
         module.change({"resource": {"aws_eks_node_group": None, "safenodepool_guard": None}})
         module.change({"removed": [{"from": NATIVE, "lifecycle": {"destroy": False}}]})
         eks = shared | {"region": REGION, "instance_types": ["m6i.large"]}
