@@ -53,7 +53,8 @@ bool meetsAffinity(const Snapshot& api, const Pod& pod, const Node& node, const 
   bool anyMatches = false;
   for (const auto& [key, other] : api.pods) {
     const Node* host = other.finished() ? nullptr : lookUp(api.nodes, other.node);
-    if (host == nullptr || !term.pods->matches(other.labels)) continue;
+    if (host == nullptr || !host->labels.contains(term.topologyKey) || !term.pods->matches(other.labels))
+      continue;
     if (valueOf(host->labels, term.topologyKey) == valueOf(node.labels, term.topologyKey)) return true;
     anyMatches = true;
   }

@@ -95,13 +95,18 @@ bool Story::firstMachinesRemain() const {
                              [&](const std::string& id) { return world_.vms.at(id).running(); });
 }
 
-void Story::finishWith(const PoolSpec& spec) {
-  auto result = sim_.up(spec, calm());
-  while (!result && (followAdviceOnDeadMachines(result.error()) || followAdviceOnBudgets(result.error())))
-    result = sim_.up(spec, calm());
+Result<> Story::upCalmly(const PoolSpec& spec) {
+  const auto result = sim_.up(spec, calm());
   // Controllers that lag can use up all the time that a kubelet leaves a withdrawn pod.
-  if (!result && lagging_ && result.error().message.find("keeps being put back") != std::string::npos)
-    result = sim_.up(spec);
+  const bool lagWasTooLong =
+      !result && lagging_ && result.error().message.find("keeps being put back") != std::string::npos;
+  return lagWasTooLong ? sim_.up(spec) : result;
+}
+
+void Story::finishWith(const PoolSpec& spec) {
+  auto result = upCalmly(spec);
+  while (!result && (followAdviceOnDeadMachines(result.error()) || followAdviceOnBudgets(result.error())))
+    result = upCalmly(spec);
   if (expect(result, "the last run")) sim_.expectConverged(spec);
 }
 

@@ -38,6 +38,7 @@ class Story {
   void changeToBadMachines();
   void destroy();
   void letClusterLive();
+  Result<> upCalmly(const PoolSpec& spec);
   void finishWith(const PoolSpec& spec);
   bool followAdviceOnBudgets(const Error& error);
   bool followAdviceOnDeadMachines(const Error& error);

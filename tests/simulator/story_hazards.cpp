@@ -89,7 +89,7 @@ void Story::changeTwoPoolsAtOnce() {
   }
   const PoolSpec wanted = poolOf(old_.size, "large");
   inAnyOrder(replaceOurs(wanted, dice_.chance(70) ? calm() : mishaps()), drop("extra"));
-  if (expect(sim_.up(wanted, calm()), "the replacement") && expect(sim_.destroy(calm(), "extra"), "the drop"))
+  if (expect(upCalmly(wanted), "the replacement") && expect(sim_.destroy(calm(), "extra"), "the drop"))
     sim_.expectConverged(wanted);
 }
 

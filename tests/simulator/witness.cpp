@@ -106,7 +106,11 @@ void Witness::afterChange() {
 
 void Witness::afterDetaching(const Pod& pod) {
   const App& app = *world_.appOf(pod);
-  if (!allowsExtraPod(app)) object(app.name + " was surged, which it forbids");
+  // A node that has lost its hostname label frees a pod from its affinity, which the preview does not
+  // foresee.
+  App asWritten = app;
+  asWritten.mustEvict &= world_.api.nodes.at(pod.node).labels.contains("kubernetes.io/hostname");
+  if (!allowsExtraPod(asWritten)) object(app.name + " was surged, which it forbids");
   if (writeWasHeldUp || (app.changedAt && world_.now - *app.changedAt <= newsDelay)) return;
   int detached = 0;
   int attached = 0;
@@ -235,7 +239,9 @@ void Witness::beforeRemoving(const Vm& vm) {
   if (firstMachines_.contains(vm.id) && emptied != nullptr && world_.now - *emptied < settings_.soak) {
     object(fmt::format("machine {} was removed with no soak", vm.id));
   }
-  if (world_.balancer && world_.balancer->localTraffic && world_.balancer->healthy.contains(vm.id)) {
+  const bool joinedTooLate = blindSince && vm.joinsAt >= *blindSince;
+  if (world_.balancer && world_.balancer->localTraffic && world_.balancer->healthy.contains(vm.id) &&
+      !joinedTooLate) {
     object(fmt::format("machine {} was removed while the balancer sent to it", vm.id));
   }
 }

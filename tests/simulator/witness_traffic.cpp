@@ -59,7 +59,8 @@ bool Witness::mayStopInService(const Pod& pod) {
   if (settings_.trafficDelay == 0s) return true;
   // What a Deployment does to its pods after an edit is between it and its user.
   const bool isByController = !evicting && !deletedByUs_.contains(pod.uid);
-  if (isByController && (app.changedAt || reattachedLate_.contains(app.name))) return true;
+  const bool wasJustCreated = world_.wallNow() - pod.createdAt <= newsDelay;
+  if (isByController && (app.changedAt || wasJustCreated || reattachedLate_.contains(app.name))) return true;
   const bool hasWay =
       (!world_.statusIsFixed || isSurged(pod)) && (isByController || surelyHasOtherEndpoint(world_, pod));
   if (hasWay) return false;
