@@ -295,7 +295,7 @@ Pod pod(JsonView object, SpecPool& specs) {
   decoded.resourceVersion = metadata["resourceVersion"].text();
   decoded.createdAt = metadata["creationTimestamp"].time().value_or(WallTime());
   decoded.deletedAt = metadata["deletionTimestamp"].time();
-  decoded.labels = metadata["labels"].textMap();
+  decoded.labels = specs.share(metadata["labels"].textMap());
   decoded.annotations = metadata["annotations"].textMap(keys::keptAnnotation);
   decoded.finalizers = metadata["finalizers"].texts();
   decoded.controller = controllerOf(metadata);

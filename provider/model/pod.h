@@ -9,6 +9,7 @@
 #include "model/labels.h"
 #include "model/node.h"
 #include "model/traits.h"
+#include "model/shared_labels.h"
 
 namespace snp {
 
@@ -115,7 +116,7 @@ struct Pod {
   std::string resourceVersion;
   WallTime createdAt;
   std::optional<WallTime> deletedAt;  // the end of its grace period
-  Labels labels;
+  SharedLabels labels;
   Labels annotations;  // only those that keptAnnotation() names
   std::vector<std::string> finalizers;
   std::optional<OwnerReference> controller;

@@ -28,7 +28,7 @@ void applyWithdrawalNote(Pod& pod) {
   Labels removed = withdrawnLabels(pod);
   const auto wasPutBack = [&](const auto& label) { return pod.labels.contains(label.first); };
   if (removed.empty() || std::ranges::any_of(removed, wasPutBack)) return;
-  pod.labels.merge(removed);
+  pod.labels.edit().merge(removed);
   pod.withdrawn = true;
   pod.ready = false;
 }

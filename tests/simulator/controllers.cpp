@@ -26,7 +26,7 @@ void createPod(World& world, const App& app, const OwnerReference& owner, const 
   Pod pod{.ns = "shop", .name = app.name + "-" + (suffix.empty() ? id : suffix), .uid = "pod-" + id};
   pod.createdAt = world.wallNow();
   pod.labels = {{"app", app.name}};
-  if (app.served) pod.labels[servedLabel] = app.name;
+  if (app.served) pod.labels.edit()[servedLabel] = app.name;
   if (app.keptByFinalizer) pod.finalizers = {"example.test/keep"};
   pod.controller = owner;
   pod.spec = std::make_shared<const PodSpec>(app.spec);
@@ -56,7 +56,7 @@ void syncReplicaSet(World& world, const App& app, int revision) {
   std::vector<Pod*> pods = claimPods(world, app, replicaSet);
   for (auto count = std::ssize(pods); count < replicaSet.replicas; ++count) {
     createPod(world, app, referenceTo(replicaSet), "",
-              [&](Pod& pod) { pod.labels[hashLabel] = hashOf(revision); });
+              [&](Pod& pod) { pod.labels.edit()[hashLabel] = hashOf(revision); });
   }
   if (std::ssize(pods) <= replicaSet.replicas) return;
   // The surplus is taken from the unscheduled, the pending, the unready, those that turned ready last, and

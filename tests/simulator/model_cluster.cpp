@@ -183,7 +183,7 @@ Result<> ModelCluster::patchPod(const PodPatch& patch, const Look& look) {
     const bool wasAttached = pod->labels.contains(keys::templateHash);
     if (const auto served = patch.labels.find(servedLabel); served != patch.labels.end())
       setWithdrawn(*pod, !served->second);
-    edit(pod->labels, patch.labels);
+    edit(pod->labels.edit(), patch.labels);
     edit(pod->annotations, patch.annotations);
     if (wasAttached && !pod->labels.contains(keys::templateHash)) process_.witness.afterDetaching(*pod);
     if (!wasAttached && pod->labels.contains(keys::templateHash)) process_.witness.afterReattaching(*pod);

@@ -59,7 +59,7 @@ inline void podsOf(Snapshot& snapshot, const std::string& name, const OwnerRefer
   for (size_t index = 0; index < nodes.size(); ++index) {
     Pod& added = pod(snapshot, name + "-" + std::to_string(index), nodes[index]);
     added.labels = {{"app", name}};
-    if (owner.kind == "ReplicaSet") added.labels[keys::templateHash] = "h1";
+    if (owner.kind == "ReplicaSet") added.labels.edit()[keys::templateHash] = "h1";
     added.controller = owner;
     added.spec = shared;
   }
@@ -155,9 +155,9 @@ inline Volume& volume(Snapshot& snapshot, Pod& pod, const Labels& where = {}) {
 
 // As a surge leaves a pod of deployment().
 inline void detach(Pod& pod, const std::string& lineage = "run") {
-  const std::string name = pod.labels.at("app");
+  const std::string name = pod.labels.all().at("app");
   pod.annotations[keys::detached] = Detachment{lineage, "uid-" + name, "uid-" + name + "-h1", "h1"}.text();
-  pod.labels.erase(keys::templateHash);
+  pod.labels.edit().erase(keys::templateHash);
   pod.controller.reset();
 }
 

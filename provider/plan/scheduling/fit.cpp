@@ -95,7 +95,7 @@ class FitModel::State {
     if (!detachment && !pod.terminating()) return pod;
     const auto [entry, isNew] = replacements_.try_emplace(&pod, pod);
     entry->second.deletedAt.reset();
-    if (isNew && detachment) entry->second.labels[detachment->hashLabel] = detachment->templateHash;
+    if (isNew && detachment) entry->second.labels.edit()[detachment->hashLabel] = detachment->templateHash;
     return entry->second;
   }
 

@@ -122,7 +122,7 @@ Pod& LargeCluster::addPod(const Controller& owner, const Labels& labels,
                                 .name = name,
                                 .uid = uid,
                                 .createdAt = time_.wallNow(),
-                                .labels = labels,
+                                .labels = specs_.share(labels),
                                 .controller = referenceTo(owner),
                                 .spec = std::move(spec)};
 }
@@ -238,7 +238,9 @@ Result<> LargeCluster::patchPod(const PodPatch& patch, const Look& /*look*/) {
   const ModelTime::InModel inModel(time_);
   const std::string key = patch.pod.key();
   Pod& pod = snapshot_.pods.at(key);
-  edit(pod.labels, patch.labels);
+  Labels labels = pod.labels;
+  edit(labels, patch.labels);
+  pod.labels = specs_.share(std::move(labels));
   edit(pod.annotations, patch.annotations);
   changes_.note(&Snapshot::pods, key);
   if (patch.addOwner) after(controllerLag, [=, this] { replace(key); });

@@ -7,6 +7,7 @@
 
 #include "kube/cluster.h"
 #include "model_time.h"
+#include "kube/spec_pool.h"
 
 namespace snp::scale {
 
@@ -89,6 +90,7 @@ class LargeCluster : public Cluster {
   void runDueTasks();
 
   ModelTime& time_;
+  SpecPool specs_;  // as the real cache has
   Snapshot snapshot_;
   Changes changes_;
   std::multimap<Instant, std::function<void()>> tasks_;

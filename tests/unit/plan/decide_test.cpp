@@ -204,7 +204,7 @@ TEST_CASE("a StatefulSet loses one pod at a time") {
        [](Moving& m) {
          build::statefulSet(m.snapshot, "big", {"old", "new"});
          build::statefulSet(m.snapshot, "small", {"old"});
-         for (auto& [key, member] : m.snapshot.pods) member.labels["tier"] = "db";
+         for (auto& [key, member] : m.snapshot.pods) member.labels.edit()["tier"] = "db";
          build::service(m.snapshot, "db").selector = {{"tier", "db"}};
        },
        "withdraw big-0", "the other pods of Service shop/db"},

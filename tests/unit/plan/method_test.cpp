@@ -94,7 +94,7 @@ TEST_CASE_FIXTURE(OneDeployment, "a pod that asks not to be disrupted is waited 
     pod().annotations[keys::safeToEvict] = "false";
   }
   SUBCASE("Cluster API") {
-    pod().labels[keys::clusterApiDrain] = "wait-completed";
+    pod().labels.edit()[keys::clusterApiDrain] = "wait-completed";
   }
   CHECK(method().move == Move::wait);
 }

@@ -203,12 +203,12 @@ TEST_CASE_FIXTURE(Moving, "a surged Rollout's pod gets its own hash label back")
   const Labels before = pod.labels;
   const PodPatch detach = std::get<Detach>(next().actions.at(0)).patch;
   CHECK(detach.addOwner.value_or(OwnerReference{}).apiVersion == "argoproj.io/v1alpha1");
-  edit(pod.labels, detach.labels);
+  edit(pod.labels.edit(), detach.labels);
   edit(pod.annotations, detach.annotations);
   CHECK(pod.labels == Labels{{"app", "web"}});
 
   drain.leaving.clear();
-  edit(pod.labels, std::get<Reattach>(next().actions.at(0)).patch.labels);
+  edit(pod.labels.edit(), std::get<Reattach>(next().actions.at(0)).patch.labels);
   CHECK(pod.labels == before);
 }
 

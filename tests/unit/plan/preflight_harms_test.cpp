@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(TwoNodes, "a member's own Service is a line of the plan") {
   build::statefulSet(s, "db", {"o1", "o2"});
   build::service(s, "db");
   const Labels own{{"statefulset.kubernetes.io/pod-name", "db-0"}};
-  pod("db-0").labels.insert(own.begin(), own.end());
+  pod("db-0").labels.edit().insert(own.begin(), own.end());
   build::service(s, "db-0").selector = own;
   CHECK(found().find("note member-service") != std::string::npos);
   CHECK_FALSE(blocks(run().findings));
@@ -72,11 +72,11 @@ TEST_CASE_FIXTURE(TwoNodes, "a pod that would come back as another revision move
   Controller& db = build::statefulSet(s, "db", {"o1", "o2"});
   db.currentRevision = "old";
   db.updateRevision = "new";
-  pod("db-0").labels[keys::revisionHash] = pod("db-1").labels[keys::revisionHash] = "old";
+  pod("db-0").labels.edit()[keys::revisionHash] = pod("db-1").labels.edit()[keys::revisionHash] = "old";
   CHECK(found() == "blocker stuck-update");
   settings.overrides = {{.workload = "db", .allowGap = true}};
   CHECK(found() == "blocker stuck-update");
-  pod("db-1").labels[keys::revisionHash] = "new";
+  pod("db-1").labels.edit()[keys::revisionHash] = "new";
   CHECK(found() == "note new-revision");
 }
 

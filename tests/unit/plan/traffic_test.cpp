@@ -31,14 +31,14 @@ struct Served : Moving {
     build::service(snapshot, "member");
     Service& member = snapshot.services.at("shop/member");
     member.selector = {{"member", "0"}};
-    pod("web-0").labels["member"] = "0";
+    pod("web-0").labels.edit()["member"] = "0";
     return member;
   }
 
   void addOwnService() {
     const Labels::value_type name{"statefulset.kubernetes.io/pod-name", "web-0"};
     build::service(snapshot, "web-0").selector = {name};
-    pod("web-0").labels.insert(name);
+    pod("web-0").labels.edit().insert(name);
   }
 
   // As the EndpointSlice controller has last seen the pods.
@@ -216,7 +216,7 @@ TEST_CASE_FIXTURE(Served, "a Service that publishes unready pods does not keep a
     CHECK(previewed() == "last-endpoint");
   }
   SUBCASE("as one of two") {
-    pod("web-1").labels["member"] = "0";
+    pod("web-1").labels.edit()["member"] = "0";
     CHECK(previewed() == "cannot-withdraw");
   }
   settings.overrides = {{.workload = "web", .allowGap = true}};

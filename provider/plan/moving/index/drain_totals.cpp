@@ -6,7 +6,7 @@ namespace snp {
 
 void DrainTotals::add(WorkloadDecision decision, Instant now) {
   const std::string uid = decision.summary.uid;
-  Share share{decision.pods, decision.priorityWaiting, std::move(decision.locks)};
+  Share share{decision.pods, decision.priorityWaiting};
   std::map<WaitRank, Wait> ranked;
   for (Wait& wait : decision.waits) {
     using enum WaitRank::Urgency;
@@ -29,7 +29,12 @@ void DrainTotals::add(WorkloadDecision decision, Instant now) {
   if (share.pods.total() > 0) nextToLeave_[uid] = std::move(decision.nextToLeave);
   if (decision.moving) moving_[uid] = true;
   if (share.priorityWaiting) prioritiesWaiting_.insert(*share.priorityWaiting);
-  for (const auto& lock : share.locks) ++locks_[lock];
+  share.locks.reserve(decision.locks.size());
+  for (const auto& lock : decision.locks) {
+    auto& counted = *locks_.try_emplace(lock, 0).first;
+    ++counted.second;
+    share.locks.push_back(&counted);
+  }
   shares_[uid] = std::move(share);
   workloads_[uid] = std::move(decision.summary);
 }
@@ -49,12 +54,16 @@ Names DrainTotals::remove(const std::string& uid) {
   if (share.priorityWaiting) prioritiesWaiting_.erase(prioritiesWaiting_.find(*share.priorityWaiting));
   workloads_.erase(uid);
   Names freed;
-  for (const auto& lock : share.locks) {
-    if (--locks_[lock] > 0) continue;
-    locks_.erase(lock);
-    freed.insert(lock);
+  for (auto* counted : share.locks) {
+    auto& [lock, holders] = *counted;
+    if (--holders == 0) freed.insert(lock);
   }
   return freed;
+}
+
+bool DrainTotals::has(const std::string& lock) const {
+  const int* holders = lookUp(locks_, lock);
+  return holders != nullptr && *holders > 0;
 }
 
 bool DrainTotals::anyMoving(const Names& except) const {

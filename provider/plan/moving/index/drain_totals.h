@@ -22,7 +22,7 @@ class DrainTotals {
   const HashTable<MovedWorkload>& workloads() const { return workloads_; }
   bool anyMoving(const Names& except = {}) const;
   std::optional<int> highestPriorityWaiting() const;
-  bool has(const std::string& lock) const { return locks_.contains(lock); }
+  bool has(const std::string& lock) const;
   // Fills in the pods that remain, and the most urgent wait of each cause.
   void describe(Step& step, Instant now) const;
 
@@ -49,7 +49,7 @@ class DrainTotals {
   struct Share {
     PodCounts pods;
     std::optional<int> priorityWaiting;
-    std::vector<std::string> locks;
+    std::vector<HashTable<int>::value_type*> locks;  // in locks_
     std::vector<std::map<WaitRank, Wait>::iterator> waits;
   };
 
@@ -59,7 +59,7 @@ class DrainTotals {
   HashTable<std::string> nextToLeave_;  // by uid
   HashTable<bool> moving_;              // likewise
   std::multiset<int> prioritiesWaiting_;
-  HashTable<int> locks_;
+  HashTable<int> locks_;  // how many workloads have each. It stays when none does
   std::map<std::string_view, WaitsOfCause> waits_;
 };
 

@@ -73,13 +73,15 @@ void NodeOccupancy::build(const DrainView& view) {
 
 void NodeOccupancy::follow(const std::string& key, const Pod* pod) {
   const auto node = pod != nullptr && takesRoom(*pod) ? nodes_.find(pod->node) : nodes_.end();
-  const Placed present = node != nodes_.end() ? Placed{&modelOf(*pod), &node->second} : Placed{};
+  const bool isPlaced = node != nodes_.end();
   if (const auto former = placed_.find(key); former != placed_.end()) {
-    if (former->second.modelPod == present.modelPod && former->second.on == present.on) return;
+    const auto& [modelPod, on] = former->second;
+    if (isPlaced && on == &node->second && whatTheSchedulerReads(*modelPod) == whatTheSchedulerReads(*pod))
+      return;
     count(former->second, -1);
     placed_.erase(former);
   }
-  if (present.modelPod != nullptr) count(placed_[key] = present, 1);
+  if (isPlaced) count(placed_[key] = {&modelOf(*pod), &node->second}, 1);
 }
 
 void NodeOccupancy::count(const Placed& placed, int change) {
@@ -109,7 +111,7 @@ const Pod& NodeOccupancy::replacementOf(const Pod& pod) {
   const auto detachment = Detachment::of(pod);
   if (!detachment) return modelOf(pod);
   Pod attached = pod;
-  attached.labels[detachment->hashLabel] = detachment->templateHash;
+  attached.labels.edit()[detachment->hashLabel] = detachment->templateHash;
   return modelOf(attached);
 }
 
