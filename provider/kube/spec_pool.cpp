@@ -25,9 +25,9 @@ class Hash {
 
   explicit Hash(const Labels& labels) {
     for (const auto& [key, value] : labels) {
- add(key);
- add(value);
-}
+      add(key);
+      add(value);
+    }
   }
 
   size_t value() const { return value_; }

@@ -8,8 +8,8 @@
 #include "base/time.h"
 #include "model/labels.h"
 #include "model/node.h"
-#include "model/traits.h"
 #include "model/shared_labels.h"
+#include "model/traits.h"
 
 namespace snp {
 

@@ -31,7 +31,9 @@ class SharedLabels {
     return *own;
   }
 
-  bool operator==(const SharedLabels& other) const { return labels_ == other.labels_ || all() == other.all(); }
+  bool operator==(const SharedLabels& other) const {
+    return labels_ == other.labels_ || all() == other.all();
+  }
   std::strong_ordering operator<=>(const SharedLabels& other) const {
     return labels_ == other.labels_ ? std::strong_ordering::equal : all() <=> other.all();
   }

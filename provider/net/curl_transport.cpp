@@ -242,11 +242,19 @@ class Exchange {
       return self.abandon(Kind::permanent, fmt::format("the reply passes {} MiB", maxReplyBytes >> 20U));
     }
     // Some twenty lists are read at once, so a reply that could never be parsed is refused as it arrives.
-    self.commas_ += std::count(bytes, bytes + size, ',');
-    if (self.commas_ > maxJsonValues)
-      return self.abandon(Kind::permanent, fmt::format("the reply has more than {} values", maxJsonValues));
     self.response_.body.append(bytes, size);
+    if (self.hasTooManyValues())
+      return self.abandon(Kind::permanent, fmt::format("the reply has more than {} values", maxJsonValues));
     return size;
+  }
+
+  // Counting is slow, so it waits until the bytes that are not counted yet could pass the limit.
+  bool hasTooManyValues() {
+    const std::string_view uncounted = std::string_view(response_.body).substr(countedBytes_);
+    if (commas_ + std::ssize(uncounted) <= maxJsonValues) return false;
+    commas_ += std::ranges::count(uncounted, ',');
+    countedBytes_ = response_.body.size();
+    return commas_ > maxJsonValues;
   }
 
   HttpFailure failureOf(CURLcode code, const Url& url) const {
@@ -272,7 +280,8 @@ class Exchange {
   std::array<char, CURL_ERROR_SIZE> errorText_{};
   HttpResponse response_;
   size_t headerBytes_ = 0;
-  int64_t commas_ = 0;
+  size_t countedBytes_ = 0;
+  int64_t commas_ = 0;  // in those
   bool sent_ = false;
   bool errorIsCut_ = false;
   std::optional<HttpFailure> abandoned_;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "kube/cluster.h"
-#include "model_time.h"
 #include "kube/spec_pool.h"
+#include "model_time.h"
 
 namespace snp::scale {
 

@@ -84,8 +84,8 @@ TEST_CASE_FIXTURE(TwoZones, "a node takes no more pods than its limit") {
 
 TEST_CASE_FIXTURE(TwoZones, "finished pods, terminating pods and placeholders take no room") {
   build::pod(s, "done", "b1", build::requesting(4000)).phase = PodPhase::succeeded;
-  build::pod(s, "placeholder", "b1", {.antiAffinity = {build::term("web")}}).labels.edit()[keys::placeholder] =
-      "run";
+  build::pod(s, "placeholder", "b1", {.antiAffinity = {build::term("web")}})
+      .labels.edit()[keys::placeholder] = "run";
   build::pod(s, "going", "b1", build::requesting(4000)).deletedAt = WallTime{};
   const Pod& pod = incoming(build::requesting(1000));
   CHECK(place(pod, {"a1"}).fits());

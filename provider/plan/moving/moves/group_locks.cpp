@@ -8,8 +8,11 @@ constexpr Duration otherRolloutPollInterval = 500ms;
 
 void lockGroups(Turn& turn, bool forReplacement) {
   const Workload& workload = turn.workload;
-  const Labels& lastKnown = workload.controller != nullptr ? workload.controller->podLabels : turn.memory.podLabels;
-  const Pod likeItsPods{.ns = workload.ns, .labels = workload.pods.empty() ? SharedLabels(lastKnown) : workload.pods.front()->labels};
+  const Labels& lastKnown =
+      workload.controller != nullptr ? workload.controller->podLabels : turn.memory.podLabels;
+  const Pod likeItsPods{
+      .ns = workload.ns,
+      .labels = workload.pods.empty() ? SharedLabels(lastKnown) : workload.pods.front()->labels};
   auto& locks = turn.decision.locks;
   for (const auto& group : groupsOf(turn.view.chooser.namespaces(), likeItsPods)) {
     locks.push_back(shortLock(group));
