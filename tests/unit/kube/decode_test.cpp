@@ -72,6 +72,17 @@ TEST_CASE("a pod keeps only our annotations, and shares its spec") {
   CHECK(decode::pod(Object(R"({"spec":{"priorityClassName":"x"}})").view(), specs).spec != pod.spec);
 }
 
+TEST_CASE("replicas share their labels, and an edit of one's leaves the other's") {
+  const Object object(R"({"metadata":{"labels":{"app":"web"}}})");
+  SpecPool specs;
+  const Pod first = decode::pod(object.view(), specs);
+  Pod second = decode::pod(object.view(), specs);
+  CHECK(&first.labels.all() == &second.labels.all());
+  second.labels.edit()["app"] = "db";
+  CHECK(valueOf(first.labels, "app") == "web");
+  CHECK(valueOf(second.labels, "app") == "db");
+}
+
 TEST_CASE("an endpoint is ready unless its slice says otherwise, and only a pod's counts") {
   const EndpointSlice slice = decode::endpointSlice(Json::parse(R"({"endpoints": [
       {"targetRef": {"kind": "Pod", "uid": "c"}, "conditions": {"ready": true}},

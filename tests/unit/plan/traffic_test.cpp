@@ -163,7 +163,8 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
       {"the Service's other label goes instead",
        [](Served& s) {
          s.midSurge();
-         for (Labels* labels : {&s.service().selector, &s.pod("web-0").labels, &s.pod("web-1").labels})
+         for (Labels* labels :
+              {&s.service().selector, &s.pod("web-0").labels.edit(), &s.pod("web-1").labels.edit()})
            (*labels)["tier"] = "front";
          addPolicy(s, build::app("web"));
          s.settings.trafficDelay = 20s;
