@@ -172,12 +172,15 @@ void Story::deleteSecret() {
 
 void Story::destroyWithoutConsent() {
   sim_.onDelete = OnDelete::drain;
+  // The controllers may have been away since the story began.
+  const bool runsWorkloads =
+      world_.apps.contains("app1") && std::ranges::any_of(world_.podsOf(world_.apps.at("app1")),
+                                                          [](const Pod* pod) { return !pod->node.empty(); });
   if (!sim_.destroy(dice_.chance(50) ? calm() : mishaps())) {
     sim_.onDelete = OnDelete::stop;
     return destroy();
   }
-  if (foreignNodes_ == 0 && world_.apps.contains("app1"))
-    sim_.witness.object("the last nodes went with no consent");
+  if (foreignNodes_ == 0 && runsWorkloads) sim_.witness.object("the last nodes went with no consent");
 }
 
 void Story::keepScaling() {

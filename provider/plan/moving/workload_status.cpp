@@ -91,7 +91,7 @@ class StatusCounter {
     const bool crashedOften = suspectedFor && !isOver(*suspectedFor);
     status_.crashing |= crashedOften;
     // A node that goes down is marked before its pods are.
-    const bool ready = pod.ready && !view_.nodes[pod.node].isDown;
+    const bool ready = pod.ready && !view_.nodes[pod.node].isDown && (detachment || !isAboutToBeDeleted(pod));
     if (ready) ++status_.ready;
     if (ready && !crashedOften && !detachment) ++status_.steady;
     if (ready && !crashedOften && leaving) ++status_.steadyOnLeaving;
@@ -116,6 +116,15 @@ class StatusCounter {
     if (pod.withdrawn) ++(detachment ? status_.withdrawnDetached : status_.withdrawnAttached);
     status_.podsToMove.reserve(workload_.pods.size());
     status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
+  }
+
+  // A pod that was given back to a ReplicaSet which wants none, since the Deployment was edited meanwhile.
+  bool isAboutToBeDeleted(const Pod& pod) const {
+    if (pod.controller || !workload_.canSurge()) return false;
+    return std::ranges::any_of(view_.index.ownedBy(workload_.uid), [&](const std::string& uid) {
+      const Controller& replicaSet = view_.snapshot.controllers.at(uid);
+      return replicaSet.replicas == 0 && replicaSet.selector.matches(pod.labels);
+    });
   }
 
   // Returns a Service whose slices do not show the pod as it is, if any.

@@ -197,6 +197,18 @@ TEST_CASE_FIXTURE(Moving,
   CHECK(step.waits.empty());
 }
 
+TEST_CASE_FIXTURE(Moving,
+                  "a pod that was given back to a ReplicaSet which wants none stands in for no other") {
+  build::deployment(snapshot, "web", {"old", "new"}).replicas = 1;
+  build::detach(snapshot.pods.at("shop/web-0"));
+  snapshot.pods.at("shop/web-1").controller.reset();
+  Controller& replicaSet = snapshot.controllers.at("uid-web-h1");
+  replicaSet.replicas = 0;
+  CHECK(count<Evict>(next()) == 0);
+  replicaSet.replicas = 1;
+  CHECK(count<Evict>(next()) == 1);
+}
+
 TEST_CASE_FIXTURE(Moving, "a surged Rollout's pod gets its own hash label back") {
   build::rollout(snapshot, "web", {"old"});
   Pod& pod = snapshot.pods.at("shop/web-0");
