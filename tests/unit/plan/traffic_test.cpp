@@ -1,6 +1,5 @@
 // How a pod is taken out of its Services, and what the preview says where it cannot be.
 #include <doctest/doctest.h>
-#include <algorithm>
 
 #include "base/text.h"
 #include "model/withdrawal.h"
@@ -88,13 +87,9 @@ void addPolicy(Served& served, const Selector& pods) {
 TEST_CASE_FIXTURE(Served, "no surge starts that could not finish without failed requests") {
   build::deployment(snapshot, "web", {"old"});
   service().localTraffic = true;
-  const auto detaches = [&] {
-    return std::ranges::any_of(next(100ms).actions,
-                               [](const Action& action) { return std::holds_alternative<Detach>(action); });
-  };
-  CHECK_FALSE(detaches());
+  CHECK(count<Detach>(next(100ms)) == 0);
   settings.overrides = {{.workload = "web", .allowGap = true}};
-  CHECK(detaches());
+  CHECK(count<Detach>(next(100ms)) == 1);
 }
 
 TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
