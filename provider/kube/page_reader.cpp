@@ -17,6 +17,10 @@ Result<Json> parseWhole(const std::string& body, const ItemHandler& onItem) {
   return std::move(page);
 }
 
+Error notAList(const Error& cause) {
+  return {ErrorKind::unavailable, fmt::format("the reply is not a Kubernetes list ({})", cause.message)};
+}
+
 bool isList(JsonView page) {
   const bool hasItems = page["items"].isArray() || (page.contains("items") && !page["items"].present());
   return hasItems && page["kind"].text().ends_with("List") &&
@@ -66,14 +70,15 @@ Result<std::string> PageReader::read(std::string body, const std::function<void(
     const std::lock_guard lock(itemMutex_);
     if (allAreNamed) onItem_(item);
   };
-  const auto parsed = slim_ ? parseSlim(std::move(body), handle) : parseWhole(body, handle);
-  const JsonView page = parsed ? JsonView(*parsed) : JsonView();
-  tellToken(page);
-  if (!parsed)
-    return fail(ErrorKind::unavailable, "the reply is not a Kubernetes list ({})", parsed.error().message);
-  if (!isList(page)) return fail(ErrorKind::unavailable, "the reply is not a Kubernetes list");
-  if (!allAreNamed) return fail(ErrorKind::unavailable, "an item has no name");
-  return page["metadata"]["resourceVersion"].text();
+  const auto versionOf = [&](JsonView page) -> Result<std::string> {
+    tellToken(page);
+    if (!isList(page)) return fail(ErrorKind::unavailable, "the reply is not a Kubernetes list");
+    if (!allAreNamed) return fail(ErrorKind::unavailable, "an item has no name");
+    return page["metadata"]["resourceVersion"].text();
+  };
+  if (!slim_) return parseWhole(body, handle).map_error(notAList).and_then(versionOf);
+  SNP_LET(page, parseSlim(std::move(body), handle).map_error(notAList));
+  return versionOf(page.view());
 }
 
 }  // namespace snp

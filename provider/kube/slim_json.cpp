@@ -2,8 +2,7 @@
 
 #include <rapidjson/reader.h>
 
-#include <nlohmann/json.hpp>
-#include <vector>
+#include <utility>
 
 namespace snp {
 namespace {
@@ -27,7 +26,7 @@ bool isBulky(std::string_view parent, std::string_view key) {
 // NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
 class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimBuilder> {
  public:
-  SlimBuilder(Json& root, const ItemHandler& onItem) : root_(root), onItem_(onItem), slot_(&root) {}
+  SlimBuilder(std::vector<JsonNode>& nodes, const ItemHandler& onItem) : nodes_(nodes), onItem_(onItem) {}
 
   bool Null() { return put(nullptr); }
   bool Bool(bool value) { return put(value); }
@@ -37,52 +36,59 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
   bool Uint64(uint64_t value) { return put(value); }
   bool Double(double value) { return put(value); }
   bool String(const char* text, size_t length, bool /*copy*/) { return put(std::string_view(text, length)); }
-  bool StartObject() { return open(Json::value_t::object); }
-  bool StartArray() { return open(Json::value_t::array); }
+  bool StartObject() { return open(JsonNode::Type::object); }
+  bool StartArray() { return open(JsonNode::Type::array); }
   bool EndObject(size_t /*members*/) { return close(); }
   bool EndArray(size_t /*items*/) { return close(); }
 
   bool Key(const char* text, size_t length, bool /*copy*/) {
     if (skippedDepth_ > 0) return true;
-    slot_ = nullptr;
-    slotName_ = {text, length};
-    if (!isBulky(open_.back().name, slotName_))
-      slot_ = &open_.back().value->get_ref<Json::object_t&>()[std::string(slotName_)];
+    key_ = {text, length};
+    skipsValue_ = isBulky(nodes_[open_.back()].key, key_);
     return true;
   }
   // NOLINTEND(readability-identifier-naming,bugprone-derived-method-shadowing-base-method)
 
-  bool holdsTooMany() const { return heldValues_ > maxJsonValues; }
+  bool holdsTooMany() const { return used_ > maxJsonValues; }
 
  private:
-  struct Level {
-    Json* value;
-    std::string_view name;  // an array's items go by the array's
-  };
-
   // Null while the value is skipped.
-  Json* nextSlot() {
-    if (skippedDepth_ > 0) return nullptr;
-    ++heldValues_;
-    if (open_.empty() || !open_.back().value->is_array()) return slot_;
-    slotName_ = open_.back().name;
-    return &open_.back().value->emplace_back();
+  JsonNode* addNode(JsonNode::Type type) {
+    if (skippedDepth_ > 0 || std::exchange(skipsValue_, false)) return nullptr;
+    if (used_ == nodes_.size()) nodes_.emplace_back();
+    JsonNode& node = nodes_[used_++];
+    // An array's items go by the array's key.
+    const bool isItem = !open_.empty() && nodes_[open_.back()].type == JsonNode::Type::array;
+    node.key = isItem ? nodes_[open_.back()].key : key_;
+    node.type = type;
+    node.span = 1;
+    if (node.value.is_structured()) node.value = nullptr;
+    return &node;
+  }
+
+  template <class T>
+  static void assign(Json& slot, const T& value) {
+    slot = value;
+  }
+
+  // The same place of the item before has mostly held a string too, whose memory serves again.
+  static void assign(Json& slot, std::string_view text) {
+    if (!slot.is_string()) slot = "";
+    slot.get_ref<std::string&>() = text;
   }
 
   template <class T>
   bool put(const T& value) {
-    if (Json* slot = nextSlot()) {
-      *slot = value;
+    if (JsonNode* node = addNode(JsonNode::Type::scalar)) {
+      assign(node->value, value);
       handOverItem();
     }
     return !holdsTooMany();
   }
 
-  bool open(Json::value_t type) {
-    if (Json* slot = nextSlot()) {
-      *slot = Json(type);
-      open_.push_back({slot, slotName_});
-      if (open_.size() == 2) heldBeforeItems_ = heldValues_;
+  bool open(JsonNode::Type type) {
+    if (addNode(type) != nullptr) {
+      open_.push_back(used_ - 1);
     } else {
       ++skippedDepth_;
     }
@@ -93,6 +99,7 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
     if (skippedDepth_ > 0) {
       --skippedDepth_;
     } else {
+      nodes_[open_.back()].span = used_ - open_.back();
       open_.pop_back();
       handOverItem();
     }
@@ -101,32 +108,31 @@ class SlimBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, SlimB
 
   // After each whole value.
   void handOverItem() {
-    const bool isItem = open_.size() == 2 && open_.back().name == "items" && open_.back().value->is_array();
-    if (!isItem || !onItem_) return;
-    Json& items = *open_.back().value;
-    onItem_(root_, items.back());
-    items.clear();
-    heldValues_ = heldBeforeItems_;
+    if (open_.size() != 2 || !onItem_) return;
+    const size_t items = open_.back();
+    if (nodes_[items].key != "items" || nodes_[items].type != JsonNode::Type::array) return;
+    nodes_.front().span = items;
+    onItem_(JsonView::of(nodes_.front()), JsonView::of(nodes_[items + 1]));
+    used_ = items + 1;
   }
 
-  const Json& root_;
+  std::vector<JsonNode>& nodes_;
   const ItemHandler& onItem_;
-  std::vector<Level> open_;
-  Json* slot_;
-  std::string_view slotName_;  // in the text, which is decoded in place
+  size_t used_ = 0;           // of the nodes. The rest are left from an earlier item
+  std::vector<size_t> open_;  // the objects and arrays that have not ended
+  std::string_view key_;      // of the next value; it is in the text, which is decoded in place
+  bool skipsValue_ = false;
   size_t skippedDepth_ = 0;
-  int heldValues_ = 0;
-  int heldBeforeItems_ = 0;
 };
 
 }  // namespace
 
-Result<Json> parseSlim(std::string text, const ItemHandler& onItem) {
-  Json root;
-  SlimBuilder builder(root, onItem);
-  rapidjson::InsituStringStream stream(text.data());
+Result<SlimJson> parseSlim(std::string text, const ItemHandler& onItem) {
+  SlimJson document{std::make_unique<std::string>(std::move(text))};
+  SlimBuilder builder(document.nodes, onItem);
+  rapidjson::InsituStringStream stream(document.text->data());
   const bool parsed = !rapidjson::Reader().Parse<rapidjson::kParseInsituFlag>(stream, builder).IsError();
-  if (parsed && stream.Tell() == text.size()) return root;
+  if (parsed && stream.Tell() == document.text->size()) return document;
   if (builder.holdsTooMany())
     return fail(ErrorKind::unavailable, "JSON of more than {} values", maxJsonValues);
   return fail(ErrorKind::unavailable, "the reply is not JSON, or is nested more than {} deep", maxJsonDepth);

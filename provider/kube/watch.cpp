@@ -121,9 +121,10 @@ Result<> Watch::consume(std::string_view chunk) {
 }
 
 Result<> Watch::handleEvent(std::string_view line) {
-  const auto parsed = parseSlim(std::string(line)).value_or(Json());
-  const auto& type = JsonView(parsed)["type"].text();
-  const auto object = JsonView(parsed)["object"];
+  const auto parsed = parseSlim(std::string(line));
+  const JsonView event = parsed ? parsed->view() : JsonView();
+  const auto& type = event["type"].text();
+  const auto object = event["object"];
   if (type == "ERROR") return fail(refusal({.status = object["code"].count(500), .body = object.dump()}));
 
   const auto& version = object["metadata"]["resourceVersion"].text();

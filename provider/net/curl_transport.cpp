@@ -241,6 +241,9 @@ class Exchange {
     if (self.response_.body.size() + size > maxReplyBytes) {
       return self.abandon(Kind::permanent, fmt::format("the reply passes {} MiB", maxReplyBytes >> 20U));
     }
+    // A page of a list has megabytes. Growing it in a few long strides copies little of it.
+    if (const size_t needed = self.response_.body.size() + size; needed > self.response_.body.capacity())
+      self.response_.body.reserve(std::min(8 * needed, maxReplyBytes));
     // Some twenty lists are read at once, so a reply that could never be parsed is refused as it arrives.
     self.response_.body.append(bytes, size);
     if (self.hasTooManyValues())

@@ -13,6 +13,7 @@
 namespace snp {
 
 using Json = nlohmann::json;
+struct JsonNode;
 
 // The one way to read JSON of any shape. Whatever is absent, null or of another type reads as empty, as
 // Kubernetes and the clouds leave zero values out. It must not outlive the JSON.
@@ -20,6 +21,7 @@ class JsonView {
  public:
   JsonView() = default;
   JsonView(const Json& value) : value_(&value) {}
+  static JsonView of(const JsonNode& node);
 
   JsonView operator[](std::string_view key) const;
   // By a JSON pointer, such as "/spec/replicas".
@@ -54,7 +56,12 @@ class JsonView {
  private:
   bool isScalar() const;
 
+  // Calls `visit` with the key and the value of each member of an object.
+  template <class Visit>
+  void forEachMember(const Visit& visit) const;
+
   const Json* value_ = nullptr;
+  const JsonNode* container_ = nullptr;  // set for an object or array of nodes, whose value_ is not filled in
 };
 
 }  // namespace snp

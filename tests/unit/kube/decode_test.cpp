@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "kube/quantity.h"
 #include "kube/reply.h"
 #include "kube/slim_json.h"
@@ -14,10 +15,10 @@ namespace {
 class Object {
  public:
   explicit Object(std::string_view text) : json_(parseSlim(std::string(text)).value()) {}
-  JsonView view() const { return JsonView(json_); }
+  JsonView view() const { return json_.view(); }
 
  private:
-  Json json_;
+  SlimJson json_;
 };
 
 Pod podOf(std::string_view text) {
@@ -49,6 +50,21 @@ TEST_CASE("slim parsing drops bulk but no label, and limits nesting") {
           .view()
           .dump() == R"({"metadata":{"labels":{"managedFields":"x"}},"n":[[1],2]})");
   CHECK_FALSE(parseSlim(std::string(1000, '[') + std::string(1000, ']')));
+}
+
+TEST_CASE("an item of a list keeps nothing of the one before it") {
+  const std::vector<std::string> items{R"({"a":"text","b":{"c":[1,"x"]},"d":true})",
+                                       R"({"a":{"e":"f"},"b":"text","d":null})",
+                                       R"({"a":[],"b":[{"c":2.5}]})", "7", "{}"};
+  std::vector<std::string> read;
+  const auto list = parseSlim(R"({"kind":"List","items":[)" + join(items, ",") + R"(],"last":1})",
+                              [&](JsonView head, JsonView item) {
+                                CHECK(head.keys() == std::vector<std::string>{"kind"});
+                                CHECK(item["a"].text() == (read.empty() ? "text" : ""));
+                                read.push_back(item.dump());
+                              });
+  CHECK(read == items);
+  CHECK(list.value().view().dump() == R"({"items":[],"kind":"List","last":1})");
 }
 
 TEST_CASE("requests are summed as the scheduler does") {
