@@ -55,6 +55,11 @@ class ApiCluster final : public Cluster {
   void announce(const Event& event) override { announcer_.announce(event); }
 
  private:
+  struct Permitted {
+    std::once_flag asked;
+    bool answer = false;
+  };
+
   // These put the server's answer in the snapshot.
   Result<Json> callOnNode(const std::string& name, const ApiRequest& request);
   Result<> writePod(const PodName& pod, ApiRequest request, const Look& look);
@@ -92,7 +97,7 @@ class ApiCluster final : public Cluster {
   std::mutex placeholderMutex_;
   std::mutex discoveryMutex_;
   std::mutex permissionsMutex_;
-  Table<bool> permitted_;  // by verb, resource and namespace
+  Table<Permitted> permitted_;  // by verb, resource and namespace
   std::atomic<bool> ownersAreFixed_ = false;
   Table<std::string> discovered_;  // the server's reply, by apiVersion
 };

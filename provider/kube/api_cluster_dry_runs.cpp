@@ -68,11 +68,16 @@ DryRunAnswer ApiCluster::dryRun(const DryRun& write) {
 
 // Asking first keeps a refusal for each workload out of the cluster's audit log.
 bool ApiCluster::isPermitted(const Permission& permission) {
-  const std::lock_guard lock(permissionsMutex_);
   const std::string key = fmt::format("{} {} {}", permission.verb, permission.resource, permission.ns);
-  if (const bool* known = lookUp(permitted_, key)) return *known;
-  const auto denied = lacking({permission});
-  return permitted_[key] = !denied || denied->empty();
+  std::unique_lock lock(permissionsMutex_);
+  Permitted& known = permitted_[key];
+  // Other questions go on meanwhile, since there can be several for each namespace.
+  lock.unlock();
+  std::call_once(known.asked, [&] {
+    const auto denied = lacking({permission});
+    known.answer = !denied || denied->empty();
+  });
+  return known.answer;
 }
 
 bool ApiCluster::isPermittedIn(const std::string& ns, Permission permission) {
