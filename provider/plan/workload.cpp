@@ -27,12 +27,28 @@ const Controller* controllerOf(const Snapshot& snapshot, const Pod& pod) {
     // This run's role may not see the kind that an earlier run's did.
     return leader != nullptr ? leader : lookUp(snapshot.controllers, detachment->replicaSetUid);
   }
-  const Controller* direct =
-      pod.controller ? lookUp(snapshot.controllers, pod.controller->uid) : adopterOf(snapshot, pod);
+  const Controller* direct = directControllerOf(snapshot, pod);
   return direct != nullptr ? &leaderOf(snapshot, *direct) : nullptr;
 }
 
+// Whether they are alike in all that Workload::of() reads.
+bool areReplicas(const Pod& a, const Pod& b) {
+  return a.controller && b.controller && a.controller->uid == b.controller->uid && a.labels == b.labels &&
+         a.annotations.empty() && b.annotations.empty() && !a.labels.contains(keys::placeholder);
+}
+
 }  // namespace
+
+const Controller* directControllerOf(const Snapshot& snapshot, const Pod& pod) {
+  return pod.controller ? lookUp(snapshot.controllers, pod.controller->uid) : adopterOf(snapshot, pod);
+}
+
+Pod replacementFor(const Pod& pod) {
+  Pod replacement = pod;
+  replacement.deletedAt.reset();
+  if (const auto note = Detachment::of(pod)) replacement.labels.edit()[note->hashLabel] = note->templateHash;
+  return replacement;
+}
 
 const Controller& leaderOf(const Snapshot& snapshot, const Controller& controller) {
   const bool mayBeLed = controller.traits.adoptsPods && controller.owner;
@@ -83,9 +99,9 @@ Table<Workload> groupWorkloads(const Snapshot& snapshot) {
   Workload* last = nullptr;
   for (const auto& [key, pod] : snapshot.pods) {
     if (pod.finished()) continue;
-    Workload workload = Workload::of(snapshot, pod);
     // Replicas follow each other, since their names start alike.
-    if (last == nullptr || last->uid != workload.uid) {
+    if (last == nullptr || !areReplicas(*last->pods.back(), pod)) {
+      Workload workload = Workload::of(snapshot, pod);
       const std::string uid = workload.uid;
       last = &workloads.try_emplace(uid, std::move(workload)).first->second;
     }

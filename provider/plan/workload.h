@@ -30,6 +30,12 @@ struct Workload {
   bool canSurge() const { return controller != nullptr && !traits.hashLabel.empty(); }
 };
 
+// The pod's own controller, such as its ReplicaSet. Null if the snapshot does not have it.
+const Controller* directControllerOf(const Snapshot& snapshot, const Pod& pod);
+
+// A copy of the pod as its controller would start it again, even if it is detached or terminating.
+Pod replacementFor(const Pod& pod);
+
 // The controller that a ReplicaSet runs its pods for, such as its Deployment. Any other leads itself.
 const Controller& leaderOf(const Snapshot& snapshot, const Controller& controller);
 

@@ -89,12 +89,11 @@ auto packingOrder(const Replacements& replacements) {
 class RoomCheck {
  public:
   explicit RoomCheck(Analysis& analysis)
-      : analysis_(analysis), model_(analysis.snapshot, analysis.closed, analysis.newNodes) {}
+      : analysis_(analysis),
+        model_(analysis.snapshot, analysis.closed, analysis.newNodes,
+               [&analysis](const Pod& pod) { return !analysis.input.leaving.contains(pod.node); }) {}
 
   void run() {
-    for (const auto& [key, pod] : analysis_.snapshot.pods) {
-      if (analysis_.input.leaving.contains(pod.node)) model_.remove(pod, pod.node);
-    }
     for (const MovingWorkload& entry : analysis_.moving) {
       Replacements replacements = replacementsOf(entry, analysis_.closed);
       for (const Pod*& pod : replacements.pods) pod = asAdmitted(entry, *pod);
@@ -104,6 +103,7 @@ class RoomCheck {
 
     if (analysis_.input.batches > 1 && !replacements_.empty()) checkPodsThatWait();
     const std::vector<Replacements*> homeless = packAll();
+    if (homeless.empty() && placements_.size() > mostTrialPlacements) return;
     takeBack();
     if (homeless.empty()) return tryOtherOrders();
     // A greedy packing proves nothing. What fails on the empty nodes, or in sum, is certain.

@@ -18,7 +18,7 @@ class TemplateCheck {
       : analysis_(analysis),
         doubtful_(analysis.input.expected.count > 0 ? addedLabels(analysis.snapshot, analysis.input).doubtful
                                                     : Names{}),
-        hosts_(analysis.snapshot, analysis.closed, analysis.newNodes, FitModel::Pods::none) {}
+        hosts_(analysis.snapshot, analysis.closed, analysis.newNodes, [](const Pod&) { return false; }) {}
 
   void checkMoving(const MovingWorkload& entry) {
     const Workload& workload = *entry.workload;

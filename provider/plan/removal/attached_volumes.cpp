@@ -5,7 +5,8 @@ namespace snp {
 std::optional<std::string> whyVolumesRemain(const Snapshot& snapshot, const Names& leaving) {
   Names inUse;
   for (const auto& [key, pod] : snapshot.pods) {
-    if (pod.finished() || !leaving.contains(pod.node)) continue;
+    const bool hasClaims = !pod.claims.empty() || !pod.ephemeralClaims.empty();
+    if (!hasClaims || pod.finished() || !leaving.contains(pod.node)) continue;
     for (const auto* claims : {&pod.claims, &pod.ephemeralClaims}) {
       for (const auto& name : *claims) {
         if (const Claim* claim = lookUp(snapshot.claims, pod.ns + "/" + name))

@@ -1,11 +1,13 @@
 #include "plan/scheduling/fit.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/detachment.h"
 #include "model/keys.h"
 #include "plan/scheduling/hosts.h"
 #include "plan/scheduling/topology.h"
+#include "plan/workload.h"
 
 namespace snp {
 namespace {
@@ -28,8 +30,11 @@ struct Choice {
 
 class FitModel::State {
  public:
-  State(const Snapshot& snapshot, Names closed, std::vector<Node> added, Pods startWith)
-      : snapshot_(snapshot), closed_(std::move(closed)), added_(std::move(added)), startWith_(startWith) {}
+  State(const Snapshot& snapshot, Names closed, std::vector<Node> added, PodFilter startWith)
+      : snapshot_(snapshot),
+        closed_(std::move(closed)),
+        added_(std::move(added)),
+        startWith_(std::move(startWith)) {}
 
   fit::Hosts& hosts() {
     if (!hosts_) hosts_ = std::make_unique<fit::Hosts>(snapshot_, closed_, std::move(added_), startWith_);
@@ -40,7 +45,7 @@ class FitModel::State {
     dice_ = dice;
     contested_ = false;
     const Pod& pod = replacementOf(original);
-    fit::Candidates& candidates = hosts().candidatesFor(*pod.spec);
+    fit::Candidates& candidates = candidatesFor(pod);
     if (candidates.preferred.empty() && candidates.avoided.empty()) return candidates.refusal;
     const fit::Needs needs = hosts().needsOf(pod);
     const bool plain = needs.pinnedClaims.empty() && needs.drivers.empty();
@@ -89,14 +94,16 @@ class FitModel::State {
     return *topology_;
   }
 
+  // Replicas share their spec, and are placed one after another.
+  fit::Candidates& candidatesFor(const Pod& pod) {
+    if (std::exchange(lastSpec_, pod.spec) != pod.spec) lastCandidates_ = &hosts().candidatesFor(*pod.spec);
+    return *lastCandidates_;
+  }
+
   const Pod& replacementOf(const Pod& pod) {
-    const auto detachment = Detachment::of(pod);
     // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): given pods outlive the model
-    if (!detachment && !pod.terminating()) return pod;
-    const auto [entry, isNew] = replacements_.try_emplace(&pod, pod);
-    entry->second.deletedAt.reset();
-    if (isNew && detachment) entry->second.labels.edit()[detachment->hashLabel] = detachment->templateHash;
-    return entry->second;
+    if (!Detachment::of(pod) && !pod.terminating()) return pod;
+    return replacements_.try_emplace(&pod, replacementFor(pod)).first->second;
   }
 
   // The scheduler's default scores keep siblings apart first, and then favour the emptier node.
@@ -141,9 +148,11 @@ class FitModel::State {
   const Snapshot& snapshot_;
   Names closed_;
   std::vector<Node> added_;
-  Pods startWith_;
+  PodFilter startWith_;
   std::minstd_rand* dice_ = nullptr;  // these two are of the present search
   bool contested_ = false;
+  std::shared_ptr<const PodSpec> lastSpec_;
+  fit::Candidates* lastCandidates_ = nullptr;
   std::unique_ptr<fit::Hosts> hosts_;
   std::unique_ptr<fit::Topology> topology_;
   std::map<const Pod*, Pod> replacements_;
@@ -151,8 +160,9 @@ class FitModel::State {
   std::map<std::pair<const fit::Candidates*, decltype(fit::Needs::amounts)>, Fit> tooLarge_;
 };
 
-FitModel::FitModel(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, Pods startWith)
-    : state_(std::make_unique<State>(snapshot, closed, std::move(added), startWith)) {}
+FitModel::FitModel(const Snapshot& snapshot, const Names& closed, std::vector<Node> added,
+                   PodFilter startWith)
+    : state_(std::make_unique<State>(snapshot, closed, std::move(added), std::move(startWith))) {}
 
 FitModel::~FitModel() = default;
 

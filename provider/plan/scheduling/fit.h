@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <random>
 #include <string>
@@ -54,14 +55,15 @@ bool takesRoom(const Pod& pod);
 // would place, and never preempts. It points into the snapshot, and to every pod that it is given.
 class FitModel {
  public:
-  enum class Pods { ofSnapshot, none };
+  // Which of the snapshot's pods it starts with. Null: all.
+  using PodFilter = std::function<bool(const Pod&)>;
 
   // Pods on `closed` nodes still count for affinity, but nothing is placed there, and those nodes are no
   // spread domains. `added` nodes are imagined, and start with the pods of the DaemonSets that select them.
   // One that has the name of a real node stands in for it, and keeps its pods.
   // Only pods for which takesRoom() holds count.
   FitModel(const Snapshot& snapshot, const Names& closed, std::vector<Node> added = {},
-           Pods startWith = Pods::ofSnapshot);
+           PodFilter startWith = nullptr);
   ~FitModel();
 
   // Where one more pod like this one would go. Like the scheduler, it compares only a sample of a large

@@ -107,7 +107,8 @@ std::string nameOf(const Host& host) {
   return host.imagined ? "a new node" : "node " + host.node->name;
 }
 
-Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, FitModel::Pods startWith)
+Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added,
+             const FitModel::PodFilter& startWith)
     : snapshot_(snapshot), added_(std::move(added)) {
   const auto enter = [&](const Node& node, bool imagined) {
     if (byName_.contains(node.name)) return;
@@ -117,14 +118,14 @@ Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> ad
   for (const Node& node : added_) enter(node, !snapshot.nodes.contains(node.name));
   for (const auto& [name, node] : snapshot.nodes) enter(node, false);
 
-  if (startWith == FitModel::Pods::none) return;
   for (const auto& [key, pod] : snapshot.pods) {
+    if (startWith && !startWith(pod)) continue;
     if (Host* host = takesRoom(pod) ? find(pod.node) : nullptr) put(pod, *host);
   }
-  if (!added_.empty()) startDaemons();
+  if (!added_.empty()) startDaemons(startWith);
 }
 
-void Hosts::startDaemons() {
+void Hosts::startDaemons(const FitModel::PodFilter& startWith) {
   for (const auto& [uid, controller] : snapshot_.controllers) {
     if (!controller.traits.perNode || controller.deleting) continue;
     Pod& pod = daemons_.emplace_back();
@@ -132,6 +133,7 @@ void Hosts::startDaemons() {
     pod.name = controller.name;
     pod.labels = controller.podLabels;
     pod.spec = controller.podSpec;
+    if (startWith && !startWith(pod)) continue;
     for (Host& host : hosts_) {
       if (host.imagined && pod.spec->selects(*host.node) && !repellingTaint(*pod.spec, *host.node))
         put(pod, host);

@@ -45,7 +45,8 @@ std::string nameOf(const Host& host);
 
 class Hosts {
  public:
-  Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added, FitModel::Pods startWith);
+  Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> added,
+        const FitModel::PodFilter& startWith);
 
   const std::deque<Host>& all() const { return hosts_; }
   Host* find(std::string_view name);
@@ -66,7 +67,7 @@ class Hosts {
   int64_t freeOf(const std::string& resource, Host& host) { return freeOf(idOf(resource), host); }
 
  private:
-  void startDaemons();
+  void startDaemons(const FitModel::PodFilter& startWith);
   void charge(const Pod& pod, Host& host, int sign);
   size_t idOf(const std::string& resource);
   int64_t freeOf(size_t resource, Host& host);

@@ -67,7 +67,8 @@ void NodeOccupancy::build(const DrainView& view) {
     nodes_[name] = {copy, isClosedToPods(view, node)};
     if (nodes_[name].closed) closed.insert(name);
   }
-  model_ = std::make_unique<FitModel>(view.snapshot, closed, std::move(copies), FitModel::Pods::none);
+  model_ =
+      std::make_unique<FitModel>(view.snapshot, closed, std::move(copies), [](const Pod&) { return false; });
   for (const auto& [key, pod] : view.snapshot.pods) follow(key, &pod);
 }
 
@@ -108,11 +109,7 @@ const Pod& NodeOccupancy::modelOf(const Pod& pod) {
 }
 
 const Pod& NodeOccupancy::replacementOf(const Pod& pod) {
-  const auto detachment = Detachment::of(pod);
-  if (!detachment) return modelOf(pod);
-  Pod attached = pod;
-  attached.labels.edit()[detachment->hashLabel] = detachment->templateHash;
-  return modelOf(attached);
+  return Detachment::of(pod) ? modelOf(replacementFor(pod)) : modelOf(pod);
 }
 
 Fit NodeOccupancy::place(const DrainView& view, const Pod& modelPod) {
