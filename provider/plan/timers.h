@@ -26,6 +26,11 @@ class Timers {
     for (auto& [key, timer] : timers_) timer.asked = false;
   }
 
+  // For a step in which the conditions cannot be asked about.
+  void keepAll() {
+    for (auto& [key, timer] : timers_) timer.asked = true;
+  }
+
   // To be asked only while the condition holds. `subject` is the uid or name of what it holds for.
   Duration heldFor(Condition condition, const std::string& subject, Counts counts = {}) {
     Timer& timer = timers_.try_emplace({condition, subject, counts}, Timer{now_}).first->second;

@@ -115,7 +115,8 @@ class Deletion {
       untouched_.clear();
       run_.phase("Moving pods to the nodes that remain");
       auto retired = retire(pools_, {.remainingNodes = [this] { return remainingNodes(); }});
-      if (retired || !remainingNodes().empty()) return retired;
+      // Cleaning up after a failure takes time, so look again.
+      if (retired || !run_.observe(0s) || !remainingNodes().empty()) return retired;
     }
     return {};
   }

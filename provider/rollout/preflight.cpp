@@ -55,6 +55,8 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
                              PreflightInput input) {
   context.reporter.status("Checking how each workload will move.");
   SNP_LET(lacking, cluster.lacking(permissionsOfEveryRollout()));
+  // Taken before the list: a pod may have gone by the time that a slow reply arrives.
+  input.now = context.clock.wallNow();
   auto routing = cluster.load(Cluster::Scope::everything).and_then([&] { return cluster.routing(); });
   if (failedWith(routing, ErrorKind::denied) && input.occasion != Occasion::check) {
     if (!lacking.empty()) return Preflight{checkPermissions(lacking, input.occasion)};
@@ -64,7 +66,6 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
   const Snapshot& snapshot = cluster.snapshot();
   std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
   input.self = findSelf(snapshot);
-  input.now = context.clock.wallNow();
   input.routing = std::move(*routing);
   input.rehearse = [&](const std::vector<DryRun>& writes) { return rehearse(context, cluster, writes); };
   if (!input.expected.bootTime && input.expected.count > 0)
@@ -74,9 +75,9 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
   // The volume of a pod that has just gone looks the same as one that is stuck.
   if (std::ranges::count(preflight.findings, codes::volumeAttached, &Finding::code) > 0 &&
       context.clock.sleepUnlessCancelled(detachPatience, context.cancellation)) {
+    input.now = context.clock.wallNow();
     SNP_TRY(cluster.load(Cluster::Scope::everything));
     std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
-    input.now = context.clock.wallNow();
     preflight = runPreflight(snapshot, settings, input);
   }
   addBlockersBehindOffers(snapshot, settings, input, preflight.findings);

@@ -179,6 +179,7 @@ struct World {
   Table<Vm> vms;
   Table<Duration> busyUntil;  // by pool id: it takes no write before
   Duration cloudHangsUntil = 0s;
+  Duration listsHangUntil = 0s;    // the replies to lists of pods
   Duration dryRunsHangUntil = 0s;  // of evictions
   Duration dryRunTime = 0s;        // likewise
   std::optional<Balancer> balancer;

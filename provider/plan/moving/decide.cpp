@@ -164,6 +164,7 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
     sortPods(turn);
     lockGroupsIfShort(turn);
     turn.decision.dependencies.freeWrite = !nodesAreMarked;
+    if (!nodesAreMarked) turn.decision.timers.keepAll();
   }
   if (nodesAreMarked) {
     for (Turn& turn : turns) {

@@ -23,6 +23,7 @@ void Mover::setDrain(const Drain& drain) {
 }
 
 Step Mover::next(Changes changes, Instant now, WallTime wallNow) {
+  decidedAt_ = now;
   updateIndexes(changes, now, wallNow);
   const DrainView view{snapshot_, drain_,   settings_,      *chooser_, index_,
                        nodes_,    history_, otherRollouts_, now,       wallNow};
@@ -202,7 +203,7 @@ void Mover::applyEviction(const Evict& evict, const ActionOutcome& outcome, Inst
   if (evict.workload.empty()) return;
   auto& workload = memory_.workloads[evict.workload];
   ++workload.moves;
-  workload.lastEvictionAt = now;
+  workload.lastEvictionAt = decidedAt_;
   workload.givenUp |= evict.fitsNowhere;
   workload.withdrawals.erase(evict.pod.uid);
   if (!evict.boundNode.empty()) workload.clearedNodes.insert(evict.boundNode);

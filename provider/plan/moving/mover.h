@@ -68,6 +68,7 @@ class Mover {
   DrainTotals totals_;
   Names nodesToPatch_;
   std::string otherRolloutWait_;
+  Instant decidedAt_;  // the time of the last step
 };
 
 }  // namespace snp

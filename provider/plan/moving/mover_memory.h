@@ -48,7 +48,7 @@ struct MoverMemory {
     // as many until readyTimeout, and then goes on with the baseline.
     int readyBeforeMove = 0;
     Instant lastMoveAt;
-    std::optional<Instant> lastEvictionAt;
+    std::optional<Instant> lastEvictionAt;  // when it was decided, since its reply can be slow
     int moves = 0;
     int mostPods = 0;
     Names rebalanced;    // pod uids

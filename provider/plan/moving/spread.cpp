@@ -17,6 +17,11 @@ bool isClosed(const DrainView& view, const Node& node) {
          (markedBy(node) == view.drain.lineage && view.nodes[node.name].marks.cordoned);
 }
 
+// The scheduler names each filter that refused a node.
+bool isHeldBackBySpread(const Pod* pod) {
+  return pod->node.empty() && pod->problem.find("topology spread") != std::string::npos;
+}
+
 using PodFilter = std::function<bool(const WorkloadIndex::PodOfWorkload&)>;
 
 // The pods whose nodes keep their labels. The longer a replacement has waited, the fewer they are.
@@ -73,10 +78,7 @@ const Pod* podInFullestDomain(const DrainView& view, const Workload& workload, c
 }  // namespace
 
 const Pod* podHeldBackBySpread(const Workload& workload) {
-  // The scheduler names each filter that refused a node.
-  const auto held = std::ranges::find_if(workload.pods, [](const Pod* pod) {
-    return pod->node.empty() && pod->problem.find("topology spread") != std::string::npos;
-  });
+  const auto held = std::ranges::find_if(workload.pods, isHeldBackBySpread);
   return held != workload.pods.end() ? *held : nullptr;
 }
 
@@ -86,8 +88,12 @@ Table<Labels> labelsToHide(const DrainView& view, const std::vector<const Worklo
   for (const Workload* workload : awaiting) {
     const Pod* pending = podHeldBackBySpread(*workload);
     if (pending == nullptr) continue;
-    const PodFilter keepsLabels =
-        podsThatKeepLabels(*workload, timers.heldFor(MoveCondition::podUnscheduled, pending->uid));
+    Duration longestWait = 0s;
+    for (const Pod* pod : workload->pods) {
+      if (isHeldBackBySpread(pod))
+        longestWait = std::max(longestWait, timers.heldFor(MoveCondition::podUnscheduled, pod->uid));
+    }
+    const PodFilter keepsLabels = podsThatKeepLabels(*workload, longestWait);
     for (const auto& rule : pending->spec->spread) {
       if (!rule.honoursTaints) hideClosedDomains(view, rule.topologyKey, keepsLabels, hidden);
     }

@@ -118,13 +118,11 @@ class StatusCounter {
     status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
   }
 
-  // A pod that was given back to a ReplicaSet which wants none, since the Deployment was edited meanwhile.
+  // Such as a pod that was given back after its Deployment was edited.
   bool isAboutToBeDeleted(const Pod& pod) const {
-    if (pod.controller || !workload_.canSurge()) return false;
-    return std::ranges::any_of(view_.index.ownedBy(workload_.uid), [&](const std::string& uid) {
-      const Controller& replicaSet = view_.snapshot.controllers.at(uid);
-      return replicaSet.replicas == 0 && replicaSet.selector.matches(pod.labels);
-    });
+    if (!workload_.canSurge() || (pod.controller && !hasOldReplicaSets_)) return false;
+    const Controller* replicaSet = directControllerOf(view_.snapshot, pod);
+    return replicaSet != nullptr && replicaSet->replicas == 0;
   }
 
   // Returns a Service whose slices do not show the pod as it is, if any.
@@ -204,6 +202,7 @@ class StatusCounter {
   std::vector<const BalancerPort*> ports_;
   WorkloadStatus status_;
   std::vector<const Pod*> withdrawnOnNodesThatStay_;
+  bool hasOldReplicaSets_ = view_.index.ownedBy(workload_.uid).size() > 1;
   bool anyStays_ = false;
   int reachableLeaving_ = 0;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/traffic/endpoints.h"
 
 namespace snp {
 namespace {
@@ -174,9 +173,8 @@ Result<> Drainer::runHook(NodeHook& hook) {
 
 Result<Step> Drainer::decide(bool afresh) {
   Steering& steering = run_.steering();
-  const auto outage = run_.cluster().lastOutage();
   const std::tuple present(canBeHeld_ && steering.stopsMoves(), verifier_.soakHasBegun(),
-                           outage ? std::optional(proxiesWatchAgainBy(*outage)) : std::nullopt);
+                           run_.journal().proxiesLagUntil());
   if (auto known = std::tie(drain_.paused, drain_.soaking, drain_.proxiesLagUntil); known != present) {
     known = present;
     mover_.setDrain(drain_);

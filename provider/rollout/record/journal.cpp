@@ -1,6 +1,7 @@
 #include "rollout/record/journal.h"
 
 #include "plan/other_rollouts.h"
+#include "plan/traffic/endpoints.h"
 #include "rollout/record/availability.h"
 
 namespace snp {
@@ -11,6 +12,7 @@ constexpr size_t mostRuns = 10;
 constexpr size_t mostPhases = 200;
 constexpr size_t longestMessage = 2000;
 constexpr Duration activityInterval = 5s;
+constexpr Duration longestProxyLag = 2min;
 
 const char* nameOf(Ending ending) {
   if (ending == Ending::finished) return "Finished";
@@ -37,6 +39,11 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
       record_.bootTime = earlier->bootTime;
       record_.steering = std::move(earlier->steering);
       record_.log = std::move(earlier->log);
+    }
+    if (earlier && earlier->proxiesLagUntil > context_.clock.wallNow()) {
+      // That run's clock may have been ahead of ours.
+      const Duration left = std::min(*earlier->proxiesLagUntil - context_.clock.wallNow(), longestProxyLag);
+      earlierProxyLag_ = context_.clock.now() + left;
     }
     if (earlier && earlier->applied) applied(*earlier->applied, earlier->poolId);
   }
@@ -85,6 +92,11 @@ void Journal::progress(int podsMoved, int podsToMove, Progress details) {
   record_.progress = std::move(details);
   record_.podsMoved = podsMoved;
   record_.podsToMove = podsToMove;
+}
+
+std::optional<Instant> Journal::proxiesLagUntil() const {
+  const auto outage = cluster_.lastOutage();
+  return std::max(earlierProxyLag_, outage ? std::optional(proxiesWatchAgainBy(*outage)) : std::nullopt);
 }
 
 void Journal::sample() {
@@ -178,6 +190,9 @@ void Journal::set(const char* type, bool holds, std::string reason, std::string 
 const Document& Journal::encoded() {
   storedAt_ = context_.clock.now();
   if (recorder_.sawRollout()) record_.timeline = recorder_.timeline();
+  record_.proxiesLagUntil.reset();
+  if (const Duration lagLeft = proxiesLagUntil().value_or(storedAt_) - storedAt_; lagLeft > 0s)
+    record_.proxiesLagUntil = std::chrono::ceil<std::chrono::seconds>(context_.clock.wallNow() + lagLeft);
   document_.data = encodeRecord(record_);
   if (!waitingRequest_.empty()) document_.data[requestKey] = waitingRequest_;
   return document_;

@@ -26,6 +26,8 @@ class Journal {
   void observe();
   void progress(int podsMoved, int podsToMove, Progress details = {});
   void noteBootTime(Duration time) { record_.bootTime = time; }
+  // Until when proxies may miss a withdrawal, after an outage that this run or the one before has seen.
+  std::optional<Instant> proxiesLagUntil() const;
   // This run is no rollout, so the timeline of the last one stays.
   void keepTimeline() { keepsTimeline_ = true; }
   void applied(const PoolSpec& spec, const std::string& poolId);
@@ -62,6 +64,7 @@ class Journal {
   Record record_;
   Instant storedAt_;
   Instant begunAt_;
+  std::optional<Instant> earlierProxyLag_;  // its end, as the run before has stored it
   TimelineRecorder recorder_;
   bool keepsTimeline_ = false;
   std::string waitingRequest_;  // as stored

@@ -205,6 +205,7 @@ Record decode(const Json& json) {
   record.progress = decodeProgress(member(json, "progress"));
   record.timeline = decodeTimeline(member(json, "timeline"));
   if (const int boot = JsonView(json)["bootMs"].count(); boot > 0) record.bootTime = Duration(boot);
+  record.proxiesLagUntil = JsonView(json)["proxiesLagUntil"].time();
   if (member(json, "settings").is_object()) record.settings = jsonText(member(json, "settings"));
   record.steering = decodeSteering(member(json, "steering"));
   record.log = RolloutLog::of(member(json, "log"));
@@ -239,6 +240,7 @@ Labels encodeRecord(const Record& record) {
   }
   for (const auto& [id, marks] : record.pools) json["pools"][id] = marks.toLabels();
   if (record.bootTime) json["bootMs"] = record.bootTime->count();
+  if (record.proxiesLagUntil) json["proxiesLagUntil"] = formatTime(*record.proxiesLagUntil);
   if (const auto settings = parseJson(record.settings)) json["settings"] = *settings;
   if (!record.steering.change.empty()) json["steering"] = encode(record.steering);
   if (record.log.startedAt != WallTime()) json["log"] = record.log.toJson();

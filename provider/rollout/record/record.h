@@ -71,7 +71,8 @@ struct Record {
   std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
   Table<PoolMarks> pools;            // by id, until the run that finishes their change
   std::optional<Duration> bootTime;  // from asking for machines until they were fit for pods, the last time
-  std::string settings;              // the last that the stack had: see settingsText()
+  std::optional<WallTime> proxiesLagUntil;  // after an outage of the API server that a run has seen
+  std::string settings;                     // the last that the stack had: see settingsText()
   SteeringNotes steering;
   RolloutLog log;
   std::optional<Request> request;  // that no run has taken yet; it is not encoded with the rest

@@ -297,5 +297,53 @@ TEST_CASE(
   CHECK_FALSE(others.includes("other"));
 }
 
+TEST_CASE_FIXTURE(Moving, "a pod of an old ReplicaSet which wants none stands in for no other") {
+  Controller& web = build::deployment(snapshot, "web", {"old", "new"});
+  web.replicas = 1;
+  build::detach(snapshot.pods.at("shop/web-0"));
+  build::controller(snapshot, "ReplicaSet", "web-h2", 1).owner = build::referenceTo(web);
+  snapshot.controllers.at("uid-web-h1").replicas = 0;
+  CHECK(count<Evict>(next()) == 0);
+  snapshot.controllers.at("uid-web-h1").replicas = 1;
+  CHECK(count<Evict>(next()) == 1);
+}
+
+TEST_CASE_FIXTURE(Moving, "a StatefulSet has not moved while its controller has yet to act on a scale-down") {
+  Controller& db = build::statefulSet(snapshot, "db", {"old", "new"});
+  apply(next().actions.at(0));
+  snapshot.pods.erase("shop/db-0");
+  db.replicas = 1;
+  ++db.generation;
+  CHECK(next().waits.at(0).text == "StatefulSet shop/db to act on its last edit");
+}
+
+TEST_CASE_FIXTURE(Moving,
+                  "an earlier ordinal that is stranded on a dead node gets the advice that frees it") {
+  build::node(snapshot, "dead").ready = false;
+  drain.leaving.insert("dead");
+  build::statefulSet(snapshot, "db", {"dead", "old"}).ordered = true;
+  settings.requireZeroDowntime = false;
+  Pod& stranded = snapshot.pods.at("shop/db-0");
+  stranded.ready = false;
+  stranded.deletedAt = WallTime(30min);
+  CHECK(next().waits.at(0).wayOn.ends_with("run `kubectl delete node dead`."));
+}
+
+TEST_CASE_FIXTURE(Moving, "a pod that its spread holds back keeps its time when another one gets a node") {
+  build::deployment(snapshot, "web", {"old", "old", "old", "", ""},
+                    {.spread = {{build::app("web"), {}, keys::hostname}}})
+      .replicas = 3;
+  for (const char* key : {"shop/web-0", "shop/web-1"}) build::detach(snapshot.pods.at(key));
+  for (const char* key : {"shop/web-3", "shop/web-4"})
+    snapshot.pods.at(key).problem = "Unschedulable: node(s) didn't match pod topology spread constraints";
+  next();
+  next(20s);
+  snapshot.pods.at("shop/web-3").node = "new";
+  next();
+  CHECK(snapshot.nodes.at("old").labels.contains(keys::hostname));
+  next(10s);
+  CHECK_FALSE(snapshot.nodes.at("old").labels.contains(keys::hostname));
+}
+
 }  // namespace
 }  // namespace snp

@@ -268,6 +268,40 @@ TEST_CASE_FIXTURE(Served, "no pod is withdrawn or evicted until the proxies can 
   }
 }
 
+TEST_CASE_FIXTURE(Served, "a pod stays withdrawn when a scale-up's pod is seen before the scale-up") {
+  midSurge();
+  withdraw("web-0");
+  CHECK(decided() == "");
+  build::podsOf(snapshot, "extra", pod("web-1").controller.value(), {"new"}, {});
+  pod("extra-0").labels = pod("web-1").labels;
+  pod("extra-0").ready = false;
+  CHECK(decided() == "");
+  CHECK(decided(3s) == "evict web-0");
+}
+
+TEST_CASE_FIXTURE(Served, "a pod is given back beside a starting one only right after the last was evicted") {
+  midSurge();
+  drain.leaving = {"new"};
+  drain.arrivals = {"old"};
+  drain.goingBack = true;
+  pod("web-1").ready = false;
+  const Step step = next();
+  REQUIRE(count<Evict>(step) == 1);
+  Duration replyTime = 0s;
+  SUBCASE("the reply is prompt") {}
+  SUBCASE("the reply is slow") {
+    replyTime = 3s;
+  }
+  elapsed += replyTime;
+  apply(step.actions.front());
+  Pod follower = pod("web-1");
+  follower.name = follower.uid = "web-2";
+  follower.node = "old";
+  snapshot.pods.erase("shop/web-1");
+  snapshot.pods["shop/web-2"] = follower;
+  CHECK(decided() == (replyTime == 0s ? "other" : "evict web-2"));
+}
+
 TEST_CASE("the longer the API server was away, the later its clients are back") {
   const auto lagAfter = [](Duration outage) {
     return proxiesWatchAgainBy({Instant(), Instant(outage)}) - Instant(outage);

@@ -58,6 +58,26 @@ TEST_CASE_FIXTURE(Lagging, "no pod stops until the proxies can have watched agai
   CHECK(witness.stoppedInService == 0);
 }
 
+TEST_CASE_FIXTURE(Lagging, "a run waits for the proxies after an outage that the run before it saw") {
+  onceReplaced([&] {
+    restartServer(world, 30s);
+    world.proxiesWatchAgainAt = world.serverDownUntil + 100s;
+  });
+  CHECK_FALSE(up(large, {.end = Mishaps::End::kill, .endAfter = 1min}));
+  CHECK(record().proxiesLagUntil > world.wallNow() + 1min);
+  CHECK(up(large));
+  CHECK(witness.stoppedInService == 0);
+  CHECK_FALSE(record().proxiesLagUntil);
+}
+
+TEST_CASE_FIXTURE(Lagging, "a pod that goes while the list is on its way is not taken for stuck") {
+  deploy(world, {.name = "brief"});
+  world.advance(5s);
+  world.beginToStop(*world.podsOf(world.apps.at("brief")).front());
+  world.listsHangUntil = world.now + 2min;
+  CHECK_FALSE(blocks(preview(large).value().findings));
+}
+
 TEST_CASE_FIXTURE(Lagging, "after Ctrl-C no pod stops in service, though the old one is withdrawn by label") {
   settings.trafficDelay = 12s;
   settings.overrides = {{.workload = "pair", .move = Move::leave, .allowGap = true}};

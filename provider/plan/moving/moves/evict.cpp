@@ -34,6 +34,10 @@ bool mayStopFirst(Turn& turn, const PodToMove& toMove) {
   if (gap && !isAccepted(turn, *gap)) return false;
   const auto unready = unreadyPodsBefore(turn.workload, pod.ordinal());
   if (mayNotReturn || unready.empty()) return true;
+  if (unready.front() == status.strandedPod) {
+    awaitStrandedPod(turn);
+    return false;
+  }
   turn.waitFor(
       MoveCondition::earlierOrdinalUnready,
       {.text = fmt::format("{} to be Ready, since its StatefulSet would not start {} again before that",

@@ -11,6 +11,7 @@ namespace {
 
 // A replacement that has restarted must stay ready this long before an old pod is given up for it.
 constexpr Duration provenAfter = 1min;
+constexpr Duration quickestStart = 2s;
 
 struct WayBack {
   enum class Kind { atOnce, afterSurplus, evictInstead };
@@ -29,8 +30,10 @@ bool mayTakeRequests(Turn& turn, const Pod& pod) {
   const PodPast& past = turn.view.history.of(pod);
   // If its eviction is refused, it is left to the ReplicaSet, which deletes an unready pod first.
   if (turn.refusalOf(pod) != nullptr) return pod.ready;
-  // The pod that follows one that we have evicted needs its whole time to start.
-  const bool hasJustAppeared = turn.memory.lastEvictionAt && past.firstSeenAt >= *turn.memory.lastEvictionAt;
+  // The pod that follows one that we have only just evicted needs its whole time to start.
+  const auto& evictedAt = turn.memory.lastEvictionAt;
+  const bool hasJustAppeared = evictedAt && past.firstSeenAt >= *evictedAt &&
+                               !turn.decision.timers.hasPassed(*evictedAt + quickestStart);
   return pod.ready || pod.withdrawn || (!pod.node.empty() && !hasJustAppeared);
 }
 

@@ -209,6 +209,13 @@ void addWaits(Turn& turn) {
                  {problem.mayPass() ? 1 : 0});
   }
   if (lacksReplacement(turn)) awaitReplacement(turn);
+  // A scale-down takes the highest ordinals, so those may not stand in for a pod that is missing.
+  if (workload.traits.keepsPodNames && status.podsToMove.empty() && workload.controller != nullptr &&
+      !workload.controller->hasSeenLastEdit()) {
+    turn.waitFor(
+        MoveCondition::updateRuns,
+        {fmt::format("{} {} to act on its last edit", workload.kind, workload.key()), checkControllers});
+  }
   if (std::string why = whyMovesNeverEnd(turn); !why.empty())
     turn.decision.failure = Error{ErrorKind::blocked, std::move(why)};
 }

@@ -16,7 +16,10 @@ bool isSurplus(const Turn& turn, const PodToMove& toMove) {
 int neededBeside(Turn& turn, const PodToMove& toMove) {
   if (isSurplus(turn, toMove)) return podsToKeep(turn);
   const int mayLack = turn.status.detached + turn.evictingDetached == 0 ? 1 : 0;
-  return podsToKeep(turn) - mayLack + surplusPods(turn.status);
+  // A ReplicaSet deletes the pods that are still starting before any that is ready.
+  const int readySurplus =
+      std::max(0, surplusPods(turn.status) - static_cast<int>(turn.status.starting.size()));
+  return podsToKeep(turn) - mayLack + readySurplus;
 }
 
 // A proxy that has lost its watch would go on sending to the pod.
