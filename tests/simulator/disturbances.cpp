@@ -53,8 +53,10 @@ void Disturbances::atWorstMoment() {
   for (const auto& [name, app] : world_.apps) {
     const auto pods = world_.podsOf(app);
     if (std::ranges::none_of(pods, isMoving)) continue;
-    const auto standIn = std::ranges::find_if(
-        pods.rbegin(), pods.rend(), [&](const Pod* pod) { return !isMoving(pod) && world_.answers(*pod); });
+    // A second crash would make a crash loop, which has its own stories.
+    const auto standIn = std::ranges::find_if(pods.rbegin(), pods.rend(), [&](const Pod* pod) {
+      return !isMoving(pod) && world_.answers(*pod) && !world_.downUntil.contains(pod->uid);
+    });
     if (standIn == pods.rend() || world_.dice.chance(50)) continue;
     mayCrashPod_ = false;
     return crash(world_, **standIn, 1s + world_.dice.upTo(25s));

@@ -51,6 +51,8 @@ Result<> ModelCluster::load(Scope scope) {
   cache_.leases = world_.api.leases;
   const size_t loaded = scope == Scope::everything ? watchCount : static_cast<size_t>(Watch::pods);
   for (size_t watch = 0; watch < loaded; ++watch) streams_.at(watch).next = world_.events.at(watch).size();
+  if (scope == Scope::everything && world_.now < world_.listsHangUntil)
+    process_.sleep(world_.listsHangUntil - world_.now);
   process_.hang();
   return {};
 }
@@ -71,6 +73,7 @@ bool ModelCluster::watchesAreDown() const {
 
 void ModelCluster::awaitServer() {
   while (world_.serverIsDown() && !process_.killed()) process_.sleep(1s);
+  noteOutage();
 }
 
 Result<> ModelCluster::read(Duration latency) {
@@ -86,7 +89,7 @@ Result<> ModelCluster::change(const std::string& what, const Look& look,
   const bool wasSentWithLast =
       process_.delayIsShared && batchWasFreshAt_ > world_.now - process_.mishaps.changeDelay - 100ms;
   if (!wasSentWithLast && !look.isFresh()) return fail(Error{ErrorKind::stale, ""});
-  if (!wasSentWithLast) batchWasFreshAt_ = world_.now;
+  batchWasFreshAt_ = batchWasFreshAt_.value_or(world_.now);
   bool metOutage = false;
   auto written = process_.change(what, [&]() -> Result<> {
     metOutage = world_.serverIsDown();

@@ -7,6 +7,8 @@ namespace {
 
 // Far beyond every timeout that the simulation sets.
 constexpr Duration longestRun = 3h;
+// As docs/removal.md promises.
+constexpr Duration clearanceLasts = 10s;
 
 struct Repeating : Ticker {
   std::shared_ptr<std::function<void()>> task;
@@ -93,6 +95,7 @@ void Process::suspendIfDue() {
   meanwhile();
   suspended_ = false;
   slept_ += world.now - start;
+  if (world.now - start <= clearanceLasts) witness.blindSince = listedAt_;
   world.trace("AWAKE");
 }
 
@@ -162,6 +165,7 @@ Result<> Process::arrive(Duration latency) {
 Result<> Process::write(const std::string& what, const std::function<Result<>()>& apply, Duration latency) {
   ++writing_;
   // No client can keep a removal from landing late, so only its reply hangs.
+  const WallTime sentAt = world.wallNow();
   const bool isHeldUp = latency > 0s && !what.starts_with("pool ") && hang();
   const auto arrived = arrive(latency);
   --writing_;
@@ -176,9 +180,9 @@ Result<> Process::write(const std::string& what, const std::function<Result<>()>
     if (world.writes != nullptr) world.writes->push_back(fmt::format("{}ms {}", world.now.count(), what));
     ++writes_;
   }
-  witness.writeWasHeldUp = isHeldUp;
+  witness.heldUpSince = isHeldUp ? std::optional(sentAt) : std::nullopt;
   auto applied = apply();
-  witness.writeWasHeldUp = false;
+  witness.heldUpSince.reset();
   if (what.starts_with("withdraw ") || what.starts_with("pod ")) disturbances_.atWorstMoment();
   if (!applied) world.trace("  refused: {}", applied.error().message);
   wroteLast_ |= holds(mishaps.endAtWrite);

@@ -10,6 +10,17 @@
 #include "simulator/model_cluster.h"
 
 namespace snp::sim {
+namespace {
+
+bool everyRecordTellsOfOutage(const World& world) {
+  const auto tells = [&](const auto& entry) {
+    const auto record = decodeRecord(entry.second);
+    return record && record->proxiesLagUntil > world.wallNow() - (world.now - world.serverDownUntil);
+  };
+  return !world.documents.empty() && std::ranges::all_of(world.documents, tells);
+}
+
+}  // namespace
 
 PoolSpec poolOf(int size, const std::string& instanceType, const std::string& name) {
   PoolSpec spec{name, name, size};
@@ -33,8 +44,9 @@ Simulation::Simulation(uint64_t seed) : world(seed), witness(world, settings) {
 
 Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
                           const std::function<Result<>(const Clients&, const Process&)>& body) {
-  // A run cannot know of an outage that ended before it began.
-  if (Fiber::running() == nullptr && world.now < world.proxiesWatchAgainAt + 1s && world.serverDownUntil > 0s)
+  // A run cannot know of an earlier outage that no run has stored.
+  const bool proxiesLag = world.serverDownUntil > 0s && world.now < world.proxiesWatchAgainAt + 1s;
+  if (Fiber::running() == nullptr && proxiesLag && !everyRecordTellsOfOutage(world))
     world.advance(world.proxiesWatchAgainAt + 1s - world.now);
   world.trace("===== {}", name);
   Process process(world, witness, mishaps);

@@ -22,8 +22,8 @@ bool keepsCount(const App& app) {
   return app.kind == AppKind::deployment || app.kind == AppKind::statefulSet;
 }
 
-bool allowsExtraPod(const App& app) {
-  return app.kind == AppKind::deployment && !app.recreate && app.maxSurge.value > 0 && !app.mustEvict;
+bool strategyAllowsSurge(const App& app) {
+  return app.kind == AppKind::deployment && !app.recreate && app.maxSurge.value > 0;
 }
 
 bool isDetached(const Pod& pod) {
@@ -108,10 +108,10 @@ void Witness::afterDetaching(const Pod& pod) {
   const App& app = *world_.appOf(pod);
   // A node that has lost its hostname label frees a pod from its affinity, which the preview does not
   // foresee.
-  App asWritten = app;
-  asWritten.mustEvict &= world_.api.nodes.at(pod.node).labels.contains("kubernetes.io/hostname");
-  if (!allowsExtraPod(asWritten)) object(app.name + " was surged, which it forbids");
-  if (writeWasHeldUp || (app.changedAt && world_.now - *app.changedAt <= newsDelay)) return;
+  const bool keepsAffinity = world_.api.nodes.at(pod.node).labels.contains("kubernetes.io/hostname");
+  if (!strategyAllowsSurge(app) || (app.mustEvict && keepsAffinity))
+    object(app.name + " was surged, which it forbids");
+  if (heldUpSince || (app.changedAt && world_.now - *app.changedAt <= newsDelay)) return;
   int detached = 0;
   int attached = 0;
   for (const Pod* peer : world_.podsOf(app)) {
@@ -124,8 +124,9 @@ void Witness::afterDetaching(const Pod& pod) {
 
 void Witness::afterReattaching(const Pod& pod) {
   const std::string& app = world_.appOf(pod)->name;
+  reattachedAt_[app] = world_.wallNow();
   reattachedLate_.erase(app);
-  if (writeWasHeldUp) reattachedLate_.insert(app);
+  if (heldUpSince) reattachedLate_.insert(app);
 }
 
 void Witness::beforeDeleting(const Pod& pod) {
@@ -141,8 +142,7 @@ void Witness::beforeStopping(const Pod& pod) {
   if (app != nullptr && lastNodesGo) stoppedForGood_.insert(app->name);
   if (app == nullptr || lastNodesGo) return;
   if (app->kind == AppKind::job) object(pod.name + " was stopped before its Job had ended");
-  if (evicting && !writeWasHeldUp && world_.answers(pod) && app->name == "ingress")
-    checkBalancerCanSpare(pod);
+  if (evicting && !heldUpSince && world_.answers(pod) && app->name == "ingress") checkBalancerCanSpare(pod);
   checkTrafficHasLeft(pod);
   if (!keepsCount(*app)) return;
   if (evicting) {
@@ -157,12 +157,12 @@ void Witness::beforeStopping(const Pod& pod) {
 void Witness::checkCapacityWithout(const Pod& pod, bool byUs) {
   const App* app = world_.appOf(pod);
   // What a Deployment does to its pods after an edit is between it and its user.
-  if (!world_.answers(pod) || (!byUs && app->changedAt) || writeWasHeldUp) return;
+  if (!world_.answers(pod) || (!byUs && app->changedAt) || heldUpSince) return;
   // Among crashing pods, one that has only just turned ready can still look unready.
   if (!byUs && world_.vms.at(pod.node).is(flaw::podsCrash) && world_.wallNow() - *pod.readySince <= newsDelay)
     return;
   // With anti-affinity, whether an extra pod has room depends on the moment.
-  const int mayLose = allowsExtraPod(*app) && app->spec.antiAffinity.empty() ? 0 : 1;
+  const int mayLose = strategyAllowsSurge(*app) && !app->mustEvict && app->spec.antiAffinity.empty() ? 0 : 1;
   const bool justChanged = app->changedAt && world_.now - *app->changedAt <= newsDelay;
   const int left = readyPods(*app, &pod, byUs && !app->changedAt ? settings_.settle : 0s, 0s);
   if (left < owedTo(*app) - mayLose && !justChanged) {
@@ -223,7 +223,7 @@ void Witness::beforeRemoving(const Vm& vm) {
     const App& app = world_.apps.at(name);
     const bool justChanged = app.changedAt && world_.now - *app.changedAt <= newsDelay;
     // Another pool's run may take its next pod while this removal is on its way.
-    if (severalLineages && world_.now - lastMoveOf_.at(name) <= removalDelay) continue;
+    if (severalLineages && lastMoveOf_.at(name) >= blindSince.value_or(world_.now - removalDelay)) continue;
     if (!justChanged && readyPods(app, nullptr, 0s, tooRecent) + strandedPods(app) < owedTo(app)) {
       object(fmt::format("machine {} was removed before {} was as ready as it had been", vm.id, name));
     }

@@ -42,9 +42,11 @@ class Witness {
   void object(const std::string& complaint);
   const std::vector<std::string>& complaints() const { return complaints_; }
 
-  bool evicting = false;        // the pod that stops now does so at our request
-  bool writeWasHeldUp = false;  // so the world has moved on since it was sent
-  // When the run last listed the cluster, if a call has hung since. A clearance lasts for some seconds.
+  bool evicting = false;  // the pod that stops now does so at our request
+  // When the write that lands now was sent, if the server has held it up.
+  std::optional<WallTime> heldUpSince;
+  // When the run last listed the cluster, if a call has hung or the process has slept since. A clearance
+  // lasts for some seconds.
   std::optional<Duration> blindSince;
   bool lastNodesGo = false;      // in a destroy that leaves no node, workloads are owed only a graceful stop
   bool mayStopLastPods = false;  // the user has asked for that
@@ -59,6 +61,7 @@ class Witness {
   // In witness_traffic.cpp, with beforeWithdrawing().
   void checkTrafficHasLeft(const Pod& pod);
   bool mayStopInService(const Pod& pod);
+  bool controllerMayStopInService(const Pod& pod) const;
   // In witness_consent.cpp, with consentOf().
   bool acceptsDowntime(const App& app) const;
   bool isGivenUp(const App& app) const;
@@ -79,6 +82,7 @@ class Witness {
   Table<int> owed_;  // by app
   Names firstMachines_;
   Names userCordons_;
+  Table<WallTime> reattachedAt_;  // by app: the last time
   Names reattachedLate_;          // apps whose last reattachment was held up
   Names stoppedForGood_;          // apps, in a destroy of the last nodes
   Names deletedByUs_;             // pod uids

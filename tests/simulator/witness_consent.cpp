@@ -43,7 +43,7 @@ void Witness::checkConsentToStop(const Pod& pod) {
     if (!mayStopLastPods) object(pod.name + " was stopped for good with no consent");
     return;
   }
-  if (app.kind == AppKind::daemonSet || writeWasHeldUp || (!world_.answers(pod) && !world_.isWithdrawn(pod)))
+  if (app.kind == AppKind::daemonSet || heldUpSince || (!world_.answers(pod) && !world_.isWithdrawn(pod)))
     return;
 
   // A pod is withdrawn for some seconds after its last dry run.

@@ -25,24 +25,30 @@ bool mayHaveOtherEndpoint(World& world, const Pod& pod) {
   });
 }
 
-bool surelyHasOtherEndpoint(World& world, const Pod& pod) {
+bool surelyHadOtherEndpoint(World& world, const Pod& pod, WallTime when) {
   return std::ranges::any_of(world.podsOf(*world.appOf(pod)), [&](const Pod* peer) {
-    return peer != &pod && world.answers(*peer) && world.wallNow() - *peer->readySince > newsDelay;
+    return peer != &pod && world.answers(*peer) && when - *peer->readySince > newsDelay;
   });
+}
+
+bool wasJustLost(const World& world, const Pod& pod) {
+  const Vm* vm = lookUp(world.vms, pod.node);
+  const bool nodeJustWentDown =
+      vm != nullptr && vm->diedAt && world.now <= *vm->diedAt + nodeGracePeriod + newsDelay;
+  return !pod.ready && (hasJustCrashed(world, pod) || nodeJustWentDown);
 }
 
 }  // namespace
 
 void Witness::beforeWithdrawing(const Pod& pod) {
   lastMoveOf_[world_.appOf(pod)->name] = world_.now;
-  if (writeWasHeldUp) return;
+  if (heldUpSince) return;
   checkCapacityWithout(pod, true);
   if (!mayHaveOtherEndpoint(world_, pod)) object(pod.name + " was withdrawn as its Service's last endpoint");
   const Budget* budget = lookUp(world_.api.budgets, "shop/" + world_.appOf(pod)->name);
   // No request both asks a budget and withdraws a pod, so a peer can crash between the two.
-  const auto lostSinceAsked = std::ranges::count_if(world_.podsOf(*world_.appOf(pod)), [&](const Pod* peer) {
-    return !peer->ready && hasJustCrashed(world_, *peer);
-  });
+  const auto lostSinceAsked = std::ranges::count_if(
+      world_.podsOf(*world_.appOf(pod)), [&](const Pod* peer) { return wasJustLost(world_, *peer); });
   const auto& changedAt = world_.appOf(pod)->changedAt;
   if (changedAt && world_.now - *changedAt <= newsDelay) return;
   const bool asksBudget = budget != nullptr && consentOf(*world_.appOf(pod)).move != Move::forceDelete;
@@ -54,15 +60,25 @@ void Witness::beforeWithdrawing(const Pod& pod) {
     object(pod.name + " was withdrawn past its budget");
 }
 
+bool Witness::controllerMayStopInService(const Pod& pod) const {
+  const App& app = *world_.appOf(pod);
+  // What a Deployment does to its pods after an edit is between it and its user.
+  if (app.changedAt || reattachedLate_.contains(app.name)) return true;
+  // A ReplicaSet that lags deletes its surplus later, when a pod that was unready may have turned ready.
+  const WallTime* reattachedAt = lookUp(reattachedAt_, app.name);
+  const WallTime knownUntil = (reattachedAt != nullptr ? *reattachedAt : world_.wallNow()) - newsDelay;
+  const bool lookedCrashed = world_.vms.at(pod.node).is(flaw::podsCrash) && pod.readySince >= knownUntil;
+  return pod.createdAt >= knownUntil || lookedCrashed;
+}
+
 bool Witness::mayStopInService(const Pod& pod) {
   const App& app = *world_.appOf(pod);
   if (settings_.trafficDelay == 0s) return true;
-  // What a Deployment does to its pods after an edit is between it and its user.
   const bool isByController = !evicting && !deletedByUs_.contains(pod.uid);
-  const bool wasJustCreated = world_.wallNow() - pod.createdAt <= newsDelay;
-  if (isByController && (app.changedAt || wasJustCreated || reattachedLate_.contains(app.name))) return true;
-  const bool hasWay =
-      (!world_.statusIsFixed || isSurged(pod)) && (isByController || surelyHasOtherEndpoint(world_, pod));
+  if (isByController && controllerMayStopInService(pod)) return true;
+  const bool hasOtherEndpoint =
+      isByController || surelyHadOtherEndpoint(world_, pod, heldUpSince.value_or(world_.wallNow()));
+  const bool hasWay = (!world_.statusIsFixed || isSurged(pod)) && hasOtherEndpoint;
   if (hasWay) return false;
   // A hook is then all that there is, and no hook outlasts a control plane that lags.
   return acceptsDowntime(app) || app.spec.preStopSleep >= settings_.trafficDelay;
