@@ -108,11 +108,7 @@ class FitModel::State {
 
   // The scheduler's default scores keep siblings apart first, and then favour the emptier node.
   double score(const fit::Needs& needs, fit::Host& host) {
-    const auto& owner = needs.pod.controller;
-    const auto siblings = !owner ? 0 : std::ranges::count_if(host.pods, [&](size_t id) {
-      const auto& other = hosts_->pods().at(id).controller;
-      return other && other->uid == owner->uid;
-    });
+    const auto siblings = needs.pod.controller ? std::ranges::count(host.owners, fit::ownerOf(needs.pod)) : 0;
     const double score = hosts_->headroom(needs, host) - static_cast<double>(siblings);
     if (dice_ == nullptr) return score;
     return score + unknownScores * static_cast<double>((*dice_)()) / std::minstd_rand::max();

@@ -84,6 +84,10 @@ Fit refusalBy(const PodSpec& spec, const Host& host) {
 
 }  // namespace
 
+size_t ownerOf(const Pod& pod) {
+  return pod.controller ? std::hash<std::string>()(pod.controller->uid) : 0;
+}
+
 std::string placementKey(const PodSpec& spec) {
   std::string key = fmt::format("{}|{}|{}", Selector::of(spec.nodeSelector).text(), spec.nodeAffinity.size(),
                                 textOf(spec.nodeAffinity));
@@ -112,7 +116,7 @@ Hosts::Hosts(const Snapshot& snapshot, const Names& closed, std::vector<Node> ad
     : snapshot_(snapshot), added_(std::move(added)) {
   const auto enter = [&](const Node& node, bool imagined) {
     if (byName_.contains(node.name)) return;
-    hosts_.push_back({&node, hosts_.size(), closed.contains(node.name), imagined, {}, {}});
+    hosts_.push_back({&node, hosts_.size(), closed.contains(node.name), imagined});
     byName_[node.name] = &hosts_.back();
   };
   for (const Node& node : added_) enter(node, !snapshot.nodes.contains(node.name));
@@ -152,6 +156,7 @@ void Hosts::charge(const Pod& pod, Host& host, int sign) {
 
 void Hosts::put(const Pod& pod, Host& host) {
   host.pods.push_back(pods_.add(pod));
+  host.owners.push_back(ownerOf(pod));
   hostOf_.push_back(&host);
   charge(pod, host, 1);
 }
@@ -160,6 +165,7 @@ bool Hosts::lift(const Pod& pod, Host& host) {
   const auto found = std::ranges::find_if(host.pods, [&](size_t id) { return &pods_.at(id) == &pod; });
   if (found == host.pods.end()) return false;
   hostOf_[*found] = nullptr;
+  host.owners.erase(host.owners.begin() + (found - host.pods.begin()));
   host.pods.erase(found);
   charge(pod, host, -1);
   return true;

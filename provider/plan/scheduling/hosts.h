@@ -16,8 +16,9 @@ struct Host {
   size_t index = 0;
   bool closed = false;
   bool imagined = false;
-  std::vector<size_t> pods;   // ids in Hosts::pods()
-  std::vector<int64_t> free;  // by resource id, as far as they have been asked for
+  std::vector<size_t> pods;    // ids in Hosts::pods()
+  std::vector<size_t> owners;  // of those pods, each as ownerOf() gives it
+  std::vector<int64_t> free;   // by resource id, as far as they have been asked for
 };
 
 // What a pod needs of a node, looked up once for all nodes.
@@ -36,6 +37,8 @@ struct Candidates {
   size_t cursor = 0;           // where the next search starts
 };
 
+// Equal for pods that have the same controller, and 0 for those with none.
+size_t ownerOf(const Pod& pod);
 // Equal for pods whose selectors and tolerations are.
 std::string placementKey(const PodSpec& spec);
 // The taint or cordon that keeps the pod off, if any. Our own taints do not count.
