@@ -25,15 +25,16 @@ def step(runs: int) -> Figures:
 
 def rollout(runs: int) -> Figures:
     figures = Figures("A whole rollout against the model cluster, in seconds of our CPU")
-    sizes = {f"{nodes:,} nodes": nodes for nodes in (_NODES, _NODES // 10)}
+    whole, tenth, tenths = f"{_NODES:,} nodes", f"{_NODES // 10:,} nodes", "ten of those, in turns"
+    works = {whole: ("rollout", _NODES), tenth: ("rollout", _NODES // 10), tenths: ("tenths", _NODES)}
     for _ in range(runs):
-        for size, nodes in sizes.items():
-            found = _run("rollout", nodes)
+        for name, (work, nodes) in works.items():
+            found = _run(work, nodes)
             figures.add(
-                size, {SECONDS: found["cpu"], MEMORY: found[MEMORY], "model's minutes": found["minutes"]}
+                name, {SECONDS: found["cpu"], MEMORY: found[MEMORY], "model's minutes": found["minutes"]}
             )
-    whole, tenth = sizes
-    figures.hold("CPU over a tenth's", figures.median(whole) / figures.median(tenth), 12)
+    # Ten tenths are the floor: exactly ten times the work, with the same claim on the CPU's caches.
+    figures.hold("CPU over that of ten tenths", figures.median(whole) / figures.median(tenths), 1.2)
     figures.hold(MEMORY, figures.median(whole, MEMORY), 768)
     return figures
 

@@ -217,6 +217,7 @@ Result<> LargeCluster::load(Scope /*scope*/) {
 
 Result<> LargeCluster::awaitChange(Duration patience) {
   const ModelTime::InModel inModel(time_);
+  if (beforeWait) beforeWait();
   if (tasks_.empty() && whenIdle) {
     whenIdle();
     patience = 0s;

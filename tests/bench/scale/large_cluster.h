@@ -31,6 +31,7 @@ class LargeCluster : public Cluster {
   bool replacementsTurnReady = true;
   // Runs in place of a wait for which nothing is due, if set.
   std::function<void()> whenIdle;
+  std::function<void()> beforeWait;  // its time is the model's
 
   Result<> load(Scope scope) override;
   Result<> follow() override { return {}; }

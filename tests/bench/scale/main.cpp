@@ -1,12 +1,14 @@
 // Replaces the pool of a model cluster, and prints what the provider's own code has cost, as JSON.
-// Usage: bench_scale rollout|step NODES
+// Usage: bench_scale rollout|tenths|step NODES
 #include <algorithm>
+#include <deque>
 #include <random>
 
 #include "base/text.h"
 #include "fake_clock.h"
 #include "large_cloud.h"
 #include "rollout/pool_lifecycle.h"
+#include "simulator/fiber.h"
 
 namespace snp::scale {
 namespace {
@@ -39,16 +41,30 @@ struct Replacement {
   LargeCloud cloud;
 };
 
-int measureRollout(int nodes) {
-  Replacement replacement(nodes);
-  const PoolOutcome outcome = replacement.run();
-  if (outcome.error || !outcome.report || outcome.report->pool.id != "new") {
-    fmt::print(stderr, "the pool was not replaced: {}\n", outcome.error.value_or(Error{}).message);
-    return 1;
+// The nodes are shared out among clusters whose rollouts take turns, a step each. So the work is that of one
+// small cluster, times their number, but it competes for the CPU's caches as that of a large one does.
+int measureRollouts(int nodes, int clusters) {
+  std::deque<Replacement> replacements;
+  std::deque<sim::Fiber> runs;
+  bool allReplaced = true;
+  double seconds = 0;
+  for (int count = 0; count < clusters; ++count) {
+    Replacement& replacement = replacements.emplace_back(nodes / clusters);
+    replacement.cluster->beforeWait = [] { sim::Fiber::running()->yield(); };
+    runs.emplace_back([&] {
+      const double before = replacement.time.providerSeconds();
+      const PoolOutcome outcome = replacement.run();
+      seconds += replacement.time.providerSeconds() - before;
+      if (!outcome.error && outcome.report && outcome.report->pool.id == "new") return;
+      fmt::print(stderr, "the pool was not replaced: {}\n", outcome.error.value_or(Error{}).message);
+      allReplaced = false;
+    });
   }
-  fmt::print(R"({{"cpu": {}, "minutes": {}}})", replacement.time.providerSeconds(),
-             replacement.time.elapsed() / 1.0min);
-  return 0;
+  while (!std::ranges::all_of(runs, &sim::Fiber::ended)) {
+    for (sim::Fiber& run : runs) run.resume();
+  }
+  fmt::print(R"({{"cpu": {}, "minutes": {}}})", seconds, replacements.front().time.elapsed() / 1.0min);
+  return allReplaced ? 0 : 1;
 }
 
 // Every Deployment is mid-surge. One replacement after another turns ready and then unready again.
@@ -88,8 +104,9 @@ int measureStep(int nodes) {
 int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   const int nodes = arguments.size() == 2 ? static_cast<int>(snp::parseInteger(arguments[1]).value_or(0)) : 0;
-  if (nodes > 0 && arguments[0] == "rollout") return snp::scale::measureRollout(nodes);
+  if (nodes > 0 && arguments[0] == "rollout") return snp::scale::measureRollouts(nodes, 1);
+  if (nodes > 0 && arguments[0] == "tenths") return snp::scale::measureRollouts(nodes, 10);
   if (nodes > 0 && arguments[0] == "step") return snp::scale::measureStep(nodes);
-  fmt::print(stderr, "Usage: bench_scale rollout|step NODES\n");
+  fmt::print(stderr, "Usage: bench_scale rollout|tenths|step NODES\n");
   return 2;
 }
