@@ -2,6 +2,7 @@
 
 #include "base/secret.h"
 #include "base/text.h"
+#include "base/threads.h"
 #include "cli/rollout_flags.h"
 #include "model/keys.h"
 #include "model/offers.h"
@@ -21,6 +22,7 @@ struct Verdict {
   Selector selector;
   Names nodes;
   Preflight preflight;
+  std::unique_ptr<Task> cleanUp;  // frees the cluster's objects while the verdict is printed
 
   int64_t count(Severity severity) const { return std::ssize(withSeverity(preflight.findings, severity)); }
 };
@@ -65,7 +67,8 @@ Result<Verdict> judge(const Invocation& call) {
                    .bootTime = lastBootTime(*cluster, cluster->snapshot().nodes.at(*nodes.begin()))},
       .occasion = Occasion::check};
   SNP_LET(preflight, checkMoves(call.context, *cluster, settings, input));
-  return Verdict{selector, nodes, std::move(preflight)};
+  auto cleanUp = startOnThread([done = std::shared_ptr(std::move(cluster))]() mutable { done.reset(); });
+  return Verdict{selector, nodes, std::move(preflight), std::move(cleanUp)};
 }
 
 std::string markdownOf(const Findings& findings) {

@@ -10,7 +10,7 @@ namespace snp {
 namespace {
 
 struct Attempted {
-  const Kind* kind;
+  const Kind* kind = nullptr;
   tl::expected<Listing, ListError> listing;
 };
 
@@ -31,18 +31,18 @@ bool isTolerable(const Kind& kind, const ListError& error) {
 // A kind that the cluster does not serve is left without a listing.
 Result<std::vector<Attempted>> listKinds(KubeApi& api, SpecPool& specs,
                                          const std::function<bool(const Kind&)>& wanted) {
-  std::vector<Attempted> lists;
-  for (const auto& kind : allKinds()) {
-    if (wanted(kind)) lists.push_back({&kind});
-  }
+  std::vector<Attempted> lists(allKinds().size());
   runSideBySide(
       lists.size(),
       [&](size_t index) {
-        auto& [kind, listing] = lists[index];
-        listing = listKind(api, *kind, specs);
-        return listing || isTolerable(*kind, listing.error());
+        // Asked here, since the answer may take a pass over all pods.
+        const Kind& kind = allKinds()[index];
+        if (!wanted(kind)) return true;
+        lists[index] = {&kind, listKind(api, kind, specs)};
+        return lists[index].listing || isTolerable(kind, lists[index].listing.error());
       },
       lists.size());
+  std::erase_if(lists, [](const Attempted& list) { return list.kind == nullptr; });
   for (const auto& [kind, listing] : lists) {
     if (listing || isTolerable(*kind, listing.error())) continue;
     const Error& error = listing.error();

@@ -1,6 +1,6 @@
 add_layer(plan snp_model)
-# A large cluster's preflight places every pod.
+# These go through every pod of a large cluster.
 if(NOT SANITIZE)
-  file(GLOB scheduling scheduling/*.cpp)
-  set_source_files_properties(${scheduling} PROPERTIES COMPILE_OPTIONS -O2)
+  file(GLOB busiest *.cpp scheduling/*.cpp moving/index/*.cpp preflight/preflight.cpp preflight/room.cpp)
+  set_source_files_properties(${busiest} PROPERTIES COMPILE_OPTIONS -O2)
 endif()

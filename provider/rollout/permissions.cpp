@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 #include "kube/kinds.h"
-#include "plan/moving/rules.h"
-#include "plan/overrides.h"
 
 namespace snp {
 
@@ -34,24 +32,10 @@ std::vector<Permission> permissionsOfEveryRollout() {
   return wanted;
 }
 
-std::vector<Permission> permissionsForPods(const Snapshot& snapshot, const RolloutSettings& settings,
-                                           const Names& leaving) {
-  Names forceDeletesIn;
-  bool anyPlaceholder = false;
-  const MethodChooser chooser(snapshot, settings, {}, {});
-  for (const auto& [key, workload] : groupWorkloads(snapshot)) {
-    if (workload.staysOnNode) continue;
-    for (const Pod* pod : workload.pods) {
-      if (!leaving.contains(pod->node)) continue;
-      if (overrideFor(settings, workload, *pod).move == Move::forceDelete) forceDeletesIn.insert(pod->ns);
-      // Choosing a method costs more than asking without one.
-      anyPlaceholder = anyPlaceholder || (needsPlaceholder(workload, *pod, {}) &&
-                                          needsPlaceholder(workload, *pod, chooser.choose(workload, *pod)));
-    }
-  }
+std::vector<Permission> permissionsForPods(const Preflight& preflight) {
   std::vector<Permission> wanted;
-  for (const std::string& ns : forceDeletesIn) wanted.push_back({"delete", "", "pods", ns});
-  if (anyPlaceholder) {
+  for (const std::string& ns : preflight.forceDeletesIn) wanted.push_back({"delete", "", "pods", ns});
+  if (preflight.needsPlaceholders) {
     wanted.push_back({"create", "", "pods", ownNamespace});
     wanted.push_back({"delete", "", "pods", ownNamespace});
   }

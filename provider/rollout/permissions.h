@@ -5,14 +5,14 @@
 
 #include "kube/cluster.h"
 #include "model/finding.h"
+#include "plan/preflight/preflight.h"
 
 // What a rollout asks of the kubeconfig's user. examples/rbac/rollout.yaml grants it.
 namespace snp {
 
 std::vector<Permission> permissionsOfEveryRollout();
 // Those that only some pods call for.
-std::vector<Permission> permissionsForPods(const Snapshot& snapshot, const RolloutSettings& settings,
-                                           const Names& leaving);
+std::vector<Permission> permissionsForPods(const Preflight& preflight);
 
 // `cause` is "it may not patch nodes".
 Finding permissionsFinding(std::string cause, Occasion occasion);

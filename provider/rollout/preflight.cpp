@@ -81,7 +81,7 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
     preflight = runPreflight(snapshot, settings, input);
   }
   addBlockersBehindOffers(snapshot, settings, input, preflight.findings);
-  SNP_LET(lackingForPods, cluster.lacking(permissionsForPods(snapshot, settings, input.leaving)));
+  SNP_LET(lackingForPods, cluster.lacking(permissionsForPods(preflight)));
   lacking.insert(lacking.end(), lackingForPods.begin(), lackingForPods.end());
   append(preflight.findings, checkPermissions(lacking, input.occasion));
   SNP_LET(server, cluster.version());

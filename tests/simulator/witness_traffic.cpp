@@ -64,11 +64,14 @@ bool Witness::controllerMayStopInService(const Pod& pod) const {
   const App& app = *world_.appOf(pod);
   // What a Deployment does to its pods after an edit is between it and its user.
   if (app.changedAt || reattachedLate_.contains(app.name)) return true;
-  // A ReplicaSet that lags deletes its surplus later, when a pod that was unready may have turned ready.
+  // Only a reattachment gives a ReplicaSet a pod too many.
   const WallTime* reattachedAt = lookUp(reattachedAt_, app.name);
-  const WallTime knownUntil = (reattachedAt != nullptr ? *reattachedAt : world_.wallNow()) - newsDelay;
+  if (reattachedAt == nullptr) return false;
+  const WallTime knownUntil = *reattachedAt - newsDelay;
+  const bool wasNew = pod.createdAt >= knownUntil && pod.createdAt <= *reattachedAt;
+  // A ReplicaSet that lags deletes its surplus later, when a pod that was unready may have turned ready.
   const bool lookedCrashed = world_.vms.at(pod.node).is(flaw::podsCrash) && pod.readySince >= knownUntil;
-  return pod.createdAt >= knownUntil || lookedCrashed;
+  return wasNew || lookedCrashed;
 }
 
 bool Witness::mayStopInService(const Pod& pod) {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
-#include <memory>
 #include "plan/overrides.h"
 #include "plan/preflight/preflight.h"
 #include "plan/scheduling/fit.h"

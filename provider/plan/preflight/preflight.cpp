@@ -1,12 +1,13 @@
 #include "plan/preflight/preflight.h"
 
 #include <algorithm>
-
 #include <set>
+
 #include "base/text.h"
 #include "model/detachment.h"
 #include "model/offers.h"
 #include "plan/moving/index/pod_history.h"
+#include "plan/moving/rules.h"
 #include "plan/node_marks.h"
 #include "plan/preflight/analysis.h"
 #include "plan/preflight/imagined_nodes.h"
@@ -49,6 +50,22 @@ void shortenOffers(const Analysis& analysis, Findings& findings) {
     if (!finding.offer) continue;
     const std::string name = finding.offer->workload.substr(finding.offer->workload.find('/') + 1);
     if (kinds[finding.offer->ns + "/" + name].size() <= 1) finding.offer->workload = name;
+  }
+}
+
+// Unlike Analysis::moving, this covers terminating pods, whose replacements are still to come.
+void noteRareWrites(const Analysis& analysis, Preflight& result) {
+  for (const auto& [uid, workload] : analysis.workloads) {
+    if (workload.staysOnNode) continue;
+    for (const Pod* pod : workload.pods) {
+      const bool isForced = overrideFor(analysis.settings, workload, *pod).move == Move::forceDelete;
+      // Choosing a method costs more than asking without one.
+      const bool mayNeedPlaceholder = !result.needsPlaceholders && needsPlaceholder(workload, *pod, {});
+      if ((!isForced && !mayNeedPlaceholder) || !analysis.input.leaving.contains(pod->node)) continue;
+      if (isForced) result.forceDeletesIn.insert(pod->ns);
+      if (mayNeedPlaceholder)
+        result.needsPlaceholders = needsPlaceholder(workload, *pod, analysis.chooser.choose(workload, *pod));
+    }
   }
 }
 
@@ -207,6 +224,7 @@ Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings
   preflight::shortenOffers(analysis, analysis.findings);
 
   Preflight result{.plan = planOf(analysis)};
+  preflight::noteRareWrites(analysis, result);
   for (const auto& entry : analysis.moving) {
     const int before = result.pods;
     for (const auto& planned : entry.moves) {

@@ -56,6 +56,9 @@ struct Preflight {
   int awaited = 0;
   int left = 0;
   ChangePlan plan;
+  // These two take permissions that most rollouts do without.
+  Names forceDeletesIn;  // namespaces
+  bool needsPlaceholders = false;
 
   // "30 pods of 6 workloads will move: 27 by surge, 3 by eviction."
   std::string summary() const;

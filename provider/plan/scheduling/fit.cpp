@@ -103,7 +103,9 @@ class FitModel::State {
   const Pod& replacementOf(const Pod& pod) {
     // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): given pods outlive the model
     if (!Detachment::of(pod) && !pod.terminating()) return pod;
-    return replacements_.try_emplace(&pod, replacementFor(pod)).first->second;
+    const auto [entry, isNew] = replacements_.try_emplace(&pod);
+    if (isNew) entry->second = replacementFor(pod);
+    return entry->second;
   }
 
   // The scheduler's default scores keep siblings apart first, and then favour the emptier node.

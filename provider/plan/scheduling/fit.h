@@ -55,7 +55,7 @@ bool takesRoom(const Pod& pod);
 // would place, and never preempts. It points into the snapshot, and to every pod that it is given.
 class FitModel {
  public:
-  // Which of the snapshot's pods it starts with. Null: all.
+  // Which pods it starts with, of the snapshot's and of the added nodes' DaemonSets. Null: all.
   using PodFilter = std::function<bool(const Pod&)>;
 
   // Pods on `closed` nodes still count for affinity, but nothing is placed there, and those nodes are no

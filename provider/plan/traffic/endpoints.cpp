@@ -23,6 +23,11 @@ Duration doubled(Duration pause) {
   return std::min(2 * pause, longestPause);
 }
 
+// A proxy may begin this pause just before an outage ends. A restarted server then makes it pause once more.
+Duration lagAfter(Duration pause) {
+  return 2 * (pause + doubled(pause));
+}
+
 }  // namespace
 
 bool withdrawalLeaves(const Pod& pod, const Service& service) {
@@ -47,8 +52,11 @@ Instant proxiesWatchAgainBy(const ServerOutage& outage) {
   Duration pause = firstPause;
   for (Instant nextTry = outage.since + pause; nextTry <= outage.until; nextTry += pause)
     pause = doubled(pause);
-  // A proxy may have begun that pause just before the end. A restarted server then makes it pause once more.
-  return outage.until + 2 * (pause + doubled(pause));
+  return outage.until + lagAfter(pause);
+}
+
+Duration longestProxyLag() {
+  return lagAfter(longestPause);
 }
 
 }  // namespace snp

@@ -19,5 +19,7 @@ const Service* serviceThatLags(const Snapshot& snapshot, const std::vector<const
 
 // When every proxy is sure to have made its watch again.
 Instant proxiesWatchAgainBy(const ServerOutage& outage);
+// How long that takes at most, from the end of an outage.
+Duration longestProxyLag();
 
 }  // namespace snp

@@ -12,7 +12,6 @@ constexpr size_t mostRuns = 10;
 constexpr size_t mostPhases = 200;
 constexpr size_t longestMessage = 2000;
 constexpr Duration activityInterval = 5s;
-constexpr Duration longestProxyLag = 2min;
 
 const char* nameOf(Ending ending) {
   if (ending == Ending::finished) return "Finished";
@@ -42,7 +41,7 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
     }
     if (earlier && earlier->proxiesLagUntil > context_.clock.wallNow()) {
       // That run's clock may have been ahead of ours.
-      const Duration left = std::min(*earlier->proxiesLagUntil - context_.clock.wallNow(), longestProxyLag);
+      const Duration left = std::min(*earlier->proxiesLagUntil - context_.clock.wallNow(), longestProxyLag());
       earlierProxyLag_ = context_.clock.now() + left;
     }
     if (earlier && earlier->applied) applied(*earlier->applied, earlier->poolId);
