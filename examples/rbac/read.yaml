@@ -1,4 +1,4 @@
-# What the preflight reads. `safenodepool check` needs no more.
+# What the preflight reads. A preview, `safenodepool check` and `safenodepool status` need no more.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -59,5 +59,28 @@ kind: ClusterRoleBinding
 metadata:
   name: safenodepool-read
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: safenodepool-read}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: safenodepool-readers}
+---
+# The pools' records and Leases, which tell a preview and `safenodepool status` of a rollout that is under way.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: safenodepool-read
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: safenodepool-read
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: safenodepool-read}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: safenodepool-readers}

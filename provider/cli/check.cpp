@@ -71,17 +71,6 @@ Result<Verdict> judge(const Invocation& call) {
   return Verdict{selector, nodes, std::move(preflight), std::move(cleanUp)};
 }
 
-std::string markdownOf(const Findings& findings) {
-  std::string text;
-  for (const Finding& finding : findings) {
-    text +=
-        fmt::format("\n- {} `{}`",
-                    escapeMarkdown(fmt::format("{}: {}. {}", finding.subject, finding.cause, finding.wayOn)),
-                    finding.code.name);
-  }
-  return text;
-}
-
 void printText(Console& console, const Verdict& verdict, PlanFormat format) {
   const Preflight& preflight = verdict.preflight;
   const bool markdown = format == PlanFormat::markdown;

@@ -60,6 +60,26 @@ std::string readings(const RolloutLog& log) {
 
 }  // namespace
 
+std::string receiptSection(const Record& record, const RunEntry& run) {
+  const Receipt& receipt = record.log.receipt;
+  if (receipt.runs == 0 || run.startedAt < record.log.startedAt) return "";
+  std::string services;
+  for (const auto& [key, harm] : receipt.services) {
+    services +=
+        row({key, formatDuration(receipt.withoutEndpoint(harm)), std::to_string(harm.stoppedWhileListed)},
+            "td", true);
+  }
+  if (receipt.servicesLeftOut) services += row({"and more"});
+  std::string unobserved;
+  for (const TimeSpan& span : receipt.unobservedSpans)
+    unobserved += row({formatTime(span.from), formatDuration(span.to - span.from)});
+  return fmt::format("<h2>Receipt</h2>\n<p>{}, from {} to {}. {}</p>\n", counted(receipt.runs, "run"),
+                     formatTime(receipt.from), formatTime(receipt.until), escapeHtml(receipt.text())) +
+         section("Services that were harmed",
+                 {"Service", "no ready endpoint for", "pods stopped while listed"}, services) +
+         section("Time that was not observed", {"from", "for"}, unobserved);
+}
+
 std::string logSections(const Record& record, const RunEntry& run) {
   if (record.log.startedAt == WallTime() || run.startedAt < record.log.startedAt) return "";
   return stepsAndHolds(record) + shortfalls(record.log) + readings(record.log);

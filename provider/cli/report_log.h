@@ -10,4 +10,7 @@ namespace snp::cli {
 // the workloads that we left short, and the checks' readings.
 std::string logSections(const Record& record, const RunEntry& run);
 
+// What the whole change has cost, if that run is part of it.
+std::string receiptSection(const Record& record, const RunEntry& run);
+
 }  // namespace snp::cli

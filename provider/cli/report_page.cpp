@@ -22,18 +22,31 @@ std::string note(const std::string& text) {
   return "<p class='faint'>" + escapeHtml(text) + "</p>\n";
 }
 
-Duration lengthOf(const RunEntry& run, const Timeline& timeline) {
-  const WallTime last = run.endedAt.value_or(run.phases.empty() ? run.startedAt : run.phases.back().at);
-  return std::max({last - run.startedAt, timeline.length, Duration(0)});
+// The runs of the timeline's change, or else the last one.
+std::vector<RunEntry> runsOf(const Record& record) {
+  std::vector<RunEntry> runs = record.history;
+  std::erase_if(runs, [&](const RunEntry& run) {
+    if (!record.timeline) return true;
+    const WallTime first = record.timeline->startedAt;
+    return run.startedAt < first || (run.startedAt > first && !run.timelineFrom);
+  });
+  return runs.empty() ? std::vector{record.history.back()} : runs;
 }
 
-std::vector<Span> phasesOf(const RunEntry& run, Duration length) {
+Duration endOf(const RunEntry& run) {
+  const WallTime last = run.endedAt.value_or(run.phases.empty() ? run.startedAt : run.phases.back().at);
+  return run.timelineFrom.value_or(0s) + std::max<Duration>(last - run.startedAt, 0s);
+}
+
+std::vector<Span> phasesOf(const std::vector<RunEntry>& runs, Duration length) {
   std::vector<Span> spans;
-  for (const auto& phase : run.phases) {
-    const Duration from =
-        std::clamp<Duration>(phase.at - run.startedAt, spans.empty() ? 0s : spans.back().from, length);
-    if (!spans.empty()) spans.back().length = from - spans.back().from;
-    spans.push_back({phase.name, length - from, from});
+  for (const RunEntry& run : runs) {
+    for (const auto& phase : run.phases) {
+      const Duration at = run.timelineFrom.value_or(0s) + (phase.at - run.startedAt);
+      const Duration from = std::clamp<Duration>(at, spans.empty() ? 0s : spans.back().from, length);
+      if (!spans.empty()) spans.back().length = from - spans.back().from;
+      spans.push_back({phase.name, length - from, from});
+    }
   }
   return spans;
 }
@@ -57,16 +70,18 @@ std::string ranking(const char* title, std::vector<Span> spans) {
   return rows.empty() ? "" : fmt::format("<div><h3>{}</h3><table>{}</table></div>\n", title, rows);
 }
 
-std::string heading(const Record& record, const RunEntry& run, Duration length) {
+std::string heading(const Record& record, const std::vector<RunEntry>& runs, Duration length) {
+  const RunEntry& run = runs.back();
   const std::string outcome = run.outcome == "RolledBack" ? "Rolled back"
                               : run.endedAt               ? run.outcome
                                                           : "Not ended";
   return fmt::format("<h1>{}: <span class='{}'>{}</span></h1>\n", escapeHtml(record.name),
                      run.outcome == "Finished" || run.outcome == "Held" ? "good" : "bad",
                      escapeHtml(outcome)) +
-         note(fmt::format("Lineage {}. The charts cover {} from {}.", record.lineage, formatDuration(length),
-                          formatTime(run.startedAt))) +
-         "<p>" + escapeHtml(run.purpose) + "</p>\n<p>" +
+         note(fmt::format("Lineage {}. The charts cover {} from {}{}.", record.lineage,
+                          formatDuration(length), formatTime(runs.front().startedAt),
+                          runs.size() > 1 ? ", without the time between runs" : "")) +
+         "<p>" + escapeHtml(runs.front().purpose) + "</p>\n<p>" +
          escapeHtml(run.endedAt ? run.message
                                 : "This run is still going, or has died: see safenodepool status.") +
          "</p>\n";
@@ -103,17 +118,14 @@ std::string workloadsSection(const Timeline& timeline, const Charts& charts) {
 Result<std::string> reportPage(const Record& record) {
   if (record.history.empty())
     return fail(ErrorKind::notFound, "the record of {} has no run yet. Apply a change first.", record.name);
-  const auto own = std::ranges::find_if(record.history, [&](const RunEntry& run) {
-    return record.timeline && run.startedAt == record.timeline->startedAt;
-  });
-  const bool sampled = own != record.history.end();
-  const RunEntry& run = sampled ? *own : record.history.back();
+  const std::vector<RunEntry> runs = runsOf(record);
+  const bool sampled = record.timeline && runs.front().startedAt == record.timeline->startedAt;
   const Timeline timeline = sampled ? record.timeline.value_or(Timeline{}) : Timeline{};
-  const Duration length = lengthOf(run, timeline);
+  const Duration length = std::max(endOf(runs.back()), timeline.length);
   const Charts charts(length);
-  const std::vector<Span> phases = phasesOf(run, length);
+  const std::vector<Span> phases = phasesOf(runs, length);
 
-  std::string body = heading(record, run, length);
+  std::string body = heading(record, runs, length) + receiptSection(record, runs.back());
   if (!phases.empty()) {
     body += "<h2>What took longest</h2>\n<div class='columns'>" + ranking("Phases", phases) +
             ranking("Nodes to empty", movesOf(timeline.nodes)) +
@@ -127,7 +139,7 @@ Result<std::string> reportPage(const Record& record) {
           : note("The record has no rollout's timeline, so this is its last run, without nodes and pods.");
   if (timeline.thinned)
     body += note("Some rows changed too often to keep each change. Their lowest values were kept.");
-  return htmlPage("Rollout of " + record.name, body + logSections(record, run));
+  return htmlPage("Rollout of " + record.name, body + logSections(record, runs.back()));
 }
 
 }  // namespace snp::cli

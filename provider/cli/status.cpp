@@ -27,6 +27,7 @@ struct PoolStatus {
   bool leftBehind = false;
   bool paused = false;
   std::vector<std::string> deadNodes;
+  bool newNodesAreGone = false;
 };
 
 struct Overview {
@@ -45,6 +46,21 @@ std::vector<std::string> deadNodesOf(const Record& record, const Snapshot& snaps
       names.push_back(name);
   }
   return names;
+}
+
+// Whether a rollout that waits for its next run has made a new pool, and none of that pool's nodes is left.
+bool hasLostNewNodes(const Record& record, const Snapshot& snapshot) {
+  const bool hasNewPool = std::ranges::any_of(
+      record.pools, [](const auto& entry) { return entry.second.stage == Stage::incoming; });
+  if (!hasNewPool || !record.change || record.change->state == ChangeState::goingBack) return false;
+  bool anyCordoned = false;
+  for (const auto& [name, node] : snapshot.nodes) {
+    if (markedBy(node) != record.lineage) continue;
+    const NodeMarks marks = NodeMarks::of(node);
+    if (node.ready && !marks.leaving && !marks.outdated) return false;
+    anyCordoned |= marks.cordoned;
+  }
+  return anyCordoned;
 }
 
 PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
@@ -67,8 +83,21 @@ PoolStatus statusOf(Record record, const Snapshot& snapshot, WallTime now) {
     }
   }
   status.leftBehind = status.state != "Progressing" && neverCameUp(status.record);
-  status.paused =
-      status.state == "Progressing" && !status.record.history.empty() && status.record.history.back().paused;
+  const std::optional<Change> change = status.record.changeAsAsked();
+  status.paused = change && change->paused;
+  status.newNodesAreGone = status.state != "Progressing" && hasLostNewNodes(status.record, snapshot);
+  if (status.newNodesAreGone) {
+    const std::string loss =
+        "The new pool has no Ready node, and old nodes are cordoned. Apply again, which opens them if the "
+        "pool is gone, or run `safenodepool abort`.";
+    status.detail += "\n" + loss;
+    status.record.conditions["Available"] = {false, "NewPoolGone", loss};
+    status.record.conditions["Degraded"] = {true, "NewPoolGone", loss};
+  }
+  // The machines of a rollout that waits are still billed.
+  if (Receipt& receipt = status.record.log.receipt;
+      change && !change->isOver() && status.state != "Progressing")
+    receipt = receipt.closedAt(std::chrono::floor<std::chrono::minutes>(now));
   status.deadNodes = deadNodesOf(status.record, snapshot, now);
   if (Condition& degraded = status.record.conditions["Degraded"];
       !degraded.holds && !status.deadNodes.empty())
@@ -105,7 +134,7 @@ std::string progressBar(int moved, int total) {
 }
 
 Tone toneOf(const PoolStatus& status) {
-  if (!status.deadNodes.empty()) return Tone::bad;
+  if (!status.deadNodes.empty() || status.newNodesAreGone) return Tone::bad;
   if (status.state == "Progressing" || status.state == "Held") return Tone::warning;
   const Condition* available = lookUp(status.record.conditions, "Available");
   return status.state == "Finished" && available != nullptr && available->holds ? Tone::good : Tone::bad;
@@ -113,7 +142,7 @@ Tone toneOf(const PoolStatus& status) {
 
 // An undo, or a return to the old config, leaves the state as it was but clears Degraded.
 bool needsAttention(const PoolStatus& status) {
-  if (status.state == "Unreadable") return true;
+  if (status.state == "Unreadable" || status.newNodesAreGone) return true;
   const bool hasFailed =
       status.state == "Stopped" || status.state == "Stalled" || status.state == "RolledBack";
   const Condition* degraded = lookUp(status.record.conditions, "Degraded");
@@ -129,9 +158,14 @@ Paragraph asText(const PoolStatus& status) {
   if (status.paused) lines.emplace_back("Paused. Run `safenodepool promote` or `safenodepool abort`.");
   if (isHeld(record))
     lines.push_back(
-        fmt::format("The hold costs {}.", counted(record.steering.extraMachines, "extra machine")));
+        fmt::format("The hold costs {}.", counted(record.log.receipt.extraMachines, "extra machine")));
   if (isHeld(record) && record.request == Request::promote)
     lines.emplace_back("It is promoted: apply again.");
+  if (const auto change = record.changeAsAsked()) {
+    lines.push_back(fmt::format("Change: {}. {}", nameOf(change->state), record.log.receipt.text()));
+    if (change->needsPromotionToStart())
+      lines.emplace_back("It starts again only after `safenodepool promote`.");
+  }
   if (!status.deadNodes.empty())
     lines.push_back(fmt::format("Nodes that are down: {}. To replace them, add them to replaceNodes.",
                                 listSome(status.deadNodes, 10)));
@@ -164,6 +198,15 @@ std::vector<Paragraph> asText(const Overview& overview) {
   return paragraphs;
 }
 
+Json asJson(const std::optional<Change>& change) {
+  if (!change) return nullptr;
+  return {{"state", nameOf(change->state)},
+          {"heldBy", change->state == ChangeState::held ? nameOf(change->heldBy) : ""},
+          {"aborted", change->aborted},
+          {"rollbacks", change->rollbacks},
+          {"needsPromotion", change->needsPromotionToStart()}};
+}
+
 Json asJson(const PoolStatus& status) {
   const Record& record = status.record;
   Json conditions = Json::array();
@@ -193,8 +236,10 @@ Json asJson(const PoolStatus& status) {
           {"paused", status.paused},
           {"held", isHeld(record)},
           {"promoted", isHeld(record) && record.request == Request::promote},
-          {"extraMachines", isHeld(record) ? record.steering.extraMachines : 0},
-          {"deadNodes", status.deadNodes}};
+          {"extraMachines", isHeld(record) ? record.log.receipt.extraMachines : 0},
+          {"deadNodes", status.deadNodes},
+          {"change", asJson(record.changeAsAsked())},
+          {"receipt", record.log.receipt.runs > 0 ? record.log.receipt.summary() : Json()}};
 }
 
 std::vector<Paragraph> asJson(const Overview& overview) {

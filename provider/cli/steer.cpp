@@ -12,9 +12,9 @@ constexpr Duration lookInterval = 500ms;
 constexpr Duration answerPatience = 30s;
 
 // One unfinished rollout, followed through its record.
-class Rollout {
+class FollowedRollout {
  public:
-  static Result<Rollout> choose(const Invocation& call);
+  static Result<FollowedRollout> choose(const Invocation& call, Request request);
 
   const Record& record() const { return record_; }
   std::string title() const { return Leftover{record_.lineage, record_}.title(); }
@@ -43,7 +43,7 @@ class Rollout {
   }
 
  private:
-  Rollout(const Invocation& call, std::unique_ptr<Cluster> cluster, Record record)
+  FollowedRollout(const Invocation& call, std::unique_ptr<Cluster> cluster, Record record)
       : call_(call), cluster_(std::move(cluster)), record_(std::move(record)) {}
 
   Clock& clock() const { return call_.context.clock; }
@@ -53,7 +53,7 @@ class Rollout {
   Record record_;
 };
 
-Result<Rollout> Rollout::choose(const Invocation& call) {
+Result<FollowedRollout> FollowedRollout::choose(const Invocation& call, Request request) {
   SNP_LET(cluster, call.connect());
   SNP_TRY(cluster->load(Cluster::Scope::nodes));
   SNP_TRY(cluster->follow());
@@ -63,14 +63,14 @@ Result<Rollout> Rollout::choose(const Invocation& call) {
   std::vector<std::string> choices;
   for (const auto& document : documents) {
     auto record = decodeRecord(document);
-    if (!record || !isUnfinished(*record) ||
-        isMoveThatIsOver(*record, cluster->snapshot(), call.context.clock.wallNow()))
-      continue;
+    if (!record || isMoveThatIsOver(*record, cluster->snapshot(), call.context.clock.wallNow())) continue;
+    const bool isBarred = record->change && record->change->needsPromotionToStart();
+    if (!isUnfinished(*record) && (!isBarred || request != Request::promote)) continue;
     choices.push_back(fmt::format("{} ({})", record->name, record->lineage));
     if (!call.arguments.has("--pool") || name == record->name || name == record->lineage)
       matches.push_back(std::move(*record));
   }
-  if (matches.size() == 1) return Rollout(call, std::move(cluster), std::move(matches.front()));
+  if (matches.size() == 1) return FollowedRollout(call, std::move(cluster), std::move(matches.front()));
   if (choices.empty())
     return fail(ErrorKind::notFound, "This cluster has no rollout that is running, held or stopped.");
   return fail(ErrorKind::invalid, "{}. Give --pool one name or lineage of these: {}.",
@@ -79,7 +79,7 @@ Result<Rollout> Rollout::choose(const Invocation& call) {
               listSome(choices, 20));
 }
 
-tl::unexpected<Error> takesNoRequests(const Rollout& rollout) {
+tl::unexpected<Error> takesNoRequests(const FollowedRollout& rollout) {
   return fail(
       ErrorKind::blocked,
       "The run of {} takes no requests now: it is starting, ending, going back, creating or deleting, or is "
@@ -92,41 +92,48 @@ Result<Exit> tell(const Invocation& call, const std::string& text) {
   return Exit::done;
 }
 
+// For a change whose last run has failed or died.
+bool canWaitForNextRun(const Record& record, Request request) {
+  const std::optional<Change> change = record.changeAsAsked();
+  if (!change || change->state == ChangeState::done) return false;
+  return request == Request::pause || change->paused || record.change->needsPromotionToStart();
+}
+
 struct Replies {
   const char* ifLive;
   const char* ifHeld;
 };
 
 Result<Exit> ask(const Invocation& call, Request request, const Replies& replies) {
-  SNP_LET(rollout, Rollout::choose(call));
+  SNP_LET(rollout, FollowedRollout::choose(call, request));
   const Record& record = rollout.record();
-  if (!isHeld(record)) {
-    if (!rollout.isLive()) {
-      return fail(ErrorKind::blocked,
-                  "The rollout of {} is neither running nor held. Apply again to resume it, or run "
-                  "`safenodepool abort`.",
-                  rollout.title());
-    }
-    if (!rollout.takesRequests()) return takesNoRequests(rollout);
+  const auto isRunning = [&] { return !isHeld(record) && rollout.isLive(); };
+  const bool wasRunning = isRunning();
+  if (wasRunning && !rollout.takesRequests()) return takesNoRequests(rollout);
+  if (!wasRunning && !isHeld(record) && !canWaitForNextRun(record, request)) {
+    return fail(ErrorKind::blocked,
+                "The rollout of {} is neither running nor held. Apply again to resume it, or run "
+                "`safenodepool abort`.",
+                rollout.title());
   }
   SNP_TRY(rollout.send(request));
-  if (!isHeld(record)) {
+  if (wasRunning) {
     SNP_LET(answered,
             rollout.await([&] { return !record.request || !rollout.takesRequests(); }, answerPatience));
     if (!answered)
       return tell(call, "The run is busy, and takes the request once its present call has returned.");
+    if (!isHeld(record) && !rollout.takesRequests())
+      return fail(ErrorKind::failed, "The run of {} has ended first. See `safenodepool status`.",
+                  rollout.title());
   }
-  if (!isHeld(record) && !rollout.takesRequests())
-    return fail(ErrorKind::failed, "The run of {} has ended first. See `safenodepool status`.",
-                rollout.title());
-  const bool awaitsWindow =
-      isHeld(record) && record.steering.heldBy == heldByWindow && request == Request::promote;
+  const bool awaitsWindow = isHeld(record) && record.change && record.change->heldBy == HeldBy::window &&
+                            request == Request::promote;
   return tell(
       call,
       fmt::format("The rollout of {} {}", rollout.title(),
-                  awaitsWindow ? "is held by rollout.window. Apply again while that is open, or change it."
-                  : isHeld(record) ? replies.ifHeld
-                                   : replies.ifLive));
+                  awaitsWindow  ? "is held by rollout.window. Apply again while that is open, or change it."
+                  : isRunning() ? replies.ifLive
+                                : replies.ifHeld));
 }
 
 Result<Exit> pause(const Invocation& call) {
@@ -140,7 +147,7 @@ Result<Exit> promote(const Invocation& call) {
 }
 
 Result<Exit> abort(const Invocation& call) {
-  SNP_LET(rollout, Rollout::choose(call));
+  SNP_LET(rollout, FollowedRollout::choose(call, Request::abort));
   const Record& record = rollout.record();
   if (rollout.isLive()) {
     if (!isHeld(record) && !rollout.takesRequests()) return takesNoRequests(rollout);
@@ -148,13 +155,16 @@ Result<Exit> abort(const Invocation& call) {
     call.console.info(fmt::format("Waiting for the run of {} to go back.", rollout.title()));
     SNP_TRY(rollout.await([&] { return !rollout.isLive(); }, Duration::max()));
   }
-  if (isUnfinished(record)) return undo(call, record.lineage);
+  if (isUnfinished(record)) return undo(call, record.lineage, true);
   if (lastRunFinished(record))
     return fail(ErrorKind::failed,
                 "Too late: the rollout of {} has finished. To go back, apply the old config.",
                 rollout.title());
-  return tell(call, fmt::format("Rolled back {}. Put the old config back, or the next apply starts over.",
-                                rollout.title()));
+  return tell(
+      call,
+      fmt::format(
+          "Rolled back {}. Put the old config back, or run `safenodepool promote` to let it start again.",
+          rollout.title()));
 }
 
 std::vector<Option> poolOption() {
@@ -174,12 +184,12 @@ Command pauseCommand() {
 }
 
 Command promoteCommand() {
-  return {
-      "promote", "Let a paused or held rollout go on",
-      "A held rollout goes on at the next apply. One that is running, and not paused, will pass its hold.\n\n"
-      "Example:\n"
-      "  safenodepool promote --pool workers && pulumi up",
-      poolOption(), promote};
+  return {"promote", "Let a paused or held rollout go on",
+          "A held rollout goes on at the next apply, and so does one that was aborted or has rolled back "
+          "twice.\nOne that is running, and not paused, will pass its hold.\n\n"
+          "Example:\n"
+          "  safenodepool promote --pool workers && pulumi up",
+          poolOption(), promote};
 }
 
 Command abortCommand() {

@@ -44,7 +44,7 @@ Result<Exit> undoChosen(const Invocation& call) {
 
 }  // namespace
 
-Result<Exit> undo(const Invocation& call, const std::optional<std::string>& name) {
+Result<Exit> undo(const Invocation& call, const std::optional<std::string>& name, bool aborts) {
   SNP_TRY(settingsFrom(call.arguments));
   SNP_LET(cluster, call.connect());
   SNP_LET(leftover, choose(*cluster, name));
@@ -55,7 +55,7 @@ Result<Exit> undo(const Invocation& call, const std::optional<std::string>& name
   SNP_LET(settings, settingsFrom(call.arguments, leftover->record ? leftover->record->settings : ""));
   call.console.info(fmt::format("Undoing {}.", leftover->title()));
   const UndoRequest request{call.context, [&] { return call.connect(); }, settings,
-                            call.arguments.has("--keep-pods")};
+                            call.arguments.has("--keep-pods"), aborts};
   SNP_TRY(undoLeftover(request, *cluster, *leftover));
   call.console.print(
       fmt::format("Undid {}. Its nodes are as they were, and no pod is detached.", leftover->title()),

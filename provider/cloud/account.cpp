@@ -18,7 +18,11 @@ std::string Caller::fingerprint() const {
 }
 
 bool Caller::knownToDifferFrom(const std::string& recorded) const {
-  return !accountId.empty() && recorded.starts_with(accountPrefix) && recorded != fingerprint();
+  return areOtherAccounts(fingerprint(), recorded);
+}
+
+bool areOtherAccounts(const std::string& first, const std::string& second) {
+  return first.starts_with(accountPrefix) && second.starts_with(accountPrefix) && first != second;
 }
 
 bool Caller::trustsNotFound(const std::string& recorded) const {

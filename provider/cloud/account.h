@@ -17,4 +17,7 @@ struct Caller {
   bool knownToDifferFrom(const std::string& recorded) const;
 };
 
+// Whether these two fingerprints name accounts, and not the same one.
+bool areOtherAccounts(const std::string& first, const std::string& second);
+
 }  // namespace snp

@@ -151,6 +151,8 @@ Result<std::optional<int>> ApiCluster::replicasOf(const std::string& ns, const O
 Result<std::vector<Permission>> ApiCluster::lacking(const std::vector<Permission>& wanted) {
   // One question answers for an administrator.
   if (wanted.size() > 1 && isAllowed(*api_, {"*", "*", "*"}).value_or(false)) return {};
+  // Each that is asked at once takes a connection, whose handshake costs more than several questions.
+  constexpr size_t mostReviewsAtOnce = 10;
   std::vector<Result<bool>> answers(wanted.size());
   runSideBySide(
       wanted.size(),
@@ -158,7 +160,7 @@ Result<std::vector<Permission>> ApiCluster::lacking(const std::vector<Permission
         answers[index] = isAllowed(*api_, wanted[index]);
         return answers[index].has_value();
       },
-      wanted.size());
+      mostReviewsAtOnce);
   std::vector<Permission> missing;
   for (size_t index = 0; index < wanted.size(); ++index) {
     SNP_LET(allowed, answers[index]);

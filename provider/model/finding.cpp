@@ -47,6 +47,17 @@ std::string describe(const Findings& findings, PlanFormat format) {
   return join(lines, "\n");
 }
 
+std::string markdownOf(const Findings& findings) {
+  std::string text;
+  for (const Finding& finding : findings) {
+    text +=
+        fmt::format("\n- {} `{}`",
+                    escapeMarkdown(fmt::format("{}: {}. {}", finding.subject, finding.cause, finding.wayOn)),
+                    finding.code.name);
+  }
+  return text;
+}
+
 std::string planLinesOf(const Findings& findings, PlanFormat format) {
   const bool markdown = format == PlanFormat::markdown;
   std::map<std::string_view, size_t> counts;

@@ -32,6 +32,8 @@ bool blocks(const Findings& findings);
 
 // Indented lines, grouped by code. A brief text has only a few of each code.
 std::string describe(const Findings& findings, PlanFormat format = planFormatOfEnvironment());
+// A list in Markdown. Each item starts with a line break.
+std::string markdownOf(const Findings& findings);
 // The notes among the findings, as lines of the plan. Each line starts with a line break.
 std::string planLinesOf(const Findings& findings, PlanFormat format = planFormatOfEnvironment());
 

@@ -62,6 +62,8 @@ inline constexpr FindingCode poolBound{"pool-bound", Consequence::impossible};
 inline constexpr FindingCode cannotRoll{"cannot-roll", Consequence::impossible};
 inline constexpr FindingCode needsNewPool{"needs-new-pool", Consequence::impossible};
 inline constexpr FindingCode noTarget{"no-target", Consequence::impossible};
+inline constexpr FindingCode cannotHold{"cannot-hold", Consequence::impossible};
+inline constexpr FindingCode needsPromotion{"needs-promotion", Consequence::impossible};
 inline constexpr FindingCode nodeInUse{"node-in-use", Consequence::impossible};
 inline constexpr FindingCode nodesCannotTalk{"nodes-cannot-talk", Consequence::impossible};
 inline constexpr FindingCode nothingToAdopt{"nothing-to-adopt", Consequence::impossible};
@@ -113,6 +115,7 @@ inline constexpr FindingCode noGpuDriver{"no-gpu-driver", Consequence::delay};
 inline constexpr FindingCode noInstanceProfile{"no-instance-profile", Consequence::delay};
 inline constexpr FindingCode checkFails{"check-fails", Consequence::delay};
 inline constexpr FindingCode windowClosed{"window-closed", Consequence::delay};
+inline constexpr FindingCode engineTimeout{"engine-timeout", Consequence::delay};
 inline constexpr FindingCode fleetAbsent{"fleet-absent", Consequence::delay};
 
 inline constexpr FindingCode noSurge{"no-surge", Consequence::none};
@@ -125,6 +128,7 @@ inline constexpr FindingCode notRehearsed{"not-rehearsed", Consequence::none};
 inline constexpr FindingCode memberService{"member-service", Consequence::none};
 inline constexpr FindingCode noProbe{"no-probe", Consequence::none};
 inline constexpr FindingCode inFlight{"in-flight", Consequence::none};
+inline constexpr FindingCode takesTurns{"takes-turns", Consequence::none};
 inline constexpr FindingCode settingsCarried{"settings-carried", Consequence::none};
 
 }  // namespace snp::codes

@@ -82,6 +82,7 @@ struct RolloutSettings {
   std::optional<Hook> afterNode;
   std::vector<Secret> notify;
   std::optional<Window> window;
+  std::optional<Duration> runFor;
 
   bool windowIsClosed(WallTime now) const { return window && !window->isOpen(now); }
 };

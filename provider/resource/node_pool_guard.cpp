@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/crypto.h"
+#include "resource/plan_file.h"
 #include "resource/rollout_input.h"
 #include "resource/state.h"
 #include "rollout/guard.h"
@@ -25,12 +26,12 @@ Checked checkInputs(const Json& inputs) {
   Checked checked = inputShape().check(inputs);
   for (auto& problem : rolloutProblems(member(checked.value, "rollout")))
     checked.problems.push_back(std::move(problem));
-  if (settingsOf(member(checked.value, "rollout")).hold != Hold::never) {
-    checked.problems.push_back(
-        {"rollout.hold",
-         "a guard cannot hold, since the engine deletes the old pool once the guard has "
-         "succeeded. Leave it out, or use a SafeNodePool"});
-  }
+  const RolloutSettings settings = settingsOf(member(checked.value, "rollout"));
+  constexpr const char* cannotHold =
+      "a guard cannot hold, since the engine deletes the old pool once the guard has succeeded. Leave it "
+      "out, or use a SafeNodePool";
+  if (settings.hold != Hold::never) checked.problems.push_back({"rollout.hold", cannotHold});
+  if (settings.runFor) checked.problems.push_back({"rollout.runFor", cannotHold});
   if (checked.problems.empty() && member(checked.value, "nodeSelector").empty()) {
     checked.problems.push_back(
         {"nodeSelector",
@@ -78,7 +79,8 @@ MoveRequest requestOf(const EngineCall& call, const std::string& lineage, const 
       .settings = settingsOf(member(state.inputs, "rollout")),
       .freshTargets = true,
       .resumeHint = "The old pool is kept. Apply again to resume, or run `safenodepool undo`.",
-      .secrets = call.secrets};
+      .secrets = call.secrets,
+      .stack = call.stack()};
   request.settings.requireZeroDowntime = !JsonView(state.notes)[acceptsDowntimeNote].flag();
   for (const JsonView labels : JsonView(state.notes)[selectorsNote].items())
     request.route.from.push_back(selectorOf(labels));
@@ -87,6 +89,7 @@ MoveRequest requestOf(const EngineCall& call, const std::string& lineage, const 
 
 Result<> announce(const EngineCall& call, const Preflight& preflight) {
   Reporter& reporter = call.context.reporter;
+  SNP_TRY(writePlanFile(call, "Guard", preflight.text(PlanFormat::markdown), preflight.findings));
   if (preflight.pods + preflight.left > 0 && !blocks(preflight.findings))
     reporter.info("The old nodes will be emptied before their pool is deleted. " + preflight.text());
   const std::string action = fmt::format(R"(empty the old nodes of guard "{}")", call.logicalName);
@@ -127,6 +130,7 @@ Result<Diff> NodePoolGuard::diff(const EngineCall& call, const Stored& stored, c
                                            call.logicalName, due.error().message));
   }
   result.unfinished = due.value_or(false);
+  if (!result.unfinished) SNP_TRY(writePlanFile(call, "Guard", "No change.", {}));
   return result;
 }
 

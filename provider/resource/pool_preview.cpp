@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "resource/plan_file.h"
 
 namespace snp {
 namespace {
@@ -28,9 +29,9 @@ bool changesAnyBut(const InputChanges& changes, const Names& harmless) {
   return std::ranges::any_of(changes, [&](const auto& change) { return !harmless.contains(change.keys[0]); });
 }
 
-std::string_view verbOf(Change change) {
-  if (change == Change::create) return "create";
-  return change == Change::blueGreen || change == Change::rolling ? "replace" : "update";
+std::string_view verbOf(ChangeKind change) {
+  if (change == ChangeKind::create) return "create";
+  return change == ChangeKind::blueGreen || change == ChangeKind::rolling ? "replace" : "update";
 }
 
 }  // namespace
@@ -44,11 +45,11 @@ PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecor
   const std::string waiting = fmt::format("The preflight waits for the apply, since {} cannot be known yet.",
                                           listSome(unknownInputs(inputs, !from)));
   if (!from) {
-    return {Change::create, true, true, fmt::format(R"(Pool "{}" will be created. {})", name, waiting)};
+    return {ChangeKind::create, true, true, fmt::format(R"(Pool "{}" will be created. {})", name, waiting)};
   }
   const Backend* backend = backendOf(backends, inputs);
   if (backend == nullptr || !locationOf(*backend, inputs)) {
-    return {Change::blueGreen, true, true,
+    return {ChangeKind::blueGreen, true, true,
             fmt::format(R"(Pool "{}" may be replaced: if its cluster turns out to be another, a new pool is )"
                         "created there and this one is deleted. {}",
                         name, waiting)};
@@ -56,19 +57,26 @@ PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecor
   const InputChanges changes = poolChanges(backends, from->inputs, inputs);
   if (!changesAnyBut(changes, {"size", "maxSize", "kubeconfig", "onDelete", "rollout"}) &&
       !from->hasBeenHeld() && !inputs.contains("maxNodeAge") && !inputs.contains("replaceNodes")) {
-    return {Change::inPlace, false, changesAnyBut(changes, {"kubeconfig", "onDelete", "rollout"}),
+    return {ChangeKind::inPlace, false, changesAnyBut(changes, {"kubeconfig", "onDelete", "rollout"}),
             fmt::format(R"(Pool "{}" will be updated in place. {})", name, waiting)};
   }
   const Json& strategy = member(member(inputs, "rollout"), "strategy");
   const bool rolling =
       strategy == "rolling" || (from->mustRoll && (strategy.is_null() || strategy == "auto"));
   return {
-      rolling ? Change::rolling : Change::blueGreen, !rolling, true,
+      rolling ? ChangeKind::rolling : ChangeKind::blueGreen, !rolling, true,
       fmt::format(R"(Pool "{}" may be replaced, with its pods moved to new nodes first. {})", name, waiting)};
 }
 
 Result<> announce(const PoolPreview& preview, const std::string& name, const EngineCall& call) {
   Reporter& reporter = call.context.reporter;
+  PoolPreview asMarkdown = preview;
+  asMarkdown.summary.clear();
+  for (const std::string& line : split(preview.summary, '\n'))
+    asMarkdown.summary += escapeMarkdown(line) + "\n";
+  if (preview.summary.empty())
+    asMarkdown.summary = preview.change == ChangeKind::create ? "It will be created." : "No node changes.";
+  SNP_TRY(writePlanFile(call, "Pool", asMarkdown.text(PlanFormat::markdown), preview.findings));
   const bool refused = blocks(preview.findings);
   const bool wantsWholePlan = planFormatOfEnvironment() != PlanFormat::brief;
   if (const std::string text = preview.text(); !text.empty() && (!refused || wantsWholePlan))

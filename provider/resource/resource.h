@@ -28,6 +28,9 @@ struct EngineCall {
   SecretInputs secrets;
   // Where set, it takes a preview's findings, which are otherwise reported as text.
   std::function<void(const Findings&)> onFindings;
+
+  // Pulumi's stack, or Terraform's workspace if its environment names one.
+  std::string stack() const;
 };
 
 // What an engine keeps of a resource. The state is one object of inputs, outputs and private notes.

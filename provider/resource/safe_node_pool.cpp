@@ -6,9 +6,11 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "resource/carried_settings.h"
+#include "resource/plan_file.h"
 #include "resource/pool_preview.h"
 #include "resource/rollout_input.h"
 #include "rollout/inventory.h"
+#include "rollout/turns.h"
 
 namespace snp {
 namespace {
@@ -39,6 +41,7 @@ PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
   request.secrets = call.secrets;
   request.spec.expiry.asOf = call.context.clock.wallNow();
   request.labelled = from && from->poolHasHadLabels();
+  request.stack = call.stack();
   request.wasHeld = from && JsonView(from->outputs)["held"].flag();
   return request;
 }
@@ -129,6 +132,9 @@ Result<Diff> SafeNodePool::diff(const EngineCall& call, const Stored& stored, co
   // A held rollout is unfinished on purpose.
   result.unfinished = (!record.hasBeenHeld() && findsUnfinishedWork(call, record, stored.id)) ||
                       findsDueWork(call, record, stored.id);
+  if (!result.unfinished)
+    SNP_TRY(writePlanFile(call, "Pool",
+                          record.hasBeenHeld() ? "No change. Its rollout stays held." : "No change.", {}));
   return result;
 }
 
@@ -154,6 +160,9 @@ Outcome SafeNodePool::create(const EngineCall& call, const Json& inputs) {
     // The old pool may still be all that the workloads have.
     failedCreates_.insert(declared.mapped());
   }
+  if (!outcome.error)
+    created_[call.address] =
+        settingsOf(member(checkPoolInputs(backends_, inputs, call.logicalName).value, "rollout"));
   return outcome;
 }
 
@@ -176,6 +185,12 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
   if (!report->unfinished && !record.hasBeenHeld()) record.takeDrift(*report);
   if (record.hasBeenHeld()) record.outputs["held"] = report->held;
   Reading reading{{stored.id, record.stored()}};
+  if (report->newPoolIsGone) {
+    reading.unfinished = fmt::format(
+        R"(The new pool of the held rollout of "{}" has been deleted. Apply now, which opens the old nodes again.)",
+        report->pool.name);
+    call.context.reporter.warn(reading.unfinished);
+  }
   if (record.hasBeenHeld()) return reading;
   if (record.inputs != before) reading.inputs = record.inputs;
   if (report->labelsLost) {
@@ -195,8 +210,9 @@ Result<> SafeNodePool::remove(const EngineCall& call, const Stored& stored) {
   SNP_LET(cloud, connect(call, record));
   const DeleteOptions options{.onDelete = onDeleteOf(record.inputs).value_or(OnDelete::drain),
                               .replacement = call.replacement || stillDeclared(call, record)};
-  return operations_.deletePools(clientsOf(call, record, *cloud), requestOf(call, stored.id, record, record),
-                                 options);
+  PoolRequest request = requestOf(call, stored.id, record, record);
+  steerAsSuccessor(call, request.settings);
+  return operations_.deletePools(clientsOf(call, record, *cloud), request, options);
 }
 
 Result<SafeNodePool::Transition> SafeNodePool::transition(const EngineCall& call,
@@ -224,7 +240,7 @@ Result<SafeNodePool::Transition> SafeNodePool::transition(const EngineCall& call
   return step;
 }
 
-Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, Transition& step) const {
+Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, Transition& step) {
   EngineCall brief = call;
   brief.context.impatient = true;
   SNP_LET(carriedLine, step.from ? "" : carryFromAdopted(brief, step.to));
@@ -234,15 +250,16 @@ Result<PoolPreview> SafeNodePool::askPreview(const EngineCall& call, Transition&
   PoolRequest request = requestOf(call, step.lineage, step.from, step.to);
   SNP_LET(forecast, ask(clients, request));
   forecast.summary += carriedLine;
+  SNP_TRY(noteTurns(call, *cloud, request, forecast));
   if (!call.previewsBind || !step.from || request.settings.strategy != Strategy::automatic) return forecast;
 
   // All that the second preview has of the first is the refreshed state. So the choice to roll is kept
   // if the state gives its cause, and the ids stay open if the cause is a limit, which may lift meanwhile.
-  if (step.from->mustRoll && forecast.change == Change::blueGreen) {
+  if (step.from->mustRoll && forecast.change == ChangeKind::blueGreen) {
     request.settings.strategy = Strategy::rolling;
     return ask(clients, request);
   }
-  if (!step.from->mustRoll && forecast.change == Change::rolling && !mustRoll(*cloud, request.poolId)) {
+  if (!step.from->mustRoll && forecast.change == ChangeKind::rolling && !mustRoll(*cloud, request.poolId)) {
     forecast.poolChanges = true;
   }
   return forecast;
@@ -259,6 +276,7 @@ Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<
 
   const auto& run = step.from ? operations_.updatePool : operations_.createPool;
   PoolRequest request = requestOf(call, step.lineage, step.from, step.to);
+  request.account = account;
   const bool poolPromised = member(call.previewed, "poolId").is_string();
   if (poolPromised && request.settings.strategy == Strategy::automatic) {
     request.settings.strategy = Strategy::rolling;
@@ -351,6 +369,36 @@ Clients SafeNodePool::clientsOf(const EngineCall& call, const PoolRecord& record
   return {call.context, cloud,
           [this, source, context = call.context] { return operations_.connectCluster(source, context); },
           !source.text.empty()};
+}
+
+Result<> SafeNodePool::noteTurns(const EngineCall& call, Cloud& cloud, const PoolRequest& request,
+                                 PoolPreview& preview) {
+  const bool givesThemBack = preview.change == ChangeKind::blueGreen || preview.change == ChangeKind::rolling;
+  if (!givesThemBack || preview.extraMachines == 0 || blocks(preview.findings)) return {};
+  std::vector<std::string> others;
+  int machines = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    extraMachines_[request.location][call.logicalName] = preview.extraMachines;
+    for (const auto& [name, extra] : extraMachines_[request.location]) {
+      machines += extra;
+      if (name != call.logicalName) others.push_back(fmt::format(R"(pool "{}")", name));
+    }
+  }
+  if (others.empty() || std::ranges::count(preview.findings, codes::takesTurns, &Finding::code) > 0)
+    return {};
+  SNP_LET(findings, cloud.check(request.spec, {0, machines}));
+  if (exceedsQuota(findings)) preview.findings.push_back(takesTurnsWith(request.spec.name, others));
+  return {};
+}
+
+void SafeNodePool::steerAsSuccessor(const EngineCall& call, RolloutSettings& settings) {
+  const std::lock_guard lock(mutex_);
+  const auto successor = created_.find(call.address);
+  if (successor == created_.end()) return;
+  settings.checks = successor->second.checks;
+  settings.window = successor->second.window;
+  settings.steps = successor->second.steps;
 }
 
 bool SafeNodePool::stillDeclared(const EngineCall& call, const PoolRecord& record) {

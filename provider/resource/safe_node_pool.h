@@ -52,7 +52,12 @@ class SafeNodePool final : public Resource {
 
   Result<Transition> transition(const EngineCall& call, const std::optional<Stored>& stored,
                                 const Json& inputs) const;
-  Result<PoolPreview> askPreview(const EngineCall& call, Transition& step) const;
+  Result<PoolPreview> askPreview(const EngineCall& call, Transition& step);
+  // Says if the quota cannot hold this pool's extra machines beside those that were previewed before it.
+  Result<> noteTurns(const EngineCall& call, Cloud& cloud, const PoolRequest& request, PoolPreview& preview);
+  // A delete is given the old inputs, though the program that replaces the pool has its own checks and
+  // window.
+  void steerAsSuccessor(const EngineCall& call, RolloutSettings& settings);
   Result<Outcome> apply(const EngineCall& call, const std::optional<Stored>& stored,
                         const Json& inputs) const;
   Result<std::optional<Reading>> import(const EngineCall& call, const std::string& id) const;
@@ -70,6 +75,9 @@ class SafeNodePool final : public Resource {
   std::map<std::string, Labels> declared_;
   // The clusters in which a create() failed. With --continue-on-error, a renamed pool's delete follows that.
   std::set<Labels> failedCreates_;
+  std::map<std::string, RolloutSettings> created_;  // by address
+  std::map<Labels, std::map<std::string, int>>
+      extraMachines_;  // of the previews, by cluster and resource name
 };
 
 }  // namespace snp

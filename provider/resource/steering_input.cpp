@@ -159,6 +159,7 @@ void readSteering(JsonView rollout, RolloutSettings& settings) {
   settings.afterNode = hookOf(rollout["hooks"]["afterNode"]);
   for (const auto& url : rollout["notify"].texts()) settings.notify.emplace_back(trimmed(url));
   settings.window = windowOf(rollout["window"]);
+  settings.runFor = parseDuration(rollout["runFor"].text());
 }
 
 InputProblems steeringProblems(const Json& rollout) {

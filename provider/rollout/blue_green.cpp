@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "plan/pools/waves.h"
+#include "rollout/preflight.h"
 #include "rollout/steps/pool_drain.h"
 #include "rollout/steps/steps.h"
 
@@ -9,7 +12,9 @@ namespace snp {
 namespace {
 
 Result<std::string> createNewPool(PoolRun& pools, const std::string& resumedId, int size);
+Result<> replaceExpiredNodes(PoolRun& pools, const std::string& poolId, int size);
 Result<> waitForNewNodes(PoolRun& pools, const std::string& poolId, int size);
+Result<> regrow(PoolRun& pools, const PoolWithMachines& old, int size);
 
 }  // namespace
 
@@ -17,6 +22,7 @@ Result<std::string> replaceBlueGreen(PoolRun& pools, const std::string& resumedI
   SNP_TRY(markOldPools(pools, resumedId));
   const Stopwatch boot(pools.run().clock());
   SNP_LET(newId, createNewPool(pools, resumedId, size));
+  if (!resumedId.empty()) SNP_TRY(replaceExpiredNodes(pools, newId, size));
   SNP_TRY(waitForNewNodes(pools, newId, size));
   if (resumedId.empty() && size > 0) pools.run().journal().noteBootTime(boot.elapsed());
   if (pools.inventory().ownPools.size() == 1) return newId;
@@ -33,11 +39,12 @@ Result<std::string> replaceBlueGreen(PoolRun& pools, const std::string& resumedI
   return newId;
 }
 
-Result<> goBackToPool(PoolRun& pools, const std::string& poolId) {
+Result<> goBackToPool(PoolRun& pools, const std::string& poolId, int size) {
   SNP_TRY(markOldPools(pools, poolId));
   if (pools.inventory().ownPools.size() == 1) return {};
 
   SNP_LET(kept, pools.ownPool(poolId));
+  SNP_TRY(regrow(pools, kept, size));
   SNP_TRY(waitForReopenedNodes(pools, kept.nodes(pools.snapshot())));
   pools.run().phase("Moving pods back to pool " + kept.pool.name);
   return retire(pools, {.keptId = poolId, .goingBack = true});
@@ -46,12 +53,54 @@ Result<> goBackToPool(PoolRun& pools, const std::string& poolId) {
 namespace {
 
 Result<std::string> createNewPool(PoolRun& pools, const std::string& resumedId, int size) {
-  if (resumedId.empty()) {
-    const bool replaces = !std::ranges::all_of(pools.inventory().ownPools, &PoolWithMachines::isBeingDeleted);
-    return addPool(pools, size, replaces ? Stage::incoming : Stage::creating);
+  Change& change = pools.run().journal().change();
+  if (!resumedId.empty()) {
+    change.test(resumedId, change.emptiedBefore);
+    SNP_TRY(growPool(pools, resumedId, size));
+    return resumedId;
   }
-  SNP_TRY(growPool(pools, resumedId, size));
-  return resumedId;
+  const bool replaces = !std::ranges::all_of(pools.inventory().ownPools, &PoolWithMachines::isBeingDeleted);
+  // Noted first, since a kill may come before the cloud's reply.
+  change.promoted &= change.newPoolId.empty();
+  change.emptiedBefore =
+      countEmptied(pools.inventory().nodesOfAllBut("", pools.snapshot()), pools.snapshot());
+  SNP_LET(id, addPool(pools, size, replaces ? Stage::incoming : Stage::creating));
+  change.test(id, change.emptiedBefore);
+  return std::move(id);
+}
+
+// Someone may name a node of the new pool in replaceNodes during a hold.
+Result<> replaceExpiredNodes(PoolRun& pools, const std::string& poolId, int size) {
+  while (pools.inventory().ownPools.size() > 1) {
+    SNP_LET(own, pools.ownPool(poolId));
+    std::vector<Machine> expired = own.machines;
+    const NodeFinder finder(pools.snapshot());
+    std::erase_if(expired, [&](const Machine& machine) {
+      const auto flaw = pools.comparer().flawOf(own, machine, finder);
+      return !flaw || !flaw->isExpiry();
+    });
+    if (expired.empty()) break;
+    SNP_TRY(growPool(pools, poolId, size + 1));
+    SNP_TRY(waitForNodes(pools, {.poolId = poolId, .count = size + 1, .exceptMachines = idsOf(expired)}));
+    pools.run().phase("Replacing a node of pool " + own.pool.name);
+    SNP_TRY(retire(
+        pools,
+        {.keptId = poolId, .machineIds = {expired.front().id}, .lastBatch = false, .keepsOtherPools = true}));
+  }
+  return {};
+}
+
+// Without those nodes the pods may still fit, so a refusal by the cloud does not end the way back.
+Result<> regrow(PoolRun& pools, const PoolWithMachines& old, int size) {
+  if (old.pool.size >= size) return {};
+  const auto grown = growPool(pools, old.pool.id, size);
+  if (grown)
+    return waitForNodes(
+        pools,
+        {.poolId = old.pool.id, .count = size, .exceptMachines = idsOf(old.machines), .ofAnySpec = true});
+  pools.run().context().reporter.warn(fmt::format("Pool {} could not grow back to {}: {}", old.pool.name,
+                                                  counted(size, "node"), sentenceOf(grown.error())));
+  return pools.run().mayGoOn();
 }
 
 Result<> waitForNewNodes(PoolRun& pools, const std::string& poolId, int size) {

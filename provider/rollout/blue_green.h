@@ -10,7 +10,8 @@ namespace snp {
 // earlier run has made it, and otherwise empty.
 Result<std::string> replaceBlueGreen(PoolRun& pools, const std::string& resumedId, int size);
 
-// Moves the pods of every other pool back to this one, and deletes those pools.
-Result<> goBackToPool(PoolRun& pools, const std::string& poolId);
+// Moves the pods of every other pool back to this one, and deletes those pools. If it has shrunk meanwhile,
+// it first grows to this size.
+Result<> goBackToPool(PoolRun& pools, const std::string& poolId, int size);
 
 }  // namespace snp

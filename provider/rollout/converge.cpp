@@ -1,22 +1,24 @@
 #include "rollout/converge.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "rollout/blue_green.h"
+#include "rollout/change/ending.h"
+#include "rollout/change/next.h"
 #include "rollout/preflight.h"
 #include "rollout/rolling.h"
-#include "rollout/steering/held.h"
-#include "rollout/steps/failure_policy.h"
 #include "rollout/steps/pool_drain.h"
 #include "rollout/steps/steps.h"
+#include "rollout/steps/stop.h"
 
 namespace snp {
 namespace {
 
 // The pool that was serving, as the run found it.
 std::optional<Pool> servingPool(const Inventory& inventory) {
-  if (inventory.ownPools.empty() || inventory.ownPools.front().isBeingDeleted()) return std::nullopt;
-  return inventory.ownPools.front().pool;
+  const PoolWithMachines* first = inventory.ownPools.empty() ? nullptr : &inventory.ownPools.front();
+  return first != nullptr && first->canStay() ? std::optional(first->pool) : std::nullopt;
 }
 
 // Leaves the lineage one pool, and returns its id.
@@ -25,10 +27,10 @@ Result<std::string> settleOnOnePool(PoolRun& pools, const Proposal& proposal) {
   SNP_LET(kept, pools.ownPool(proposal.keptId));
   const Stage stage = kept.pool.marks.stage;
   if (stage != Stage::incoming && stage != Stage::creating) {
-    SNP_TRY(goBackToPool(pools, proposal.keptId));
+    SNP_TRY(goBackToPool(pools, proposal.keptId, proposal.size));
     return proposal.keptId;
   }
-  if (proposal.preview.change != Change::rolling)
+  if (proposal.preview.change != ChangeKind::rolling)
     return replaceBlueGreen(pools, proposal.keptId, proposal.size);
   // An earlier run's new pool is kept and rolled, since a balancer has been bound to it or the old one is
   // gone.
@@ -40,24 +42,26 @@ Result<std::string> settleOnOnePool(PoolRun& pools, const Proposal& proposal) {
   return proposal.keptId;
 }
 
-std::string describeSuccess(Run& run, Change change, bool poolWasReplaced) {
+std::string describeSuccess(Run& run, ChangeKind change, bool poolWasReplaced) {
   const WallTime now = run.clock().wallNow();
-  const char* what = poolWasReplaced             ? "Replaced the pool blue-green"
-                     : change == Change::rolling ? "Replaced the nodes by rolling"
-                     : change == Change::create  ? "Created the pool"
-                                                 : "Changed the pool in place";
-  return fmt::format("{} in {}, at {}.", what, formatDuration(now - run.journal().startedAt()),
+  const char* what = poolWasReplaced                 ? "Replaced the pool blue-green"
+                     : change == ChangeKind::rolling ? "Replaced the nodes by rolling"
+                     : change == ChangeKind::create  ? "Created the pool"
+                                                     : "Changed the pool in place";
+  return fmt::format("{} in {}, at {}.", what,
+                     formatDuration(now - (run.journal().hasChange() ? run.journal().log().startedAt
+                                                                     : run.journal().startedAt())),
                      formatTime(now));
 }
 
 bool canGoBack(const PoolRun& pools, const Proposal& proposal, const Pool& before) {
   const PoolWithMachines* old = pools.inventory().find(before.id);
-  if (old == nullptr || old->isBeingDeleted()) return false;
+  if (old == nullptr || !old->canStay()) return false;
   if (pools.progress.poolsRemovedFrom.contains(before.id) ||
       pools.progress.poolsAskedToRemove.contains(before.id))
     return false;
   if (before.id != proposal.keptId) return before.marks.stage != Stage::creating;
-  return proposal.preview.change == Change::rolling && old->pool.marks.stage == Stage::canary;
+  return proposal.preview.change == ChangeKind::rolling && old->pool.marks.stage == Stage::canary;
 }
 
 // On a resumed run the pool already has the new template, so the old one comes from the state.
@@ -69,70 +73,86 @@ Pool withOldTemplate(const Pool& before, const PoolRequest& request) {
   return pool;
 }
 
-Error rollBack(PoolRun& pools, const Proposal& proposal, const Pool& before, const Error& cause) {
-  const std::string& name = pools.request().spec.name;
-  const std::string reason = sentenceOf(cause);
-  const std::string firstSentence = reason.substr(0, std::min(reason.find(". "), reason.size() - 1));
-  pools.run().steering().turnBack();
-  pools.run().phase("Rolling back, since " + firstSentence);
-  const std::string message = fmt::format(
-      "Rolled back pool \"{}\": {}\nThe old nodes are schedulable, every workload is as ready as before, and "
-      "no "
-      "new machine remains. {}",
-      name, reason,
-      cause.kind == ErrorKind::aborted ? "Put the old config back, or apply again to start over."
-                                       : "Fix the cause, then apply again.");
-  auto undone = catching([&] {
-    return before.id == proposal.keptId ? backOutOfRolling(pools, withOldTemplate(before, pools.request()))
-                                        : goBackToPool(pools, before.id);
-  });
-  if (undone) undone = finish(pools, before.id, Ending::rolledBack, message);
-  if (undone) return {ErrorKind::unhealthy, message};
-  Error stopped = stop(pools, undone.error(), fmt::format(R"(roll back pool "{}")", name));
-  stopped.message += fmt::format(
-      " To finish the rollback, put the old config back or run `safenodepool undo`.\nThe rollback began "
-      "because {}",
-      reason);
-  return stopped;
-}
+class PoolRollout final : public Rollout {
+ public:
+  PoolRollout(PoolRun& pools, const Proposal& proposal)
+      : pools_(pools), proposal_(proposal), before_(servingPool(pools.inventory())) {}
 
-Result<> beginSteering(PoolRun& pools, const Proposal& proposal) {
-  Run& run = pools.run();
-  if (goesBack(proposal, run.journal().record(), pools.request(), pools.inventory())) {
-    run.steering().turnBack();
-    return {};
+  Result<std::string> advance() override {
+    SNP_TRY(beginSteering());
+    return tryToConverge(pools_, proposal_);
   }
-  if (!proposal.movesPods && !proposal.addsMachines) return {};
-  return run.steer({changeIdOf(pools.request().spec), proposal.movesPods, pools.inventory().unfinished()});
-}
 
-Result<std::string> hold(PoolRun& pools, const Proposal& proposal, const Error& cause) {
-  SNP_TRY(pools.releasePods());
-  int machines = 0;
-  for (const auto& own : pools.inventory().ownPools) machines += static_cast<int>(own.machines.size());
-  SNP_LET(message, pools.run().steering().hold(cause, std::max(0, machines - proposal.size)));
-  pools.run().context().reporter.info(message);
-  return std::move(message);
-}
+  Result<> prepareHold(const Error& /*cause*/) override {
+    SNP_TRY(pools_.releasePods());
+    SNP_TRY(copyBaselinesToNewNodes(pools_.run()));
+    return growDuringHold(pools_);
+  }
 
-Error afterFailure(PoolRun& pools, const Proposal& proposal, const std::optional<Pool>& before,
-                   const Error& cause) {
-  pools.run().steering().end();
-  const FailedRun failed{pools.progress.podsBeganToMove, before && canGoBack(pools, proposal, *before)};
-  if (responseTo(cause, failed, pools.request().settings) == AfterFailure::rollBack)
-    return rollBack(pools, proposal, *before, cause);
-  Error stopped = stop(pools, cause, proposal.action);
-  if (!pools.run().hasLostLease())
-    stopped.message += " Apply again to resume; to undo, put the old config back or run `safenodepool undo`.";
-  return stopped;
-}
+  FailedRun standing() const override {
+    return {pools_.progress.podsBeganToMove, before_ && canGoBack(pools_, proposal_, *before_)};
+  }
+
+  std::string describeRollback(const std::string& reason, const std::string& nextStep) const override {
+    return fmt::format(
+        "Rolled back pool \"{}\": {}\nThe old nodes are schedulable, every workload is as ready as before, "
+        "and no new machine remains. {}",
+        pools_.request().spec.name, reason, nextStep);
+  }
+
+  Result<> rollBack(const std::string& message) override {
+    const Pool before = before_.value_or(Pool{});
+    const PoolRequest& request = pools_.request();
+    const int size = pools_.inventory().sizeFor(request.previous.value_or(request.spec));
+    SNP_TRY(before.id == proposal_.keptId ? backOutOfRolling(pools_, withOldTemplate(before, request))
+                                          : goBackToPool(pools_, before.id, size));
+    return finish(pools_, before.id, Ending::rolledBack, message);
+  }
+
+  Error stop(const Error& cause, bool inRollback) override {
+    const std::string rollback = fmt::format(R"(roll back pool "{}")", pools_.request().spec.name);
+    Error stopped = snp::stop(pools_, cause, inRollback ? rollback : proposal_.action);
+    const Change& change = pools_.run().journal().change();
+    if (inRollback) {
+      stopped.message += " To finish the rollback, put the old config back or run `safenodepool undo`.";
+    } else if (!pools_.run().hasLostLease()) {
+      stopped.message +=
+          fmt::format(" {} again to resume; to undo, put the old config back or run `safenodepool undo`.",
+                      change.paused || change.aborted ? "Run `safenodepool promote` and apply" : "Apply");
+    }
+    return stopped;
+  }
+
+ private:
+  Result<> beginSteering() {
+    if (proposal_.goesBack) pools_.run().steering().turnBack();
+    if (proposal_.goesBack || (!proposal_.movesPods && !proposal_.addsMachines)) return {};
+    SteeredChange change{targetOf(pools_.request().spec), proposal_.movesPods,
+                         pools_.inventory().unfinished()};
+    if (hasLostItsHold()) {
+      pools_.run().context().reporter.warn(
+          "The rollout was held, and its record in kube-system is gone. Since someone may have paused it, it "
+          "stays held.");
+      change.implies = Request::pause;
+    }
+    return pools_.steer(change);
+  }
+
+  // With `rollout.hold` it stops before the removal anyway.
+  bool hasLostItsHold() const {
+    const PoolRequest& request = pools_.request();
+    const Record& record = pools_.run().journal().record();
+    const auto hasEndedChange = [](const RunEntry& run) { return run.endedAt && run.outcome != "Stopped"; };
+    return request.wasHeld && request.settings.hold == Hold::never && !record.change &&
+           std::ranges::none_of(record.history, hasEndedChange);
+  }
+
+  PoolRun& pools_;
+  const Proposal& proposal_;
+  std::optional<Pool> before_;
+};
 
 }  // namespace
-
-bool goesBack(const Proposal& proposal, const Record& record, const PoolRequest& request,
-              const Inventory& inventory) {
-  return proposal.goesBack || isReturn(record, request, inventory.unfinished());
-}
 
 Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
   const std::optional<Pool> before = servingPool(pools.inventory());
@@ -149,14 +169,8 @@ Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
 }
 
 Result<std::string> converge(PoolRun& pools, const Proposal& proposal) {
-  const std::optional<Pool> before = servingPool(pools.inventory());
-  auto done = catching([&] {
-    return beginSteering(pools, proposal).and_then([&] { return tryToConverge(pools, proposal); });
-  });
-  if (failedWith(done, ErrorKind::held)) done = hold(pools, proposal, done.error());
-  if (!done) done = fail(afterFailure(pools, proposal, before, done.error()));
-  if (!pools.run().hasLostLease()) pools.run().steering().notifyOfEnd(done ? *done : done.error().message);
-  return done;
+  PoolRollout rollout(pools, proposal);
+  return runToItsEnd(pools.run(), rollout);
 }
 
 }  // namespace snp

@@ -2,11 +2,14 @@
 
 #include "base/text.h"
 #include "plan/pools/lost_settings.h"
+#include "rollout/change/ending.h"
+#include "rollout/change/next.h"
 #include "rollout/converge.h"
 #include "rollout/delete.h"
 #include "rollout/preflight.h"
-#include "rollout/steps/failure_policy.h"
+#include "rollout/steering/preview.h"
 #include "rollout/steps/steps.h"
+#include "rollout/steps/stop.h"
 
 namespace snp {
 namespace {
@@ -56,7 +59,7 @@ PoolRequest asCreation(PoolRequest request, const ExistingPools& existing) {
 
 // The engine deletes the predecessors next, and cannot take this Create back if that turns out to be blocked.
 Result<> checkPredecessors(const Clients& clients, Cluster& cluster, const PoolRequest& request,
-                           const ExistingPools& existing, Proposal& proposal) {
+                           const ExistingPools& existing, Proposal& proposal, Occasion occasion) {
   PoolPreview& preview = proposal.preview;
   const Pool& old = existing.predecessors.front().pool;
   proposal.size = request.spec.sizeFrom(old.size);
@@ -73,7 +76,11 @@ Result<> checkPredecessors(const Clients& clients, Cluster& cluster, const PoolR
                         "Drop replaceOnChanges or --replace and change an input instead, such as "
                         "triggers: the pool is then rolled in place."));
   }
+  append(preview.findings, checkSteersReplacement(request.settings, clients.context.clock.wallNow()));
   if (blocks(preview.findings)) return {};
+  if (occasion == Occasion::preview)
+    append(preview.findings, tryChecks(clients.context, cluster, request.settings));
+  input.occasion = occasion;
   SNP_LET(expected, expectedNodes(clients.cloud, request.spec, old.machines, proposal.size));
   input.expected = std::move(expected);
   SNP_LET(preflight, checkMoves(clients.context, cluster, request.settings, std::move(input)));
@@ -96,7 +103,7 @@ Result<Proposal> proposeCreation(const Clients& clients, Cluster& cluster, const
     for (const auto& difference : drift) gaps.push_back(difference.text());
     proposal.action = fmt::format(R"(adopt pool "{}")", existing.adoptee->pool.name);
     proposal.preview = {
-        Change::create, true, true,
+        ChangeKind::create, true, true,
         fmt::format(
             R"(Pool "{}" will be adopted as it is, with no node replaced.{})", existing.adoptee->pool.name,
             gaps.empty()
@@ -108,7 +115,7 @@ Result<Proposal> proposeCreation(const Clients& clients, Cluster& cluster, const
   SNP_LET(first, propose(clients, cluster, request, {existing.leftovers}, preview));
   proposal = std::move(first);
   proposal.action = fmt::format(R"(create pool "{}")", request.spec.name);
-  proposal.preview.change = Change::create;
+  proposal.preview.change = ChangeKind::create;
   proposal.preview.poolChanges = proposal.preview.nodesChange = true;
   if (!existing.leftovers.empty()) {
     const Pool& leftover = existing.leftovers.front().pool;
@@ -118,7 +125,8 @@ Result<Proposal> proposeCreation(const Clients& clients, Cluster& cluster, const
   }
   append(proposal.preview.findings, existing.findings);
   if (!existing.predecessors.empty())
-    SNP_TRY(checkPredecessors(clients, cluster, request, existing, proposal));
+    SNP_TRY(checkPredecessors(clients, cluster, request, existing, proposal,
+                              preview ? Occasion::preview : Occasion::apply));
   return proposal;
 }
 
@@ -171,14 +179,17 @@ Result<std::string> adopt(const Clients& clients, PoolRun& pools, const Pool& po
 }
 
 PoolOutcome afterFailure(PoolRun& pools, const ExistingPools& existing, const std::string& action,
-                         const Error& cause) {
+                         Error cause) {
+  pools.run().steering().end();
   const PoolRequest& request = pools.request();
+  const auto doubts = checkCanSeeNodes(pools.clients(), pools.inventory(), pools.snapshot());
+  if (cause.kind == ErrorKind::unhealthy && doubts && !doubts->empty())
+    cause = {ErrorKind::blocked, "none of its nodes has shown up.\n" + describe(*doubts)};
   const auto report = reportOf(pools.inventory(), request, pools.snapshot());
   // The pools are worth nothing if none has a node, or if their pods can go back to a predecessor.
   const bool worthless =
       pools.inventory().nodesOfAllBut("", pools.snapshot()).empty() || !existing.predecessors.empty();
-  const bool discards =
-      responseTo(cause, {.canGoBack = worthless}, request.settings) == AfterFailure::rollBack;
+  const bool discards = rollsBack(cause, {.canGoBack = worthless}, request.settings);
   if (!report || (discards && deleteOwnPools(pools, {.replacement = true}))) {
     std::ignore = pools.run().forget();
     const char* outcome = report ? "\nThe new pool is deleted. Fix the cause, then apply again." : "";
@@ -210,7 +221,9 @@ Result<PoolOutcome> create(const Clients& clients, const PoolRequest& asked) {
       if (auto taken = takeOver(clients, pools, leftover.pool); !taken)
         return afterFailure(pools, existing, proposal.action, taken.error());
     }
-    done = tryToConverge(pools, proposal);
+    const SteeredChange replacement{.target = targetOf(request.spec), .movesPods = true, .notifies = false};
+    const auto steered = existing.predecessors.empty() ? Result<>() : pools.steer(replacement);
+    done = steered.and_then([&] { return tryToConverge(pools, proposal); });
     if (!done) return afterFailure(pools, existing, proposal.action, done.error());
   }
   PoolOutcome outcome{reportOf(pools.inventory(), request, pools.snapshot())};
@@ -226,7 +239,7 @@ Result<PoolPreview> previewCreate(const Clients& clients, const PoolRequest& req
     // A first pool needs no look at the cluster, which the preview may not be able to reach yet.
     SNP_LET(findings, checkNewMachines(clients.cloud, request.spec, {1, request.spec.size}, true));
     append(findings, existing.findings);
-    return PoolPreview{Change::create, true, true, "", findings};
+    return PoolPreview{ChangeKind::create, true, true, "", findings};
   }
   SNP_LET(cluster, connectTo(clients));
   SNP_LET(proposal, proposeCreation(clients, *cluster, asCreation(request, existing), existing, true));

@@ -7,11 +7,11 @@
 #include "plan/removal/last_nodes.h"
 #include "plan/removal/local_data.h"
 #include "rollout/preflight.h"
-#include "rollout/steps/failure_policy.h"
 #include "rollout/steps/force_delete.h"
 #include "rollout/steps/pool_drain.h"
 #include "rollout/steps/remove_last_nodes.h"
 #include "rollout/steps/steps.h"
+#include "rollout/steps/stop.h"
 
 namespace snp {
 namespace {
@@ -38,13 +38,20 @@ class Deletion {
 
   Result<> run() {
     SNP_TRY(pools_.loadPods());
+    SNP_LET(doubts, checkCanSeeNodes(pools_.clients(), pools_.inventory(), run_.snapshot()));
+    if (!doubts.empty())
+      return fail(ErrorKind::blocked, "it is not known to be empty.\n{}\n{}", describe(doubts), forceHint());
     SNP_TRY(checkData());
+    if (hasSuccessor())
+      SNP_TRY(pools_.steer({.target = {"successor"}, .movesPods = true, .notifies = false}));
     SNP_TRY(markPools());
     const Names nodes = ownNodes();
     if (auto removed = catching([&] { return removePools(); }); !removed) {
+      run_.steering().end();
       if (pools_.progress.poolsAskedToRemove.empty()) giveBack();
       return removed;
     }
+    run_.steering().end();
     // The pools are gone, so nothing that fails from here on may keep the resource in the state.
     std::ignore = run_.releasePods().and_then([&] { return waitUntilGone(run_, nodes); });
     std::ignore = run_.forget();
@@ -114,7 +121,8 @@ class Deletion {
       }
       untouched_.clear();
       run_.phase("Moving pods to the nodes that remain");
-      auto retired = retire(pools_, {.remainingNodes = [this] { return remainingNodes(); }});
+      auto retired =
+          retire(pools_, {.inSteps = hasSuccessor(), .remainingNodes = [this] { return remainingNodes(); }});
       // Cleaning up after a failure takes time, so look again.
       if (retired || !run_.observe(0s) || !remainingNodes().empty()) return retired;
     }
@@ -270,8 +278,12 @@ Result<> deletePools(const Clients& clients, const PoolRequest& request, const D
     SNP_TRY(reportOrFail(checkSameCluster(clients, own, (*cluster)->snapshot()), action,
                          clients.context.reporter));
   }
+  // The engine would take a held delete for a finished one.
+  PoolRequest unheld = request;
+  unheld.settings.hold = Hold::never;
+  unheld.settings.runFor.reset();
   SNP_LET(pools,
-          PoolRun::begin(clients, **cluster, request, "Deleting the pool.", Cluster::Scope::everything));
+          PoolRun::begin(clients, **cluster, unheld, "Deleting the pool.", Cluster::Scope::everything));
   const auto deleted = deleteOwnPools(pools, options);
   if (!deleted) return fail(stop(pools, deleted.error(), action));
   return {};

@@ -67,6 +67,7 @@ Result<> stopGuardedPods(const Context& context, Cluster& cluster, const MoveReq
 
 Result<Preflight> previewGuard(const Context& context, Cluster& cluster, MoveRequest request) {
   SNP_TRY(recall(cluster, request));
+  request.occasion = Occasion::preview;
   SNP_LET(preflight, previewMove(context, cluster, request));
   if (request.route.sources(cluster.snapshot()).empty()) return std::move(preflight);
   append(preflight.findings, checkWindow(request.settings, context.clock.wallNow()));

@@ -7,9 +7,9 @@
 #include "model/offers.h"
 #include "plan/other_rollouts.h"
 #include "plan/pools/node_readiness.h"
+#include "rollout/change/ending.h"
 #include "rollout/preflight.h"
 #include "rollout/steps/empty_nodes.h"
-#include "rollout/steps/failure_policy.h"
 
 namespace snp {
 namespace {
@@ -28,6 +28,7 @@ PreflightInput inputFor(const Context& context, const Snapshot& snapshot, const 
   if (request.exclusive) input.unusable.merge(request.route.bystanders(snapshot, request.lineage));
   input.now = context.clock.wallNow();
   input.removesMachines = false;
+  input.occasion = request.occasion;
   return input;
 }
 
@@ -74,7 +75,7 @@ bool anyLeaving(const Snapshot& snapshot, const Names& nodes, const std::string&
   });
 }
 
-class NodeMove {
+class NodeMove final : public Rollout {
  public:
   NodeMove(Run& run, const MoveRequest& request, MoveNotes notes, bool goingBack)
       : run_(run),
@@ -83,44 +84,60 @@ class NodeMove {
         notes_(std::move(notes)),
         goingBack_(goingBack) {}
 
-  Result<std::string> move() {
-    auto done = catching([&] { return advance(); });
+  Result<std::string> advance() override {
+    SNP_TRY(emptySources());
     run_.steering().end();
-    if (done) done = finish();
-    if (!done) done = fail(afterFailure(done.error()));
-    if (!run_.hasLostLease()) run_.steering().notifyOfEnd(done ? outcome_ : done.error().message);
-    return done.map([&] { return outcome_; });
+    return finish();
+  }
+
+  // Success would tell the caller that the machines can go.
+  Result<> prepareHold(const Error& cause) override { return fail(Error{ErrorKind::blocked, cause.message}); }
+
+  FailedRun standing() const override {
+    return {.podsBeganToMove = moving_, .canGoBack = moving_ && !goingBack_};
+  }
+
+  std::string describeRollback(const std::string& reason, const std::string& nextStep) const override {
+    return fmt::format(
+        "Moved the pods back: {}\nThe old nodes are schedulable, and every workload is as ready as before. "
+        "{}",
+        reason, isTyped() ? "Fix the cause, then try again." : nextStep);
+  }
+
+  Result<> rollBack(const std::string& message) override {
+    SNP_TRY(moveBack(run_, notes_));
+    std::ignore = run_.journal().end(Ending::rolledBack, message);
+    return {};
   }
 
   // The sources stay as they are, so that the next run goes on from here.
-  Error stop(const Error& cause, const std::string& attempt) {
+  Error stop(const Error& cause, bool inRollback) override {
     const auto released = run_.releasePods().and_then([&] { return releaseOthers(); });
-    std::string message = fmt::format("Could not {}: {}", attempt, sentenceOf(cause));
+    std::string message =
+        fmt::format("Could not {}: {}", inRollback ? "move the pods back" : action, sentenceOf(cause));
     if (!released) {
       message +=
           fmt::format("\nPods may still be detached, and other nodes closed ({}); the pods keep serving.",
                       released.error().message);
     }
     message += "\n" + request_.resumeHint;
+    if (run_.journal().change().paused && !isTyped())
+      message += " It is paused, so run `safenodepool promote` first.";
     if (released) std::ignore = run_.journal().end(Ending::stopped, message);
     return {cause.kind, message};
   }
 
  private:
-  Error afterFailure(const Error& cause) {
-    // Success would tell the caller that the machines can go.
-    if (cause.kind == ErrorKind::held) return stop({ErrorKind::blocked, cause.message}, action);
-    const FailedRun failed{.podsBeganToMove = moving_, .canGoBack = moving_ && !goingBack_};
-    const bool rollsBack = responseTo(cause, failed, run_.settings()) == AfterFailure::rollBack;
-    return rollsBack ? rollBack(cause) : stop(cause, action);
-  }
+  bool isTyped() const { return run_.lineage().starts_with(movePrefix); }
 
   Result<> beginSteering() {
     if (goingBack_) run_.steering().turnBack();
     if (goingBack_ || sources().empty()) return {};
     const Labels route = MoveNotes{route_}.toLocation();
     const bool resumes = anyLeaving(snapshot(), sources(), run_.lineage());
-    return run_.steer({shortHash(valueOf(route, "from") + " " + valueOf(route, "to")), true, resumes});
+    SteeredChange change{{shortHash(valueOf(route, "from") + " " + valueOf(route, "to"))}, true, resumes};
+    if (isTyped()) change.implies = Request::promote;
+    return run_.steer(change);
   }
 
   const Snapshot& snapshot() const { return run_.snapshot(); }
@@ -138,7 +155,7 @@ class NodeMove {
                      [](const Node&, NodeMarks& marks) { marks = {.baselines = marks.baselines}; });
   }
 
-  Result<> advance() {
+  Result<> emptySources() {
     SNP_TRY(beginSteering());
     SNP_TRY(run_.reopen(markedOthers()));
     if (sources().empty() && !request_.needsTargets) return {};
@@ -226,33 +243,16 @@ class NodeMove {
     return {};
   }
 
-  Result<> finish() {
+  Result<std::string> finish() {
     SNP_TRY(run_.releasePods());
     SNP_TRY(run_.mark(markedOthers(), [](const Node&, NodeMarks& marks) { marks = {}; }));
     const WallTime now = run_.clock().wallNow();
-    outcome_ = moving_ ? fmt::format("Emptied {} in {}, at {}.", counted(std::ssize(sources()), "node"),
-                                     formatDuration(now - run_.journal().startedAt()), formatTime(now))
-                       : "";
-    return run_.journal().end(Ending::finished, moving_ ? outcome_ : "No node had to be emptied.");
-  }
-
-  Error rollBack(const Error& cause) {
-    run_.steering().turnBack();
-    run_.phase(cause.kind == ErrorKind::aborted
-                   ? "Rolling back, since it was aborted"
-                   : "Rolling back, since the pods are not healthy on their new nodes");
-    if (const auto undone = catching([&] { return moveBack(run_, notes_); }); !undone) {
-      Error stopped = stop(undone.error(), "move the pods back");
-      stopped.message += "\nThe rollback began because " + sentenceOf(cause);
-      return stopped;
-    }
-    const std::string message = fmt::format(
-        "Moved the pods back: {}\nThe old nodes are schedulable, and every workload is as ready as before. "
-        "Fix "
-        "the cause, then try again.",
-        sentenceOf(cause));
-    std::ignore = run_.journal().end(Ending::rolledBack, message);
-    return {ErrorKind::unhealthy, message};
+    std::string outcome =
+        moving_ ? fmt::format("Emptied {} in {}, at {}.", counted(std::ssize(sources()), "node"),
+                              formatDuration(now - run_.journal().startedAt()), formatTime(now))
+                : "";
+    SNP_TRY(run_.journal().end(Ending::finished, moving_ ? outcome : "No node had to be emptied."));
+    return outcome;
   }
 
   Run& run_;
@@ -263,7 +263,6 @@ class NodeMove {
   bool moving_ = false;
   Names judged_;
   bool cramped_ = false;
-  std::string outcome_;
 };
 
 }  // namespace
@@ -293,19 +292,20 @@ Result<std::string> moveNodes(const Context& context, Cluster& cluster, const Mo
   const std::string purpose = preflight.summary();
   Record identity{request.lineage, request.name, request.owner, "", notes.toLocation()};
   identity.secrets = request.secrets;
+  identity.stack = request.stack;
   SNP_LET(run, Run::begin(context, cluster, request.settings, identity, purpose));
   NodeMove move(*run, request, std::move(notes), goingBack);
   // The Lease's last holder may have changed things meanwhile.
   const auto loaded = cluster.load(Cluster::Scope::everything).and_then([&] { return cluster.follow(); });
-  if (!loaded) return fail(move.stop(loaded.error(), action));
+  if (!loaded) return fail(move.stop(loaded.error(), false));
   if (!allowed) {
     return fail(
         move.stop({ErrorKind::blocked, "the preflight found blockers.\n" +
                                            describeBlockers(preflight.findings, context.reporter.frontEnd())},
-                  action));
+                  false));
   }
   if (!sources.empty()) context.reporter.info(preflight.text());
-  return move.move();
+  return runToItsEnd(*run, move);
 }
 
 }  // namespace snp

@@ -22,6 +22,8 @@ struct MoveRequest {
   bool needsTargets = false;  // wait for one even if there is nothing to empty
   std::string resumeHint;     // whole sentences, for a run that stops
   SecretInputs secrets;
+  std::string stack;
+  Occasion occasion = Occasion::apply;
 };
 
 // Writes nothing. Targets that have yet to join are taken to be like the sources.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "kube/kinds.h"
 
@@ -42,6 +44,14 @@ std::vector<Permission> permissionsForPods(const Preflight& preflight) {
   return wanted;
 }
 
+bool mayOnlyRead(const std::vector<Permission>& lacking) {
+  const auto lacks = [&](std::string_view verb, std::string_view resource) {
+    return std::ranges::any_of(
+        lacking, [&](const Permission& one) { return one.verb == verb && one.resource == resource; });
+  };
+  return lacks("patch", "nodes") && lacks("patch", "pods") && lacks("create", "pods/eviction");
+}
+
 Finding permissionsFinding(std::string cause, Occasion occasion) {
   return {.code = codes::permissions,
           .subject = "the kubeconfig's user",
@@ -62,8 +72,11 @@ Findings checkPermissions(const std::vector<Permission>& lacking, Occasion occas
                                 permission.ns.empty() ? "" : " in " + permission.ns));
   }
   // A user who may only read lacks most of them.
-  return {permissionsFinding(
-      "it may not " + (occasion == Occasion::check ? listSome(texts, 6) : join(texts, ", ")), occasion)};
+  Finding finding = permissionsFinding(
+      "it may not " + (occasion == Occasion::check ? listSome(texts, 6) : join(texts, ", ")), occasion);
+  if (occasion == Occasion::check && mayOnlyRead(lacking))
+    finding.cause += ", so it could not rehearse the cordon, the evictions or the replacement pods";
+  return {finding};
 }
 
 }  // namespace snp

@@ -14,6 +14,9 @@ std::vector<Permission> permissionsOfEveryRollout();
 // Those that only some pods call for.
 std::vector<Permission> permissionsForPods(const Preflight& preflight);
 
+// Whether it lacks every right to change a node or a pod.
+bool mayOnlyRead(const std::vector<Permission>& lacking);
+
 // `cause` is "it may not patch nodes".
 Finding permissionsFinding(std::string cause, Occasion occasion);
 Findings checkPermissions(const std::vector<Permission>& lacking, Occasion occasion);

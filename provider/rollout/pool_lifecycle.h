@@ -46,6 +46,8 @@ struct PoolRequest {
   std::string settingsText;
   bool wasHeld = false;  // as the state has it
   SecretInputs secrets;
+  std::string account;  // for the record, as is the stack's name
+  std::string stack;
 };
 
 // A lineage as it stands.
@@ -58,21 +60,23 @@ struct PoolReport {
   bool labelsLost = false;  // which counts as unfinished too
   Differences drift;        // from the request's spec
   bool held = false;
+  bool newPoolIsGone = false;  // someone has deleted it
 };
 
-enum class Change { none, inPlace, create, blueGreen, rolling };
+enum class ChangeKind { none, inPlace, create, blueGreen, rolling };
 
 struct PoolPreview {
-  Change change = Change::none;
+  ChangeKind change = ChangeKind::none;
   bool poolChanges = false;  // the pool's ids and name are not known until the apply
   bool nodesChange = false;  // nor are its nodes and their version
   std::string summary;       // what will happen and how; empty if there is nothing to say
   Findings findings;
   ChangePlan plan;
+  int extraMachines = 0;  // that it adds at most
 
   // The summary, and below it the plan with its notes.
-  std::string text() const {
-    return summary + (plan.workloads.empty() ? "" : "\n" + plan.text()) + planLinesOf(findings);
+  std::string text(PlanFormat format = planFormatOfEnvironment()) const {
+    return summary + (plan.workloads.empty() ? "" : "\n" + plan.text(format)) + planLinesOf(findings, format);
   }
 };
 

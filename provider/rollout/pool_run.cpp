@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "rollout/change/next.h"
 #include "rollout/steps/remover.h"
 
 namespace snp {
@@ -17,6 +18,8 @@ Record identityOf(const PoolRequest& request) {
   Record identity{request.lineage,  request.spec.name, request.owner,   request.backend,
                   request.location, request.poolId,    request.previous};
   identity.settings = request.settingsText;
+  identity.account = request.account;
+  identity.stack = request.stack;
   identity.secrets = request.secrets;
   return identity;
 }
@@ -97,6 +100,8 @@ bool PoolRun::balancersAreCurrent() const {
 Result<> PoolRun::accept(Inventory inventory) {
   inventory_ = std::move(inventory);
   listedAt_ = run_->clock().now();
+  notePoolsGoing(inventory_, run_->journal().record(), snapshot());
+  noteExtraMachines();
   known_.clear();
   for (PoolWithMachines& own : inventory_.ownPools) {
     if (!own.pool.marks.lineage.empty()) remember(own.pool);
@@ -122,6 +127,22 @@ void PoolRun::dropPool(const std::string& poolId) {
   std::erase_if(inventory_.ownPools, [&](const PoolWithMachines& own) { return own.pool.id == poolId; });
   std::erase_if(inventory_.allPools, [&](const Pool& pool) { return pool.id == poolId; });
   known_.erase(poolId);
+  noteExtraMachines();
+}
+
+void PoolRun::noteExtraMachines() {
+  run_->journal().noteExtraMachines(
+      std::max(0, inventory_.machineCount() - inventory_.sizeFor(request_.spec)));
+}
+
+Result<> PoolRun::steer(const SteeredChange& change) {
+  const auto steered = run_->steer(change);
+  // The change may be new, as after the record was lost.
+  for (const PoolWithMachines& own : inventory_.ownPools) {
+    if (own.mayBeGoing) run_->journal().change().poolsGoing.insert(own.pool.id);
+  }
+  noteExtraMachines();
+  return steered;
 }
 
 Result<PoolWithMachines> PoolRun::ownPool(const std::string& poolId) const {

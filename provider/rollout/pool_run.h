@@ -44,6 +44,9 @@ class PoolRun {
   // Fails if the pool is gone or going.
   Result<PoolWithMachines> ownPool(const std::string& poolId) const;
 
+  // As Run::steer().
+  Result<> steer(const SteeredChange& change);
+
   Result<> loadPods();
   // Reattaches our detached pods. Without loadPods(), the run has none.
   Result<> releasePods();
@@ -89,6 +92,7 @@ class PoolRun {
   void accept(Balancers balancers);
   Result<> accept(Inventory inventory);
   Result<> restoreLabels(PoolWithMachines& own);
+  void noteExtraMachines();
 
   const Clients& clients_;
   const PoolRequest& request_;

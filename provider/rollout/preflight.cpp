@@ -55,6 +55,9 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
                              PreflightInput input) {
   context.reporter.status("Checking how each workload will move.");
   SNP_LET(lacking, cluster.lacking(permissionsOfEveryRollout()));
+  // Someone who may only read previews a change that someone else will apply.
+  if (input.occasion == Occasion::preview)
+    input.occasion = mayOnlyRead(lacking) ? Occasion::check : Occasion::apply;
   // Taken before the list: a pod may have gone by the time that a slow reply arrives.
   input.now = context.clock.wallNow();
   auto routing = cluster.load(Cluster::Scope::everything).and_then([&] { return cluster.routing(); });
@@ -140,6 +143,27 @@ Findings checkSameCluster(const Clients& clients, const PoolWithMachines& own, c
                        counted(std::ssize(own.machines), "machine")),
            "Check the kubeconfig and its current context, or leave it out to have one minted.",
            "kubeconfig"}};
+}
+
+Result<Findings> checkCanSeeNodes(const Clients& clients, const Inventory& inventory,
+                                  const Snapshot& snapshot) {
+  const auto unseen = std::ranges::find_if(inventory.ownPools, [](const PoolWithMachines& own) {
+    return !own.isBeingDeleted() && !own.machines.empty();
+  });
+  if (!clients.userKubeconfig || unseen == inventory.ownPools.end()) return Findings{};
+  if (!inventory.nodesOfAllBut("", snapshot).empty()) return Findings{};
+  for (const Pool& pool : inventory.allPools) {
+    if (inventory.find(pool.id) != nullptr) continue;
+    SNP_LET(other, withMachines(clients.cloud, pool));
+    if (!other.nodes(snapshot).empty()) return Findings{};
+  }
+  return Findings{
+      {codes::wrongCluster, "pool " + unseen->pool.name,
+       "no machine of the cloud's cluster is a node of the cluster that the kubeconfig leads to, so "
+       "its nodes may be running pods elsewhere",
+       "Check the kubeconfig and its current context. If it is right, the machines have not joined: "
+       "leave it out to have one minted, or delete the pool by force.",
+       "kubeconfig"}};
 }
 
 std::string sentenceOf(const Error& error) {

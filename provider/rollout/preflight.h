@@ -23,6 +23,9 @@ Result<ExpectedNodes> expectedNodes(Cloud& cloud, const PoolSpec& spec, const Ma
 Findings checkUnbound(const std::vector<BalancerTarget>& targets, const Pool& pool, const std::string& wayOn);
 // A user's kubeconfig can lead to another cluster, where the pool would look empty.
 Findings checkSameCluster(const Clients& clients, const PoolWithMachines& own, const Snapshot& snapshot);
+// Before pools that have never shown a node are deleted. Their nodes may be serving in another cluster.
+Result<Findings> checkCanSeeNodes(const Clients& clients, const Inventory& inventory,
+                                  const Snapshot& snapshot);
 
 // The message, with a full stop if it lacks one.
 std::string sentenceOf(const Error& error);

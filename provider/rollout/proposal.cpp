@@ -8,7 +8,9 @@
 #include "plan/pools/lost_settings.h"
 #include "plan/pools/names.h"
 #include "plan/pools/node_readiness.h"
+#include "rollout/change/next.h"
 #include "rollout/preflight.h"
+#include "rollout/turns.h"
 
 namespace snp {
 namespace {
@@ -29,7 +31,7 @@ std::string textOf(const Differences& reasons) {
 class Proposer {
  public:
   Proposer(const Clients& clients, Cluster& cluster, const PoolRequest& request, const Inventory& inventory,
-           bool preview)
+           bool preview, const Record& record)
       : clients_(clients),
         cluster_(cluster),
         request_(request),
@@ -37,28 +39,27 @@ class Proposer {
         inventory_(inventory),
         comparer_(request.spec, request.previous),
         abilities_(clients.cloud.abilities()),
-        preview_(preview) {}
+        preview_(preview),
+        change_(record.changeAsAsked().value_or(Change{})),
+        next_(nextOf(record, request, inventory, clients.context.clock.wallNow())) {}
 
   Result<Proposal> propose() && {
-    const PoolWithMachines* serving = inventory_.ownPools.empty() || !isLive(inventory_.ownPools.front())
-                                          ? nullptr
-                                          : &inventory_.ownPools.front();
-    proposal_.size =
-        spec_.sizeFrom(serving != nullptr ? serving->pool.marks.baseSize.value_or(serving->pool.size) : 0);
+    const PoolWithMachines* serving = inventory_.serving();
+    proposal_.size = inventory_.sizeFor(spec_);
     proposal_.action = fmt::format(R"(change pool "{}")", spec_.name);
     for (const auto& own : inventory_.ownPools)
       append(findings(), checkSameCluster(clients_, own, snapshot()));
     if (blocks(findings())) return std::move(proposal_);
 
-    const auto kept = std::ranges::find_if(
-        inventory_.ownPools, [&](const PoolWithMachines& r) { return isLive(r) && reasons(r).empty(); });
+    const auto kept =
+        std::ranges::find_if(inventory_.ownPools, [&](const PoolWithMachines& own) { return canKeep(own); });
     if (kept == inventory_.ownPools.end() || inventory_.ownPools.size() > 1 ||
         kept->pool.size > proposal_.size) {
       SNP_LET(targets, clients_.cloud.balancers());
       balancers_ = std::move(targets);
     }
     const auto bound = std::ranges::find_if(
-        inventory_.ownPools, [&](const PoolWithMachines& r) { return isLive(r) && isBound(r); });
+        inventory_.ownPools, [&](const PoolWithMachines& r) { return r.canStay() && isBound(r); });
     if (serving == nullptr) {
       SNP_TRY(makeFirstPool());
     } else if (kept != inventory_.ownPools.end() && (bound == inventory_.ownPools.end() || bound == kept)) {
@@ -66,21 +67,40 @@ class Proposer {
     } else {
       SNP_TRY(replace(bound != inventory_.ownPools.end() ? *bound : *serving));
     }
+    proposal_.goesBack |= next_ == Next::goBack && proposal_.keptId == request_.poolId;
+    if (next_ == Next::refuse && proposal_.movesPods && !proposal_.goesBack)
+      findings().push_back(needsPromotion(change_, spec_.name));
     return std::move(proposal_);
   }
 
  private:
-  static bool isLive(const PoolWithMachines& own) { return own.pool.state != PoolState::deleting; }
   bool isBound(const PoolWithMachines& own) const { return !boundTo(balancers_, own.pool).empty(); }
   const Snapshot& snapshot() const { return cluster_.snapshot(); }
   Findings& findings() { return proposal_.preview.findings; }
+
+  // Single nodes of a new pool can be replaced within it.
+  bool canKeep(const PoolWithMachines& own) const {
+    const Differences found = reasons(own);
+    const bool isNew = own.pool.marks.stage == Stage::incoming && inventory_.ownPools.size() > 1;
+    const bool canRoll = abilities_.cannotRoll.empty();
+    return own.canStay() &&
+           (found.empty() || (isNew && canRoll && std::ranges::all_of(found, &Difference::isExpiry)));
+  }
+
+  // The pool that a change has tested, or returns to, stays whatever has become of its size meanwhile.
+  bool mayHaveAnySize(const Pool& pool) const {
+    if (inventory_.ownPools.size() == 1) return false;
+    if (next_ == Next::goOn) return pool.id == change_.newPoolId;
+    const bool isSizeEdited = request_.previous && targetOf(*request_.previous) != targetOf(request_.spec);
+    return next_ == Next::goBack && pool.id == request_.poolId && !isSizeEdited;
+  }
 
   // What this cloud cannot fix in place is a reason for a new pool too.
   Differences reasons(const PoolWithMachines& own) const {
     const Pool& pool = own.pool;
     Differences found = comparer_.reasonsToReplace(own, snapshot());
     if (!abilities_.cannotRoll.empty() && found.empty()) found = comparer_.templateGaps(pool);
-    if (!abilities_.cannotRoll.empty() && pool.size > proposal_.size) {
+    if (!abilities_.cannotRoll.empty() && pool.size > proposal_.size && !mayHaveAnySize(pool)) {
       found.push_back(
           {Difference::Part::size, "", std::to_string(proposal_.size), std::to_string(pool.size)});
     }
@@ -93,9 +113,23 @@ class Proposer {
     return found;
   }
 
+  // Quota that other pools' runs hold for now is no obstacle: this one waits for its turn.
+  Result<Findings> askCloud(const ExtraCapacity& extra) {
+    SNP_LET(found, checkNewMachines(clients_.cloud, spec_, extra, preview_));
+    proposal_.preview.extraMachines = extra.extraMachines;
+    const Loan loan = quotaOnLoan(clients_.context, inventory_, snapshot(), request_.lineage);
+    if (loan.machines == 0 || !exceedsQuota(found)) return std::move(found);
+    SNP_LET(afterLoan, clients_.cloud.check(
+                           spec_, {extra.extraPools, std::max(0, extra.extraMachines - loan.machines)}));
+    if (exceedsQuota(afterLoan)) return std::move(found);
+    std::erase_if(found, [](const Finding& finding) { return finding.code == codes::limitQuota; });
+    found.push_back(takesTurnsWith(spec_.name, loan.pools));
+    return std::move(found);
+  }
+
   Result<> checkCloud(const ExtraCapacity& extra) {
     proposal_.addsMachines = extra.extraMachines > 0;
-    SNP_LET(found, checkNewMachines(clients_.cloud, spec_, extra, preview_));
+    SNP_LET(found, askCloud(extra));
     append(findings(), found);
     return {};
   }
@@ -103,7 +137,7 @@ class Proposer {
   Result<> makeFirstPool() {
     proposal_.action = fmt::format(R"(create pool "{}")", spec_.name);
     proposal_.preview = {
-        Change::create, true, true,
+        ChangeKind::create, true, true,
         fmt::format(R"(Pool "{}" will be created with {}.)", spec_.name, counted(proposal_.size, "node"))};
     return checkCloud({1, proposal_.size});
   }
@@ -112,19 +146,25 @@ class Proposer {
     const Pool& pool = kept.pool;
     PoolPreview& preview = proposal_.preview;
     proposal_.keptId = pool.id;
+    if (!abilities_.cannotRoll.empty()) proposal_.size = std::max(proposal_.size, pool.size);
     const int growth = proposal_.size - pool.size;
+    const std::vector<Machine> expired = comparer_.outdated(kept, snapshot());
     const Differences drift = comparer_.drift(kept, snapshot());
     const bool marked = pool.marks.lineage == request_.lineage && pool.marks.owner == request_.owner &&
                         pool.logicalName == spec_.logicalName &&
                         pool.marks == comparer_.conformed(pool).marks;
     if (drift.empty() && marked && !inventory_.unfinished()) return {};
 
-    preview.change = Change::inPlace;
+    preview.change = ChangeKind::inPlace;
     preview.poolChanges = pool.id != request_.poolId;
     preview.nodesChange = growth != 0 || inventory_.unfinished();
     if (inventory_.ownPools.size() > 1) {
       preview.summary = fmt::format(R"(The unfinished rollout of pool "{}" will be {}.)", spec_.name,
                                     preview.poolChanges ? "resumed" : "undone");
+      if (!expired.empty()) {
+        preview.summary += fmt::format(" {} of the new pool will be replaced first ({}).",
+                                       counted(std::ssize(expired), "node"), textOf(reasons(kept)));
+      }
     } else if (!drift.empty()) {
       preview.summary = fmt::format(R"(Pool "{}" will be changed in place ({}).)", spec_.name, textOf(drift));
     } else if (kept.labelsLost) {
@@ -132,10 +172,11 @@ class Proposer {
     } else if (inventory_.unfinished()) {
       preview.summary = fmt::format(R"(The unfinished change of pool "{}" will be cleared up.)", spec_.name);
     }
-    if (growth > 0 || !comparer_.templateGaps(pool).empty()) SNP_TRY(checkCloud({0, std::max(growth, 0)}));
+    const int added = std::max(growth, 0) + (expired.empty() ? 0 : 1);
+    if (added > 0 || !comparer_.templateGaps(pool).empty()) SNP_TRY(checkCloud({0, added}));
 
-    std::vector<Machine> surplus;
-    if (growth < 0) {
+    std::vector<Machine> surplus = expired;
+    if (growth < 0 && expired.empty()) {
       SNP_TRY(cluster_.load(Cluster::Scope::everything));
       surplus = chooseSurplus(kept, proposal_.size, snapshot(), request_.settings,
                               clients_.context.clock.wallNow());
@@ -165,7 +206,7 @@ class Proposer {
                                    boundTo(balancers_, own.pool).front().name));
     }
 
-    SNP_LET(found, checkNewMachines(clients_.cloud, spec_, {1, proposal_.size}, preview_));
+    SNP_LET(found, askCloud({1, proposal_.size}));
     const auto limit = std::ranges::find_if(found, exceedsCloudLimit);
     if (mayChoose && limit != found.end()) {
       return roll(
@@ -173,7 +214,7 @@ class Proposer {
     }
     append(findings(), found);
     append(findings(), checkUnnamedSettings(own.pool, request_.spec, request_.previous, Succession::newPool));
-    proposal_.preview.change = Change::blueGreen;
+    proposal_.preview.change = ChangeKind::blueGreen;
     proposal_.preview.poolChanges = proposal_.preview.nodesChange = true;
     proposal_.preview.summary = fmt::format(
         R"(Pool "{}" will be replaced blue-green ({}): a new pool of {} first, the old one deleted last.)",
@@ -188,7 +229,7 @@ class Proposer {
     proposal_.keptId = own.pool.id;
     append(findings(),
            checkUnnamedSettings(own.pool, request_.spec, request_.previous, Succession::samePool));
-    proposal_.preview.change = Change::rolling;
+    proposal_.preview.change = ChangeKind::rolling;
     proposal_.preview.poolChanges = own.pool.id != request_.poolId;
     proposal_.preview.nodesChange = true;
     proposal_.preview.summary = fmt::format(
@@ -291,6 +332,7 @@ class Proposer {
     if (input.expected.count > 0 || proposal_.preview.poolChanges)
       proposal_.oldNodes = static_cast<int>(input.leaving.size());
     input.mayGrow = spec_.maxSize.value_or(0) > proposal_.size;
+    input.occasion = preview_ ? Occasion::preview : Occasion::apply;
 
     SNP_LET(preflight, checkMoves(clients_.context, cluster_, request_.settings, std::move(input)));
     append(findings(), preflight.findings);
@@ -307,6 +349,8 @@ class Proposer {
   SpecComparer comparer_;
   CloudAbilities abilities_;
   bool preview_;
+  Change change_;
+  Next next_;
   std::vector<BalancerTarget> balancers_;
   Proposal proposal_;
 };
@@ -314,8 +358,8 @@ class Proposer {
 }  // namespace
 
 Result<Proposal> propose(const Clients& clients, Cluster& cluster, const PoolRequest& request,
-                         const Inventory& inventory, bool preview) {
-  return Proposer(clients, cluster, request, inventory, preview).propose();
+                         const Inventory& inventory, bool preview, const Record& record) {
+  return Proposer(clients, cluster, request, inventory, preview, record).propose();
 }
 
 }  // namespace snp

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "rollout/inventory.h"
+#include "rollout/record/record.h"
 
 namespace snp {
 
@@ -14,12 +15,12 @@ struct Proposal {
   bool movesPods = false;
   bool addsMachines = false;
   int oldNodes = 0;       // that are emptied for new ones
-  bool goesBack = false;  // to the pool that served before an unfinished rollout
+  bool goesBack = false;  // to the pool that served before an unfinished rollout, which nothing may hold up
   std::string action;     // for a refusal: replace pool "workers"
 };
 
 // Writes nothing. The cluster must have loaded its nodes; its pods are loaded only if any may move.
 Result<Proposal> propose(const Clients& clients, Cluster& cluster, const PoolRequest& request,
-                         const Inventory& inventory, bool preview);
+                         const Inventory& inventory, bool preview, const Record& record = {});
 
 }  // namespace snp

@@ -1,5 +1,5 @@
+#include "rollout/change/next.h"
 #include "rollout/inventory.h"
-#include "rollout/steering/held.h"
 
 namespace snp {
 
@@ -20,7 +20,10 @@ Result<std::optional<PoolReport>> readPools(const Clients& clients, const PoolRe
   auto report = reportOf(found, request, (*cluster)->snapshot());
   if (report && request.wasHeld) {
     const auto record = readRecord(**cluster, request.lineage);
-    report->held = !record || (*record && isHeld(**record));
+    // A lost record is no promotion.
+    const bool isKnown = record && *record;
+    report->held = !isKnown || isHeld(**record);
+    report->newPoolIsGone = isKnown && newPoolIsGone(**record, found);
   }
   return report;
 }
@@ -28,10 +31,12 @@ Result<std::optional<PoolReport>> readPools(const Clients& clients, const PoolRe
 Result<DueWork> findDueWork(const Clients& clients, const PoolRequest& request) {
   SNP_LET(cluster, clients.connectCluster());
   SNP_LET(record, readRecord(*cluster, request.lineage));
-  DueWork due{record ? whyStillHeld(*record, request, clients.context.clock.wallNow()) : std::nullopt};
-  if (due.hold || !request.spec.expiry.isSet()) return due;
   SNP_LET(found, takeInventory(clients.cloud, request));
-  if (found.ownPools.empty()) return due;
+  const WallTime now = clients.context.clock.wallNow();
+  if (record && nextOf(*record, request, found, now) == Next::stayHeld)
+    return DueWork{whyStillHeld(*record, request, now)};
+  DueWork due;
+  if (!request.spec.expiry.isSet() || found.ownPools.empty()) return due;
   SNP_TRY(cluster->load(Cluster::Scope::nodes));
   due.expiredNodes = SpecComparer(request.spec, request.previous)
                          .reasonsToReplace(found.ownPools.front(), cluster->snapshot());

@@ -42,6 +42,8 @@ Result<> steerPods(PoolRun& pools, const PoolWithMachines& own, const std::vecto
       marks = marks.reopened();
     }
     marks.outdated = isOutdated;
+    // An autoscaler would remove an emptied node, which is the way back.
+    marks.shielded |= keepLeaving.contains(node.name);
   });
 }
 
@@ -83,8 +85,7 @@ Result<std::vector<Machine>> nextBatch(PoolRun& pools, const PoolWithMachines& o
   const RolloutSettings& settings = pools.run().settings();
   const int present = static_cast<int>(own.machines.size());
   const int surplus = present - size;
-  const bool autoscalerOwnsSurplus =
-      !own.pool.isRolling() && pools.request().spec.sizeFrom(present) == present;
+  const bool autoscalerOwnsSurplus = pools.request().spec.sizeFrom(present) == present;
   if (outdated.empty() && (surplus <= 0 || autoscalerOwnsSurplus)) return {};
 
   SNP_TRY(pools.loadPods());
@@ -96,11 +97,25 @@ Result<std::vector<Machine>> nextBatch(PoolRun& pools, const PoolWithMachines& o
                      pools.snapshot(), settings, now, own.pool.marks.stage == Stage::canary);
 }
 
+// Machines beyond the size and our own surge are an autoscaler's, and the workloads need them.
+Result<> followAutoscaler(PoolRun& pools, const std::string& poolId, int& size, int surge) {
+  SNP_LET(own, pools.ownPool(poolId));
+  const int needed = pools.request().spec.sizeFrom(static_cast<int>(own.machines.size()) - surge);
+  if (needed <= size || !own.pool.isRolling()) return {};
+  own.pool.marks.baseSize = size = needed;
+  return pools.update(own.pool);
+}
+
 // Returns whether there was a batch to remove.
-Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int size, int oldAtFirst) {
+Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int& size, int oldAtFirst,
+                          bool isFirst) {
   SNP_LET(before, pools.ownPool(poolId));
   const std::vector<Machine> outdated = pools.comparer().outdated(before, pools.snapshot());
+  const int surge = std::min(surgeOf(pools.run().settings(), size), static_cast<int>(outdated.size()));
+  // Only an earlier run can have left its surge.
+  SNP_TRY(followAutoscaler(pools, poolId, size, isFirst ? surge : 0));
   SNP_TRY(addSurge(pools, poolId, size, outdated));
+  SNP_TRY(followAutoscaler(pools, poolId, size, surge));
 
   SNP_LET(own, pools.ownPool(poolId));
   SNP_LET(batch, nextBatch(pools, own, size, oldAtFirst, outdated));
@@ -137,11 +152,10 @@ Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size) {
   SNP_TRY(changeTemplate(pools, poolId, size));
   // A machine that never joined is what paused the last run, and would pause this one.
   if (found.pool.isRolling()) SNP_TRY(removeMachinesThatDoNotJoin(pools, poolId));
-  for (bool more = true; more;) {
-    SNP_LET(rolled, rollOneBatch(pools, poolId, size, oldAtFirst));
-    more = rolled;
+  for (bool isFirst = true;; isFirst = false) {
+    SNP_LET(rolled, rollOneBatch(pools, poolId, size, oldAtFirst, isFirst));
+    if (!rolled) return {};
   }
-  return {};
 }
 
 Result<> backOutOfRolling(PoolRun& pools, const Pool& before) {

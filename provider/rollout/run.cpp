@@ -43,7 +43,7 @@ Run::Run(const Context& context, Cluster& cluster, const RolloutSettings& settin
       steering_(context_, cluster, settings, journal_) {}
 
 Result<> Run::steer(const SteeredChange& change) {
-  steering_.begin(change);
+  SNP_TRY(steering_.begin(change));
   SNP_TRY(awaitGoAhead());
   steering_.noteStart();
   return {};
@@ -68,6 +68,8 @@ Result<> Run::loadEverything() {
   const Instant start = clock().now();
   SNP_TRY(cluster_.load(Cluster::Scope::everything));
   listTime_ = clock().now() - start;
+  journal_.noteWholeCluster();
+  journal_.observe();
   return {};
 }
 

@@ -4,28 +4,34 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cloud/account.h"
 #include "cloud/backend.h"
 #include "rollout/blue_green.h"
+#include "rollout/change/next.h"
 #include "rollout/node_move.h"
 #include "rollout/preflight.h"
 #include "rollout/rolling.h"
-#include "rollout/steps/failure_policy.h"
 #include "rollout/steps/steps.h"
+#include "rollout/steps/stop.h"
 
 namespace snp {
 namespace {
 
 constexpr const char* undone = "Undone by `safenodepool undo`.";
 
+Result<> checkWayBack(const Inventory& inventory, const PoolRequest& request) {
+  const PoolWithMachines* old = inventory.find(request.poolId);
+  if (old != nullptr && old->canStay()) return {};
+  return fail(ErrorKind::blocked,
+              "there is no old pool to go back to{}. Apply again to finish, or destroy the resource.",
+              old != nullptr ? ", since the cloud may have been asked to delete it" : "");
+}
+
 Result<> goBack(PoolRun& pools) {
   const PoolRequest& request = pools.request();
-  const PoolWithMachines* old = pools.inventory().find(request.poolId);
-  if (old == nullptr || old->pool.state == PoolState::deleting) {
-    return fail(ErrorKind::blocked,
-                "there is no old pool to go back to. Apply again to finish, or destroy the resource.");
-  }
-  const Pool present = old->pool;
-  SNP_TRY(goBackToPool(pools, present.id));
+  SNP_TRY(checkWayBack(pools.inventory(), request));
+  const Pool present = pools.inventory().find(request.poolId)->pool;
+  SNP_TRY(goBackToPool(pools, present.id, pools.inventory().sizeFor(request.spec)));
   if (present.isRolling()) {
     SNP_LET(own, pools.ownPool(present.id));
     SNP_TRY(noteOrigins(pools, present.id));
@@ -43,21 +49,21 @@ Result<> goBack(PoolRun& pools) {
   return finish(pools, present.id, Ending::undone, undone);
 }
 
-Result<std::unique_ptr<Run>> resume(const Context& context, Cluster& cluster, const RolloutSettings& settings,
-                                    const Leftover& leftover) {
+Result<std::unique_ptr<Run>> resume(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
   Record identity = leftover.record.value_or(Record{leftover.lineage});
   identity.history.clear();
-  SNP_LET(run, Run::begin(context, cluster, settings, identity, "Undoing the unfinished work."));
+  SNP_LET(run,
+          Run::begin(request.context, cluster, request.settings, identity, "Undoing the unfinished work."));
+  run->journal().change().aborted |= request.aborts;
   SNP_TRY(cluster.load(Cluster::Scope::everything));
   SNP_TRY(cluster.follow());
   return std::move(run);
 }
 
-Result<> undoMove(const Context& context, Cluster& cluster, const RolloutSettings& settings,
-                  const Leftover& leftover, bool keepPods) {
-  SNP_LET(run, resume(context, cluster, settings, leftover));
-  const auto back =
-      keepPods || !leftover.record ? dropMarks(*run) : moveBack(*run, MoveNotes::of(*leftover.record));
+Result<> undoMove(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
+  SNP_LET(run, resume(request, cluster, leftover));
+  const auto back = request.keepPods || !leftover.record ? dropMarks(*run)
+                                                         : moveBack(*run, MoveNotes::of(*leftover.record));
   if (back) {
     // A guard's record remembers its selectors, and tells the next `up` that there is work again.
     const bool keepsRecord = leftover.record && leftover.lineage.starts_with(guardPrefix);
@@ -86,7 +92,7 @@ bool release01WasRemoving(const Record& record) {
 
 // The cloud has no unfinished work, so all that is left is ours to take off.
 Result<> clearUp(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
-  SNP_LET(run, resume(request.context, cluster, request.settings, leftover));
+  SNP_LET(run, resume(request, cluster, leftover));
   SNP_TRY(dropMarks(*run));
   return run->journal().end(Ending::undone, undone);
 }
@@ -94,7 +100,7 @@ Result<> clearUp(const UndoRequest& request, Cluster& cluster, const Leftover& l
 // Reattaches pods and reopens nodes, and keeps the notes that the next run needs. Returns whether every node
 // is open: one whose machine the cloud may be removing stays closed.
 Result<bool> undoClusterPart(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
-  SNP_LET(run, resume(request.context, cluster, request.settings, leftover));
+  SNP_LET(run, resume(request, cluster, leftover));
   SNP_TRY(run->releasePods());
   const bool allWereGoing = leftover.record && release01WasRemoving(*leftover.record);
   Names staying = run->markedNodes();
@@ -122,7 +128,29 @@ PoolRequest requestOf(const Record& record, const RolloutSettings& settings) {
           record.settings};
 }
 
-// Whether the cloud holds unfinished work. The error says why we must leave the cloud alone.
+// Another account may have a cluster and a pool of the same names.
+Result<> checkAccount(Cloud& cloud, const Record& record) {
+  const std::string account = cloud.account().value_or("");
+  if (!areOtherAccounts(account, record.account)) return {};
+  return fail(ErrorKind::blocked,
+              "the cloud's credentials belong to {}, but the pool was made in {}. Use that account's.",
+              account, record.account);
+}
+
+// The same by what can be seen, for a cloud or a record that names no account.
+Result<> checkOwnsNodes(const Inventory& found, const Snapshot& snapshot, const std::string& lineage) {
+  const bool hasLiveNodes = std::ranges::any_of(snapshot.nodes, [&](const auto& entry) {
+    return entry.second.ready && markedBy(entry.second) == lineage;
+  });
+  if (!hasLiveNodes || !found.nodesOfAllBut("", snapshot).empty()) return {};
+  return fail(
+      ErrorKind::blocked,
+      "none of its nodes is a machine that the cloud's credentials can see. Use those of the cluster's "
+      "account, or --keep-pods to leave the cloud alone.");
+}
+
+// Whether the cloud holds unfinished work. The error says why we must leave the cloud alone, or, as
+// `blocked`, the cluster too.
 Result<bool> askCloud(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
   const auto& record = leftover.record;
   if (request.keepPods) return fail(ErrorKind::failed, "--keep-pods was given");
@@ -131,8 +159,10 @@ Result<bool> askCloud(const UndoRequest& request, Cluster& cluster, const Leftov
   brief.impatient = true;
   const PoolRequest pool = requestOf(*record, request.settings);
   SNP_LET(cloud, connectCloud(*record, brief));
+  SNP_TRY(checkAccount(*cloud, *record));
   SNP_LET(labelled, takeInventory(*cloud, pool));
   SNP_LET(found, withLostPools(std::move(labelled), *cloud, cluster, pool));
+  SNP_TRY(checkOwnsNodes(found, cluster.snapshot(), record->lineage));
   if (!found.unfinished()) return false;
   if (!record->applied)
     return fail(ErrorKind::failed, "it was never finished, so there is nothing to go back to");
@@ -143,11 +173,15 @@ Result<bool> askCloud(const UndoRequest& request, Cluster& cluster, const Leftov
 
 Result<> undoPool(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
   const Result<bool> unfinished = askCloud(request, cluster, leftover);
+  if (failedWith(unfinished, ErrorKind::blocked)) {
+    return fail(ErrorKind::blocked, "Cannot undo {}: {} Nothing was changed.", leftover.title(),
+                sentenceOf(unfinished.error()));
+  }
   if (unfinished && !*unfinished) return clearUp(request, cluster, leftover);
   if (unfinished) {
     SNP_LET(cloud, connectCloud(*leftover.record, request.context));
     return undoRollout({request.context, *cloud, request.connectCluster, true},
-                       requestOf(*leftover.record, request.settings));
+                       requestOf(*leftover.record, request.settings), request.aborts);
   }
   SNP_LET(allOpen, undoClusterPart(request, cluster, leftover));
   return fail(
@@ -164,10 +198,10 @@ Result<> undoPool(const UndoRequest& request, Cluster& cluster, const Leftover& 
 
 Result<> undoLeftover(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
   if (isPoolLineage(leftover.lineage)) return undoPool(request, cluster, leftover);
-  return undoMove(request.context, cluster, request.settings, leftover, request.keepPods);
+  return undoMove(request, cluster, leftover);
 }
 
-Result<> undoRollout(const Clients& clients, const PoolRequest& request) {
+Result<> undoRollout(const Clients& clients, const PoolRequest& request, bool aborts) {
   SNP_LET(labelled, takeInventory(clients.cloud, request));
   SNP_LET(cluster, connectTo(clients));
   SNP_LET(seen, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
@@ -177,8 +211,13 @@ Result<> undoRollout(const Clients& clients, const PoolRequest& request) {
     SNP_TRY(
         reportOrFail(checkSameCluster(clients, own, cluster->snapshot()), action, clients.context.reporter));
   }
+  SNP_LET(record, readRecord(*cluster, request.lineage));
+  notePoolsGoing(seen, record.value_or(Record{}), cluster->snapshot());
+  if (const auto way = checkWayBack(seen, request); !way)
+    return failWhile("Could not " + action, way.error());
   SNP_LET(pools, PoolRun::begin(clients, *cluster, request, "Undoing the unfinished rollout.",
                                 Cluster::Scope::everything));
+  pools.run().journal().change().aborted |= aborts;
   pools.run().steering().turnBack();
   const auto wentBack = catching([&] { return goBack(pools); });
   if (!wentBack) return fail(stop(pools, wentBack.error(), action));

@@ -1,9 +1,9 @@
+#include "rollout/change/next.h"
 #include "rollout/converge.h"
 #include "rollout/preflight.h"
-#include "rollout/steering/held.h"
 #include "rollout/steering/preview.h"
-#include "rollout/steps/failure_policy.h"
 #include "rollout/steps/steps.h"
+#include "rollout/steps/stop.h"
 
 namespace snp {
 namespace {
@@ -29,12 +29,33 @@ Result<Record> recordOf(Cluster& cluster, const PoolRequest& request) {
 Result<> noteAsDeclared(const Clients& clients, Cluster& cluster, const PoolRequest& request,
                         const Record& record) {
   const Condition* degraded = lookUp(record.conditions, "Degraded");
-  if (!isUnfinished(record) && (degraded == nullptr || !degraded->holds)) return {};
+  const bool isBarred = record.change && record.change->needsPromotionToStart();
+  if (!isUnfinished(record) && !isBarred && (degraded == nullptr || !degraded->holds)) return {};
   const std::string sentence = "The pool is as declared.";
   SNP_LET(run, Run::begin(clients.context, cluster, request.settings, identityOf(request), sentence));
   run->journal().keepTimeline();
   run->journal().applied(request.spec, request.poolId);
   return run->journal().end(Ending::finished, sentence);
+}
+
+// What a call finds, before it holds the Lease.
+struct Situation {
+  std::unique_ptr<Cluster> cluster;
+  Inventory inventory;
+  Record record;
+  Next next = Next::begin;
+  PoolRequest request;  // see asDecided()
+};
+
+Result<Situation> lookAround(const Clients& clients, const PoolRequest& request) {
+  SNP_LET(labelled, takeInventory(clients.cloud, request));
+  SNP_LET(cluster, connectTo(clients));
+  SNP_LET(inventory, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
+  SNP_LET(record, recordOf(*cluster, request));
+  notePoolsGoing(inventory, record, cluster->snapshot());
+  const Next next = nextOf(record, request, inventory, clients.context.clock.wallNow());
+  PoolRequest decided = asDecided(request, next, record);
+  return Situation{std::move(cluster), std::move(inventory), std::move(record), next, std::move(decided)};
 }
 
 // Where a run has left things.
@@ -43,22 +64,23 @@ struct Aftermath {
   bool held = false;
 };
 
-Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const PoolRequest& request,
-                             const Inventory& seen, Aftermath& after) {
-  SNP_LET(record, recordOf(cluster, request));
-  if (const auto hold = whyStillHeld(record, request, clients.context.clock.wallNow())) {
-    clients.context.reporter.info(*hold);
+Result<std::string> carryOut(const Clients& clients, const Situation& found, Aftermath& after) {
+  const PoolRequest& request = found.request;
+  const Inventory& seen = found.inventory;
+  Cluster& cluster = *found.cluster;
+  if (found.next == Next::stayHeld) {
+    clients.context.reporter.info(whyStillHeld(found.record, request, clients.context.clock.wallNow()));
     after.held = true;
     return "";
   }
-  auto proposal = propose(clients, cluster, request, seen, false);
+  auto proposal = propose(clients, cluster, request, seen, false, found.record);
   if (!proposal) return fail(proposal.error());
   const Findings& findings = proposal->preview.findings;
   const auto allowed = reportOrFail(findings, proposal->action, clients.context.reporter);
   // After a killed run there may be pods to reattach, whatever blocks.
   if (!allowed && !(seen.unfinished() && proposal->movesPods)) return fail(allowed.error());
-  if (proposal->preview.change == Change::none)
-    return noteAsDeclared(clients, cluster, request, record).map([] { return std::string(); });
+  if (proposal->preview.change == ChangeKind::none)
+    return noteAsDeclared(clients, cluster, request, found.record).map([] { return std::string(); });
 
   const auto unknown = ofUnknownVersion(seen, proposal->keptId, request, cluster.snapshot());
   const bool needsPods = proposal->movesPods || seen.unfinished();
@@ -66,7 +88,12 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
   SNP_LET(pools,
           PoolRun::begin(clients, cluster, request, summary.empty() ? "Updating the pool's labels." : summary,
                          needsPods ? Cluster::Scope::everything : Cluster::Scope::nodes));
-  if (proposal->preview.change == Change::inPlace && !seen.unfinished()) pools.run().journal().keepTimeline();
+  if (proposal->preview.change == ChangeKind::inPlace && !seen.unfinished())
+    pools.run().journal().keepTimeline();
+  if (proposal->preview.change == ChangeKind::blueGreen) {
+    if (const auto reopened = reopenOnlyPool(pools); !reopened)
+      return fail(stop(pools, reopened.error(), proposal->action));
+  }
   if (!allowed) {
     SNP_TRY(pools.run().releasePods());
     SNP_TRY(pools.run().journal().end(Ending::stopped, allowed.error().message));
@@ -77,7 +104,7 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
       return fail(stop(pools, waited.error(), proposal->action));
   }
   if (!unknown.empty() || !pools.inventory().sameAs(seen)) {
-    proposal = propose(clients, cluster, request, pools.inventory(), false);
+    proposal = propose(clients, cluster, request, pools.inventory(), false, pools.run().journal().record());
     if (!proposal) return fail(stop(pools, proposal.error(), "change the pool"));
     if (blocks(proposal->preview.findings))
       return fail(stop(pools, refusal("go on", proposal->preview.findings, clients.context.reporter),
@@ -93,39 +120,37 @@ Result<std::string> carryOut(const Clients& clients, Cluster& cluster, const Poo
 }  // namespace
 
 Result<PoolPreview> previewUpdate(const Clients& clients, const PoolRequest& request) {
-  SNP_LET(labelled, takeInventory(clients.cloud, request));
-  SNP_LET(cluster, connectTo(clients));
-  SNP_LET(found, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
-  SNP_LET(record, recordOf(*cluster, request));
+  SNP_LET(found, lookAround(clients, request));
   const WallTime now = clients.context.clock.wallNow();
   // It can be promoted before the apply, so no output is known.
-  if (const auto hold = whyStillHeld(record, request, now))
-    return PoolPreview{Change::inPlace, true, true, *hold};
-  SNP_LET(proposal, propose(clients, *cluster, request, found, true));
+  if (found.next == Next::stayHeld)
+    return PoolPreview{ChangeKind::inPlace, true, true, whyStillHeld(found.record, request, now)};
+  SNP_LET(proposal, propose(clients, *found.cluster, found.request, found.inventory, true, found.record));
   PoolPreview& preview = proposal.preview;
-  if (goesBack(proposal, record, request, found)) return preview;
-  if (proposal.movesPods || proposal.addsMachines)
-    append(preview.findings, checkWindow(request.settings, now));
-  if (!proposal.movesPods) return preview;
-  append(preview.findings, tryChecks(clients.context, *cluster, request.settings));
-  if (const std::string steering = describeSteering(request.settings, proposal.oldNodes); !steering.empty())
+  if (newPoolIsGone(found.record, found.inventory))
+    preview.summary =
+        "Someone has deleted the new pool, so the old nodes will be opened first. " + preview.summary;
+  if (proposal.goesBack || !proposal.movesPods) return preview;
+  const RolloutSettings& settings = request.settings;
+  append(preview.findings, checkWindow(settings, now));
+  append(preview.findings, tryChecks(clients.context, *found.cluster, settings));
+  append(preview.findings, checkEngineTimeout(clients.context, settings, preview.plan.estimate.total()));
+  if (const auto change = found.record.changeAsAsked(); change && change->paused)
+    preview.summary += "\nIt is paused, and stays held until `safenodepool promote`.";
+  if (const std::string steering = describeSteering(settings, proposal.oldNodes); !steering.empty())
     preview.summary += "\n" + steering;
   return preview;
 }
 
 PoolOutcome updatePool(const Clients& clients, const PoolRequest& request) {
-  auto seen = takeInventory(clients.cloud, request);
-  if (!seen) return {std::nullopt, seen.error()};
-  const auto cluster = connectTo(clients);
-  if (!cluster) return {std::nullopt, cluster.error()};
-
-  seen = withLostPools(std::move(*seen), clients.cloud, **cluster, request);
-  if (!seen) return {std::nullopt, seen.error()};
+  const auto found = lookAround(clients, request);
+  if (!found) return {std::nullopt, found.error()};
 
   Aftermath after;
-  const auto done = carryOut(clients, **cluster, request, *seen, after);
+  const auto done = carryOut(clients, *found, after);
   if (!done && !after.inventory) return {std::nullopt, done.error()};
-  PoolOutcome outcome{reportOf(after.inventory.value_or(*seen), request, (*cluster)->snapshot())};
+  PoolOutcome outcome{
+      reportOf(after.inventory.value_or(found->inventory), request, found->cluster->snapshot())};
   if (outcome.report) outcome.report->held = after.held;
   if (!done) outcome.error = done.error();
   if (done && outcome.report) outcome.report->lastRollout = *done;

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from lab import workloads
@@ -127,3 +128,8 @@ def error_of(run: Run, *phrases: str) -> str:
     missing = [phrase for phrase in phrases if phrase not in text]
     assert not missing, f"the error lacks {missing}:\n{run.output}"
     return text
+
+
+def closed_window() -> Json:
+    """A `rollout.window` that opens in three hours."""
+    return {"start": f"{datetime.now(UTC) + timedelta(hours=3):%H:%M}", "duration": "1h"}

@@ -140,7 +140,10 @@ Result<RemovalAnswer> ModelCloud::tryRemoval(const Clearance& clearance, const s
   if (pool == world_.pools.end()) return RemovalAnswer{};
   if (clearance.isForWholePool() && !clearance.coversSize(pool->size)) return RemovalAnswer::grown();
   const auto removed = changePool(id, what, apply);
-  if (failedWith(removed, ErrorKind::unavailable)) return RemovalAnswer::unclear(removed.error().message);
+  if (failedWith(removed, ErrorKind::unavailable)) {
+    if (clearance.isForWholePool()) process_.witness.poolsInDoubt.insert(id);
+    return RemovalAnswer::unclear(removed.error().message);
+  }
   SNP_TRY(removed);
   return RemovalAnswer{};
 }

@@ -41,6 +41,16 @@ TEST_CASE("every steered story keeps the promises, through steps, holds, pauses 
   }
 }
 
+TEST_CASE("every story of many runs keeps the promises, while the world moves between them") {
+  const auto replay = variable("SAFENODEPOOL_SEED");
+  const int64_t first = replay.value_or(variable("SAFENODEPOOL_FIRST_SEED").value_or(1));
+  const int64_t count = replay ? 1 : variable("SAFENODEPOOL_SEEDS").value_or(300);
+  for (int64_t seed = first; seed < first + count; ++seed) {
+    const auto broken = Story(static_cast<uint64_t>(seed), replay.has_value()).playOverManyRuns();
+    CHECK_MESSAGE(broken.empty(), "SAFENODEPOOL_SEED=", seed, ": ", broken.empty() ? "" : broken.front());
+  }
+}
+
 TEST_CASE("no run stalls after a clean preview on a cluster that does not change") {
   const auto replay = variable("SAFENODEPOOL_SEED");
   const int64_t first = replay.value_or(variable("SAFENODEPOOL_FIRST_SEED").value_or(1));

@@ -94,6 +94,7 @@ PoolRequest Simulation::requestFor(const PoolSpec& spec) {
   if (state == nullptr) return {fmt::format("lineage{}", ++world.lastId), spec.name, spec, settings};
   PoolRequest request{state->lineage, spec.name, spec, settings, state->spec, state->poolId};
   request.spec.expiry.asOf = world.wallNow();
+  request.wasHeld = held;
   return request;
 }
 
@@ -170,11 +171,12 @@ Result<> Simulation::destroy(const Mishaps& mishaps, const std::string& name) {
   return {};
 }
 
-Result<> Simulation::undo(const Mishaps& mishaps) {
+Result<> Simulation::undo(const Mishaps& mishaps, bool aborts) {
   return withConsent([&] {
     const PoolRequest request = requestFor(states_.at("workers").spec);
-    return call("undo", mishaps,
-                [&](const Clients& clients, const Process&) { return undoRollout(clients, request); });
+    return call("undo", mishaps, [&](const Clients& clients, const Process&) {
+      return undoRollout(clients, request, aborts);
+    });
   });
 }
 
@@ -211,11 +213,31 @@ void Simulation::addForeignNodes(int count) {
   while (foreign.size < count) addMachine(world, foreign);
 }
 
+void Simulation::letDaysPass(int days) {
+  world.trace("{} days pass", days);
+  world.advance(1min);
+  world.now += days * 24h;
+  world.advance(10s);
+}
+
+void Simulation::removeMachine(const std::string& id) {
+  world.trace("USER removes machine {}", id);
+  Vm& vm = world.vms.at(id);
+  vm.removedAt = world.now;
+  --std::ranges::find(world.pools, vm.poolId, &Pool::id)->size;
+}
+
+void Simulation::deletePool(const std::string& id) {
+  for (const Vm* vm : world.vmsOf(id)) removeMachine(vm->id);
+  std::erase_if(world.pools, [&](const Pool& pool) { return pool.id == id; });
+  world.advance(10s);
+}
+
 void Simulation::expectConverged(const PoolSpec& spec) {
   if (world.pools.size() != 1) return witness.object(fmt::format("{} pools are left", world.pools.size()));
   const Pool pool = world.pools.front();
   if (pool.marks.stage != Stage::finished) witness.object("the pool is left unfinished");
-  if (pool.size != spec.size) witness.object("the pool has another size than declared");
+  if (pool.size != spec.sizeFrom(pool.size)) witness.object("the pool has another size than declared");
   if (cloud.flexible && pool.name != spec.name) witness.object("the pool kept its suffix");
   if (!pool.machines.labels.contains("stamped-by")) witness.object("the cloud's own label was removed");
   if (pool.machines.fields != spec.machines.fields) witness.object("the pool has another template");
@@ -231,7 +253,8 @@ void Simulation::expectConverged(const PoolSpec& spec) {
   // After a rollback, the next run notes in the record that all is well.
   const Record before = spec.name == "workers" ? record() : Record{};
   const Condition* degraded = lookUp(before.conditions, "Degraded");
-  if (isUnfinished(before) || (degraded != nullptr && degraded->holds)) std::ignore = up(spec);
+  const bool wasAborted = before.change && before.change->aborted;
+  if (isUnfinished(before) || wasAborted || (degraded != nullptr && degraded->holds)) std::ignore = up(spec);
   if (!up(spec) || lastWrites_ > 0) witness.object("a further run had work to do");
   witness.expectWhole();
 }

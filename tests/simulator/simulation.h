@@ -15,7 +15,9 @@ class Simulation {
   Result<> up(const PoolSpec& spec, const Mishaps& mishaps = {});
   Result<PoolPreview> preview(const PoolSpec& spec);
   Result<> destroy(const Mishaps& mishaps = {}, const std::string& name = "workers");
-  Result<> undo(const Mishaps& mishaps = {});
+  Result<> undo(const Mishaps& mishaps = {}, bool aborts = false);
+  // As the command does to a rollout that is not running.
+  Result<> abort(const Mishaps& mishaps = {}) { return undo(mishaps, true); }
 
   Result<> undoWithNoCloud();
   // As the commands pause, promote and abort do.
@@ -39,6 +41,11 @@ class Simulation {
   void bindBalancer(bool localTraffic);
   void addForeignNodes(int count);
   std::string anyNode() const { return world.vmsOf(world.pools.front().id).front()->id; }
+
+  // What people and autoscalers do while no run is looking.
+  void letDaysPass(int days);
+  void removeMachine(const std::string& id);
+  void deletePool(const std::string& id);
 
   // One finished pool of this spec is left, nothing else is, and a further run has nothing to write.
   void expectConverged(const PoolSpec& spec);

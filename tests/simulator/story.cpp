@@ -141,9 +141,7 @@ bool Story::followAdviceOnDeadMachines(const Error& error) {
   for (auto& [id, vm] : world_.vms) {
     if (!vm.diedAt || vm.removedAt || error.message.find("kubectl delete node " + id) == std::string::npos)
       continue;
-    world_.trace("USER removes machine {}", id);
-    vm.removedAt = world_.now;
-    --std::ranges::find(world_.pools, vm.poolId, &Pool::id)->size;
+    sim_.removeMachine(id);
     world_.advance(6s);
     return true;
   }

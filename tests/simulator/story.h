@@ -17,6 +17,8 @@ class Story {
   std::vector<std::string> play() &&;
   // The same for a change that people steer.
   std::vector<std::string> playSteered() &&;
+  // The same for one that is held for long, while the world moves.
+  std::vector<std::string> playOverManyRuns() &&;
   // The same, but returns every write with its time.
   std::vector<std::string> writes(bool tellsWhatChanged) &&;
 
@@ -68,6 +70,18 @@ class Story {
   void holdAndGoOn(const PoolSpec& wanted);
   void expectHeld(const PoolSpec& wanted);
   void requestWhileRunning(Request request);
+
+  // story_holds.cpp: what happens between the runs of one change.
+  struct Wait;
+  bool reachHold(Wait& wait);
+  void letWorldMove(Wait& wait);
+  void touchPools(Wait& wait);
+  void editProgram(Wait& wait);
+  void expectWordStands(Wait& wait);
+  void goOnFromHold(Wait& wait);
+  void goBackFromHold(Wait& wait);
+  void finishInShortRuns(const PoolSpec& wanted);
+  void keepPoolAt(int machines);
 
   Simulation sim_;
   World& world_;

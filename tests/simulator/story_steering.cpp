@@ -65,6 +65,8 @@ void Story::abortMidway(const PoolSpec& wanted) {
     if (!firstMachinesRemain()) sim_.witness.object("an abort lost an old machine");
     sim_.expectConverged(old_);
   } else {
+    if (sim_.up(wanted, calm())) sim_.witness.object("an aborted change went on by itself");
+    sim_.request(Request::promote);
     finishWith(wanted);
   }
 }

@@ -187,7 +187,7 @@ void Witness::beforeCreating(const Pool& pool, int size) {
     // A pool's marks do not tell the version that its machines were made with.
     const bool older = std::ranges::any_of(
         world_.vmsOf(other.id), [&](const Vm* vm) { return vm->version.olderThan(world_.controlPlane); });
-    if (other.marks == pool.marks && other.size == size && !older)
+    if (other.marks == pool.marks && other.size == size && !older && !poolsInDoubt.contains(other.id))
       object("pool " + other.id + " was doubled");
   }
 }

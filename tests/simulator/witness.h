@@ -51,6 +51,7 @@ class Witness {
   bool lastNodesGo = false;      // in a destroy that leaves no node, workloads are owed only a graceful stop
   bool mayStopLastPods = false;  // the user has asked for that
   int stoppedInService = 0;      // pods that were told to stop while requests could reach them
+  Names poolsInDoubt;            // whose deletion got no clear answer, so that they cannot be used again
   bool inWrongCluster = false;
   bool severalLineages = false;
   std::optional<int> mostMachines;  // in any one pool

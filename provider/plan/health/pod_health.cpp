@@ -60,6 +60,26 @@ void noteBehaviour(Baseline& baseline, const std::vector<const Pod*>& pods, Wall
   baseline.lapsesPerDay = mean(lapseRates);
 }
 
+std::optional<std::string> lapseSince(WallTime since, const HashTable<MovedWorkload>& workloads,
+                                      WallTime now) {
+  // Kubernetes keeps whole seconds.
+  const WallTime from = std::chrono::floor<std::chrono::seconds>(since);
+  std::optional<std::string> first;
+  for (const auto& [uid, workload] : workloads) {
+    const int usualPerDay = workload.baseline.restartsPerDay;
+    for (const Pod* pod : workload.pods) {
+      if (!workload.healthCounts || pod->terminating()) continue;
+      const bool restarted = pod->lastExitAt >= from && beyondUsual(1, now - from, usualPerDay) > 0;
+      // A pod that a scale-up or a deploy has added since has only started.
+      const bool lapsed = pod->createdAt < from && pod->readySince >= from && pod->lastExitAt < from;
+      if (!restarted && !lapsed) continue;
+      const std::string text = fmt::format("{} {}", pod->key(), restarted ? "restarted" : "turned unready");
+      first = std::min(text, first.value_or(text));
+    }
+  }
+  return first;
+}
+
 void PodHealth::soakBegins(Instant now) {
   if (std::exchange(soaking_, true)) return;
   failedPods_.clear();

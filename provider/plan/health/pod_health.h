@@ -8,6 +8,10 @@
 
 namespace snp {
 
+// What the moved workloads' pods show of trouble since that time, while nobody was watching them.
+std::optional<std::string> lapseSince(WallTime since, const HashTable<MovedWorkload>& workloads,
+                                      WallTime now);
+
 // Holds the pods on the new nodes against how their workloads behaved before.
 class PodHealth final : public Gate {
  public:

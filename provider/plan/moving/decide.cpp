@@ -123,7 +123,8 @@ MovedWorkload summaryOf(const Turn& turn) {
           // Once it has moved, a scale-up can leave it with fewer than it needs, and nothing is waited for.
           .readyPodsOwed = std::min(owedPods(status, memory), status.ready),
           .healthCounts = status.keepsCount && !excused,
-          .podsThatStay = status.podsThatStay};
+          .podsThatStay = status.podsThatStay,
+          .podsWanted = memory.givenUp ? 0 : desiredPods(status, memory)};
 }
 
 WorkloadDecision conclude(Turn& turn) {

@@ -45,6 +45,7 @@ struct Drain {
   bool givingBack = false;  // the run is ending, so no node leaves and moves in flight are undone
   Duration patience = 0s;   // that such a run has with the cluster, on top of the waits that it plans
   std::optional<Instant> proxiesLagUntil;  // after the API server was away
+  Duration age = 0s;                       // at the start of this run, if an earlier one began it
 
   bool operator==(const Drain&) const = default;
 };

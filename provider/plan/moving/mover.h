@@ -29,6 +29,7 @@ class Mover {
 
   // By uid, as of the last step. They point into the snapshot.
   const HashTable<MovedWorkload>& workloads() const { return totals_.workloads(); }
+  const NamespaceIndex& namespaces() const { return chooser_->namespaces(); }
   const NodeIndex& nodes() const { return nodes_; }
 
  private:

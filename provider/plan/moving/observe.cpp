@@ -183,7 +183,7 @@ WorkloadStatus assess(const DrainView& view, const Workload& workload, MoverMemo
 }  // namespace
 
 Observation observe(const DrainView& view, const Names& workloadUids, MoverMemory& memory) {
-  if (!memory.startedAt) memory.startedAt = view.now;
+  if (!memory.startedAt) memory.startedAt = view.now - view.drain.age;
   Observation seen;
   for (const auto& uid : workloadUids) {
     recallBaseline(view, uid, memory);

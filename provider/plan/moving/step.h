@@ -25,6 +25,7 @@ struct MovedWorkload {
   int readyPodsOwed = 0;     // once no pod has to move any more
   bool healthCounts = true;  // its restarts and lapses can say something about the new nodes
   Names podsThatStay;        // uids of node-bound pods that came back after their eviction
+  int podsWanted = 0;        // by its controller, however many are ready
 };
 
 struct Step {

@@ -40,11 +40,30 @@ bool Inventory::unfinished() const {
   return ownPools.size() > 1 || ownPools.front().pool.marks.stage != Stage::finished || labelsLost();
 }
 
+const PoolWithMachines* Inventory::serving() const {
+  const auto found = std::ranges::find_if(ownPools, &PoolWithMachines::canStay);
+  return found == ownPools.end() ? nullptr : &*found;
+}
+
+int Inventory::sizeFor(const PoolSpec& spec) const {
+  int largest = 0;
+  for (const PoolWithMachines& own : ownPools) {
+    if (!own.isBeingDeleted()) largest = std::max(largest, own.pool.marks.baseSize.value_or(own.pool.size));
+  }
+  return spec.sizeFrom(largest);
+}
+
+int Inventory::machineCount() const {
+  int count = 0;
+  for (const PoolWithMachines& own : ownPools) count += own.pool.size;
+  return count;
+}
+
 bool Inventory::sameAs(const Inventory& other) const {
   return std::ranges::equal(
       ownPools, other.ownPools, [](const PoolWithMachines& a, const PoolWithMachines& b) {
-        return std::tie(a.pool.id, a.pool.marks, a.pool.size, a.pool.machines) ==
-                   std::tie(b.pool.id, b.pool.marks, b.pool.size, b.pool.machines) &&
+        return std::tie(a.pool.id, a.pool.marks, a.pool.size, a.pool.machines, a.mayBeGoing) ==
+                   std::tie(b.pool.id, b.pool.marks, b.pool.size, b.pool.machines, b.mayBeGoing) &&
                (a.pool.state == PoolState::deleting) == (b.pool.state == PoolState::deleting);
       });
 }

@@ -15,8 +15,11 @@ struct PoolWithMachines {
   std::vector<Machine> leavingMachines;  // the cloud is already removing these
   // The cloud no longer shows our labels on it. `pool.marks` holds what we know of them from elsewhere.
   bool labelsLost = false;
+  // An earlier run may have asked the cloud to delete it, and a cloud can carry that out late.
+  bool mayBeGoing = false;
 
   bool isBeingDeleted() const { return pool.state == PoolState::deleting; }
+  bool canStay() const { return !isBeingDeleted() && !mayBeGoing; }
   Names nodes(const Snapshot& snapshot) const;
   // Also those of its leaving machines.
   Names allNodes(const Snapshot& snapshot) const;
@@ -35,6 +38,11 @@ struct Inventory {
   const Pool& inCloud(const std::string& poolId) const;
   bool labelsLost() const;
   bool unfinished() const;
+  // The first that can stay. Null if there is none.
+  const PoolWithMachines* serving() const;
+  // The nodes that the workloads need. An autoscaler may have grown either pool, or shrunk an idle one.
+  int sizeFor(const PoolSpec& spec) const;
+  int machineCount() const;
   // The same pools, stages and sizes.
   bool sameAs(const Inventory& other) const;
   Names nodesOfAllBut(const std::string& poolId, const Snapshot& snapshot) const;

@@ -43,8 +43,13 @@ std::vector<int> stepEnds(const std::vector<Amount>& steps, int total) {
   return ends;
 }
 
+int countEmptied(const Names& nodes, const Snapshot& snapshot) {
+  return static_cast<int>(std::ranges::count_if(
+      nodes, [&](const std::string& name) { return isBeingEmptied(snapshot.nodes.at(name)); }));
+}
+
 std::vector<Wave> wavesOf(const Names& leaving, const Snapshot& snapshot, const RolloutSettings& settings,
-                          WallTime now) {
+                          WallTime now, int emptiedBefore) {
   if (settings.steps.empty() || leaving.empty()) return {{leaving}};
   std::vector<const Node*> order;
   for (const auto& name : cheapestFirst(leaving, snapshot, settings, now))
@@ -52,7 +57,9 @@ std::vector<Wave> wavesOf(const Names& leaving, const Snapshot& snapshot, const 
   std::ranges::stable_partition(order, [](const Node* node) { return isBeingEmptied(*node); });
   groupByZone(order);
 
-  const std::vector<int> ends = stepEnds(settings.steps, static_cast<int>(order.size()));
+  const int uncounted = std::min(emptiedBefore, countEmptied(leaving, snapshot));
+  std::vector<int> ends = stepEnds(settings.steps, static_cast<int>(order.size()) - uncounted);
+  for (int& end : ends) end += uncounted;
   std::vector<Wave> waves;
   Names nodes;
   for (const Node* node : order) {

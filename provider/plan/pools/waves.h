@@ -18,9 +18,12 @@ struct Wave {
   bool endsStep = true;
 };
 
-// The waves that are left. Nodes that an earlier run began to empty are in the first.
+// The waves that are left. Nodes that an earlier run began to empty are in the first. Of those, the steps do
+// not count `emptiedBefore`, whose pods went to an earlier new pool.
 std::vector<Wave> wavesOf(const Names& leaving, const Snapshot& snapshot, const RolloutSettings& settings,
-                          WallTime now);
+                          WallTime now, int emptiedBefore = 0);
+// How many of these nodes a run has begun to empty.
+int countEmptied(const Names& nodes, const Snapshot& snapshot);
 
 // For a rolling change: those in the zone to finish next.
 std::vector<Machine> inNextZone(std::vector<Machine> outdated, const Snapshot& snapshot);

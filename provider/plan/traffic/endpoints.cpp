@@ -48,6 +48,15 @@ const Service* serviceThatLags(const Snapshot& snapshot, const std::vector<const
   return nullptr;
 }
 
+std::vector<std::string> servicesThatList(const Snapshot& snapshot,
+                                          const std::vector<const Service*>& services, const Pod& pod) {
+  std::vector<std::string> keys;
+  for (const Service* service : services) {
+    if (lists(snapshot, *service, pod, true)) keys.push_back(service->key());
+  }
+  return keys;
+}
+
 Instant proxiesWatchAgainBy(const ServerOutage& outage) {
   Duration pause = firstPause;
   for (Instant nextTry = outage.since + pause; nextTry <= outage.until; nextTry += pause)

@@ -17,6 +17,10 @@ bool withdrawalLeaves(const Pod& pod, const Service& service);
 const Service* serviceThatLags(const Snapshot& snapshot, const std::vector<const Service*>& services,
                                const Workload& workload, const Pod& pod);
 
+// The keys of those Services whose slices list the pod as ready.
+std::vector<std::string> servicesThatList(const Snapshot& snapshot,
+                                          const std::vector<const Service*>& services, const Pod& pod);
+
 // When every proxy is sure to have made its watch again.
 Instant proxiesWatchAgainBy(const ServerOutage& outage);
 // How long that takes at most, from the end of an outage.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/text.h"
 
 namespace snp {
@@ -128,7 +129,17 @@ Result<> Drainer::prepare() {
   drain_.routing = std::move(routing);
   if (drain_.givingBack) return {};
   SNP_TRY(update_(drain_, false));
+  if (canBeHeld_ && run_.settings().runFor) resumeProgress();
   return runHook(beforeNode_);
+}
+
+void Drainer::resumeProgress() {
+  const std::string nodes = shortHash(join({drain_.leaving.begin(), drain_.leaving.end()}, " "));
+  const WallTime now = run_.clock().wallNow();
+  DrainProgress& stored = run_.journal().change().drain;
+  if (stored.nodes != nodes) stored = {nodes, now};
+  drain_.age = std::max<Duration>(now - stored.beganAt, 0s);
+  verifier_.keepSoakIn(stored);
 }
 
 Result<> Drainer::noteNoLook() {
@@ -173,6 +184,8 @@ Result<> Drainer::runHook(NodeHook& hook) {
 
 Result<Step> Drainer::decide(bool afresh) {
   Steering& steering = run_.steering();
+  const auto plannedSoakEnd = verifier_.soakEnd();
+  steering.noteSoaked(plannedSoakEnd && run_.clock().now() >= *plannedSoakEnd);
   const std::tuple present(canBeHeld_ && steering.stopsMoves(), verifier_.soakHasBegun(),
                            run_.journal().proxiesLagUntil());
   if (auto known = std::tie(drain_.paused, drain_.soaking, drain_.proxiesLagUntil); known != present) {
@@ -184,8 +197,11 @@ Result<Step> Drainer::decide(bool afresh) {
   shortfalls_.noteRecoveries(mover_.workloads(), run_.clock().wallNow());
   if (!awaitingHook_.empty()) step.waits.push_back(beforeNode_.wait());
   if (drain_.paused && !step.failure) {
-    SNP_LET(obstacle, steering.obstacle(step.actions.empty() && !step.moving));
-    if (obstacle) step.waits.insert(step.waits.begin(), std::move(*obstacle));
+    auto obstacle = steering.obstacle(step.actions.empty() && !step.moving);
+    if (!obstacle && !step.waits.empty())
+      obstacle.error().message += " while it waits for " + step.waits.front().text;
+    if (!obstacle) return fail(obstacle.error());
+    if (*obstacle) step.waits.insert(step.waits.begin(), std::move(**obstacle));
   }
   if (!verifying_) {
     verifier_.checkHealth(drain_, step);

@@ -43,6 +43,8 @@ class Drainer {
  private:
   Result<> runUntil(const std::function<bool(const Step&)>& reached);
   Result<> prepare();
+  // Takes up what earlier runs have done of this drain, under `rollout.runFor`.
+  void resumeProgress();
   Result<> noteNoLook();
   bool isUpdateDue() const;
   Result<> updateDrain(bool afresh);

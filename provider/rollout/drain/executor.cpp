@@ -3,6 +3,7 @@
 #include "model/detachment.h"
 #include "net/debug_log.h"
 #include "net/retry.h"
+#include "plan/traffic/endpoints.h"
 #include "rollout/steps/node_events.h"
 
 namespace snp {
@@ -27,6 +28,17 @@ std::optional<Event> eventFor(const Snapshot& snapshot, const Action& action) {
   const Pod* pod = lookUp(snapshot.pods, evict->pod.key());
   if (pod != nullptr && Detachment::of(*pod)) return std::nullopt;
   return podEvent(evict->pod, "Evicted", "Evicted, since its node is to be removed");
+}
+
+// The Services that still list the pod which the action may stop.
+std::vector<std::string> servicesStillListing(const Snapshot& snapshot, const Mover& mover,
+                                              const Action& action) {
+  const auto* withdraw = std::get_if<Withdraw>(&action);
+  const Evict* evict = withdraw != nullptr ? &withdraw->eviction : std::get_if<Evict>(&action);
+  const Pod* pod =
+      evict != nullptr && !evict->onlyIfRefused ? lookUp(snapshot.pods, evict->pod.key()) : nullptr;
+  if (pod == nullptr) return {};
+  return servicesThatList(snapshot, mover.namespaces().servicesOf(*pod), *pod);
 }
 
 std::string warningOfRefusedPatch(const Action& action, const std::string& refusal) {
@@ -65,6 +77,7 @@ struct Executor::Attempt {
   const Action& action;
   std::string description;
   std::optional<Event> event;
+  std::vector<std::string> listedBy;
   DryRuns dryRuns;
   bool reusesDryRuns = false;  // of a dropped try. They are not kept again, so that none grows old
   bool wasSent = false;
@@ -76,8 +89,9 @@ Result<> Executor::execute(const Look& look, const std::vector<Action>& actions)
   std::vector<Attempt> attempts;
   attempts.reserve(actions.size());
   for (const Action& action : actions) {
-    Attempt& attempt = attempts.emplace_back(
-        Attempt{action, std::visit(Describer(), action), eventFor(run_.snapshot(), action)});
+    Attempt& attempt = attempts.emplace_back(Attempt{action, std::visit(Describer(), action),
+                                                     eventFor(run_.snapshot(), action),
+                                                     servicesStillListing(run_.snapshot(), mover_, action)});
     const Dropped* dropped = lookUp(dropped_, attempt.description);
     if (dropped == nullptr || !dropped->dryRuns || run_.clock().now() - dropped->at > lookStaysFresh)
       continue;
@@ -128,6 +142,13 @@ Result<> Executor::noteOutcome(Attempt& attempt) {
   mover_.apply(attempt.action, *outcome, attempt.endedAt);
   if (outcome->kind == ActionOutcome::Kind::done || outcome->kind == ActionOutcome::Kind::evictedInstead)
     shortfalls_.noteAction(attempt.action, mover_.workloads(), run_.clock().wallNow());
+  const bool hasStopped =
+      outcome->kind == ActionOutcome::Kind::evictedInstead ||
+      (outcome->kind == ActionOutcome::Kind::done && std::holds_alternative<Evict>(attempt.action));
+  for (const std::string& service : attempt.listedBy) {
+    if (!hasStopped || !run_.journal().hasChange()) break;
+    if (ServiceHarm* harm = run_.journal().log().receipt.harmOf(service)) ++harm->stoppedWhileListed;
+  }
   if (outcome->kind == ActionOutcome::Kind::patchRefused)
     run_.context().reporter.warn(warningOfRefusedPatch(attempt.action, outcome->message));
   if (attempt.event && outcome->kind == ActionOutcome::Kind::done) run_.cluster().announce(*attempt.event);

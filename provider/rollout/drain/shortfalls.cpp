@@ -24,7 +24,7 @@ void Shortfalls::noteRecoveries(const HashTable<MovedWorkload>& workloads, WallT
     if (workload == nullptr) return true;
     const auto ready = std::ranges::count_if(
         workload->pods, [](const Pod* pod) { return pod->serving() && !pod->withdrawn; });
-    return ready >= std::min(entry.second.readyBefore, std::max(workload->readyPodsOwed, 1));
+    return ready >= std::min(entry.second.readyBefore, workload->podsWanted);
   });
 }
 

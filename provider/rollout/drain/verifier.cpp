@@ -58,6 +58,7 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step, bool afresh) {
   // A workload that scales or deploys lets the soak run on. It must be whole when the soak begins and ends.
   const bool workloadsAreWhole = step.done();
   if (!soak_.running() && workloadsAreWhole) SNP_TRY(beginSoak(drain, step));
+  noteSoaked();
   if (!soak_.running()) return {};
   if (run_.clock().now() >= soak_.end() && !workloads_.empty()) SNP_TRY(listHeartbeats(afresh));
   if (heartbeats_.isBusy()) step.lookAgainIn = std::min<Duration>(step.lookAgainIn, 100ms);
@@ -78,6 +79,23 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step, bool afresh) {
 void Verifier::lostSight() {
   const std::string reason = "the cluster did not answer";
   if (soak_.startOver(reason)) sayWhyTheSoakStartsOver(reason);
+  noteSoaked();
+}
+
+Duration Verifier::soakedEarlier() const {
+  if (progress_ == nullptr || soakHasBegun_ || progress_->soaked == 0s) return 0s;
+  const auto lapse = lapseSince(progress_->soakedUntil, workloads_, run_.clock().wallNow());
+  if (!lapse) return progress_->soaked;
+  run_.context().reporter.info(fmt::format("The soak starts over, since {} after the last run.", *lapse));
+  return 0s;
+}
+
+void Verifier::noteSoaked() {
+  if (progress_ == nullptr || !soakHasBegun_) return;
+  const Duration left =
+      soak_.running() ? std::max<Duration>(soak_.end() - run_.clock().now(), 0s) : soak_.length();
+  progress_->soaked = soak_.length() - left;
+  progress_->soakedUntil = run_.clock().wallNow();
 }
 
 void Verifier::sayWhyTheSoakStartsOver(const std::string& reason) const {
@@ -92,7 +110,8 @@ Result<> Verifier::beginSoak(const Drain& drain, const Step& step) {
   // Nodes that were empty at first are owed a soak too, once a pod has had to be moved off them.
   const bool firstForWorkloads = hasWorkloads && !std::exchange(soakWasForWorkloads_, true);
   const Duration length = hasWorkloads && !drain.goingBack ? settings.soak : 0s;
-  soak_.begin(length, now);
+  const Duration kept = std::min(soakedEarlier(), length);
+  soak_.begin(length, now - kept);
   soakHasBegun_ = true;
   podHealth_.soakBegins(now);
   if (settings.soak > 0s) liveness_.requireHeartbeatAfter(soak_.end());
@@ -101,7 +120,9 @@ Result<> Verifier::beginSoak(const Drain& drain, const Step& step) {
     const Duration proof = hasWorkloads && settings.soak > 0s ? nodeMonitorTime : 0s;
     plannedEnd_ = now + std::max(length + proof, settings.deregisterDelay);
   }
-  if (firstForWorkloads && length > 0s) run_.phase("Soaking for " + formatDuration(length));
+  if (!firstForWorkloads || length == 0s) return {};
+  run_.journal().noteState(ChangeState::soaking);
+  run_.phase(fmt::format("Soaking for {}{}", formatDuration(length - kept), kept > 0s ? " more" : ""));
   return {};
 }
 

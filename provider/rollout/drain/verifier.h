@@ -28,6 +28,9 @@ class Verifier {
   // Nobody has watched the pods for a while, so the soak starts over.
   void lostSight();
 
+  // The soak goes on from the time that this has, unless something has lapsed since, and keeps it up to date.
+  void keepSoakIn(DrainProgress& progress) { progress_ = &progress; }
+
   bool soakHasBegun() const { return soakHasBegun_; }
   // None unless it is running, or has run to its end.
   std::optional<Instant> soakEnd() const {
@@ -41,6 +44,8 @@ class Verifier {
  private:
   void sayWhyTheSoakStartsOver(const std::string& reason) const;
   Result<> beginSoak(const Drain& drain, const Step& step);
+  Duration soakedEarlier() const;
+  void noteSoaked();
   Result<> listHeartbeats(bool afresh);
 
   Run& run_;
@@ -51,6 +56,7 @@ class Verifier {
   NodeLiveness liveness_;
   DataGate data_;
   Deregistration deregistration_;
+  DrainProgress* progress_ = nullptr;
   bool soakHasBegun_ = false;
   bool soakWasForWorkloads_ = false;
   bool mayExtendPlan_ = true;

@@ -12,6 +12,7 @@ constexpr size_t mostRuns = 10;
 constexpr size_t mostPhases = 200;
 constexpr size_t longestMessage = 2000;
 constexpr Duration activityInterval = 5s;
+constexpr Duration newsInterval = 500ms;
 
 const char* nameOf(Ending ending) {
   if (ending == Ending::finished) return "Finished";
@@ -36,7 +37,9 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
       record_.timeline = std::move(earlier->timeline);
       record_.pools = std::move(earlier->pools);
       record_.bootTime = earlier->bootTime;
-      record_.steering = std::move(earlier->steering);
+      record_.change = std::move(earlier->change);
+      if (record_.account.empty()) record_.account = earlier->account;
+      if (record_.stack.empty()) record_.stack = earlier->stack;
       record_.log = std::move(earlier->log);
     }
     if (earlier && earlier->proxiesLagUntil > context_.clock.wallNow()) {
@@ -50,6 +53,11 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
     // The timeline needs its run's phases.
     const bool needed = record_.timeline && record_.timeline->startedAt == record_.history.front().startedAt;
     record_.history.erase(record_.history.begin() + (needed ? 1 : 0));
+  }
+  if (hasChange()) {
+    ++record_.log.receipt.runs;
+    if (record_.timeline && record_.timeline->startedAt >= record_.log.startedAt)
+      recorder_.resume(*record_.timeline);
   }
   begunAt_ = context_.clock.now();
   record_.history.push_back(
@@ -72,9 +80,13 @@ void Journal::phase(const std::string& name) {
 
 void Journal::activity(const std::string& line) {
   if (context_.clock.now() - storedAt_ < activityInterval || record_.history.back().endedAt) return;
+  set("Progressing", true, "InProgress", line.substr(0, longestMessage));
+  storeInBackground();
+}
+
+void Journal::storeInBackground() {
   collect(call_.take());
   if (call_.isBusy()) return;
-  set("Progressing", true, "InProgress", line.substr(0, longestMessage));
   call_.start(context_.clock,
               [&cluster = cluster_, document = encoded()]() -> Result<std::optional<Document>> {
                 const auto written = cluster.writeDocument(document);
@@ -85,6 +97,19 @@ void Journal::activity(const std::string& line) {
 
 void Journal::observe() {
   if (recorder_.isDue(context_.clock.now() - begunAt_)) sample();
+  if (!hasChange() || !seesServices_ || !cluster_.current() || record_.history.back().endedAt) return;
+  const WallTime now = context_.clock.wallNow();
+  Receipt& receipt = record_.log.receipt;
+  hasReceipt_ = true;
+  hasNews_ |= services_.observe(cluster_.snapshot(), cluster_.changes(), now, receipt);
+  receipt.observeAt(now);
+  if (hasNews_ && context_.clock.now() - storedAt_ >= newsInterval) storeInBackground();
+}
+
+void Journal::noteExtraMachines(int count) {
+  if (!hasChange()) return;
+  record_.log.receipt.countUntil(context_.clock.wallNow());
+  record_.log.receipt.extraMachines = count;
 }
 
 void Journal::progress(int podsMoved, int podsToMove, Progress details) {
@@ -119,16 +144,13 @@ Result<> Journal::end(Ending outcome, const std::string& message) {
   collect(call_.await());
   sample();
   progress(0, 0);
-  if (outcome != Ending::stopped && outcome != Ending::held) {
-    record_.pools.clear();
-    record_.steering = {};
-    takeRequest();
-  }
+  if (outcome != Ending::stopped && outcome != Ending::held) record_.pools.clear();
+  endChange(outcome);
   RunEntry& run = record_.history.back();
   run.endedAt = context_.clock.wallNow();
   run.outcome = nameOf(outcome);
   run.message = message.substr(0, longestMessage);
-  run.takesRequests = run.paused = false;
+  run.takesRequests = false;
   set("Progressing", false, run.outcome, run.message);
   const bool degraded = outcome == Ending::rolledBack || outcome == Ending::stopped;
   set("Degraded", degraded, degraded ? run.outcome : "AsExpected", degraded ? run.message : "");
@@ -137,11 +159,46 @@ Result<> Journal::end(Ending outcome, const std::string& message) {
   return store();
 }
 
-void Journal::noteSteering(SteeringNotes notes, bool takesRequests, bool paused) {
-  if (notes.change != record_.steering.change) record_.log = {.startedAt = startedAt()};
-  record_.steering = std::move(notes);
+void Journal::endChange(Ending outcome) {
+  Change& ending = change();
+  Receipt& receipt = record_.log.receipt;
+  if (outcome == Ending::held || outcome == Ending::stopped) {
+    if (hasChange()) receipt.countUntil(context_.clock.wallNow());
+    if (outcome == Ending::held) ending.state = ChangeState::held;
+    return;
+  }
+  if (hasChange()) receipt = receipt.closedAt(context_.clock.wallNow());
+  receipt.extraMachines = 0;
+  if (takeRequest() == Request::abort) ending.aborted = true;
+  const bool wentBack = outcome != Ending::finished || ending.state == ChangeState::goingBack;
+  ending = {.target = ending.target,
+            .decidedAt = ending.decidedAt,
+            .state = wentBack ? ChangeState::undone : ChangeState::done,
+            .aborted = ending.aborted,
+            .rollbacks = ending.rollbacks};
+  // The program no longer asks for what was aborted, or has failed.
+  if (outcome == Ending::finished && record_.change) {
+    record_.change->aborted = false;
+    record_.change->rollbacks = 0;
+  }
+}
+
+void Journal::beginChange(const Target& target, Hold hold) {
+  if (const auto request = takeRequest(); request && record_.change) record_.change->obey(*request);
+  Change next = changeTowards(record_.change, target, hold, context_.clock.wallNow());
+  if (!hasChange()) {
+    record_.log = {.startedAt = startedAt(), .receipt = Receipt::startingAt(startedAt())};
+    record_.log.receipt.runs = 1;
+  }
+  record_.change = std::move(next);
+}
+
+void Journal::noteState(ChangeState state) {
+  if (change().state != ChangeState::goingBack) change().state = state;
+}
+
+void Journal::noteTakesRequests(bool takesRequests) {
   record_.history.back().takesRequests = takesRequests;
-  record_.history.back().paused = paused;
   std::ignore = store();
 }
 
@@ -188,7 +245,11 @@ void Journal::set(const char* type, bool holds, std::string reason, std::string 
 
 const Document& Journal::encoded() {
   storedAt_ = context_.clock.now();
-  if (recorder_.sawRollout()) record_.timeline = recorder_.timeline();
+  hasNews_ = false;
+  if (recorder_.sawRollout() && !keepsTimeline_) {
+    record_.timeline = recorder_.timeline();
+    record_.history.back().timelineFrom = recorder_.offset();
+  }
   record_.proxiesLagUntil.reset();
   if (const Duration lagLeft = proxiesLagUntil().value_or(storedAt_) - storedAt_; lagLeft > 0s)
     record_.proxiesLagUntil = std::chrono::ceil<std::chrono::seconds>(context_.clock.wallNow() + lagLeft);

@@ -5,6 +5,7 @@
 #include "base/background.h"
 #include "base/context.h"
 #include "rollout/record/record.h"
+#include "rollout/record/service_watch.h"
 
 namespace snp {
 
@@ -22,8 +23,10 @@ class Journal {
   void phase(const std::string& name);
   // The status line, for those who watch from elsewhere. It is stored now and then, in the background.
   void activity(const std::string& line);
-  // Samples the snapshot for the timeline, if that is due. It writes nothing.
+  // Looks at the Services for the receipt, and samples the snapshot for the timeline if that is due.
   void observe();
+  // From now on the snapshot has the pods and the Services.
+  void noteWholeCluster() { seesServices_ = true; }
   void progress(int podsMoved, int podsToMove, Progress details = {});
   void noteBootTime(Duration time) { record_.bootTime = time; }
   // Until when proxies may miss a withdrawal, after an outage that this run or the one before has seen.
@@ -39,8 +42,19 @@ class Journal {
   WallTime startedAt() const { return record_.history.back().startedAt; }
   const Record& record() const { return record_; }
 
-  // Stores how the rollout is steered. If the notes are of another change, its log starts anew.
-  void noteSteering(SteeringNotes notes, bool takesRequests, bool paused);
+  // Makes this the run of a change towards the target: see changeTowards(). It obeys a waiting request first.
+  void beginChange(const Target& target, Hold hold);
+  // The change that this run advances. A run that has none gets one that is not stored.
+  Change& change() { return hasChange() ? *record_.change : unstoredChange_; }
+  bool hasChange() const { return record_.change && !record_.change->isOver(); }
+  // It is stored with the next write. A change that is going back stays so.
+  void noteState(ChangeState state);
+  // These two store the record at once.
+  void noteTakesRequests(bool takesRequests);
+  Result<> storeChange() { return hasChange() ? store() : Result<>(); }
+  // Whether this run has added to the receipt.
+  bool hasReceipt() const { return hasReceipt_; }
+  void noteExtraMachines(int count);
   // Asks the cluster for a request. One that cannot be read now waits for the next look.
   void lookForRequest();
   // The same in the background.
@@ -52,6 +66,8 @@ class Journal {
  private:
   void set(const char* type, bool holds, std::string reason, std::string message);
   void sample();
+  void storeInBackground();
+  void endChange(Ending outcome);
   void noteStored(const std::optional<Document>& stored);
   // Takes in the result of the call in the background, if there is one.
   void collect(const std::optional<Result<std::optional<Document>>>& call);
@@ -66,6 +82,11 @@ class Journal {
   Instant begunAt_;
   std::optional<Instant> earlierProxyLag_;  // its end, as the run before has stored it
   TimelineRecorder recorder_;
+  ServiceWatch services_;
+  Change unstoredChange_;
+  bool seesServices_ = false;
+  bool hasReceipt_ = false;
+  bool hasNews_ = false;  // of a gap, which a kill should not lose
   bool keepsTimeline_ = false;
   std::string waitingRequest_;  // as stored
   std::string takenRequest_;

@@ -5,11 +5,12 @@
 #include "base/secret.h"
 #include "net/json.h"
 #include "plan/other_rollouts.h"
+#include "rollout/record/migration.h"
 
 namespace snp {
 namespace {
 
-constexpr int format = 1;
+constexpr int format = 2;
 constexpr const char* dataKey = "record.json";
 
 Json maskedLabels(const Labels& labels, const SecretInputs& secrets) {
@@ -72,22 +73,9 @@ Json encode(const RunEntry& run) {
             {"phases", std::move(phases)}};
   if (run.marksRemovals) json["marksRemovals"] = true;
   if (run.takesRequests) json["takesRequests"] = true;
-  if (run.paused) json["paused"] = true;
+  if (run.timelineFrom) json["timelineFromMs"] = run.timelineFrom->count();
   if (run.endedAt) json["endedAt"] = formatMicroTime(*run.endedAt);
   return json;
-}
-
-Json encode(const SteeringNotes& notes) {
-  return {{"change", notes.change},
-          {"holdSetting", notes.holdSetting},
-          {"promoted", notes.promoted},
-          {"heldBy", notes.heldBy},
-          {"extraMachines", notes.extraMachines}};
-}
-
-SteeringNotes decodeSteering(JsonView json) {
-  return {json["change"].text(), json["holdSetting"].text(), json["promoted"].flag(), json["heldBy"].text(),
-          json["extraMachines"].count()};
 }
 
 Json encode(const Progress& progress) {
@@ -183,7 +171,7 @@ RunEntry decodeRun(const Json& json) {
   }
   run.marksRemovals = JsonView(json)["marksRemovals"].flag();
   run.takesRequests = JsonView(json)["takesRequests"].flag();
-  run.paused = JsonView(json)["paused"].flag();
+  if (const auto from = JsonView(json)["timelineFromMs"].wholeNumber()) run.timelineFrom = Duration(*from);
   return run;
 }
 
@@ -207,12 +195,20 @@ Record decode(const Json& json) {
   if (const int boot = JsonView(json)["bootMs"].count(); boot > 0) record.bootTime = Duration(boot);
   record.proxiesLagUntil = JsonView(json)["proxiesLagUntil"].time();
   if (member(json, "settings").is_object()) record.settings = jsonText(member(json, "settings"));
-  record.steering = decodeSteering(member(json, "steering"));
+  record.account = JsonView(json)["account"].text();
+  record.stack = JsonView(json)["stack"].text();
+  if (json.contains("change")) record.change = Change::of(member(json, "change"));
   record.log = RolloutLog::of(member(json, "log"));
   return record;
 }
 
 }  // namespace
+
+std::optional<Change> Record::changeAsAsked() const {
+  std::optional<Change> asked = change;
+  if (asked && request) asked->obey(*request);
+  return asked;
+}
 
 Labels encodeRecord(const Record& record) {
   Json json{{"format", format},
@@ -242,7 +238,9 @@ Labels encodeRecord(const Record& record) {
   if (record.bootTime) json["bootMs"] = record.bootTime->count();
   if (record.proxiesLagUntil) json["proxiesLagUntil"] = formatTime(*record.proxiesLagUntil);
   if (const auto settings = parseJson(record.settings)) json["settings"] = *settings;
-  if (!record.steering.change.empty()) json["steering"] = encode(record.steering);
+  if (!record.account.empty()) json["account"] = record.account;
+  if (!record.stack.empty()) json["stack"] = record.stack;
+  if (record.change) json["change"] = record.change->toJson();
   if (record.log.startedAt != WallTime()) json["log"] = record.log.toJson();
   if (record.timeline) json["timeline"] = encode(*record.timeline);
   return {{dataKey, json.dump(-1, ' ', false, Json::error_handler_t::replace)}};
@@ -251,12 +249,14 @@ Labels encodeRecord(const Record& record) {
 Result<Record> decodeRecord(const Document& document) {
   try {
     if (const auto json = parseJson(valueOf(document.data, dataKey))) {
-      if (json->value("format", 0) == format) {
+      const int stored = json->value("format", 0);
+      if (stored == 1 || stored == format) {
         Record record = decode(*json);
+        if (stored == 1) migrateFromFormat1(*json, record);
         record.request = parseRequest(valueOf(document.data, requestKey));
         return record;
       }
-      if (json->value("format", 0) > format) {
+      if (stored > format) {
         return fail(ErrorKind::blocked,
                     "the ConfigMap kube-system/{} was written by a later release of safenodepool. Upgrade "
                     "the provider.",

@@ -36,25 +36,12 @@ struct RunEntry {
   std::vector<PhaseStart> phases;  // of a long run, the first and the latest
   bool marksRemovals = false;      // on nodes, which release 0.1 did not
   bool takesRequests = false;
-  bool paused = false;
+  std::optional<Duration>
+      timelineFrom;  // where it starts in the timeline, which lays a change's runs end to end
 };
 
-// Why a rollout is held. The names are stored.
-inline constexpr const char* heldBySetting = "hold";
-inline constexpr const char* heldByPause = "pause";
-inline constexpr const char* heldByWindow = "window";
-
-// What the next run of an unfinished rollout has to know of how it was steered.
-struct SteeringNotes {
-  std::string change;       // tells this rollout from one to another spec
-  std::string holdSetting;  // `rollout.hold`, as its last run had it
-  bool promoted = false;    // past that hold
-  std::string heldBy;
-  int extraMachines = 0;  // that a hold keeps beyond the pool's size
-};
-
-// What the cluster holds about one lineage, in a ConfigMap. It informs people and gates. A rollout needs it
-// only to find a pool that has lost its labels, and to stay held.
+// What the cluster holds about one lineage, in a ConfigMap. It informs people and gates, and keeps the change
+// that is under way.
 struct Record {
   std::string lineage;
   std::string name;
@@ -68,15 +55,20 @@ struct Record {
   int podsMoved = 0;                 // in the present run's latest drain,
   int podsToMove = 0;                // out of this many
   Progress progress;                 // of that drain
-  std::optional<Timeline> timeline;  // of the last run that replaced or emptied nodes
+  std::optional<Timeline> timeline;  // of the last change that replaced or emptied nodes
   Table<PoolMarks> pools;            // by id, until the run that finishes their change
   std::optional<Duration> bootTime;  // from asking for machines until they were fit for pods, the last time
   std::optional<WallTime> proxiesLagUntil;  // after an outage of the API server that a run has seen
   std::string settings;                     // the last that the stack had: see settingsText()
-  SteeringNotes steering;
+  std::string account;                      // in the cloud, as Cloud::account() names it
+  std::string stack;
+  std::optional<Change> change;  // the last that was steered
   RolloutLog log;
   std::optional<Request> request;  // that no run has taken yet; it is not encoded with the rest
   SecretInputs secrets;            // nor are these, which say what to mask
+
+  // The change, once the waiting request has been obeyed.
+  std::optional<Change> changeAsAsked() const;
 };
 
 // Secret inputs are masked by their field, and in sentences by their text.

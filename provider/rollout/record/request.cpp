@@ -4,11 +4,6 @@
 
 namespace snp {
 
-const char* nameOf(Request request) {
-  if (request == Request::pause) return "pause";
-  return request == Request::promote ? "promote" : "abort";
-}
-
 std::optional<Request> parseRequest(const std::string& text) {
   for (const Request request : {Request::pause, Request::promote, Request::abort}) {
     if (text.substr(0, text.find(' ')) == nameOf(request)) return request;

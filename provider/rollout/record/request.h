@@ -4,15 +4,13 @@
 #include <string>
 
 #include "kube/cluster.h"
+#include "rollout/change/change.h"
 
-// What a person asks of a rollout. It waits beside the record, in the same ConfigMap, until a run takes it.
+// A person's request waits beside the record, in the same ConfigMap, until a run takes it.
 namespace snp {
-
-enum class Request { pause, promote, abort };
 
 inline constexpr const char* requestKey = "request";
 
-const char* nameOf(Request request);
 // The stored text is the request's name and its time, which tells it from an earlier one.
 std::optional<Request> parseRequest(const std::string& text);
 

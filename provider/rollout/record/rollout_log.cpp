@@ -60,6 +60,7 @@ void RolloutLog::addReading(const std::string& check, CheckReading reading) {
 
 Json RolloutLog::toJson() const {
   Json json{{"startedAt", formatMicroTime(startedAt)}, {"shortfallsLeftOut", shortfallsLeftOut}};
+  if (receipt.runs > 0) json["receipt"] = receipt.toJson();
   for (const auto& [workload, shortfall] : shortfalls) {
     json["shortfalls"][redact(workload)] = {{"firstAt", formatTime(shortfall.firstAt)},
                                             {"lengthMs", shortfall.length.count()},
@@ -78,7 +79,8 @@ Json RolloutLog::toJson() const {
 
 RolloutLog RolloutLog::of(JsonView json) {
   RolloutLog log{.startedAt = json["startedAt"].time().value_or(WallTime()),
-                 .shortfallsLeftOut = json["shortfallsLeftOut"].count()};
+                 .shortfallsLeftOut = json["shortfallsLeftOut"].count(),
+                 .receipt = Receipt::of(json["receipt"])};
   for (const auto& workload : json["shortfalls"].keys()) {
     const JsonView entry = json["shortfalls"][workload];
     log.shortfalls[workload] = {entry["firstAt"].time().value_or(WallTime()),

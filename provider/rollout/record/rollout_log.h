@@ -5,6 +5,7 @@
 
 #include "model/snapshot.h"
 #include "net/json_view.h"
+#include "rollout/record/receipt.h"
 
 namespace snp {
 
@@ -43,6 +44,7 @@ struct RolloutLog {
   Table<Shortfall> shortfalls;  // by workload
   int shortfallsLeftOut = 0;
   Table<std::vector<CheckReading>> readings;  // by check
+  Receipt receipt;
 
   // Null if there is no room. A workload with no ready pod takes the place of one that kept some.
   Shortfall* addShortfall(const std::string& workload, int readyBefore, WallTime now);

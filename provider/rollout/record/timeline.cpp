@@ -73,10 +73,24 @@ std::vector<TrackPoint> pointsIn(std::string_view text) {
   return points;
 }
 
+void TimelineRecorder::resume(Timeline earlier) {
+  timeline_ = std::move(earlier);
+  offset_ = timeline_.length;
+  sawRollout_ = true;
+  for (size_t index = 0; index < timeline_.nodes.size(); ++index) {
+    const Track& track = timeline_.nodes[index];
+    nodes_[track.name] = {index};
+    ++(!track.points.empty() && track.points.front().at > 0s ? newNodes_ : oldNodes_);
+  }
+  for (size_t index = 0; index < timeline_.workloads.size(); ++index)
+    earlierWorkloads_[timeline_.workloads[index].name] = index;
+}
+
 void TimelineRecorder::sample(const Snapshot& snapshot, const std::string& lineage, WallTime startedAt,
                               Duration elapsed) {
   dueAt_ = elapsed + intervalAt(elapsed, snapshot);
-  timeline_.startedAt = startedAt;
+  if (timeline_.startedAt == WallTime()) timeline_.startedAt = startedAt;
+  elapsed += offset_;
   followNodes(snapshot, lineage);
   const Names busy = sawRollout() ? sampleWorkloads(snapshot, lineage, elapsed) : Names{};
   for (auto& [name, followed] : nodes_) {
@@ -86,7 +100,7 @@ void TimelineRecorder::sample(const Snapshot& snapshot, const std::string& linea
     // We notice a node only once we have marked it.
     if (track.points.empty() && node != nullptr) {
       const bool isNew = node->createdAt > startedAt;
-      const Duration since = isNew ? node->createdAt - startedAt : 0s;
+      const Duration since = offset_ + (isNew ? node->createdAt - startedAt : 0s);
       if (since < elapsed)
         track.points.push_back(
             {since, static_cast<int>(isNew || !node->ready ? NodeState::notReady : NodeState::serving)});
@@ -94,8 +108,9 @@ void TimelineRecorder::sample(const Snapshot& snapshot, const std::string& linea
     note(track, followed, {elapsed, static_cast<int>(state)}, state == NodeState::emptying);
   }
   timeline_.length = elapsed;
-  timeline_.nodesLeftOut = static_cast<int>(nodesLeftOut_.size());
-  timeline_.workloadsLeftOut = static_cast<int>(workloadsLeftOut_.size());
+  timeline_.nodesLeftOut = std::max(timeline_.nodesLeftOut, static_cast<int>(nodesLeftOut_.size()));
+  timeline_.workloadsLeftOut =
+      std::max(timeline_.workloadsLeftOut, static_cast<int>(workloadsLeftOut_.size()));
 }
 
 void TimelineRecorder::followNodes(const Snapshot& snapshot, const std::string& lineage) {
@@ -131,8 +146,12 @@ Names TimelineRecorder::sampleWorkloads(const Snapshot& snapshot, const std::str
       affected = true;
       moving |= node->unschedulable;
     }
+    if (!earlierWorkloads_.empty()) {
+      if (const auto earlier = earlierWorkloads_.extract(workload.key()))
+        workloads_[uid] = {earlier.mapped()};
+    }
     if (affected && !workloads_.contains(uid)) {
-      if (workloads_.size() < mostWorkloads) {
+      if (timeline_.workloads.size() < mostWorkloads) {
         workloads_[uid] = {timeline_.workloads.size()};
         timeline_.workloads.push_back(trackNamed(workload.key()));
       } else {

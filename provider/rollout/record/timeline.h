@@ -11,7 +11,7 @@ namespace snp {
 // The numbers are stored.
 enum class NodeState { notReady = 0, serving = 1, emptying = 2, empty = 3, gone = 4, closed = 5 };
 
-// A value that holds from this long after the run's start until the next point.
+// A value that holds from this far into the timeline until the next point.
 struct TrackPoint {
   Duration at;
   int value = 0;
@@ -26,9 +26,9 @@ struct Track {
   Duration moving = 0s;  // how long pods were waited for to leave it, or to leave their nodes
 };
 
-// What one run saw of the nodes and workloads that it touched.
+// What a change's runs saw of the nodes and workloads that they touched. The time between runs is left out.
 struct Timeline {
-  WallTime startedAt;  // names its run in the history
+  WallTime startedAt;  // names its first run in the history
   Duration length = 0s;
   std::vector<Track> nodes;
   std::vector<Track> workloads;
@@ -49,6 +49,11 @@ class TimelineRecorder {
   static constexpr size_t mostPoints = 40;
   static constexpr size_t longestName = 150;
 
+  // Goes on where the change's last run left off.
+  void resume(Timeline earlier);
+  // Where this run starts in the timeline.
+  Duration offset() const { return offset_; }
+  // `startedAt` and `elapsed` are this run's.
   bool isDue(Duration elapsed) const { return elapsed >= dueAt_; }
   void sample(const Snapshot& snapshot, const std::string& lineage, WallTime startedAt, Duration elapsed);
 
@@ -68,14 +73,16 @@ class TimelineRecorder {
   void note(Track& track, Followed& followed, TrackPoint point, bool moving);
 
   Timeline timeline_;
-  Table<Followed> nodes_;      // by name
-  Table<Followed> workloads_;  // by uid
+  Table<Followed> nodes_;           // by name
+  Table<Followed> workloads_;       // by uid
+  Table<size_t> earlierWorkloads_;  // the index of each by its name, until it is seen again
   Names nodesLeftOut_;
   Names workloadsLeftOut_;
   size_t oldNodes_ = 0;
   size_t newNodes_ = 0;
   bool sawRollout_ = false;
   Duration dueAt_ = 0s;
+  Duration offset_ = 0s;
 };
 
 }  // namespace snp

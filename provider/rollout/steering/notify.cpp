@@ -12,19 +12,34 @@ namespace {
 
 constexpr Duration notificationTimeout = 5s;
 
+// As the cloud's block names it. A guard and a move have no such block.
+std::string clusterOf(const Record& record) {
+  for (const char* key : {"clusterName", "clusterId"}) {
+    if (const std::string& name = valueOf(record.location, key); !name.empty())
+      return redact(record.secrets.masked(fmt::format("/{}/{}", record.backend, key), name));
+  }
+  return "";
+}
+
 std::string bodyOf(const Notification& notification, WallTime now) {
-  const std::string pool = redact(notification.pool);
+  const Record& record = notification.record;
+  const std::string pool = redact(record.secrets.masked("/name", record.name));
   const std::string message = redact(notification.message);
-  // A message can quote a pod, and Slack reads <!channel> as a mention.
-  const std::string text =
-      absl::StrReplaceAll(fmt::format("safenodepool, {}: {}\n{}", pool, notification.event, message),
-                          {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}});
-  return jsonText({{"event", notification.event},
-                   {"pool", pool},
-                   {"lineage", notification.lineage},
-                   {"time", formatTime(now)},
-                   {"message", message},
-                   {"text", text}});
+  const std::string cluster = clusterOf(record);
+  std::string text = fmt::format("safenodepool, {}: {}\n{}", pool, notification.event, message);
+  if (!record.stack.empty()) text += "\nStack: " + record.stack;
+  if (!cluster.empty()) text += "\nCluster: " + cluster;
+  Json body{{"event", notification.event},
+            {"pool", pool},
+            {"stack", record.stack},
+            {"cluster", cluster},
+            {"lineage", record.lineage},
+            {"time", formatTime(now)},
+            {"message", message},
+            // A message can quote a pod, and Slack reads <!channel> as a mention.
+            {"text", absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}})}};
+  if (record.change && record.change->isOver()) body["receipt"] = record.log.receipt.summary();
+  return jsonText(body);
 }
 
 }  // namespace

@@ -5,14 +5,14 @@
 
 #include "base/context.h"
 #include "kube/cluster.h"
+#include "rollout/record/record.h"
 
 namespace snp {
 
 struct Notification {
   std::string event;  // start, hold, finish, rollback or stop
-  std::string pool;
-  std::string lineage;
   std::string message;
+  const Record& record;
 };
 
 // One try for each URL. A failure is a warning.

@@ -33,6 +33,34 @@ Findings checkWindow(const RolloutSettings& settings, WallTime now) {
            "Until then an apply changes no node. Apply while it is open.", "rollout.window"}};
 }
 
+Findings checkEngineTimeout(const Context& context, const RolloutSettings& settings, Duration estimate) {
+  if (!context.deadline) return {};
+  const Duration timeout = std::chrono::ceil<std::chrono::seconds>(*context.deadline - context.clock.now());
+  if (std::min(estimate, settings.runFor.value_or(estimate)) < timeout) return {};
+  return {{codes::engineTimeout, "customTimeouts",
+           fmt::format("the rollout should take about {}, and the engine gives it {}",
+                       formatDuration(estimate), formatDuration(timeout)),
+           "Raise that timeout, or set rollout.runFor well below it and apply until the pool is not held.",
+           "rollout.runFor"}};
+}
+
+Findings checkSteersReplacement(const RolloutSettings& settings, WallTime now) {
+  Findings findings;
+  const auto refuse = [&](const char* input, const std::string& state) {
+    findings.push_back(
+        {codes::cannotHold, input,
+         fmt::format("it {}, but the engine deletes the old pool as soon as the new one is made", state),
+         "Drop replaceOnChanges or --replace, and change an input instead, such as triggers.", input});
+  };
+  if (settings.hold != Hold::never) refuse("rollout.hold", "is set");
+  if (settings.runFor) refuse("rollout.runFor", "is set");
+  if (settings.window && settings.windowIsClosed(now)) {
+    refuse("rollout.window", "is closed until " + settings.window->nextOpening(now));
+    findings.back().wayOn = "Apply while it is open.";
+  }
+  return findings;
+}
+
 std::string describeSteering(const RolloutSettings& settings, int oldNodes) {
   std::vector<std::string> sentences;
   if (const std::vector<int> ends = stepEnds(settings.steps, oldNodes); ends.size() > 1) {
@@ -50,6 +78,10 @@ std::string describeSteering(const RolloutSettings& settings, int oldNodes) {
     sentences.push_back(
         fmt::format("Unless it has been promoted, it holds {} with every machine.",
                     settings.hold == Hold::afterFirstStep ? "after the first step" : "before the removal"));
+  }
+  if (settings.runFor) {
+    sentences.push_back(fmt::format("Each apply ends as held after about {}, and the next one goes on.",
+                                    formatDuration(*settings.runFor)));
   }
   return join(sentences, " ");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "rollout/change/next.h"
 #include "rollout/steering/notify.h"
 
 namespace snp {
@@ -16,19 +17,28 @@ constexpr Duration pausePatience = 1min;
 
 }  // namespace
 
-void Steering::begin(const SteeredChange& change) {
-  const SteeringNotes& earlier = journal_.record().steering;
-  notes_ = {change.id, std::string(nameOf(settings_.hold))};
-  const bool promotes = journal_.takeRequest() == Request::promote && earlier.heldBy == heldBySetting;
-  if (earlier.change == notes_.change && earlier.holdSetting == notes_.holdSetting)
-    notes_.promoted = earlier.promoted || promotes;
+Result<> Steering::begin(const SteeredChange& change) {
+  const std::optional<Change> before = journal_.record().change;
+  journal_.beginChange(change.target, settings_.hold);
+  Change& stored = journal_.change();
+  if (change.implies) stored.obey(*change.implies);
+  if (stored.needsPromotionToStart() && change.movesPods) {
+    const Finding finding = needsPromotion(stored, journal_.record().name);
+    if (before && before->isOver()) stored.state = before->state;
+    return fail(ErrorKind::blocked, "{}. {}", finding.cause, finding.wayOn);
+  }
+  steered_ = change;
   on_ = true;
   hasChangedAnything_ = change.resumes;
-  polledAt_ = context_.clock.now();
-  store();
+  begunAt_ = polledAt_ = context_.clock.now();
+  // Nobody is waiting at a dashboard for a pause that an earlier run was given.
+  if (stored.paused) pausedAtRestSince_ = begunAt_ - pausePatience;
+  stored.state = change.resumes ? ChangeState::moving : ChangeState::planned;
+  journal_.noteTakesRequests(true);
   if (change.movesPods && !settings_.checks.empty())
     checks_ = std::make_unique<CheckWatch>(context_.clock, cluster_, settings_, journal_.record().name);
   if (change.resumes) notePodsMove();
+  return {};
 }
 
 void Steering::notePodsMove() {
@@ -37,18 +47,22 @@ void Steering::notePodsMove() {
 
 void Steering::noteStart() {
   hasChangedAnything_ = true;
+  journal_.noteState(ChangeState::moving);
+  if (std::exchange(journal_.change().announced, true) || settings_.notify.empty()) return;
+  journal_.noteTakesRequests(true);
   notify("start", journal_.record().history.back().purpose);
 }
 
 void Steering::end() {
-  on_ = paused_ = false;
+  on_ = false;
   checks_.reset();
 }
 
 void Steering::turnBack() {
   end();
   turningBack_ = true;
-  if (journal_.record().history.back().takesRequests) store();
+  journal_.noteState(ChangeState::goingBack);
+  if (journal_.record().history.back().takesRequests) journal_.noteTakesRequests(false);
 }
 
 Result<> Steering::poll(bool afresh) {
@@ -69,44 +83,47 @@ Result<> Steering::poll(bool afresh) {
 }
 
 Result<> Steering::obey(Request request) {
-  if (request == Request::abort) {
-    end();
-    store();
-    return fail(ErrorKind::aborted, "someone ran `safenodepool abort`.");
-  }
-  // A promotion that ends a pause does not also skip the hold.
-  notes_.promoted |= request == Request::promote && !paused_;
-  paused_ = request == Request::pause;
+  journal_.change().obey(request);
+  if (request == Request::abort) end();
+  journal_.noteTakesRequests(on_);
+  if (request == Request::abort) return fail(ErrorKind::aborted, "someone ran `safenodepool abort`.");
   pausedAtRestSince_.reset();
-  context_.reporter.info(paused_ ? "Paused by `safenodepool pause`. Moves in flight finish."
-                                 : "Promoted by `safenodepool promote`.");
-  store();
+  context_.reporter.info(request == Request::pause ? "Paused by `safenodepool pause`. Moves in flight finish."
+                                                   : "Promoted by `safenodepool promote`.");
   return {};
 }
 
+HeldBy Steering::dueHold() const {
+  if (!on_ || !steered_ || !steered_->movesPods) return HeldBy::nothing;
+  if (journal_.change().paused) return HeldBy::pause;
+  if (settings_.windowIsClosed(context_.clock.wallNow())) return HeldBy::window;
+  const bool isOutOfTime = settings_.runFor && context_.clock.now() - begunAt_ >= *settings_.runFor;
+  return isOutOfTime && !isSoaked_ ? HeldBy::runFor : HeldBy::nothing;
+}
+
 bool Steering::stopsMoves() const {
-  return on_ && (paused_ || settings_.windowIsClosed(context_.clock.wallNow()) ||
-                 (checks_ && checks_->answer().verdict != Verdict::pass));
+  return dueHold() != HeldBy::nothing || (checks_ && checks_->answer().verdict != Verdict::pass);
 }
 
 Result<std::optional<Wait>> Steering::obstacle(bool atRest) {
-  if (!on_) return std::nullopt;
-  const WallTime now = context_.clock.wallNow();
-  const bool windowIsClosed = settings_.windowIsClosed(now);
-  if (!paused_ && !windowIsClosed) {
+  const HeldBy cause = dueHold();
+  if (cause == HeldBy::nothing) {
     const GateAnswer answer = checks_ ? checks_->answer() : GateAnswer{};
     return answer.verdict == Verdict::pass ? std::nullopt : std::optional(answer.wait);
   }
-  if (!atRest)
-    return Wait{
-        fmt::format("the moves in flight, since {}", paused_ ? "it is paused" : "the window has closed")};
-  if (!paused_)
-    return holdFor(heldByWindow, "rollout.window is closed until " + settings_.window->nextOpening(now));
+  if (!atRest) {
+    return Wait{fmt::format("the moves in flight, since {}", cause == HeldBy::pause ? "it is paused"
+                                                             : cause == HeldBy::window
+                                                                 ? "the window has closed"
+                                                                 : "rollout.runFor is over")};
+  }
+  if (cause != HeldBy::pause) return holdFor(cause);
 
   if (!pausedAtRestSince_) pausedAtRestSince_ = context_.clock.now();
   const Duration elapsed = context_.clock.now() - *pausedAtRestSince_;
-  if (windowIsClosed || elapsed >= std::min(pausePatience, settings_.timeout / 2))
-    return holdFor(heldByPause, "someone ran `safenodepool pause`");
+  const Duration patience =
+      std::min({pausePatience, settings_.timeout / 2, settings_.runFor.value_or(pausePatience)});
+  if (elapsed >= patience || settings_.windowIsClosed(context_.clock.wallNow())) return holdFor(cause);
   return Wait{.text = "`safenodepool promote` or `abort`, since it is paused", .elapsed = elapsed};
 }
 
@@ -119,45 +136,37 @@ Result<> Steering::reach(Hold point) {
   const bool applies = settings_.hold == point || settings_.hold == Hold::afterFirstStep;
   if (!on_ || !applies) return {};
   SNP_TRY(poll(true));
-  if (notes_.promoted) return {};
-  return holdFor(heldBySetting, fmt::format("rollout.hold is {}", nameOf(settings_.hold)));
+  if (journal_.change().promoted) return {};
+  // The run that goes on after the hold soaks again.
+  journal_.change().drain.soaked = 0s;
+  return holdFor(HeldBy::setting);
 }
 
-tl::unexpected<Error> Steering::holdFor(const char* reason, std::string cause) {
+tl::unexpected<Error> Steering::holdFor(HeldBy cause) {
   end();
-  notes_.heldBy = reason;
-  return fail(Error{ErrorKind::held, std::move(cause)});
-}
-
-Result<std::string> Steering::hold(const Error& cause, int extraMachines) {
-  notes_.extraMachines = extraMachines;
-  store();
-  const std::string cost = extraMachines > 0 ? fmt::format(", {} beyond the pool's size", extraMachines) : "";
-  std::string message =
-      fmt::format("Held at {}, since {}. Every machine is kept{}. {}", formatTime(context_.clock.wallNow()),
-                  cause.message, cost, waysOutOfHold(notes_.heldBy));
-  SNP_TRY(journal_.end(Ending::held, message));
-  return message;
+  journal_.change().heldBy = cause;
+  std::string why = "someone ran `safenodepool pause`";
+  if (cause == HeldBy::setting) why = fmt::format("rollout.hold is {}", nameOf(settings_.hold));
+  if (cause == HeldBy::runFor) why = "rollout.runFor is over";
+  if (cause == HeldBy::window && settings_.window)
+    why = "rollout.window is closed until " + settings_.window->nextOpening(context_.clock.wallNow());
+  return fail(Error{ErrorKind::held, std::move(why)});
 }
 
 void Steering::notifyOfEnd(const std::string& message) {
-  const bool wentForward = !notes_.change.empty();
-  if (!wentForward && !turningBack_) return;
-  const std::string& outcome = journal_.record().history.back().outcome;
+  if (!steered_ && !turningBack_) return;
+  const Record& record = journal_.record();
+  // The next apply goes on by itself, so nobody has to be told.
+  if (isHeld(record) && journal_.change().heldBy == HeldBy::runFor) return;
+  const std::string& outcome = record.history.back().outcome;
   const Labels events = {
-      {"Finished", wentForward ? "finish" : "rollback"}, {"Held", "hold"}, {"RolledBack", "rollback"}};
+      {"Finished", steered_ ? "finish" : "rollback"}, {"Held", "hold"}, {"RolledBack", "rollback"}};
   notify(events.contains(outcome) ? events.at(outcome).c_str() : "stop", message);
 }
 
 void Steering::notify(const char* event, const std::string& message) {
-  sendNotifications(context_, cluster_, settings_.notify,
-                    {event, journal_.record().name, journal_.record().lineage, message});
-}
-
-std::string waysOutOfHold(const std::string& heldBy) {
-  return fmt::format("To go on, {}. To go back, run `safenodepool abort`, or put the old config back.",
-                     heldBy == heldByWindow ? "apply again while the window is open"
-                                            : "run `safenodepool promote` and apply again");
+  if (steered_ && !steered_->notifies) return;
+  sendNotifications(context_, cluster_, settings_.notify, {event, message, journal_.record()});
 }
 
 }  // namespace snp

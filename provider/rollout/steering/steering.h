@@ -11,9 +11,12 @@ namespace snp {
 
 // A change that goes forward, and so can be steered.
 struct SteeredChange {
-  std::string id;          // the same in each run of one rollout
-  bool movesPods = false;  // the checks run only then
+  Target target;
+  bool movesPods = false;  // if it only adds machines, nothing holds it up
   bool resumes = false;    // an earlier run has changed something
+  bool notifies = true;
+  // What the run itself stands for: a person who types a move again promotes it.
+  std::optional<Request> implies;
 };
 
 // The one place that says whether people and their checks let a run go on. Until begin() and after end(),
@@ -23,10 +26,13 @@ class Steering {
   Steering(const Context& context, Cluster& cluster, const RolloutSettings& settings, Journal& journal)
       : context_(context), cluster_(cluster), settings_(settings), journal_(journal) {}
 
-  void begin(const SteeredChange& change);
+  // Fails if the change needs a promotion to start again.
+  Result<> begin(const SteeredChange& change);
   // The first change comes next.
   void noteStart();
   void notePodsMove();
+  // While only the removal is left, `rollout.runFor` lets the run finish it.
+  void noteSoaked(bool isSoaked) { isSoaked_ = isSoaked; }
   void end();
   // Ends it, and no hook runs from here on.
   void turnBack();
@@ -34,7 +40,7 @@ class Steering {
 
   // Takes in requests and readings. Fails, and ends, on an abort or a check's verdict.
   Result<> poll(bool afresh = false);
-  // Whether no machine may be added, and no pod may start to move.
+  // Whether no new pool may be made, and no pod may start to move.
   bool stopsMoves() const;
   // The same, as something to wait for. With no move in flight, it may fail as `held`.
   Result<std::optional<Wait>> obstacle(bool atRest);
@@ -43,32 +49,29 @@ class Steering {
   // Fails as `held` if `rollout.hold` ends the run at this point.
   Result<> reach(Hold point);
 
-  // After a failure as `held`: ends the record, and returns the sentences that say how to go on.
-  Result<std::string> hold(const Error& cause, int extraMachines);
   // Sends `rollout.notify` the event for the way that the record has ended.
   void notifyOfEnd(const std::string& message);
 
  private:
   Result<> obey(Request request);
-  tl::unexpected<Error> holdFor(const char* reason, std::string cause);
+  // What is to end the run as held, once it is at rest.
+  HeldBy dueHold() const;
+  tl::unexpected<Error> holdFor(HeldBy cause);
   void notify(const char* event, const std::string& message);
-  void store() { journal_.noteSteering(notes_, on_, paused_); }
 
   const Context& context_;
   Cluster& cluster_;
   const RolloutSettings& settings_;
   Journal& journal_;
-  SteeringNotes notes_;
+  std::optional<SteeredChange> steered_;
   std::unique_ptr<CheckWatch> checks_;
   bool on_ = false;
-  bool paused_ = false;
   bool turningBack_ = false;
   bool hasChangedAnything_ = false;
+  bool isSoaked_ = false;
+  Instant begunAt_;
   Instant polledAt_;
   std::optional<Instant> pausedAtRestSince_;
 };
-
-// What makes a held rollout go on, and what takes it back.
-std::string waysOutOfHold(const std::string& heldBy);
 
 }  // namespace snp

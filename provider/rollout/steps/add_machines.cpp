@@ -1,34 +1,53 @@
 #include "base/text.h"
 #include "plan/pools/names.h"
 #include "rollout/steps/steps.h"
+#include "rollout/turns.h"
 
 namespace snp {
+namespace {
+
+// Two pools' runs can both find room in the quota. The one that the cloud refuses waits, and asks again.
+Result<> askInTurn(PoolRun& pools, const ExtraCapacity& extra, const std::string& phase,
+                   const std::function<Result<>()>& ask) {
+  SNP_TRY(pools.run().awaitGoAhead());
+  SNP_TRY(awaitTurn(pools, extra));
+  while (true) {
+    const int before = pools.inventory().machineCount();
+    pools.run().phase(phase);
+    SNP_TRY(pools.run().mayGoOn());
+    const auto asked = ask();
+    // A request that failed may have left machines all the same.
+    const auto refreshed = pools.refresh();
+    if (asked) return refreshed;
+    if (!refreshed || pools.inventory().machineCount() != before || !pools.run().observe(0s)) return asked;
+    SNP_LET(hasWaited, awaitTurn(pools, extra));
+    if (!hasWaited) return asked;
+  }
+}
+
+}  // namespace
 
 Result<std::string> addPool(PoolRun& pools, int size, Stage stage) {
-  SNP_TRY(pools.run().awaitGoAhead());
   PoolSpec spec = specForNewNodes(pools.request(), pools.inventory());
   spec.name = freeName(spec.name, pools.inventory().allPools, pools.request().lineage);
   spec.size = size;
-  pools.run().phase(fmt::format("Creating pool {} with {}", spec.name, counted(size, "node")));
-  SNP_TRY(pools.run().mayGoOn());
-  const auto created = pools.cloud().createPool(spec, pools.marksFor(stage));
-  if (created) pools.remember(*created);
-  // A create that failed may have left a pool all the same.
-  const auto refreshed = pools.refresh();
-  if (!created) return fail(created.error());
-  if (!refreshed) return fail(refreshed.error());
-  return created->id;
+  std::string id;
+  const std::string phase = fmt::format("Creating pool {} with {}", spec.name, counted(size, "node"));
+  SNP_TRY(askInTurn(pools, {1, size}, phase, [&]() -> Result<> {
+    SNP_LET(created, pools.cloud().createPool(spec, pools.marksFor(stage)));
+    pools.remember(created);
+    id = created.id;
+    return {};
+  }));
+  return id;
 }
 
 Result<> growPool(PoolRun& pools, const std::string& poolId, int size) {
   SNP_LET(present, pools.ownPool(poolId));
-  if (present.pool.size >= size) return {};
-  SNP_TRY(pools.run().awaitGoAhead());
-  pools.run().phase(
-      fmt::format("Adding {} to pool {}", counted(size - present.pool.size, "node"), present.pool.name));
-  SNP_TRY(pools.run().mayGoOn());
-  SNP_TRY(pools.cloud().growPool(present.pool, size));
-  return pools.refresh();
+  const int added = size - present.pool.size;
+  if (added <= 0) return {};
+  const std::string phase = fmt::format("Adding {} to pool {}", counted(added, "node"), present.pool.name);
+  return askInTurn(pools, {0, added}, phase, [&] { return pools.cloud().growPool(present.pool, size); });
 }
 
 }  // namespace snp

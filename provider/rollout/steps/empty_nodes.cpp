@@ -30,7 +30,11 @@ Result<> emptyWave(Run& run, Drain drain, const DrainUpdate& update, const Wave&
   SNP_TRY(drainer.movePods());
   if (!wave.endsStep) return {};
   SNP_TRY(drainer.verify());
-  return run.steering().reach(Hold::afterFirstStep);
+  SNP_TRY(run.steering().reach(Hold::afterFirstStep));
+  run.steering().noteSoaked(false);
+  run.journal().noteState(ChangeState::moving);
+  run.journal().change().soakedNodes = static_cast<int>(wave.nodes.size());
+  return {};
 }
 
 }  // namespace
@@ -39,8 +43,13 @@ Result<> emptyFirstSteps(Run& run, Drain drain, const DrainUpdate& update) {
   if (drain.goingBack || run.settings().steps.empty()) return {};
   SNP_TRY(update(drain, false));
   const Names all = drain.leaving;
-  const std::vector<Wave> waves = wavesOf(all, run.snapshot(), run.settings(), run.clock().wallNow());
+  const Change& change = run.journal().change();
+  const std::vector<Wave> waves =
+      wavesOf(all, run.snapshot(), run.settings(), run.clock().wallNow(), change.emptiedBefore);
   for (const Wave& wave : waves) {
+    // Short runs would spend all their time on a step that has soaked.
+    if (run.settings().runFor && std::ssize(wave.nodes) <= change.soakedNodes && &wave != &waves.back())
+      continue;
     SNP_TRY(run.awaitGoAhead());
     SNP_TRY(markWave(run, all, wave));
     if (waves.back().step > 1) announce(run, wave, waves.back());

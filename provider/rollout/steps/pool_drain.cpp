@@ -71,7 +71,8 @@ Result<> PoolDrain::update(Drain& drain, bool afresh) {
   const Snapshot& snapshot = pools_.snapshot();
   drain.balancers = portsOf(pools_.balancers(), pools_.inventory().ownPools, snapshot);
   for (BalancerPort& port : drain.balancers) port.isCurrent = !isBound() || pools_.balancersAreCurrent();
-  drain.leaving = pools_.inventory().nodesOfAllBut(retirement_.keptId, snapshot);
+  drain.leaving =
+      retirement_.keepsOtherPools ? Names{} : pools_.inventory().nodesOfAllBut(retirement_.keptId, snapshot);
   if (retirement_.keptId.empty()) {
     drain.arrivals = retirement_.remainingNodes();
     if (drain.arrivals.empty()) return fail(ErrorKind::blocked, "no node will remain.");
@@ -121,7 +122,9 @@ Names PoolDrain::bootingMachines() const {
 
 Result<> retire(PoolRun& pools, Retirement retirement) {
   SNP_TRY(pools.loadPods());
+  const bool inSteps = retirement.inSteps;
   PoolDrain drain(pools, std::move(retirement));
+  if (inSteps) SNP_TRY(drain.emptyFirstSteps());
   SNP_TRY(drain.cordon());
   SNP_TRY(drain.movePods());
   SNP_TRY(drain.verify());

@@ -15,8 +15,10 @@ namespace snp {
 struct Retirement {
   std::string keptId;  // empty: the pods go to other pools' nodes
   Names machineIds;
-  bool goingBack = false;  // to the nodes that the pods came from
-  bool lastBatch = true;   // no later batch will move these workloads again
+  bool goingBack = false;        // to the nodes that the pods came from
+  bool lastBatch = true;         // no later batch will move these workloads again
+  bool keepsOtherPools = false;  // only `machineIds` go
+  bool inSteps = false;          // by `rollout.steps`
   // With no kept pool: the nodes that take the pods.
   std::function<Names()> remainingNodes;
 };
@@ -47,6 +49,8 @@ class PoolDrain {
 
   std::optional<MachinesToRemove> nextToRemove() const;
   Result<> tryToRemove(const MachinesToRemove& machines);
+  // Returns what to wait for before the next attempt, if anything.
+  Result<std::optional<Wait>> clearAndAsk(const MachinesToRemove& machines);
   Result<> markRemoving(const MachinesToRemove& machines, bool removing);
   bool endsCanary(const Clearance& clearance) const;
 

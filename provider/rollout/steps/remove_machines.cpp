@@ -7,7 +7,8 @@
 namespace snp {
 
 Result<> PoolDrain::removeMachines() {
-  if (!retirement_.goingBack) SNP_TRY(pools_.run().steering().reach(Hold::beforeRemoval));
+  if (!retirement_.goingBack && !retirement_.keepsOtherPools)
+    SNP_TRY(pools_.run().steering().reach(Hold::beforeRemoval));
   while (const auto machines = nextToRemove()) {
     auto tried = drainer_.verify().and_then([&] { return tryToRemove(*machines); });
     if (tried) continue;
@@ -16,6 +17,8 @@ Result<> PoolDrain::removeMachines() {
     return tried;
   }
   if (retirement_.keptId.empty()) return {};
+  pools_.run().journal().noteState(ChangeState::moving);
+  pools_.run().steering().noteSoaked(false);
   SNP_TRY(pools_.releasePods());
   return pools_.refresh();
 }
@@ -24,7 +27,8 @@ std::optional<MachinesToRemove> PoolDrain::nextToRemove() const {
   std::optional<MachinesToRemove> ofKeptPool;
   for (const auto& own : pools_.inventory().ownPools) {
     if (removedFrom_.contains(own.pool.id)) continue;
-    if (own.pool.id != retirement_.keptId) return MachinesToRemove{own.pool.id};
+    if (own.pool.id != retirement_.keptId && !retirement_.keepsOtherPools)
+      return MachinesToRemove{own.pool.id};
     const Names ids = idsOf(onlyWithIds(own.machines, retirement_.machineIds));
     if (!ids.empty()) ofKeptPool = {own.pool.id, ids};
   }
@@ -38,16 +42,37 @@ Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {
   // Listing the whole cluster for an attempt that must fail would be a waste.
   if (own->pool.state == PoolState::busy)
     return drainer_.waitFor({fmt::format("the cloud to finish its work on pool {}", own->pool.name)}, 500ms);
+  run.journal().noteState(ChangeState::removing);
   if (announced_.insert(machines.poolId).second) {
     run.phase(machines.ids ? "Removing " + counted(std::ssize(*machines.ids), "machine")
                            : "Deleting pool " + own->pool.name);
   }
   SNP_TRY(markRemoving(machines, true));
 
+  // No later run may move pods to a pool that the cloud may yet delete. This is stored before the last look,
+  // since nothing slow may follow that.
+  Change& change = run.journal().change();
+  if (!machines.ids) {
+    change.openDeletion = {machines.poolId, run.clock().wallNow()};
+    SNP_TRY(run.journal().storeChange());
+  }
+  const auto obstacle = clearAndAsk(machines);
+  if (!machines.ids && !removedFrom_.contains(machines.poolId)) {
+    if (pools_.progress.poolsAskedToRemove.contains(machines.poolId))
+      change.poolsGoing.insert(machines.poolId);
+    change.openDeletion = {};
+    std::ignore = run.journal().storeChange();
+  }
+  if (!obstacle) return fail(obstacle.error());
+  return *obstacle ? drainer_.waitFor(**obstacle, remover_.nextDelay()) : Result<>();
+}
+
+Result<std::optional<Wait>> PoolDrain::clearAndAsk(const MachinesToRemove& machines) {
+  Run& run = pools_.run();
   const Stopwatch sinceListing(run.clock());
   SNP_LET(report, drainer_.verifyAfresh());
   const Duration freshFor = freshnessFor(std::exchange(lookTime_, sinceListing.elapsed()));
-  if (!report || pools_.inventory().find(machines.poolId) == nullptr) return {};
+  if (!report || pools_.inventory().find(machines.poolId) == nullptr) return std::nullopt;
   const FreshView view{.snapshot = run.snapshot(),
                        .inventory = pools_.inventory(),
                        .balancers = pools_.balancers(),
@@ -57,27 +82,32 @@ Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {
                        .drain = &*report,
                        .bootingMachines = bootingMachines()};
   const auto clearance = clear(machines, view, Intent::podsMoved);
-  if (!clearance) return drainer_.waitFor(clearance.error(), remover_.nextDelay());
+  if (!clearance) return clearance.error();
   if (endsCanary(*clearance)) {
     // A pod can land during this write, so the machines are cleared once more after it.
     canaryEnded_ = true;
-    return pools_.setStage(machines.poolId, Stage::rolling);
+    SNP_TRY(pools_.setStage(machines.poolId, Stage::rolling));
+    return std::nullopt;
   }
 
   SNP_TRY(run.mayGoOn());
-  const auto obstacle = remover_.attempt(pools_.cloud(), *clearance, sinceListing, freshFor);
+  auto obstacle = remover_.attempt(pools_.cloud(), *clearance, sinceListing, freshFor);
   if (remover_.mayHaveActed()) {
     pools_.progress.poolsAskedToRemove.insert(machines.poolId);
     drainer_.noteRemovalAsked();
   }
-  if (!obstacle) return fail(obstacle.error());
-  if (*obstacle) return drainer_.waitFor(**obstacle, remover_.nextDelay());
+  if (!obstacle || *obstacle) return obstacle;
+  if (run.journal().hasChange()) {
+    const auto removed =
+        onlyWithIds(pools_.inventory().find(machines.poolId)->machines, clearance->machineIds());
+    noteListedPodsOn(nodesOf(run.snapshot(), removed), run.snapshot(), run.journal().log().receipt);
+  }
   removedFrom_.insert(machines.poolId);
   pools_.progress.poolsAskedToRemove.erase(machines.poolId);
   if (!retirement_.goingBack) pools_.progress.poolsRemovedFrom.insert(machines.poolId);
   drainer_.noteProgress();
   if (clearance->isForWholePool()) pools_.dropPool(machines.poolId);
-  return {};
+  return std::nullopt;
 }
 
 // Tells an `undo` that cannot ask the cloud which nodes it must leave closed.

@@ -13,6 +13,8 @@ namespace snp {
 // mark_old_pools.cpp
 // Labels each pool as unfinished, marks the nodes of all but the kept one as leaving, and reopens its own.
 Result<> markOldPools(PoolRun& pools, const std::string& keptId);
+// With no new pool left, the pods have only the old nodes. No hold and no blocker may keep those closed.
+Result<> reopenOnlyPool(PoolRun& pools);
 
 // add_machines.cpp
 // Returns the new pool's id.
@@ -22,9 +24,10 @@ Result<> growPool(PoolRun& pools, const std::string& poolId, int size);
 // wait_for_nodes.cpp
 struct AwaitedNodes {
   std::string poolId;
-  int count = 0;         // of the pool's machines in all
-  Names exceptMachines;  // which are not waited for
-  bool forPods = true;   // they must be able to take pods, and not only have joined
+  int count = 0;           // of the pool's machines in all
+  Names exceptMachines;    // which are not waited for
+  bool forPods = true;     // they must be able to take pods, and not only have joined
+  bool ofAnySpec = false;  // they are added to an old pool
 };
 Result<> waitForNodes(PoolRun& pools, const AwaitedNodes& awaited);
 // Gives reopened nodes a moment to get their DaemonSets' pods back. Their faults are not new.
@@ -37,6 +40,12 @@ Result<> waitUntilGone(Run& run, const Names& nodes);
 // label_nodes.cpp
 // Not every cloud passes a pool's labels on to its nodes, and an adopted pool's nodes have none of ours.
 Result<> labelNodes(PoolRun& pools, const Names& nodes);
+
+// prepare_hold.cpp
+// A baseline is noted on an old node, which someone may delete while no run is watching.
+Result<> copyBaselinesToNewNodes(Run& run);
+// Adding machines is never held, so a raised `size` takes effect.
+Result<> growDuringHold(PoolRun& pools);
 
 // stop_pods.cpp
 // For a cluster's last nodes, whose pods have nowhere to go: cordons them, and gives each pod its grace

@@ -19,6 +19,7 @@ Result<> checkNewMachines(PoolRun& pools, const PoolWithMachines& own, const std
   if (own.pool.state == PoolState::failed)
     return fail(ErrorKind::unhealthy, "pool {} has failed{}.", own.pool.name, problemOf(own.pool));
   const NodeFinder finder(pools.snapshot());
+
   for (const auto& machine : machines) {
     if (const auto flaw = pools.comparer().flawOf(own, machine, finder))
       return fail(ErrorKind::unhealthy, "the new machine {} does not meet the spec ({}).", machine.id,
@@ -46,7 +47,7 @@ Result<std::optional<Wait>> obstacleTo(PoolRun& pools, const AwaitedNodes& await
     SNP_TRY(pools.run().mark(nodesOf(snapshot, machines),
                              [](const Node&, NodeMarks& marks) { marks.shielded = true; }));
   SNP_TRY(labelNodes(pools, nodesOf(snapshot, machines)));
-  SNP_TRY(checkNewMachines(pools, own, machines));
+  SNP_TRY(checkNewMachines(pools, own, awaited.ofAnySpec ? std::vector<Machine>{} : machines));
 
   const Names nodes = nodesOf(snapshot, machines);
   Wait wait{"", "", 0s, pools.run().settings().readyTimeout, ErrorKind::unhealthy};
@@ -65,7 +66,7 @@ Result<std::optional<Wait>> obstacleTo(PoolRun& pools, const AwaitedNodes& await
   if (!awaited.forPods) return std::nullopt;
   auto unfit = whyNotLabelled(snapshot, nodes, own.pool);
   const Handover handover{pools.run().settings(), pools.inventory().nodesOfAllBut("", snapshot),
-                          spec.machines.taints};
+                          own.pool.machines.taints};
   if (!unfit) unfit = whyNotFitForPods(snapshot, nodes, handover);
   if (!unfit) return std::nullopt;
   wait.text = *unfit;

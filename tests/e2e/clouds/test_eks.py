@@ -10,6 +10,7 @@ from botocore.exceptions import ClientError
 
 from lab import storage, terraform, workloads
 from lab.cluster import Cluster
+from lab.commands import command, cordoned
 from lab.eks.api import ACCOUNT, OTHER_ACCOUNT, WEB_IDENTITY, Aws
 from lab.eks.groups import CLUSTER, LAUNCH_TEMPLATE, SUBNETS, Group
 from lab.eks.identity import REGION
@@ -17,6 +18,7 @@ from lab.eks.instance_metadata import InstanceMetadata
 from lab.faults import Match
 from lab.findings import finding
 from lab.harness import QUICK_ROLLOUT, Lab
+from lab.loop import wait_until
 from lab.pulumi import STOP_PODS, Stack, changes
 
 pytestmark = pytest.mark.slow
@@ -280,3 +282,72 @@ def test_the_preview_names_what_eks_would_refuse_or_leave_without_a_driver(stack
 
     for code in "name-too-long", "subnet-unknown", "no-gpu-driver":
         assert f"[{code}]" in output
+
+
+def hold_with_autoscaler(stack: Stack, aws: Aws, cluster: Cluster) -> tuple[Group, Group]:
+    """The old group, which an autoscaler has grown to three nodes, and the new one."""
+    stack.configure(size=1)
+    stack.edit(maxSize=5)
+    stack.up()
+    old = only_group(aws, cluster)
+    autoscale(aws, cluster, old, 3)
+    cluster.deploy(workloads.deployment("web", 3, one_per_node=True), workloads.service("web"))
+    stack.edit(triggers={"image": "2"}, rollout={"hold": "beforeRemoval"})
+    stack.up()
+    return old, aws.groups.all[-1]
+
+
+def autoscale(aws: Aws, cluster: Cluster, group: Group, size: int) -> None:
+    aws.groups.autoscale(group, size)
+    wait_until(lambda: len(group.nodes) == size, "the group's machines")
+    wait_until(lambda: len(cluster.live_nodes()) == sum(len(g.nodes) for g in aws.groups.all), "their nodes")
+
+
+@pytest.mark.parametrize("way", ["promote", "old config"])
+def test_a_held_rollout_ends_on_its_own_groups_whatever_an_autoscaler_has_done(lab, stack, aws, cluster, way):
+    old, tested = hold_with_autoscaler(stack, aws, cluster)
+    assert len(tested.nodes) == 3
+    autoscale(aws, cluster, tested, 4)
+    autoscale(aws, cluster, old, 1)
+
+    with cluster.witness() as seen:
+        if way == "promote":
+            command(lab, cluster, "promote")
+        else:
+            stack.edit(triggers=None)
+        stack.up()
+
+    seen.assert_no_failed_request()
+    assert only_group(aws, cluster) is (tested if way == "promote" else old)
+    assert len(aws.groups.all[0].nodes) == 4
+    assert seen.most_machines <= 8
+
+
+def test_a_workload_whose_old_node_was_scaled_away_still_rolls_the_change_back(lab, stack, aws, cluster):
+    old, _ = hold_with_autoscaler(stack, aws, cluster)
+    autoscale(aws, cluster, old, 0)
+    cluster.pods.set_ready(min(cluster.placement("web")), False)
+    stack.edit(rollout={"readyTimeout": "20s"})
+    command(lab, cluster, "promote")
+
+    assert "Rolled back" in stack.up(ok=False).output
+
+    assert only_group(aws, cluster) is old
+    assert len(old.nodes) == 3
+
+
+def test_an_abort_with_another_accounts_credentials_is_refused(lab, stack, aws, cluster):
+    stack.up()
+    cluster.deploy(*workloads.small())
+    stack.edit(triggers={"image": "2"}, rollout={"hold": "beforeRemoval"})
+    stack.up()
+    writes, closed = aws.faults.writes(), cordoned(cluster)
+    words = "abort", "--kubeconfig", str(cluster.plane.kubeconfig_path)
+
+    with lab.no_writes():
+        refusal = lab.command(*words, env=aws.environment(aws.keys.add(OTHER_ACCOUNT))).wait(ok=False).output
+
+    assert f"the pool was made in account:{ACCOUNT}" in refusal
+    assert (aws.faults.writes(), cordoned(cluster)) == (writes, closed)
+    lab.command(*words, env=aws.environment()).wait(ok=True)
+    only_group(aws, cluster)

@@ -7,29 +7,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lab import workloads
+from lab.commands import command, cordoned, status
 from lab.harness import Lab, assert_settled
-from lab.loop import Json, wait_until
+from lab.loop import wait_until
 from lab.monitoring import Receiver
-from lab.process import Run
 from lab.pulumi import changes
 from lab.scenario import Scenario
 from lab.scene import error_of
 from lab.terraform import Module, said
-
-
-def command(lab: Lab, cluster, *words: str, ok: bool | None = True) -> Run:
-    return lab.command(*words, "--kubeconfig", str(cluster.plane.kubeconfig_path)).wait(ok=ok)
-
-
-def status(lab: Lab, cluster) -> Json:
-    run = command(lab, cluster, "status", "--json", ok=None)
-    (pool,) = json.loads(run.output)["pools"]
-    pool["exitCode"] = run.code
-    return pool | {entry["type"]: entry["status"] == "True" for entry in pool["conditions"]}
-
-
-def cordoned(cluster) -> list[str]:
-    return [node["metadata"]["name"] for node in cluster.live_nodes() if node["spec"].get("unschedulable")]
 
 
 def test_a_rollout_is_held_survives_a_refresh_and_a_plain_up_and_is_promoted(lab: Lab) -> None:
@@ -68,7 +53,7 @@ def test_a_rollout_is_held_survives_a_refresh_and_a_plain_up_and_is_promoted(lab
     assert assert_settled(it.sks) is not it.old_pool
     assert stack.outputs()["held"] is False
     assert not changes(stack.up("--refresh"))
-    assert slack.events() == ["start", "hold", "start", "finish"]
+    assert slack.events() == ["start", "hold", "finish"]
     assert slack.calls[1].body["text"].startswith("safenodepool, workers: hold\nHeld at")
     assert not any("T0KEN" in run.output or "old-secret-team" in run.output for run in lab.runs())
     command(lab, cluster, "report")
@@ -90,7 +75,7 @@ def test_a_live_rollout_is_paused_and_then_aborted_from_a_second_process(lab: La
     it.seen.assert_no_failed_request()
     assert assert_settled(it.sks) is it.old_pool
     assert status(lab, it.cluster).items() >= {"Degraded": True, "exitCode": 2}.items()
-    assert "no rollout that is running" in command(lab, it.cluster, "promote", ok=False).output
+    assert "no rollout that is running" in command(lab, it.cluster, "pause", ok=False).output
     it.stack.edit(triggers=None)
     it.stack.up()
     assert status(lab, it.cluster).items() >= {"Degraded": False, "exitCode": 0}.items()
@@ -140,7 +125,7 @@ def test_a_held_rollout_goes_back_by_the_stacks_own_settings(lab: Lab, way_back:
             command(lab, it.cluster, "abort")
             it.stack.refresh()
             assert it.stack.outputs()["held"] is False
-            assert changes(it.stack.preview()) == {"update": 1}
+            assert "[needs-promotion]" in it.stack.preview(ok=False).output
         it.stack.edit(triggers=None)
         it.stack.up()
 

@@ -200,7 +200,8 @@ TEST_CASE_FIXTURE(PoolTest, "unfinished work is a change, and an unreachable clo
 
 TEST_CASE_FIXTURE(PoolTest, "a preview marks as unknown only what will change") {
   const Stored stored = created();
-  preview = {Change::rolling, false, true, "It will roll.", {{codes::tightRoom, "shop/db", "one replica"}}};
+  preview = {
+      ChangeKind::rolling, false, true, "It will roll.", {{codes::tightRoom, "shop/db", "one replica"}}};
   Json state = pool->preview(call, stored, inputs()).value();
   CHECK(isUnknown(state["nodes"]));
   CHECK(state["instancePoolId"] == "instances-1");
@@ -220,7 +221,7 @@ TEST_CASE_FIXTURE(PoolTest, "a preview marks as unknown only what will change") 
 }
 
 TEST_CASE_FIXTURE(PoolTest, "a blocker fails the preview") {
-  preview = {Change::blueGreen, true, true, "", {{codes::localVolume, "shop/db-0", "is tied"}}};
+  preview = {ChangeKind::blueGreen, true, true, "", {{codes::localVolume, "shop/db-0", "is tied"}}};
   const auto state = pool->preview(call, created(), inputs());
   REQUIRE(!state);
   CHECK(state.error().message.starts_with(R"(Cannot replace pool "workers")"));

@@ -119,7 +119,7 @@ TEST_CASE_FIXTURE(Steered, "a promoted rollout is checked anew, and can still ro
   REQUIRE(up(large));
   CHECK(held);
   CHECK(oldNodesAreEmpty());
-  CHECK(record().steering.extraMachines == 3);
+  CHECK(record().log.receipt.extraMachines == 3);
   answer = [] { return 500; };
   request(Request::promote);
   CHECK(says(up(large), "Rolled back"));

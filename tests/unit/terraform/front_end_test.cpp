@@ -73,14 +73,14 @@ TEST_CASE_FIXTURE(Engine, "an apply keeps the planned pool and the planned value
   CHECK(apply(state, config({{"size", 4}}))["nodes"] == state["nodes"]);
   CHECK(lifecycle.request.settings.strategy == Strategy::rolling);
 
-  lifecycle.preview = {Change::blueGreen, true, true};
+  lifecycle.preview = {ChangeKind::blueGreen, true, true};
   CHECK(apply(state, config({{"size", 4}}))["nodes"] == Json{"node-z"});
   CHECK(lifecycle.request.settings.strategy == Strategy::automatic);
 }
 
 TEST_CASE_FIXTURE(Engine, "rolling for a limit that may lift promises no pool id") {
   const Json state = apply(nullptr, config());
-  lifecycle.preview = {Change::rolling, false, true};
+  lifecycle.preview = {ChangeKind::rolling, false, true};
   CHECK(isUnknown(plan(state, config({{"version", "1.35"}})).planned["pool_id"]));
   CHECK(plan(state, config({{"rollout", {{"strategy", "rolling"}}}})).planned["pool_id"] == state["pool_id"]);
 }

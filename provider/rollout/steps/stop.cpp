@@ -1,4 +1,4 @@
-#include "rollout/steps/failure_policy.h"
+#include "rollout/steps/stop.h"
 
 #include "base/text.h"
 #include "rollout/preflight.h"
@@ -22,15 +22,6 @@ std::string whatIsKept(const PoolRun& pools) {
 }
 
 }  // namespace
-
-AfterFailure responseTo(const Error& cause, const FailedRun& run, const RolloutSettings& settings) {
-  if (cause.kind == ErrorKind::aborted) return run.canGoBack ? AfterFailure::rollBack : AfterFailure::stop;
-  // A cloud operation that fails before any pod has moved was one that makes the new machines.
-  const bool newMachinesAreToBlame =
-      cause.kind == ErrorKind::unhealthy || (cause.kind == ErrorKind::failed && !run.podsBeganToMove);
-  return newMachinesAreToBlame && run.canGoBack && !settings.pauseOnFailure ? AfterFailure::rollBack
-                                                                            : AfterFailure::stop;
-}
 
 Error stop(PoolRun& pools, const Error& cause, const std::string& action) {
   std::string message = fmt::format("Could not {}: {}", action, sentenceOf(cause));
