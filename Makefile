@@ -134,7 +134,7 @@ lint: build
 	$(VENV)/ruff check registry scripts tests
 	$(VENV)/ruff format --check registry scripts tests
 	$(VENV)/mypy
-	.tools/bin/actionlint
+	.tools/bin/actionlint .github/workflows/*.yml examples/github-actions/*.yml
 	$(VENV)/python scripts/tidy.py $(BUILD)
 
 format:

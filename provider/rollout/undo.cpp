@@ -37,6 +37,12 @@ Result<> goBack(PoolRun& pools) {
     SNP_TRY(noteOrigins(pools, present.id));
     Pool before = pools.comparer().conformed(own.pool);
     before.size = request.spec.sizeFrom(present.marks.baseSize.value_or(present.size));
+    // Every old machine is still there, so all others are new, whoever asked for them.
+    if (present.marks.stage == Stage::canary) {
+      const auto old =
+          std::ssize(own.machines) - std::ssize(pools.comparer().outdated(own, pools.snapshot()));
+      before.size = std::min(before.size, request.spec.sizeFrom(static_cast<int>(old)));
+    }
     SNP_TRY(backOutOfRolling(pools, before));
     SNP_LET(after, pools.ownPool(present.id));
     if (const auto mixed = pools.comparer().outdated(after, pools.snapshot()); !mixed.empty()) {
@@ -201,7 +207,8 @@ Result<> undoLeftover(const UndoRequest& request, Cluster& cluster, const Leftov
   return undoMove(request, cluster, leftover);
 }
 
-Result<> undoRollout(const Clients& clients, const PoolRequest& request, bool aborts) {
+Result<> undoRollout(const Clients& clients, const PoolRequest& applied, bool aborts) {
+  const PoolRequest request = asDecided(applied, Next::goBack, {});
   SNP_LET(labelled, takeInventory(clients.cloud, request));
   SNP_LET(cluster, connectTo(clients));
   SNP_LET(seen, withLostPools(std::move(labelled), clients.cloud, *cluster, request));

@@ -20,8 +20,8 @@ struct UndoRequest {
 // cloud, it does the cluster's part and fails with what remains. `cluster` must have loaded its nodes.
 Result<> undoLeftover(const UndoRequest& request, Cluster& cluster, const Leftover& leftover);
 
-// Goes back to the request's spec with the machines that exist. It adds some only to an old pool that has
+// Goes back to the applied spec with the machines that exist. It adds some only to an old pool that has
 // shrunk.
-Result<> undoRollout(const Clients& clients, const PoolRequest& request, bool aborts = false);
+Result<> undoRollout(const Clients& clients, const PoolRequest& applied, bool aborts = false);
 
 }  // namespace snp

@@ -95,6 +95,7 @@ PoolRequest Simulation::requestFor(const PoolSpec& spec) {
   PoolRequest request{state->lineage, spec.name, spec, settings, state->spec, state->poolId};
   request.spec.expiry.asOf = world.wallNow();
   request.wasHeld = held;
+  request.labelled = true;
   return request;
 }
 

@@ -212,6 +212,8 @@ void Story::goBackFromHold(Wait& wait) {
   }
   if (poolWithId(world_, wait.oldPool) == nullptr) sim_.witness.object("going back has deleted the old pool");
   sim_.settings.hold = Hold::never;
+  // A pool that has grown meanwhile has to be replaced where it cannot shrink, and a pause holds that too.
+  if (!sim_.cloud.flexible && sim_.held) sim_.request(Request::promote);
   finishWith(withoutExpiry(old_));
 }
 

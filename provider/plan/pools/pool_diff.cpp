@@ -51,9 +51,11 @@ MachineTemplate declaredPart(const Pool& pool, const MachineTemplate& spec) {
   return pool.machines;
 }
 
-std::optional<Difference> expiryOf(const Node* node, const NodeExpiry& expiry) {
+std::optional<Difference> expiryOf(const Pool& pool, const Node* node, const NodeExpiry& expiry) {
   if (node == nullptr || node->createdAt > expiry.asOf) return std::nullopt;
   if (expiry.names.contains(node->name)) return Difference{Part::named, node->name};
+  // A new pool is kept for having been tested, however long that took.
+  if (pool.marks.stage == Stage::incoming) return std::nullopt;
   const bool isTooOld = expiry.maxAge && expiry.asOf - node->createdAt > *expiry.maxAge;
   return isTooOld ? std::optional(Difference{Part::aged, node->name}) : std::nullopt;
 }
@@ -105,9 +107,9 @@ std::optional<Difference> SpecComparer::flawOf(const PoolWithMachines& own, cons
     if (value != declared) return Difference{Part::field, key, unlessEmpty(declared), unlessEmpty(value)};
   }
   const std::string origin = node != nullptr ? madeFrom(*node) : "";
-  if (origin == specHash_ + spec_.triggersHash) return expiryOf(node, spec_.expiry);
+  if (origin == specHash_ + spec_.triggersHash) return expiryOf(own.pool, node, spec_.expiry);
   if (const Differences gaps = hiddenGaps(own); !gaps.empty()) return gaps.front();
-  return origin.empty() ? expiryOf(node, spec_.expiry) : std::optional(Difference{Part::origin});
+  return origin.empty() ? expiryOf(own.pool, node, spec_.expiry) : std::optional(Difference{Part::origin});
 }
 
 std::vector<Machine> SpecComparer::outdated(const PoolWithMachines& own, const Snapshot& snapshot) const {

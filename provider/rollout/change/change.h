@@ -37,7 +37,8 @@ struct DrainProgress {
   bool operator==(const DrainProgress&) const = default;
 };
 
-// A run was about to ask the cloud to delete this pool, and has not said what came of that.
+// A run was about to ask the cloud to remove machines of this pool, and nothing is known to have come of
+// that.
 struct OpenDeletion {
   std::string poolId;
   WallTime since;

@@ -41,11 +41,6 @@ Error rollBack(Run& run, Rollout& rollout, const Error& cause) {
   return stopped;
 }
 
-Error afterFailure(Run& run, Rollout& rollout, const Error& cause) {
-  return rollsBack(cause, rollout.standing(), run.settings()) ? rollBack(run, rollout, cause)
-                                                              : rollout.stop(cause, false);
-}
-
 }  // namespace
 
 bool rollsBack(const Error& cause, const FailedRun& run, const RolloutSettings& settings) {
@@ -59,8 +54,16 @@ bool rollsBack(const Error& cause, const FailedRun& run, const RolloutSettings& 
 Result<std::string> runToItsEnd(Run& run, Rollout& rollout) {
   auto done = catching([&] { return rollout.advance(); });
   run.steering().end();
-  if (failedWith(done, ErrorKind::held)) done = hold(run, rollout, done.error());
-  if (!done) done = fail(afterFailure(run, rollout, done.error()));
+  if (failedWith(done, ErrorKind::held)) {
+    // Whatever keeps it from being held is no reason to roll it back.
+    done = hold(run, rollout, done.error()).map_error([&](const Error& cause) {
+      return rollout.stop(cause, false);
+    });
+  } else if (!done) {
+    const Error cause = done.error();
+    done = fail(rollsBack(cause, rollout.standing(), run.settings()) ? rollBack(run, rollout, cause)
+                                                                     : rollout.stop(cause, false));
+  }
   if (run.hasLostLease()) return done;
 
   const Record& record = run.journal().record();

@@ -5,12 +5,14 @@
 namespace snp {
 namespace {
 
-// A run died around its request to delete this pool. If the request was sent, it shows within this time.
+// The last run may have asked the cloud to remove machines of this pool. If so, that shows within this time.
 Result<> awaitOpenDeletion(PoolRun& pools, const std::string& poolId) {
   constexpr Duration longestRequest = 90s;
   Run& run = pools.run();
   OpenDeletion& open = run.journal().change().openDeletion;
-  if (poolId.empty() || open.poolId != poolId) return {};
+  // A rolling change that goes on removes those machines anyway.
+  const bool reopensThem = pools.inventory().ownPools.size() > 1 || run.steering().isTurningBack();
+  if (poolId.empty() || open.poolId != poolId || !reopensThem) return {};
   const WallTime end = std::min(open.since, run.clock().wallNow()) + longestRequest;
 
   SNP_TRY(run.await([&]() -> Result<std::optional<Wait>> {
@@ -18,8 +20,8 @@ Result<> awaitOpenDeletion(PoolRun& pools, const std::string& poolId) {
     SNP_TRY(isOver ? pools.refresh() : pools.refreshNowAndThen());
     SNP_LET(own, pools.ownPool(poolId));
     if (isOver) return std::nullopt;
-    return Wait{
-        fmt::format("the cloud to show whether the last run has asked it to delete pool {}", own.pool.name)};
+    return Wait{fmt::format(
+        "the cloud to show whether the last run has asked it to remove machines of pool {}", own.pool.name)};
   }));
   open = {};
   return {};

@@ -49,20 +49,16 @@ Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {
   }
   SNP_TRY(markRemoving(machines, true));
 
-  // No later run may move pods to a pool that the cloud may yet delete. This is stored before the last look,
-  // since nothing slow may follow that.
+  // No later run may move pods to machines that the cloud may yet remove. This is stored before the last
+  // look, since nothing slow may follow that.
   Change& change = run.journal().change();
-  if (!machines.ids) {
-    change.openDeletion = {machines.poolId, run.clock().wallNow()};
-    SNP_TRY(run.journal().storeChange());
-  }
+  change.openDeletion = {machines.poolId, run.clock().wallNow()};
+  SNP_TRY(run.journal().storeChange());
   const auto obstacle = clearAndAsk(machines);
-  if (!machines.ids && !removedFrom_.contains(machines.poolId)) {
-    if (pools_.progress.poolsAskedToRemove.contains(machines.poolId))
-      change.poolsGoing.insert(machines.poolId);
-    change.openDeletion = {};
-    std::ignore = run.journal().storeChange();
-  }
+  const bool isUnanswered = pools_.progress.poolsAskedToRemove.contains(machines.poolId);
+  if (isUnanswered && !machines.ids) change.poolsGoing.insert(machines.poolId);
+  change.openDeletion = isUnanswered ? OpenDeletion{machines.poolId, run.clock().wallNow()} : OpenDeletion{};
+  if (!removedFrom_.contains(machines.poolId)) std::ignore = run.journal().storeChange();
   if (!obstacle) return fail(obstacle.error());
   return *obstacle ? drainer_.waitFor(**obstacle, remover_.nextDelay()) : Result<>();
 }

@@ -291,7 +291,12 @@ def hold_with_autoscaler(stack: Stack, aws: Aws, cluster: Cluster) -> tuple[Grou
     stack.up()
     old = only_group(aws, cluster)
     autoscale(aws, cluster, old, 3)
+    oldest = {"key": "kubernetes.io/hostname", "operator": "In", "values": [old.machines[0].name]}
+    preference = [{"weight": 100, "preference": {"matchExpressions": [oldest]}}]
+    on_oldest = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preference}}}
     cluster.deploy(workloads.deployment("web", 3, one_per_node=True), workloads.service("web"))
+    cluster.deploy(workloads.deployment("single", pod_spec=on_oldest))
+    assert list(cluster.placement("single").values()) == oldest["values"]
     stack.edit(triggers={"image": "2"}, rollout={"hold": "beforeRemoval"})
     stack.up()
     return old, aws.groups.all[-1]
@@ -325,8 +330,8 @@ def test_a_held_rollout_ends_on_its_own_groups_whatever_an_autoscaler_has_done(l
 
 def test_a_workload_whose_old_node_was_scaled_away_still_rolls_the_change_back(lab, stack, aws, cluster):
     old, _ = hold_with_autoscaler(stack, aws, cluster)
-    autoscale(aws, cluster, old, 0)
-    cluster.pods.set_ready(min(cluster.placement("web")), False)
+    autoscale(aws, cluster, old, 2)
+    cluster.pods.set_ready(*cluster.placement("single"), False)
     stack.edit(rollout={"readyTimeout": "20s"})
     command(lab, cluster, "promote")
 

@@ -246,6 +246,28 @@ TEST_CASE_FIXTURE(Holding,
   CHECK(world.pools.size() == 1);
 }
 
+TEST_CASE_FIXTURE(Holding, "a rolling pool's node is not opened again while the cloud may yet remove it") {
+  settings.strategy = Strategy::rolling;
+  CHECK_FALSE(up(large, {.unanswered = ": remove"}));
+  const std::string doomed = cordonedNode();
+  world.after(40s, [&] {
+    CHECK(world.api.nodes.at(doomed).unschedulable);
+    removeMachine(doomed);
+  });
+  CHECK(up(small));
+  CHECK(world.vms.at(doomed).removedAt);
+  expectConverged(small);
+}
+
+TEST_CASE_FIXTURE(Holding, "a paused rollout is not rolled back because its pool cannot grow") {
+  holdAt(large);
+  request(Request::pause);
+
+  onNews("grow to 4", [&] { world.after(500ms, [&] { std::prev(world.vms.end())->second.joinsAt = 24h; }); });
+  CHECK(says(up(poolOf(4, "large")), "Could not"));
+  CHECK(world.pools.size() == 2);
+}
+
 TEST_CASE_FIXTURE(Holding, "a new pool is not used again that a rollback may have asked to delete") {
   holdAt(large);
   const std::string doomed = newPool();
@@ -283,6 +305,18 @@ TEST_CASE_FIXTURE(Holding, "two pools take turns when the quota has room to doub
            [&] { CHECK(up(poolOf(3, "large", "extra"), {.createTime = 1s})); });
   CHECK(world.pools.size() == 2);
   CHECK(podsOn("large") == 6);
+}
+
+TEST_CASE_FIXTURE(Holding, "a preview says that it will wait for quota which another pool's run has") {
+  witness.severalLineages = true;
+  REQUIRE(up(poolOf(3, "small", "extra")));
+  cloud.machineQuota = 9;
+  together([&] { CHECK(up(large)); }, 3s,
+           [&] {
+             const auto plan = preview(poolOf(3, "large", "extra")).value();
+             CHECK(plan.change == ChangeKind::blueGreen);
+             CHECK(plan.findings.front().code.name == "takes-turns");
+           });
 }
 
 struct InShortRuns : Holding {
@@ -337,6 +371,12 @@ TEST_CASE_FIXTURE(InShortRuns, "a Job is waited for with no process") {
   settings.soak = 0s;
   populate({{.name = "batch", .kind = AppKind::job, .runTime = 45min}});
   CHECK(runToTheEnd() == 6);
+}
+
+TEST_CASE_FIXTURE(InShortRuns, "evictAfter counts the time between runs") {
+  settings.soak = 0s;
+  settings.overrides = {{.workload = "web", .move = Move::wait, .evictAfter = 15min}};
+  CHECK(runToTheEnd() == 3);
 }
 
 TEST_CASE_FIXTURE(Holding, "the receipt and the timeline cover all runs of a change") {

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "base/text.h"
@@ -43,6 +44,31 @@ TEST_CASE("a record of format 1 opens") {
   REQUIRE(record->history.size() == 1);
   CHECK(record->history.front().outcome == "Finished");
   CHECK(record->history.front().phases.size() == 1);
+}
+
+TEST_CASE("what a run of format 1 left unfinished becomes a change, with all that people had said") {
+  const Record record =
+      decodeRecord({"safenodepool-x", "1", {{"record.json", sample("record-1-paused.json")}}}).value();
+  const Change change = record.change.value_or(Change{});
+  CHECK(change.target.spec == "9d2f6b1c03a7e845");
+  CHECK((change.paused && change.promoted && change.hold == Hold::beforeRemoval));
+  CHECK(change.state == ChangeState::moving);
+  CHECK(change.decidedAt == parseTime("2026-03-01T09:00:00Z"));
+  CHECK(change.openDeletion.poolId == "p1");
+  CHECK(record.log.receipt.extraMachines == 3);
+  CHECK(decodeRecord({"safenodepool-x", "2", encodeRecord(record)})->change == change);
+}
+
+TEST_CASE("a record of format 2 opens, and is written back whole") {
+  const std::string text = sample("record-2.json");
+  const Record record = decodeRecord({"safenodepool-x", "1", {{"record.json", text}}}).value();
+  CHECK(record.change.value_or(Change{}).drain.soaked == 10min);
+  CHECK(record.log.receipt.text() ==
+        "Services with no ready endpoint: shop/db for 9s. Pods that stopped while listed: 1 of shop/db. Not "
+        "observed: 3s of 20m. Extra machine-hours: 1.00.");
+  const Json stored = Json::parse(text);
+  const Json written = Json::parse(encodeRecord(record).at("record.json"));
+  for (const auto& [key, value] : stored.items()) CHECK(written.at(key).dump() == value.dump());
 }
 
 TEST_CASE("a record of a later format is refused") {

@@ -139,14 +139,17 @@ void awaitReplacement(Turn& turn) {
   // The time starts again with each pod that we move, that an ordered StatefulSet starts, or that another
   // rollout moves.
   const bool ordered = workload.controller != nullptr && workload.controller->ordered;
+  // A wait for pods that were starting beforehand must not use up the time of the first replacement.
+  const bool hasBegunToMove = turn.memory.readyBeforeMove > 0;
   const auto leftForOthers = std::ranges::count_if(workload.pods, [&](const Pod* pod) {
     return !pod->terminating() && turn.view.otherRollouts.nodes().contains(pod->node);
   });
   // Our cordoned nodes can keep a spread pod Pending, which must not use up its time to start.
   const bool isHeldBySpread = turn.round.memory.heldBySpread.contains(workload.uid);
-  turn.waitFor(isHeldBySpread ? MoveCondition::replacementHeldBySpread : MoveCondition::replacementAwaited,
-               std::move(wait),
-               {turn.memory.moves, ordered ? status.attached : 0, static_cast<int>(leftForOthers)});
+  turn.waitFor(
+      isHeldBySpread ? MoveCondition::replacementHeldBySpread : MoveCondition::replacementAwaited,
+      std::move(wait),
+      {turn.memory.moves, ordered ? status.attached : int{hasBegunToMove}, static_cast<int>(leftForOthers)});
 }
 
 // A workload that had been crashing is owed less than was ready. A replacement still gets its time to start.
