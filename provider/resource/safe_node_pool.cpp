@@ -111,6 +111,7 @@ std::vector<std::string> SafeNodePool::sourcesOf(const std::string& stateKey) co
 
 Checked SafeNodePool::check(const EngineCall& call, const Json& inputs) {
   Checked checked = checkPoolInputs(backends_, inputs, call.logicalName);
+  noteSteering(call, checked.value);
   const Backend* backend = backendOf(backends_, checked.value);
   if (const auto location = backend != nullptr ? locationOf(*backend, checked.value) : std::nullopt) {
     const std::lock_guard lock(mutex_);
@@ -154,15 +155,14 @@ Result<Json> SafeNodePool::preview(const EngineCall& call, const std::optional<S
 }
 
 Outcome SafeNodePool::create(const EngineCall& call, const Json& inputs) {
+  noteSteering(call, checkPoolInputs(backends_, inputs, call.logicalName).value);
   Outcome outcome = flatten(apply(call, std::nullopt, inputs));
   const std::lock_guard lock(mutex_);
   if (const auto declared = declared_.extract(call.address); declared && outcome.error) {
     // The old pool may still be all that the workloads have.
     failedCreates_.insert(declared.mapped());
   }
-  if (!outcome.error)
-    created_[call.address] =
-        settingsOf(member(checkPoolInputs(backends_, inputs, call.logicalName).value, "rollout"));
+
   return outcome;
 }
 
@@ -392,10 +392,17 @@ Result<> SafeNodePool::noteTurns(const EngineCall& call, Cloud& cloud, const Poo
   return {};
 }
 
+void SafeNodePool::noteSteering(const EngineCall& call, const Json& inputs) {
+  const Json& rollout = member(inputs, "rollout");
+  if (containsUnknown(rollout)) return;
+  const std::lock_guard lock(mutex_);
+  steering_[call.address] = settingsOf(rollout);
+}
+
 void SafeNodePool::steerAsSuccessor(const EngineCall& call, RolloutSettings& settings) {
   const std::lock_guard lock(mutex_);
-  const auto successor = created_.find(call.address);
-  if (successor == created_.end()) return;
+  const auto successor = steering_.find(call.address);
+  if (successor == steering_.end()) return;
   settings.checks = successor->second.checks;
   settings.window = successor->second.window;
   settings.steps = successor->second.steps;

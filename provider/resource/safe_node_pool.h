@@ -57,6 +57,7 @@ class SafeNodePool final : public Resource {
   Result<> noteTurns(const EngineCall& call, Cloud& cloud, const PoolRequest& request, PoolPreview& preview);
   // A delete is given the old inputs, though the program that replaces the pool has its own checks and
   // window.
+  void noteSteering(const EngineCall& call, const Json& inputs);
   void steerAsSuccessor(const EngineCall& call, RolloutSettings& settings);
   Result<Outcome> apply(const EngineCall& call, const std::optional<Stored>& stored,
                         const Json& inputs) const;
@@ -75,7 +76,7 @@ class SafeNodePool final : public Resource {
   std::map<std::string, Labels> declared_;
   // The clusters in which a create() failed. With --continue-on-error, a renamed pool's delete follows that.
   std::set<Labels> failedCreates_;
-  std::map<std::string, RolloutSettings> created_;  // by address
+  std::map<std::string, RolloutSettings> steering_;  // by address, as the program has it now
   std::map<Labels, std::map<std::string, int>>
       extraMachines_;  // of the previews, by cluster and resource name
 };

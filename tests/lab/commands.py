@@ -18,7 +18,8 @@ def status(lab: Lab, cluster: Cluster) -> Json:
     pool: Json
     (pool,) = json.loads(run.output)["pools"]
     pool["exitCode"] = run.code
-    return pool | {entry["type"]: entry["status"] == "True" for entry in pool["conditions"]}
+    pool.update((entry["type"], entry["status"] == "True") for entry in pool["conditions"])
+    return pool
 
 
 def cordoned(cluster: Cluster) -> list[str]:

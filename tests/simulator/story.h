@@ -78,6 +78,7 @@ class Story {
   void touchPools(Wait& wait);
   void editProgram(Wait& wait);
   void expectWordStands(Wait& wait);
+  void endHold(Wait& wait);
   void goOnFromHold(Wait& wait);
   void goBackFromHold(Wait& wait);
   void finishInShortRuns(const PoolSpec& wanted);

@@ -57,7 +57,7 @@ std::vector<std::string> Story::playOverManyRuns() && {
       letWorldMove(wait);
       expectWordStands(wait);
     }
-    if (sim_.witness.complaints().empty()) dice_.chance(55) ? goOnFromHold(wait) : goBackFromHold(wait);
+    if (sim_.witness.complaints().empty()) endHold(wait);
   }
   return sim_.witness.complaints();
 }
@@ -136,7 +136,7 @@ void Story::letWorldMove(Wait& wait) {
 void Story::touchPools(Wait& wait) {
   Pool& chosen =
       world_.pools.at(static_cast<size_t>(dice_.between(0, static_cast<int>(world_.pools.size()) - 1)));
-  const int what = dice_.between(0, 3);
+  const int what = dice_.between(0, 5);
   if (what == 0) {
     world_.trace("USER wipes the labels of pool {}", chosen.id);
     chosen.marks = {};
@@ -145,13 +145,25 @@ void Story::touchPools(Wait& wait) {
     world_.trace("AUTOSCALER grows pool {}", chosen.id);
     addMachine(world_, chosen);
     world_.advance(10s);
-  } else if (what == 2 && world_.pools.size() > 1 && wait.oldMachines.size() > 1) {
+  } else if ((what == 2 || what == 4) && world_.pools.size() > 1 && wait.oldMachines.size() > 1) {
     const auto empty =
         std::ranges::find_if(wait.oldMachines, [&](const std::string& id) { return isEmpty(world_, id); });
     if (empty == wait.oldMachines.end()) return;
+    if (what == 4) {
+      world_.trace("MACHINE {} dies", *empty);
+      world_.vms.at(*empty).diedAt = world_.now;
+      world_.advance(nodeGracePeriod + dice_.upTo(1min));
+    }
     sim_.removeMachine(*empty);
     wait.oldMachines.erase(empty);
     world_.advance(10s);
+  } else if (what == 5 && world_.pools.size() == 2 && world_.pools.back().size >= old_.size) {
+    const std::string id = world_.vmsOf(world_.pools.back().id).back()->id;
+    world_.trace("MACHINE {} dies", id);
+    world_.vms.at(id).diedAt = world_.now;
+    world_.advance(nodeGracePeriod + dice_.upTo(1min));
+    sim_.removeMachine(id);
+    world_.advance(2min);
   } else if (what == 3 && world_.pools.size() == 2 && std::ssize(wait.oldMachines) == old_.size) {
     sim_.deletePool(world_.pools.back().id);
     wait.testedPool.clear();
@@ -185,6 +197,14 @@ void Story::expectWordStands(Wait& wait) {
                           [&](const std::string& id) { return world_.api.nodes.at(id).unschedulable; }))
     sim_.witness.object("the only pool stays cordoned");
   sim_.witness.expectNoneDetached();
+}
+
+void Story::endHold(Wait& wait) {
+  if (dice_.chance(45)) return goBackFromHold(wait);
+  const bool oldPoolIsEmpty =
+      std::ranges::all_of(world_.vmsOf(wait.oldPool), [&](const Vm* vm) { return isEmpty(world_, vm->id); });
+  if (world_.pools.size() == 2 && oldPoolIsEmpty && dice_.chance(15)) sim_.deletePool(wait.oldPool);
+  goOnFromHold(wait);
 }
 
 void Story::goOnFromHold(Wait& wait) {

@@ -175,7 +175,10 @@ WriteOutcome Api::write(const Request& request) {
   bool inDoubt = false;
   const auto attempt = [&](Duration timeout) {
     HttpOutcome outcome = sendWithFreshKey(request, Effect::writes, timeout);
-    inDoubt = mayHaveActed(outcome);
+    // A server that says when to come back has turned the request away. In doubt, a removal closes the way
+    // back.
+    const bool isTurnedAway = outcome && outcome->status == 503 && outcome->headers.contains("retry-after");
+    inDoubt = mayHaveActed(outcome) && !(request.singleTry && isTurnedAway);
     return outcome;
   };
   RetryPolicy policy = RetryPolicy::of(context_);

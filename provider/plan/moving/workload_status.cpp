@@ -1,6 +1,7 @@
 #include "plan/moving/workload_status.h"
 
 #include <algorithm>
+#include <span>
 
 #include "model/detachment.h"
 #include "plan/overrides.h"
@@ -8,6 +9,13 @@
 
 namespace snp {
 namespace {
+
+// A large cluster's pods are far apart in memory. Asked for together, they arrive in the time of one.
+void prefetch(const Pod& pod) {
+  constexpr size_t cacheLine = 64;
+  const auto bytes = std::as_bytes(std::span(&pod, 1));
+  for (size_t at = 0; at < bytes.size(); at += cacheLine) __builtin_prefetch(&bytes[at]);
+}
 
 class StatusCounter {
  public:
@@ -19,6 +27,7 @@ class StatusCounter {
   }
 
   WorkloadStatus count(const Table<int>& withdrawnByUs) && {
+    for (const Pod* pod : workload_.pods) prefetch(*pod);
     for (const Pod* pod : workload_.pods) {
       if (pod->spec->runsToCompletion) status_.keepsCount = false;
       if (pod->terminating()) {

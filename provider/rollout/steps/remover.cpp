@@ -1,5 +1,8 @@
 #include "rollout/steps/remover.h"
 
+#include <atomic>
+#include <memory>
+
 namespace snp {
 
 Duration freshnessFor(Duration listTime) {
@@ -8,15 +11,17 @@ Duration freshnessFor(Duration listTime) {
 
 Result<std::optional<Wait>> Remover::attempt(Cloud& cloud, const Clearance& clearance,
                                              const Stopwatch& sinceListing, Duration freshFor) {
-  constexpr std::string_view tooOld = "the last look at the cluster is too old.";
+  // Another thread may run the check, even after this call.
+  const auto hasExpired = std::make_shared<std::atomic<bool>>(false);
   const WriteGuard::Requirement fresh(*context_.writeGuard, [=]() -> Result<> {
     if (sinceListing.elapsed() <= freshFor) return {};
-    return fail(ErrorKind::blocked, "{}", tooOld);
+    *hasExpired = true;
+    return fail(ErrorKind::blocked, "the last look at the cluster is too old.");
   });
   const auto answer =
       clearance.isForWholePool() ? cloud.deletePool(clearance) : cloud.removeMachines(clearance);
 
-  const bool withheld = !answer && answer.error().message.ends_with(tooOld);
+  const bool withheld = *hasExpired && failedWith(answer, ErrorKind::blocked);
   mayHaveActed_ = !withheld && (!answer || answer->kind != RemovalAnswer::Kind::busy);
   if (withheld) return Wait{"a fresh look at the cluster"};
   if (!answer) return fail(answer.error());

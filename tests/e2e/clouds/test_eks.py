@@ -293,7 +293,9 @@ def hold_with_autoscaler(stack: Stack, aws: Aws, cluster: Cluster) -> tuple[Grou
     autoscale(aws, cluster, old, 3)
     oldest = {"key": "kubernetes.io/hostname", "operator": "In", "values": [old.machines[0].name]}
     preference = [{"weight": 100, "preference": {"matchExpressions": [oldest]}}]
-    on_oldest = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preference}}}
+    on_oldest = {
+        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preference}}
+    }
     cluster.deploy(workloads.deployment("web", 3, one_per_node=True), workloads.service("web"))
     cluster.deploy(workloads.deployment("single", pod_spec=on_oldest))
     assert list(cluster.placement("single").values()) == oldest["values"]

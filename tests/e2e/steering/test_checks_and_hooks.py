@@ -132,7 +132,7 @@ def test_hooks_get_their_node_and_a_failed_one_keeps_it(lab: Lab) -> None:
     assert [call.body for call in inventory.calls] == [
         {"hook": "afterNode", "node": node, "pool": "workers"} for node in sorted(it.old_nodes)
     ]
-    assert slack.events() == ["start", "stop", "start", "finish"]
+    assert slack.events() == ["start", "stop", "finish"]
     assert 'rollout.notify[0] did not get the event "finish": HTTP 500' in it.run.output
     assert "T0KEN" not in it.run.output
 

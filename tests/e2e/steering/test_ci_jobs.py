@@ -91,7 +91,9 @@ def test_the_receipt_agrees_with_the_witness_across_a_kill_and_a_hold(lab: Lab, 
         *(workloads.stateful_set("lone", ready_after=4), workloads.service("lone")),
         *(workloads.stateful_set("db", 3, ready_after=3), workloads.service("db")),
     )
-    scene.ask_for("large", rollout={"hold": "beforeRemoval", "overrides": [{"workload": "lone", "allowGap": True}]})
+    scene.ask_for(
+        "large", rollout={"hold": "beforeRemoval", "overrides": [{"workload": "lone", "allowGap": True}]}
+    )
 
     with cluster.witness() as seen:
         scene.kill("plugin", steps.SOAK)
@@ -139,7 +141,9 @@ def test_three_pools_take_turns_when_the_quota_has_room_to_double_one(lab: Lab, 
 def test_a_replacement_by_the_engine_obeys_checks_and_the_window(lab: Lab, sks, cluster) -> None:
     scene = Scene(lab, sks, options={"replaceOnChanges": ["triggers"]})
     old = scene.deploy()
-    scene.stack.edit(triggers={"image": "2"}, rollout={"hold": "beforeRemoval", "window": steps.closed_window()})
+    scene.stack.edit(
+        triggers={"image": "2"}, rollout={"hold": "beforeRemoval", "window": steps.closed_window()}
+    )
     error_of(scene.stack.preview(ok=False), "rollout.hold", "rollout.window", "[cannot-hold]")
 
     with closing(Receiver()) as monitor, scene.serving():
@@ -152,6 +156,7 @@ def test_a_replacement_by_the_engine_obeys_checks_and_the_window(lab: Lab, sks, 
 
         monitor.status = 200
         scene.at(steps.DETACH, lambda _: setattr(monitor, "status", 500))
+        error_of(scene.stack.up(ok=False), 'check "up" got HTTP 500')
         error_of(scene.stack.up(ok=False), 'check "up" got HTTP 500')
         assert old in sks.pools
 

@@ -147,7 +147,9 @@ def test_an_aborted_change_fails_each_apply_until_a_promotion(lab: Lab, sks, clu
 
     with lab.no_writes():
         for flags in (), ("--refresh",), ("--skip-preview",):
-            error_of(scene.stack.up(*flags, ok=False), "someone ran `safenodepool abort`", "[needs-promotion]")
+            error_of(
+                scene.stack.up(*flags, ok=False), "someone ran `safenodepool abort`", "[needs-promotion]"
+            )
 
     assert sks.pools == [old]
     assert status(lab, cluster)["change"].items() >= {"state": "undone", "needsPromotion": True}.items()
