@@ -115,10 +115,10 @@ void terraformValue(const std::string& text) {
   }
 }
 
-using Target = void (*)(const std::string& text);
+using Parser = void (*)(const std::string& text);
 
-Target chosenTarget() {
-  const Table<Target> targets{{"amount", roundTrip<Amount>},
+Parser chosenTarget() {
+  const Table<Parser> targets{{"amount", roundTrip<Amount>},
                               {"aws", awsProfiles},
                               {"duration", duration},
                               {"inputs", inputs},
@@ -132,7 +132,7 @@ Target chosenTarget() {
                               {"text", userText},
                               {"url", url},
                               {"version", roundTrip<Version>}};
-  if (const Target* target = lookUp(targets, environmentVariable("FUZZ_TARGET"))) return *target;
+  if (const Parser* target = lookUp(targets, environmentVariable("FUZZ_TARGET"))) return *target;
   for (const auto& [name, target] : targets) std::puts(name.c_str());
   std::fflush(stdout);
   std::_Exit(0);
@@ -142,7 +142,7 @@ Target chosenTarget() {
 }  // namespace snp
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static const snp::Target target = snp::chosenTarget();
+  static const snp::Parser target = snp::chosenTarget();
   target(std::string(reinterpret_cast<const char*>(data), size));
   return 0;
 }

@@ -15,9 +15,9 @@ Result<> askInTurn(PoolRun& pools, const ExtraCapacity& extra, const std::string
     const int before = pools.inventory().machineCount();
     pools.run().phase(phase);
     SNP_TRY(pools.run().mayGoOn());
-    const auto asked = ask();
+    auto asked = ask();
     // A request that failed may have left machines all the same.
-    const auto refreshed = pools.refresh();
+    auto refreshed = pools.refresh();
     if (asked) return refreshed;
     if (!refreshed || pools.inventory().machineCount() != before || !pools.run().observe(0s)) return asked;
     SNP_LET(hasWaited, awaitTurn(pools, extra));
