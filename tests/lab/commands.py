@@ -15,8 +15,8 @@ def command(lab: Lab, cluster: Cluster, *words: str, ok: bool | None = True) -> 
 def status(lab: Lab, cluster: Cluster) -> Json:
     """Of the cluster's one pool, with `exitCode` and whether each condition holds."""
     run = command(lab, cluster, "status", "--json", ok=None)
-    pool: Json
-    (pool,) = json.loads(run.output)["pools"]
+    pools: list[Json] = json.loads(run.output)["pools"]
+    (pool,) = pools
     pool["exitCode"] = run.code
     pool.update((entry["type"], entry["status"] == "True") for entry in pool["conditions"])
     return pool
