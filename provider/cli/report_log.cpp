@@ -23,7 +23,7 @@ std::string stepsAndHolds(const Record& record) {
   for (const RunEntry& run : record.history) {
     if (run.startedAt < record.log.startedAt) continue;
     for (const PhaseStart& phase : run.phases) {
-      if (phase.name.starts_with("Step ")) rows += row({formatTime(phase.at), phase.name});
+      if (phase.beginsStep) rows += row({formatTime(phase.at), phase.name});
     }
     if (run.outcome == "Held" && run.endedAt) rows += row({formatTime(*run.endedAt), run.message});
   }

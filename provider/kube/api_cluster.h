@@ -40,6 +40,7 @@ class ApiCluster final : public Cluster {
   Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) override;
   Result<Routing> routing() override;  // in api_cluster_routing.cpp
   Result<Version> version() override;
+  std::string name() const override { return api_->clusterName(); }
   Result<Table<Lease>> nodeLeases() override;
   Result<HttpResponse> callService(const ServiceAddress& service, const HttpRequest& request,
                                    const Cancellation& stop) override;

@@ -114,6 +114,8 @@ class Cluster {
   virtual Result<std::vector<Permission>> lacking(const std::vector<Permission>& wanted) = 0;
   virtual Result<Routing> routing() = 0;
   virtual Result<Version> version() = 0;
+  // As the kubeconfig names it.
+  virtual std::string name() const { return ""; }
   // The kubelets' heartbeats, by node, from a fresh list.
   virtual Result<Table<Lease>> nodeLeases() = 0;
   // One try through the API server's proxy. The request's URL is a path and a query. The error says why the

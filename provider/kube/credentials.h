@@ -30,6 +30,10 @@ class Credentials {
   Result<Access> access();
   // After a 401. Returns whether access() will have other credentials to try.
   bool reject(const Access& refused);
+  std::string clusterName() {
+    const std::lock_guard lock(mutex_);
+    return config_.clusterName;
+  }
 
  private:
   Credentials(Clock& clock, TransportFactory makeTransport);

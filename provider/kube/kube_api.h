@@ -90,6 +90,7 @@ class KubeApi {
   Result<HttpResponse> stream(const ApiRequest& request, Duration timeout, const ChunkSink& sink);
 
   const Context& context() const { return context_; }
+  std::string clusterName() const { return credentials_->clusterName(); }
   std::optional<ServerOutage> lastOutage() const { return outages_.last(); }
 
  private:

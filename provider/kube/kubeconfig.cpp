@@ -214,7 +214,7 @@ Result<Kubeconfig> select(const Files& files, const std::string& contextName, Or
     SNP_TRY(checkSelfContained(cluster));
     SNP_TRY(checkSelfContained(user));
   }
-  Kubeconfig config;
+  Kubeconfig config{.clusterName = context.text("cluster")};
   SNP_TRY(readCluster(cluster, config));
   SNP_LET(impersonation, readImpersonation(user));
   config.impersonation = std::move(impersonation);

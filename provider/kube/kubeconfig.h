@@ -25,6 +25,7 @@ struct Kubeconfig {
   Secret basicAuth;  // base64
   std::optional<ExecPlugin> exec;
   HttpHeaders impersonation;
+  std::string clusterName;
 };
 
 // `text` is contents, a path, a list of paths, or empty for $KUBECONFIG or else ~/.kube/config.

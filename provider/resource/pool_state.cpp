@@ -15,6 +15,7 @@ constexpr const char* logicalNameNote = "logicalName";
 constexpr const char* mustRollNote = "mustRoll";
 constexpr const char* labelledNote = "labelled";
 constexpr const char* carriedNote = "carried";
+constexpr const char* adoptedNote = "adopted";
 
 Json listOf(const std::vector<Taint>& taints) {
   Json list = Json::array();
@@ -105,7 +106,8 @@ Result<PoolRecord> PoolRecord::open(const Backends& backends, const Json& stored
                     JsonView(state.notes)[labelledNote].flag(),
                     member(state.notes, formerInputsNote),
                     state.notes.value(carriedNote, Json::object()),
-                    JsonView(state.notes)[acceptsDowntimeNote].flag()};
+                    JsonView(state.notes)[acceptsDowntimeNote].flag(),
+                    JsonView(state.notes)[adoptedNote].flag()};
 }
 
 Json PoolRecord::wanted() const {
@@ -140,6 +142,7 @@ Json PoolRecord::stored() const {
   state.notes[logicalNameNote] = logicalName;
   if (labelled && JsonView(outputs)["lastRollout"].text().empty()) state.notes[labelledNote] = true;
   if (hasBeenHeld()) state.notes[formerInputsNote] = formerInputs;
+  if (adopted) state.notes[adoptedNote] = true;
   if (mustRoll) state.notes[mustRollNote] = true;
   if (!carried.empty()) state.notes[carriedNote] = carried;
   if (acceptsDowntime) state.notes[acceptsDowntimeNote] = true;
@@ -164,6 +167,7 @@ void PoolRecord::takeOutputs(const PoolReport& report, bool complete) {
   if (report.kubeletVersion || complete || !outputs.contains("nodes")) outputs["nodes"] = report.nodes;
   if (!report.lastRollout.empty() || !outputs.contains("lastRollout")) {
     outputs["lastRollout"] = redact(report.lastRollout);
+    adopted = report.adopted;
   }
 }
 

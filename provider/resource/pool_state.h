@@ -23,6 +23,8 @@ struct PoolRecord {
   Json formerInputs;
   Json carried = Json::object();  // see carried_settings.h
   bool acceptsDowntime = false;   // see acceptsDowntimeNote
+  // No rollout has followed the adoption, so what looks unfinished is only where the pool missed the spec.
+  bool adopted = false;
 
   // What the pool is to have: the applied inputs, and the carried settings that they do not name.
   Json wanted() const;

@@ -67,11 +67,6 @@ std::string lostLabelsText(const std::string& name) {
       R"(Pool "{}" has lost safenodepool's labels in the cloud. The next update puts them back.)", name);
 }
 
-// Then what looks unfinished is only where the pool missed the spec.
-bool wasLastAdopted(const PoolRecord& record) {
-  return JsonView(record.outputs)["lastRollout"].text().starts_with("Adopted");
-}
-
 std::string adoptedText(const std::string& name) {
   return fmt::format(
       R"(Pool "{}" was adopted as it was, and differs from the program. The next update fixes that.)", name);
@@ -195,7 +190,7 @@ Result<std::optional<Reading>> SafeNodePool::read(const EngineCall& call, const 
   if (record.inputs != before) reading.inputs = record.inputs;
   if (report->labelsLost) {
     reading.unfinished = lostLabelsText(report->pool.name);
-  } else if (report->unfinished && wasLastAdopted(record)) {
+  } else if (report->unfinished && record.adopted) {
     reading.unfinished = adoptedText(report->pool.name);
   } else if (report->unfinished) {
     reading.unfinished = fmt::format(
@@ -337,7 +332,7 @@ bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord&
                                            name, unfinished.error().message));
   } else if (*unfinished == UnfinishedWork::lostLabels) {
     call.context.reporter.info(lostLabelsText(name));
-  } else if (*unfinished == UnfinishedWork::change && wasLastAdopted(record)) {
+  } else if (*unfinished == UnfinishedWork::change && record.adopted) {
     call.context.reporter.info(adoptedText(name));
   } else if (*unfinished == UnfinishedWork::change) {
     call.context.reporter.info(fmt::format(R"(An earlier run left a change to pool "{}" unfinished.)", name));

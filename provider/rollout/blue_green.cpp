@@ -55,7 +55,7 @@ namespace {
 Result<std::string> createNewPool(PoolRun& pools, const std::string& resumedId, int size) {
   Change& change = pools.run().journal().change();
   if (!resumedId.empty()) {
-    change.test(resumedId, change.emptiedBefore);
+    change.test(resumedId);
     SNP_TRY(growPool(pools, resumedId, size));
     return resumedId;
   }
@@ -65,7 +65,7 @@ Result<std::string> createNewPool(PoolRun& pools, const std::string& resumedId, 
   change.emptiedBefore =
       countEmptied(pools.inventory().nodesOfAllBut("", pools.snapshot()), pools.snapshot());
   SNP_LET(id, addPool(pools, size, replaces ? Stage::incoming : Stage::creating));
-  change.test(id, change.emptiedBefore);
+  change.test(id);
   return std::move(id);
 }
 

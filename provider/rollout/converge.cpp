@@ -125,8 +125,11 @@ class PoolRollout final : public Rollout {
 
  private:
   Result<> beginSteering() {
-    if (proposal_.goesBack) pools_.run().steering().turnBack();
-    if (proposal_.goesBack || (!proposal_.movesPods && !proposal_.addsMachines)) return {};
+    if (proposal_.next == Next::goBack) {
+      pools_.run().steering().turnBack();
+      return {};
+    }
+    if (!proposal_.movesPods && !proposal_.addsMachines) return {};
     SteeredChange change{targetOf(pools_.request().spec), proposal_.movesPods,
                          pools_.inventory().unfinished()};
     if (hasLostItsHold()) {

@@ -228,6 +228,7 @@ Result<PoolOutcome> create(const Clients& clients, const PoolRequest& asked) {
   }
   PoolOutcome outcome{reportOf(pools.inventory(), request, pools.snapshot())};
   if (outcome.report) outcome.report->lastRollout = *done;
+  if (outcome.report) outcome.report->adopted = existing.adoptee.has_value();
   return outcome;
 }
 

@@ -42,6 +42,8 @@ class Deletion {
     if (!doubts.empty())
       return fail(ErrorKind::blocked, "it is not known to be empty.\n{}\n{}", describe(doubts), forceHint());
     SNP_TRY(checkData());
+    // A delete goes forward, and runs its hooks, though the last run may have been going back.
+    run_.journal().change().state = ChangeState::moving;
     if (hasSuccessor())
       SNP_TRY(pools_.steer({.target = {"successor"}, .movesPods = true, .notifies = false}));
     SNP_TRY(markPools());

@@ -77,12 +77,8 @@ bool anyLeaving(const Snapshot& snapshot, const Names& nodes, const std::string&
 
 class NodeMove final : public Rollout {
  public:
-  NodeMove(Run& run, const MoveRequest& request, MoveNotes notes, bool goingBack)
-      : run_(run),
-        request_(request),
-        route_(request.route),
-        notes_(std::move(notes)),
-        goingBack_(goingBack) {}
+  NodeMove(Run& run, const MoveRequest& request, MoveNotes notes)
+      : run_(run), request_(request), route_(request.route), notes_(std::move(notes)) {}
 
   Result<std::string> advance() override {
     SNP_TRY(emptySources());
@@ -94,7 +90,7 @@ class NodeMove final : public Rollout {
   Result<> prepareHold(const Error& cause) override { return fail(Error{ErrorKind::blocked, cause.message}); }
 
   FailedRun standing() const override {
-    return {.podsBeganToMove = moving_, .canGoBack = moving_ && !goingBack_};
+    return {.podsBeganToMove = moving_, .canGoBack = moving_ && !run_.journal().isGoingBack()};
   }
 
   std::string describeRollback(const std::string& reason, const std::string& nextStep) const override {
@@ -130,9 +126,15 @@ class NodeMove final : public Rollout {
  private:
   bool isTyped() const { return run_.lineage().starts_with(movePrefix); }
 
+  // Whether the route leads to the nodes that an unfinished change was emptying.
+  bool isReturn() const {
+    return run_.journal().hasChange() && route_.to &&
+           anyLeaving(snapshot(), selectNodes(snapshot(), *route_.to), run_.lineage());
+  }
+
   Result<> beginSteering() {
-    if (goingBack_) run_.steering().turnBack();
-    if (goingBack_ || sources().empty()) return {};
+    if (isReturn()) run_.steering().turnBack();
+    if (isReturn() || sources().empty()) return {};
     const Labels route = MoveNotes{route_}.toLocation();
     const bool resumes = anyLeaving(snapshot(), sources(), run_.lineage());
     SteeredChange change{{shortHash(valueOf(route, "from") + " " + valueOf(route, "to"))}, true, resumes};
@@ -171,7 +173,8 @@ class NodeMove final : public Rollout {
     }
     moving_ = true;
     run_.phase("Moving pods off " + counted(std::ssize(sources()), "node"));
-    return emptyNodes(run_, {.goingBack = goingBack_}, [&](Drain& drain, bool) { return update(drain); });
+    return emptyNodes(run_, {.goingBack = run_.journal().isGoingBack()},
+                      [&](Drain& drain, bool) { return update(drain); });
   }
 
   Result<std::optional<Wait>> targetsObstacle() {
@@ -259,7 +262,7 @@ class NodeMove final : public Rollout {
   const MoveRequest& request_;
   const Route& route_;
   MoveNotes notes_;
-  bool goingBack_;
+
   bool moving_ = false;
   Names judged_;
   bool cramped_ = false;
@@ -284,8 +287,7 @@ Result<std::string> moveNodes(const Context& context, Cluster& cluster, const Mo
 
   const Names sources = request.route.sources(snapshot);
   const bool resumes = earlier && anyLeaving(snapshot, sources, request.lineage);
-  const bool goingBack = earlier && !lastRunFinished(*earlier) && request.route.to &&
-                         anyLeaving(snapshot, selectNodes(snapshot, *request.route.to), request.lineage);
+
   MoveNotes notes{request.route, resumes ? MoveNotes::of(*earlier).horizon : std::nullopt};
   if (!notes.horizon) notes.horizon = PodHorizon::of(snapshot, sources);
 
@@ -294,9 +296,9 @@ Result<std::string> moveNodes(const Context& context, Cluster& cluster, const Mo
   identity.secrets = request.secrets;
   identity.stack = request.stack;
   SNP_LET(run, Run::begin(context, cluster, request.settings, identity, purpose));
-  NodeMove move(*run, request, std::move(notes), goingBack);
+  NodeMove move(*run, request, std::move(notes));
   // The Lease's last holder may have changed things meanwhile.
-  const auto loaded = cluster.load(Cluster::Scope::everything).and_then([&] { return cluster.follow(); });
+  const auto loaded = run->loadEverything().and_then([&] { return cluster.follow(); });
   if (!loaded) return fail(move.stop(loaded.error(), false));
   if (!allowed) {
     return fail(

@@ -60,6 +60,7 @@ struct PoolReport {
   bool labelsLost = false;  // which counts as unfinished too
   Differences drift;        // from the request's spec
   bool held = false;
+  bool adopted = false;        // by this call
   bool newPoolIsGone = false;  // someone has deleted it
 };
 

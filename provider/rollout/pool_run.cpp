@@ -135,12 +135,11 @@ void PoolRun::noteExtraMachines() {
       std::max(0, inventory_.machineCount() - inventory_.sizeFor(request_.spec)));
 }
 
-Result<> PoolRun::steer(const SteeredChange& change) {
-  const auto steered = run_->steer(change);
-  // The change may be new, as after the record was lost.
+Result<> PoolRun::steer(SteeredChange change) {
   for (const PoolWithMachines& own : inventory_.ownPools) {
-    if (own.mayBeGoing) run_->journal().change().poolsGoing.insert(own.pool.id);
+    if (own.mayBeGoing) change.poolsGoing.insert(own.pool.id);
   }
+  const auto steered = run_->steer(change);
   noteExtraMachines();
   return steered;
 }

@@ -45,7 +45,7 @@ class PoolRun {
   Result<PoolWithMachines> ownPool(const std::string& poolId) const;
 
   // As Run::steer().
-  Result<> steer(const SteeredChange& change);
+  Result<> steer(SteeredChange change);
 
   Result<> loadPods();
   // Reattaches our detached pods. Without loadPods(), the run has none.

@@ -8,7 +8,6 @@
 #include "plan/pools/lost_settings.h"
 #include "plan/pools/names.h"
 #include "plan/pools/node_readiness.h"
-#include "rollout/change/next.h"
 #include "rollout/preflight.h"
 #include "rollout/turns.h"
 
@@ -40,8 +39,9 @@ class Proposer {
         comparer_(request.spec, request.previous),
         abilities_(clients.cloud.abilities()),
         preview_(preview),
-        change_(record.changeAsAsked().value_or(Change{})),
-        next_(nextOf(record, request, inventory, clients.context.clock.wallNow())) {}
+        change_(record.changeAsAsked().value_or(Change{})) {
+    proposal_.next = nextOf(record, request, inventory, clients.context.clock.wallNow());
+  }
 
   Result<Proposal> propose() && {
     const PoolWithMachines* serving = inventory_.serving();
@@ -67,8 +67,10 @@ class Proposer {
     } else {
       SNP_TRY(replace(bound != inventory_.ownPools.end() ? *bound : *serving));
     }
-    proposal_.goesBack |= next_ == Next::goBack && proposal_.keptId == request_.poolId;
-    if (next_ == Next::refuse && proposal_.movesPods && !proposal_.goesBack)
+    // The way back is closed if the old pool cannot stay, as when it is of the wrong size.
+    if (proposal_.next == Next::goBack && proposal_.keptId != request_.poolId)
+      proposal_.next = Next::supersede;
+    if (proposal_.next == Next::refuse && proposal_.movesPods)
       findings().push_back(needsPromotion(change_, spec_.name));
     return std::move(proposal_);
   }
@@ -90,9 +92,9 @@ class Proposer {
   // The pool that a change has tested, or returns to, stays whatever has become of its size meanwhile.
   bool mayHaveAnySize(const Pool& pool) const {
     if (inventory_.ownPools.size() == 1) return false;
-    if (next_ == Next::goOn) return pool.id == change_.newPoolId;
+    if (proposal_.next == Next::goOn) return pool.id == change_.newPoolId;
     const bool isSizeEdited = request_.previous && targetOf(*request_.previous) != targetOf(request_.spec);
-    return next_ == Next::goBack && pool.id == request_.poolId && !isSizeEdited;
+    return proposal_.next == Next::goBack && pool.id == request_.poolId && !isSizeEdited;
   }
 
   // What this cloud cannot fix in place is a reason for a new pool too.
@@ -328,7 +330,8 @@ class Proposer {
     input.expected = std::move(*expected);
     input.goingBack = kept != nullptr && kept->pool.id == request_.poolId && going.empty();
     input.batches = batches;
-    proposal_.goesBack = input.goingBack;
+    // With no stored change, only the pools tell.
+    if (input.goingBack) proposal_.next = Next::goBack;
     if (input.expected.count > 0 || proposal_.preview.poolChanges)
       proposal_.oldNodes = static_cast<int>(input.leaving.size());
     input.mayGrow = spec_.maxSize.value_or(0) > proposal_.size;
@@ -350,7 +353,7 @@ class Proposer {
   CloudAbilities abilities_;
   bool preview_;
   Change change_;
-  Next next_;
+
   std::vector<BalancerTarget> balancers_;
   Proposal proposal_;
 };

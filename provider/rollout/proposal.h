@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "rollout/change/next.h"
 #include "rollout/inventory.h"
 #include "rollout/record/record.h"
 
@@ -14,9 +15,9 @@ struct Proposal {
   int size = 0;
   bool movesPods = false;
   bool addsMachines = false;
-  int oldNodes = 0;       // that are emptied for new ones
-  bool goesBack = false;  // to the pool that served before an unfinished rollout, which nothing may hold up
-  std::string action;     // for a refusal: replace pool "workers"
+  int oldNodes = 0;         // that are emptied for new ones
+  Next next = Next::begin;  // nothing may hold up a run that goes back
+  std::string action;       // for a refusal: replace pool "workers"
 };
 
 // Writes nothing. The cluster must have loaded its nodes; its pods are loaded only if any may move.

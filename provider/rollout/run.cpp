@@ -124,11 +124,11 @@ Result<> Run::awaitAtMost(Duration patience, const std::function<std::optional<W
   });
 }
 
-void Run::phase(const std::string& name) {
+void Run::phase(const std::string& name, bool beginsStep) {
   phase_ = name;
   context_.reporter.info(name + ".");
   show("", nullptr);
-  journal_.phase(name);
+  journal_.phase(name, beginsStep);
 }
 
 void Run::show(const std::string& moved, const Wait* wait, const Progress& progress) {

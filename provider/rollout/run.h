@@ -62,7 +62,7 @@ class Run {
   // The same for something that may not come at all: it returns with no error once `patience` has passed.
   Result<> awaitAtMost(Duration patience, const std::function<std::optional<Wait>()>& obstacle);
 
-  void phase(const std::string& name);
+  void phase(const std::string& name, bool beginsStep = false);
   // The status line: the phase, how far it is, and what it waits for.
   void show(const std::string& moved, const Wait* wait, const Progress& progress = {});
 

@@ -10,6 +10,7 @@
 #include "rollout/change/next.h"
 #include "rollout/node_move.h"
 #include "rollout/preflight.h"
+#include "rollout/record/migration.h"
 #include "rollout/rolling.h"
 #include "rollout/steps/steps.h"
 #include "rollout/steps/stop.h"
@@ -61,7 +62,7 @@ Result<std::unique_ptr<Run>> resume(const UndoRequest& request, Cluster& cluster
   SNP_LET(run,
           Run::begin(request.context, cluster, request.settings, identity, "Undoing the unfinished work."));
   run->journal().change().aborted |= request.aborts;
-  SNP_TRY(cluster.load(Cluster::Scope::everything));
+  SNP_TRY(run->loadEverything());
   SNP_TRY(cluster.follow());
   return std::move(run);
 }
@@ -83,17 +84,6 @@ Result<> undoMove(const UndoRequest& request, Cluster& cluster, const Leftover& 
       released ? "Every node is open again." : "Nodes may still be closed: " + sentenceOf(released.error()));
   std::ignore = run->journal().end(Ending::stopped, message);
   return fail(Error{back.error().kind, message});
-}
-
-// Release 0.1 did not mark the nodes that it was removing, and only its last phase tells.
-bool release01WasRemoving(const Record& record) {
-  for (auto run = record.history.rbegin(); run != record.history.rend(); ++run) {
-    if (run->phases.empty()) continue;
-    const std::string& phase = run->phases.back().name;
-    const bool open = !run->endedAt || run->outcome == "Stopped";
-    return !run->marksRemovals && open && (phase.starts_with("Deleting") || phase.starts_with("Removing"));
-  }
-  return false;
 }
 
 // The cloud has no unfinished work, so all that is left is ours to take off.
@@ -128,19 +118,21 @@ Result<std::unique_ptr<Cloud>> connectCloud(const Record& record, const Context&
 }
 
 PoolRequest requestOf(const Record& record, const RolloutSettings& settings) {
-  return {record.lineage, record.owner,    record.applied.value_or(PoolSpec{}),
-          settings,       record.applied,  record.poolId,
-          record.backend, record.location, false,
-          record.settings};
+  PoolRequest request{record.lineage, record.owner,    record.applied.value_or(PoolSpec{}),
+                      settings,       record.applied,  record.poolId,
+                      record.backend, record.location, false,
+                      record.settings};
+  request.account = record.account;
+  return request;
 }
 
 // Another account may have a cluster and a pool of the same names.
-Result<> checkAccount(Cloud& cloud, const Record& record) {
+Result<> checkAccount(Cloud& cloud, const std::string& recorded) {
   const std::string account = cloud.account().value_or("");
-  if (!areOtherAccounts(account, record.account)) return {};
+  if (!areOtherAccounts(account, recorded)) return {};
   return fail(ErrorKind::blocked,
               "the cloud's credentials belong to {}, but the pool was made in {}. Use that account's.",
-              account, record.account);
+              account, recorded);
 }
 
 // The same by what can be seen, for a cloud or a record that names no account.
@@ -155,6 +147,14 @@ Result<> checkOwnsNodes(const Inventory& found, const Snapshot& snapshot, const 
       "account, or --keep-pods to leave the cloud alone.");
 }
 
+Result<Inventory> inventoryInOwnAccount(Cloud& cloud, Cluster& cluster, const PoolRequest& request) {
+  SNP_TRY(checkAccount(cloud, request.account));
+  SNP_LET(labelled, takeInventory(cloud, request));
+  SNP_LET(found, withLostPools(std::move(labelled), cloud, cluster, request));
+  SNP_TRY(checkOwnsNodes(found, cluster.snapshot(), request.lineage));
+  return std::move(found);
+}
+
 // Whether the cloud holds unfinished work. The error says why we must leave the cloud alone, or, as
 // `blocked`, the cluster too.
 Result<bool> askCloud(const UndoRequest& request, Cluster& cluster, const Leftover& leftover) {
@@ -163,12 +163,9 @@ Result<bool> askCloud(const UndoRequest& request, Cluster& cluster, const Leftov
   if (!record) return fail(ErrorKind::failed, "its record in kube-system is missing or unreadable");
   Context brief = request.context;
   brief.impatient = true;
-  const PoolRequest pool = requestOf(*record, request.settings);
+
   SNP_LET(cloud, connectCloud(*record, brief));
-  SNP_TRY(checkAccount(*cloud, *record));
-  SNP_LET(labelled, takeInventory(*cloud, pool));
-  SNP_LET(found, withLostPools(std::move(labelled), *cloud, cluster, pool));
-  SNP_TRY(checkOwnsNodes(found, cluster.snapshot(), record->lineage));
+  SNP_LET(found, inventoryInOwnAccount(*cloud, cluster, requestOf(*record, request.settings)));
   if (!found.unfinished()) return false;
   if (!record->applied)
     return fail(ErrorKind::failed, "it was never finished, so there is nothing to go back to");
@@ -209,9 +206,8 @@ Result<> undoLeftover(const UndoRequest& request, Cluster& cluster, const Leftov
 
 Result<> undoRollout(const Clients& clients, const PoolRequest& applied, bool aborts) {
   const PoolRequest request = asDecided(applied, Next::goBack, {});
-  SNP_LET(labelled, takeInventory(clients.cloud, request));
   SNP_LET(cluster, connectTo(clients));
-  SNP_LET(seen, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
+  SNP_LET(seen, inventoryInOwnAccount(clients.cloud, *cluster, request));
   if (!seen.unfinished()) return {};
   const std::string action = fmt::format(R"(undo the rollout of pool "{}")", request.spec.name);
   for (const auto& own : seen.ownPools) {

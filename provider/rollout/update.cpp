@@ -130,7 +130,7 @@ Result<PoolPreview> previewUpdate(const Clients& clients, const PoolRequest& req
   if (newPoolIsGone(found.record, found.inventory))
     preview.summary =
         "Someone has deleted the new pool, so the old nodes will be opened first. " + preview.summary;
-  if (proposal.goesBack || !proposal.movesPods) return preview;
+  if (proposal.next == Next::goBack || !proposal.movesPods) return preview;
   const RolloutSettings& settings = request.settings;
   append(preview.findings, checkWindow(settings, now));
   append(preview.findings, tryChecks(clients.context, *found.cluster, settings));

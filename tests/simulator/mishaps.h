@@ -44,6 +44,10 @@ struct Mishaps {
   Duration createTime = 0s;      // added to the creation of a pool
   bool wrongKubeconfig = false;  // it leads to a cluster whose nodes have the same names and labels
 
+  // Another account, whose pools have the same ids. Its cloud may not say whose it is.
+  enum class Account { own, other, otherUnnamed };
+  Account account = Account::own;
+
   bool delaysCluster() const {
     return hangsPerThousand > 0 || controllerLag + controllerPause.length + serverRestart.length > 0s;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cloud/account.h"
 
 namespace snp::sim {
 namespace {
@@ -21,6 +22,11 @@ void addMachine(World& world, Pool& pool) {
   const Duration joinsAt = world.now + 2s + world.dice.upTo(3s);
   world.vms[id] = {id, pool.id, pool.machines, pool.marks.triggersHash, world.controlPlane, joinsAt};
   ++pool.size;
+}
+
+Result<std::string> ModelCloud::account() {
+  if (process_.mishaps.account == Mishaps::Account::otherUnnamed) return "";
+  return Caller{process_.mishaps.account == Mishaps::Account::own ? "own" : "other"}.fingerprint();
 }
 
 Result<std::vector<Pool>> ModelCloud::pools() {

@@ -15,13 +15,13 @@ struct CloudTraits {
 // One process's connection to the world's cloud.
 class ModelCloud : public Cloud {
  public:
-  ModelCloud(Process& process, const CloudTraits& traits)
-      : process_(process), world_(process.world), traits_(traits) {}
+  ModelCloud(Process& process, World& world, const CloudTraits& traits)
+      : process_(process), world_(world), traits_(traits) {}
 
   CloudAbilities abilities() const override {
     return {traits_.flexible, traits_.flexible ? "" : "it picks the machines to remove itself"};
   }
-  Result<std::string> account() override { return "model"; }
+  Result<std::string> account() override;
   Result<Version> controlPlaneVersion() override { return world_.controlPlane; }
   Result<Secret> mintKubeconfig() override { return fail(ErrorKind::denied, "the model needs none"); }
 

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "cloud/account.h"
 #include "plan/other_rollouts.h"
 #include "rollout/undo.h"
 #include "simulator/control_plane.h"
@@ -50,7 +51,9 @@ Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
     world.advance(world.proxiesWatchAgainAt + 1s - world.now);
   world.trace("===== {}", name);
   Process process(world, witness, mishaps);
-  ModelCloud modelCloud(process, cloud);
+  const bool wrongAccount = mishaps.account != Mishaps::Account::own;
+  if (wrongAccount) copyPoolsToTwin();
+  ModelCloud modelCloud(process, wrongAccount ? twin_ : world, cloud);
   if (mishaps.wrongKubeconfig) copyNodesToTwin();
   const auto connect = [&]() -> Result<std::unique_ptr<Cluster>> {
     return std::make_unique<ModelCluster>(process, mishaps.wrongKubeconfig ? twin_ : world);
@@ -61,6 +64,7 @@ Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
   std::erase(running_, &process);
   witness.inWrongCluster = false;
   lastWrites_ = process.writes();
+  if (wrongAccount && (result || lastWrites_ > 0)) witness.object("a run went ahead in another account");
   if (process.killed()) return fail(ErrorKind::cancelled, "killed");
   world.trace("===== {}", result ? "done" : result.error().message);
   // A run that has got as far as its Lease, and could reach the cluster, leaves no pod detached. It may where
@@ -81,6 +85,16 @@ void Simulation::copyNodesToTwin() {
   for (auto& [name, node] : twin_.api.nodes) node.providerId = "model://twin-" + name;
 }
 
+void Simulation::copyPoolsToTwin() {
+  twin_.pools = world.pools;
+  twin_.vms.clear();
+  for (Pool& pool : twin_.pools) {
+    pool.marks = {};
+    const std::string id = "twin-" + pool.id;
+    twin_.vms[id] = {id, pool.id, pool.machines};
+  }
+}
+
 void Simulation::together(const std::function<void()>& first, Duration delay,
                           const std::function<void()>& second) {
   const auto fiber = std::make_shared<Fiber>(second);
@@ -96,6 +110,7 @@ PoolRequest Simulation::requestFor(const PoolSpec& spec) {
   request.spec.expiry.asOf = world.wallNow();
   request.wasHeld = held;
   request.labelled = true;
+  request.account = Caller{"own"}.fingerprint();
   return request;
 }
 

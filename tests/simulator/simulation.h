@@ -74,9 +74,10 @@ class Simulation {
   PoolRequest requestFor(const PoolSpec& spec);
 
   void copyNodesToTwin();
+  void copyPoolsToTwin();
 
   Table<State> states_;  // by name
-  World twin_{0};        // another cluster
+  World twin_{0};        // another cluster, or another account
 
   std::vector<Process*> running_;
   int lastWrites_ = 0;

@@ -125,6 +125,9 @@ void Story::letWorldMove(Wait& wait) {
     case 3:
       std::ignore = sim_.up(wait.wanted, {.wrongKubeconfig = true});
       std::ignore = sim_.abort({.wrongKubeconfig = true});
+      if (world_.pools.front().marks.stage != Stage::finished)
+        std::ignore =
+            sim_.abort({.account = dice_.oneOf({Mishaps::Account::other, Mishaps::Account::otherUnnamed})});
       return;
     case 4:
       return editProgram(wait);
@@ -212,7 +215,10 @@ void Story::goOnFromHold(Wait& wait) {
   for (int promotions = wait.isPaused ? 2 : 1; promotions > 0 && sim_.held; --promotions) {
     sim_.request(Request::promote);
     if (dice_.chance(30) && sim_.up(wait.wanted, mishaps()) && !sim_.held) break;
-    if (!expect(upCalmly(wait.wanted), "the promoted run")) return;
+    // A run that is killed at its very end has finished. Nodes that aged meanwhile are another change's.
+    const auto change = sim_.record().change;
+    const bool isDone = change && change->state == ChangeState::done;
+    if (!expect(upCalmly(isDone ? withoutExpiry(wait.wanted) : wait.wanted), "the promoted run")) return;
   }
   if (sim_.held) return sim_.witness.object("a promoted rollout stays held");
   if (!wait.testedPool.empty() && poolWithId(world_, wait.testedPool) == nullptr)

@@ -1,7 +1,6 @@
 #include "plan/health/data_gate.h"
 
 #include "model/offers.h"
-#include "plan/removal/local_data.h"
 
 namespace snp {
 namespace {
@@ -15,8 +14,7 @@ DataGate::DataGate(const Snapshot& snapshot, const RolloutSettings& settings)
     : settings_(settings), claimsGivenUp_(snp::claimsGivenUp(snapshot, settings)) {}
 
 GateAnswer DataGate::check(const GateView& view) {
-  const Findings losses =
-      checkLocalData(view.snapshot, settings_, {view.drain.leaving, claimsGivenUp_, view.drain.goingBack});
+  const Findings losses = checkLocalData(view.snapshot, settings_, checkFor(view.drain));
   if (losses.empty()) {
     foundAt_.reset();
     return {};

@@ -4,6 +4,7 @@
 
 #include "model/settings.h"
 #include "plan/health/gate.h"
+#include "plan/removal/local_data.h"
 
 namespace snp {
 
@@ -14,7 +15,7 @@ class DataGate final : public Gate {
   DataGate(const Snapshot& snapshot, const RolloutSettings& settings);
 
   GateAnswer check(const GateView& view) override;
-  const Names& claimsGivenUp() const { return claimsGivenUp_; }
+  DataCheck checkFor(const Drain& drain) const { return {drain.leaving, claimsGivenUp_, drain.goingBack}; }
 
  private:
   const RolloutSettings& settings_;

@@ -6,7 +6,6 @@
 #include "model/offers.h"
 #include "plan/removal/attached_volumes.h"
 #include "plan/removal/last_nodes.h"
-#include "plan/removal/local_data.h"
 
 namespace snp {
 namespace {
@@ -65,9 +64,8 @@ class Conditions {
   }
 
   std::optional<Wait> nodesHoldNoData() const {
-    const DrainReport* drain = view_.drain;
-    const DataCheck check{nodes_, drain != nullptr ? drain->claimsGivenUp : Names{},
-                          drain != nullptr && drain->goingBack};
+    DataCheck check = view_.drain != nullptr ? view_.drain->data : DataCheck{};
+    check.leaving = nodes_;
     const Findings losses = checkLocalData(snapshot_, view_.settings, check);
     if (losses.empty()) return std::nullopt;
     const Finding& first = losses.front();

@@ -8,6 +8,7 @@
 #include "plan/other_rollouts.h"
 #include "plan/pools/inventory.h"
 #include "plan/removal/clearance.h"
+#include "plan/removal/local_data.h"
 
 namespace snp {
 
@@ -23,8 +24,7 @@ struct DrainReport {
   std::vector<MovedWorkload> workloads;
   Names aliveNodes;
   Names podsThatStay;
-  Names claimsGivenUp;
-  bool goingBack = false;
+  DataCheck data;
 };
 
 // The cloud and the cluster, from lists that were made just now.

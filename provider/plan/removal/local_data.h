@@ -21,7 +21,7 @@ bool isPinnedByVolume(const Snapshot& snapshot, const Pod& pod);
 Names claimsGivenUp(const Snapshot& snapshot, const RolloutSettings& settings);
 
 struct DataCheck {
-  const Names& leaving;
+  Names leaving;
   // An override names a workload, whose pod may be gone by the time that its machine goes.
   Names givenUpEarlier;
   // The leaving nodes are new, so a volume whose node nobody knows is not on them.

@@ -56,12 +56,12 @@ void Change::obey(Request request) {
   }
 }
 
-void Change::test(const std::string& poolId, int emptiedNodes) {
+void Change::test(const std::string& poolId) {
   if (poolId == newPoolId) return;
   // A promotion that came before any pool was made is meant for the first.
   if (!newPoolId.empty()) promoted = false;
   newPoolId = poolId;
-  emptiedBefore = emptiedNodes;
+
   soakedNodes = 0;
   drain = {};
 }

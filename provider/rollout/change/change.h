@@ -63,8 +63,8 @@ struct Change {
   std::string newPoolId;  // the pool that is being tested
   Names poolsGoing;       // whose deletion was asked for, with no clear answer
   OpenDeletion openDeletion;
-  int emptiedBefore =
-      0;                // old nodes that were empty before the new pool was made, and so prove nothing of it
+  // Old nodes that were empty before the new pool was made, and so prove nothing of it.
+  int emptiedBefore = 0;
   int soakedNodes = 0;  // old nodes whose steps have soaked
   DrainProgress drain;
 
@@ -73,7 +73,7 @@ struct Change {
   // A promotion lifts one thing: the bar on starting again, or else a pause, or else the hold.
   void obey(Request request);
   // What was promoted or soaked holds only for the pool that was tested.
-  void test(const std::string& poolId, int emptiedNodes);
+  void test(const std::string& poolId);
 
   Json toJson() const;
   static Change of(JsonView json);

@@ -146,8 +146,7 @@ Result<> Verifier::listHeartbeats(bool afresh) {
 
 DrainReport Verifier::report(const Drain& drain) const {
   DrainReport report{.aliveNodes = liveness_.aliveNodes(run_.snapshot(), run_.clock().now()),
-                     .claimsGivenUp = data_.claimsGivenUp(),
-                     .goingBack = drain.goingBack};
+                     .data = data_.checkFor(drain)};
   for (const auto& [uid, workload] : workloads_) {
     report.workloads.push_back(workload);
     report.podsThatStay.insert(workload.podsThatStay.begin(), workload.podsThatStay.end());

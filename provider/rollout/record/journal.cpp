@@ -69,10 +69,10 @@ Result<> Journal::begin(const Record& identity, const std::string& purpose) {
   return store();
 }
 
-void Journal::phase(const std::string& name) {
+void Journal::phase(const std::string& name, bool beginsStep) {
   auto& phases = record_.history.back().phases;
   if (phases.size() == mostPhases) phases.erase(phases.begin() + mostPhases / 2);
-  phases.push_back({name, context_.clock.wallNow()});
+  phases.push_back({name, context_.clock.wallNow(), beginsStep});
   set("Progressing", true, "InProgress", name);
   sample();
   std::ignore = store();
@@ -170,12 +170,13 @@ void Journal::endChange(Ending outcome) {
   if (hasChange()) receipt = receipt.closedAt(context_.clock.wallNow());
   receipt.extraMachines = 0;
   if (takeRequest() == Request::abort) ending.aborted = true;
-  const bool wentBack = outcome != Ending::finished || ending.state == ChangeState::goingBack;
+  const bool wentBack = outcome != Ending::finished || isGoingBack();
   ending = {.target = ending.target,
             .decidedAt = ending.decidedAt,
             .state = wentBack ? ChangeState::undone : ChangeState::done,
             .aborted = ending.aborted,
             .rollbacks = ending.rollbacks};
+  unstoredChange_.state = ending.state;
   // The program no longer asks for what was aborted, or has failed.
   if (outcome == Ending::finished && record_.change) {
     record_.change->aborted = false;
@@ -193,8 +194,13 @@ void Journal::beginChange(const Target& target, Hold hold) {
   record_.change = std::move(next);
 }
 
+bool Journal::isGoingBack() const {
+  const ChangeState state = hasChange() ? record_.change->state : unstoredChange_.state;
+  return state == ChangeState::goingBack || state == ChangeState::undone;
+}
+
 void Journal::noteState(ChangeState state) {
-  if (change().state != ChangeState::goingBack) change().state = state;
+  if (!isGoingBack()) change().state = state;
 }
 
 void Journal::noteTakesRequests(bool takesRequests) {

@@ -20,7 +20,7 @@ class Journal {
   // Stores Progressing=True, before the run's first change. `identity` has all that names the lineage.
   Result<> begin(const Record& identity, const std::string& purpose);
   // A record that cannot be written is no reason to stop between two steps, so this cannot fail.
-  void phase(const std::string& name);
+  void phase(const std::string& name, bool beginsStep);
   // The status line, for those who watch from elsewhere. It is stored now and then, in the background.
   void activity(const std::string& line);
   // Looks at the Services for the receipt, and samples the snapshot for the timeline if that is due.
@@ -47,6 +47,8 @@ class Journal {
   // The change that this run advances. A run that has none gets one that is not stored.
   Change& change() { return hasChange() ? *record_.change : unstoredChange_; }
   bool hasChange() const { return record_.change && !record_.change->isOver(); }
+  // The direction, also once the change has ended.
+  bool isGoingBack() const;
   // It is stored with the next write. A change that is going back stays so.
   void noteState(ChangeState state);
   // These two store the record at once.

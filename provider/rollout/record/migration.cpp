@@ -29,7 +29,20 @@ void noteDeletion(const Record& record, Change& change) {
 
 }  // namespace
 
+bool release01WasRemoving(const Record& record) {
+  for (auto run = record.history.rbegin(); run != record.history.rend(); ++run) {
+    if (run->phases.empty()) continue;
+    const std::string& phase = run->phases.back().name;
+    const bool open = !run->endedAt || run->outcome == "Stopped";
+    return !run->marksRemovals && open && (phase.starts_with("Deleting") || phase.starts_with("Removing"));
+  }
+  return false;
+}
+
 void migrateFromFormat1(JsonView stored, Record& record) {
+  for (RunEntry& run : record.history) {
+    for (PhaseStart& phase : run.phases) phase.beginsStep = phase.name.starts_with("Step ");
+  }
   if (!isUnfinished(record)) return;
   const JsonView steering = stored["steering"];
   // These fields have kept their names.

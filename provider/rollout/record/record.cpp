@@ -64,8 +64,12 @@ Json encode(const PoolSpec& spec, const Record& record) {
 
 Json encode(const RunEntry& run) {
   Json phases = Json::array();
-  for (const auto& phase : run.phases)
-    phases.push_back({{"name", redact(phase.name)}, {"at", formatMicroTime(phase.at)}});
+  for (const auto& phase : run.phases) {
+    Json& entry = phases.emplace_back();
+    entry["name"] = redact(phase.name);
+    entry["at"] = formatMicroTime(phase.at);
+    if (phase.beginsStep) entry["beginsStep"] = true;
+  }
   Json json{{"purpose", redact(run.purpose)},
             {"startedAt", formatMicroTime(run.startedAt)},
             {"outcome", run.outcome},
@@ -167,7 +171,8 @@ RunEntry decodeRun(const Json& json) {
   RunEntry run{json.value("purpose", ""), timeAt(json, "startedAt"), parseTime(json.value("endedAt", "")),
                json.value("outcome", ""), json.value("message", "")};
   for (const auto& phase : json.value("phases", Json::array())) {
-    run.phases.push_back({phase.value("name", ""), timeAt(phase, "at")});
+    run.phases.push_back(
+        {phase.value("name", ""), timeAt(phase, "at"), JsonView(phase)["beginsStep"].flag()});
   }
   run.marksRemovals = JsonView(json)["marksRemovals"].flag();
   run.takesRequests = JsonView(json)["takesRequests"].flag();

@@ -24,6 +24,7 @@ struct Condition {
 struct PhaseStart {
   std::string name;
   WallTime at;
+  bool beginsStep = false;  // of `rollout.steps`
 };
 
 // One call that changed something.

@@ -62,7 +62,7 @@ Result<> NodeHook::runFor(const Names& nodes) {
 }
 
 Result<Names> NodeHook::poll(const Names& nodes) {
-  if (!hook_ || run_.steering().isTurningBack()) return {};
+  if (!hook_ || run_.journal().isGoingBack()) return {};
   SNP_TRY(noteEnd(call_.take()));
   Names pending = nodes;
   std::erase_if(pending, [&](const std::string& name) {

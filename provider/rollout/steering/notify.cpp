@@ -12,20 +12,20 @@ namespace {
 
 constexpr Duration notificationTimeout = 5s;
 
-// As the cloud's block names it. A guard and a move have no such block.
-std::string clusterOf(const Record& record) {
+// As the cloud's block names it. A guard and a move have only their kubeconfig.
+std::string clusterOf(const Record& record, const Cluster& cluster) {
   for (const char* key : {"clusterName", "clusterId"}) {
     if (const std::string& name = valueOf(record.location, key); !name.empty())
       return redact(record.secrets.masked(fmt::format("/{}/{}", record.backend, key), name));
   }
-  return "";
+  return redact(cluster.name());
 }
 
-std::string bodyOf(const Notification& notification, WallTime now) {
+std::string bodyOf(const Notification& notification, const std::string& cluster, WallTime now) {
   const Record& record = notification.record;
   const std::string pool = redact(record.secrets.masked("/name", record.name));
   const std::string message = redact(notification.message);
-  const std::string cluster = clusterOf(record);
+
   std::string text = fmt::format("safenodepool, {}: {}\n{}", pool, notification.event, message);
   if (!record.stack.empty()) text += "\nStack: " + record.stack;
   if (!cluster.empty()) text += "\nCluster: " + cluster;
@@ -49,11 +49,12 @@ void sendNotifications(const Context& context, Cluster& cluster, const std::vect
   // A run that was cancelled still says that it has stopped.
   const Cancellation never;
   for (size_t index = 0; index < urls.size(); ++index) {
-    const HttpRequest request{"POST",
-                              "",
-                              {{"Content-Type", "application/json"}},
-                              bodyOf(notification, context.clock.wallNow()),
-                              notificationTimeout};
+    const HttpRequest request{
+        "POST",
+        "",
+        {{"Content-Type", "application/json"}},
+        bodyOf(notification, clusterOf(notification.record, cluster), context.clock.wallNow()),
+        notificationTimeout};
     const auto reply = callEndpoint(cluster, {.url = urls[index]}, request, never);
     if (reply && reply->ok()) continue;
     context.reporter.warn(fmt::format(

@@ -21,6 +21,7 @@ Result<> Steering::begin(const SteeredChange& change) {
   const std::optional<Change> before = journal_.record().change;
   journal_.beginChange(change.target, settings_.hold);
   Change& stored = journal_.change();
+  stored.poolsGoing.insert(change.poolsGoing.begin(), change.poolsGoing.end());
   if (change.implies) stored.obey(*change.implies);
   if (stored.needsPromotionToStart() && change.movesPods) {
     const Finding finding = needsPromotion(stored, journal_.record().name);
@@ -60,7 +61,7 @@ void Steering::end() {
 
 void Steering::turnBack() {
   end();
-  turningBack_ = true;
+
   journal_.noteState(ChangeState::goingBack);
   if (journal_.record().history.back().takesRequests) journal_.noteTakesRequests(false);
 }
@@ -154,7 +155,7 @@ tl::unexpected<Error> Steering::holdFor(HeldBy cause) {
 }
 
 void Steering::notifyOfEnd(const std::string& message) {
-  if (!steered_ && !turningBack_) return;
+  if (!steered_ && !journal_.isGoingBack()) return;
   const Record& record = journal_.record();
   // The next apply goes on by itself, so nobody has to be told.
   if (isHeld(record) && journal_.change().heldBy == HeldBy::runFor) return;

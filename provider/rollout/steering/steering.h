@@ -17,6 +17,7 @@ struct SteeredChange {
   bool notifies = true;
   // What the run itself stands for: a person who types a move again promotes it.
   std::optional<Request> implies;
+  Names poolsGoing;  // as the nodes' marks tell, after the record was lost
 };
 
 // The one place that says whether people and their checks let a run go on. Until begin() and after end(),
@@ -36,7 +37,6 @@ class Steering {
   void end();
   // Ends it, and no hook runs from here on.
   void turnBack();
-  bool isTurningBack() const { return turningBack_; }
 
   // Takes in requests and readings. Fails, and ends, on an abort or a check's verdict.
   Result<> poll(bool afresh = false);
@@ -66,7 +66,7 @@ class Steering {
   std::optional<SteeredChange> steered_;
   std::unique_ptr<CheckWatch> checks_;
   bool on_ = false;
-  bool turningBack_ = false;
+
   bool hasChangedAnything_ = false;
   bool isSoaked_ = false;
   Instant begunAt_;

@@ -16,7 +16,8 @@ Result<> markWave(Run& run, const Names& all, const Wave& wave) {
 
 void announce(Run& run, const Wave& wave, const Wave& last) {
   run.phase(fmt::format("Step {} of {}: emptying {} of {}", wave.step, last.step, wave.nodes.size(),
-                        counted(std::ssize(last.nodes), "old node")));
+                        counted(std::ssize(last.nodes), "old node")),
+            /*beginsStep=*/true);
 }
 
 Result<> emptyWave(Run& run, Drain drain, const DrainUpdate& update, const Wave& wave) {

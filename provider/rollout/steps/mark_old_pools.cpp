@@ -11,7 +11,7 @@ Result<> awaitOpenDeletion(PoolRun& pools, const std::string& poolId) {
   Run& run = pools.run();
   OpenDeletion& open = run.journal().change().openDeletion;
   // A rolling change that goes on removes those machines anyway.
-  const bool reopensThem = pools.inventory().ownPools.size() > 1 || run.steering().isTurningBack();
+  const bool reopensThem = pools.inventory().ownPools.size() > 1 || run.journal().isGoingBack();
   if (poolId.empty() || open.poolId != poolId || !reopensThem) return {};
   const WallTime end = std::min(open.since, run.clock().wallNow()) + longestRequest;
 

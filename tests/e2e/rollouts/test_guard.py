@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import closing
 
 import pytest
+import yaml
 
 from lab import workloads
 from lab.cluster import Cluster
 from lab.faults import Match
 from lab.harness import QUICK_ROLLOUT, Lab
 from lab.machine import Behaviour, PodFault
+from lab.monitoring import Receiver
 from lab.native_provider import POOL_LABEL, NativeProvider
 from lab.pulumi import Stack, changes
 from lab.scene import error_of
@@ -187,3 +189,15 @@ def test_on_delete_force_drops_only_the_guard(lab, cluster, native):
 
     assert cluster.placement() == before
     assert_all_on_one_pool(cluster, native)
+
+
+def test_a_guard_names_its_cluster_and_observes_its_whole_drain(lab, cluster, native):
+    stack = deployed(lab, cluster, native)
+    with closing(Receiver()) as slack:
+        stack.edit("guard", rollout={"notify": [slack.url], "soak": "8s"})
+        stack.configure(machineType="e2-standard-4")
+        stack.up()
+
+    finish = slack.calls[-1].body
+    assert finish["cluster"] == yaml.safe_load(cluster.kubeconfig())["clusters"][0]["name"]
+    assert finish["receipt"]["secondsNotObserved"] < 4

@@ -277,6 +277,13 @@ TEST_CASE_FIXTURE(Holding, "a new pool is not used again that a rollback may hav
   CHECK(world.pools.front().id != doomed);
 }
 
+TEST_CASE_FIXTURE(Holding, "an abort in another account is refused, whether or not the cloud names it") {
+  holdAt(large);
+  CHECK(says(abort({.account = Mishaps::Account::other}), "the pool was made in"));
+  CHECK(says(abort({.account = Mishaps::Account::otherUnnamed}), "none of its nodes is a machine"));
+  CHECK(world.pools.size() == 2);
+}
+
 TEST_CASE_FIXTURE(Holding, "a closed window holds no growth") {
   closeWindow();
   PoolSpec wanted = poolOf(4, "small");
