@@ -11,7 +11,7 @@ include(cmake/libraries.cmake)
 include(cmake/layers.cmake)
 
 # Lowest first. Each folder builds its own library and its own unit tests.
-foreach(layer base model plan net kube cloud rollout fleet resource plugin pulumi terraform cli)
+foreach(layer base model addons plan net kube cloud rollout fleet resource plugin pulumi terraform cli)
   add_subdirectory(provider/${layer})
 endforeach()
 add_subdirectory(provider)

@@ -16,11 +16,12 @@ LEVELS = [
     "kube",
     "net",
     "plan",
+    "addons",
     "model",
     "base",
 ]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders.split()}
-PURE = ("plan", "model")
+PURE = ("plan", "addons", "model")
 IMPURE_HEADERS = re.compile(r"nlohmann/|curl/|grpc|fstream|iostream|filesystem|thread|unistd\.h|cstdio")
 
 

@@ -25,6 +25,9 @@ rules:
   - apiGroups: [apps.kruise.io]
     resources: [clonesets]
     verbs: [list]
+  - apiGroups: [longhorn.io]
+    resources: [volumes, replicas, settings]
+    verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list]
@@ -37,7 +40,7 @@ rules:
   - apiGroups: [networking.k8s.io, elbv2.k8s.aws, eks.amazonaws.com]
     resources: [ingresses, targetgroupbindings]
     verbs: [list]
-  - apiGroups: [cilium.io, crd.projectcalico.org, crd.antrea.io, policy.networking.k8s.io]
+  - apiGroups: [cilium.io, crd.projectcalico.org, crd.antrea.io, policy.networking.k8s.io, networking.k8s.aws]
     resources:
       - ciliumnetworkpolicies
       - ciliumclusterwidenetworkpolicies
@@ -46,6 +49,7 @@ rules:
       - clusternetworkpolicies
       - adminnetworkpolicies
       - baselineadminnetworkpolicies
+      - applicationnetworkpolicies
     verbs: [list]
   - apiGroups: [security.istio.io, policy.linkerd.io]
     resources: [authorizationpolicies, peerauthentications, requestauthentications, servers]

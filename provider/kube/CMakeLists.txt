@@ -1,4 +1,4 @@
-add_layer(kube snp_model snp_net linked_yaml)
+add_layer(kube snp_addons snp_net linked_yaml)
 find_path(RAPIDJSON_HEADERS rapidjson/reader.h REQUIRED)
 target_include_directories(snp_kube SYSTEM PRIVATE ${RAPIDJSON_HEADERS})
 # Most of a large cluster's preflight is spent in these files.

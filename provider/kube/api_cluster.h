@@ -76,6 +76,9 @@ class ApiCluster final : public Cluster {
   bool mayPlaceholderBeCritical(const Placeholder& placeholder);
 
   // In api_cluster_dry_runs.cpp.
+  // For a pod whose eviction a webhook would count even in a dry run: the answer that its budgets' status
+  // gives.
+  std::optional<EvictionAnswer> answerWithoutDryRun(const PodName& name);
   bool isPermitted(const Permission& permission);
   bool isPermittedIn(const std::string& ns, Permission permission);
   void checkConfig(const std::string& ns, JsonView pod, DryRunAnswer& answer);

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "addons/add_on.h"
 #include "base/text.h"
 #include "kube/api_cluster.h"
 #include "kube/decode.h"
@@ -64,6 +66,26 @@ Result<Json> objectNamed(KubeApi& api, const std::string& collection, const std:
 
 DryRunAnswer ApiCluster::dryRun(const DryRun& write) {
   return std::visit([this](const auto& request) { return rehearse(request); }, write);
+}
+
+std::optional<EvictionAnswer> ApiCluster::answerWithoutDryRun(const PodName& name) {
+  const std::lock_guard lock(cacheMutex_);
+  const Labels* namespaceLabels = lookUp(snapshot().namespaces, name.ns);
+  const auto countsIt = [&](const Webhook& webhook) {
+    return webhook.onEviction && addons::countsDryRuns(webhook) &&
+           (namespaceLabels == nullptr || webhook.namespaces.matches(*namespaceLabels));
+  };
+  const auto hasOne = [&](const auto& entry) { return std::ranges::any_of(entry.second, countsIt); };
+  if (std::ranges::none_of(snapshot().webhooks, hasOne)) return std::nullopt;
+
+  const Pod* pod = lookUp(snapshot().pods, name.key());
+  if (pod == nullptr) return EvictionAnswer{EvictionAnswer::Kind::gone};
+  for (const auto& [key, budget] : inNamespace(snapshot().budgets, name.ns)) {
+    const bool isClosed = !budget.statusCurrent || budget.disruptionsAllowed == 0;
+    if (isClosed && budget.selector && budget.selector->matches(pod->labels))
+      return EvictionAnswer{EvictionAnswer::Kind::budget, fmt::format("budget {} allows none now", key)};
+  }
+  return EvictionAnswer{EvictionAnswer::Kind::started};
 }
 
 // Asking first keeps a refusal for each workload out of the cluster's audit log.
@@ -144,6 +166,7 @@ DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
 DryRunAnswer ApiCluster::rehearse(const Eviction& eviction) {
   if (!isPermitted({"create", "", "pods/eviction"})) return {notPermitted};
   const PodName& pod = eviction.pod;
+  if (answerWithoutDryRun(pod)) return {notAsked};
   return ask(*api_, {.method = "POST",
                      .path = apiPath("v1", "pods", pod.ns, pod.name) + "/eviction",
                      .body = encode::dryRunEviction(pod)})

@@ -189,6 +189,7 @@ Result<> ApiCluster::writePod(const PodName& pod, ApiRequest request, const Look
 Result<EvictionAnswer> ApiCluster::dryRunEviction(const PodName& pod) {
   using enum EvictionAnswer::Kind;
   SNP_TRY(checkIdentified(pod));
+  if (auto answer = answerWithoutDryRun(pod)) return std::move(*answer);
   ApiRequest request = evictionRequest(*api_, pod, "");
   request.query = {{"dryRun", "All"}};
   request.body = encode::dryRunEviction(pod);

@@ -2,6 +2,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "addons/add_on.h"
 #include "kube/api_cluster.h"
 
 namespace snp {
@@ -12,14 +13,17 @@ std::string keyOfService(JsonView owner, JsonView name) {
 }
 
 void readIngress(JsonView ingress, Routing& routing) {
-  if (ingress["metadata"]["annotations"]["alb.ingress.kubernetes.io/target-type"].text() != "ip") return;
+  const bool hasPodTargets =
+      ingress["metadata"]["annotations"]["alb.ingress.kubernetes.io/target-type"].text() == "ip";
   std::vector<JsonView> backends{ingress["spec"]["defaultBackend"]};
   for (const auto rule : ingress["spec"]["rules"].items()) {
     for (const auto path : rule["http"]["paths"].items()) backends.push_back(path["backend"]);
   }
   for (const auto backend : backends) {
-    if (const auto name = backend["service"]["name"]; name.present())
-      routing.podTargetServices.insert(keyOfService(ingress, name));
+    const auto name = backend["service"]["name"];
+    if (!name.present()) continue;
+    routing.ingressBackends.insert(keyOfService(ingress, name));
+    if (hasPodTargets) routing.podTargetServices.insert(keyOfService(ingress, name));
   }
 }
 
@@ -53,6 +57,9 @@ constexpr std::array sources{
     Source{"crd.antrea.io", "clusternetworkpolicies", readPolicy},
     Source{"policy.networking.k8s.io", "adminnetworkpolicies", readPolicy},
     Source{"policy.networking.k8s.io", "baselineadminnetworkpolicies", readPolicy},
+    Source{"policy.networking.k8s.io", "clusternetworkpolicies", readPolicy},
+    Source{"networking.k8s.aws", "clusternetworkpolicies", readPolicy},
+    Source{"networking.k8s.aws", "applicationnetworkpolicies", readPolicy},
     Source{"security.istio.io", "authorizationpolicies", readPolicy},
     Source{"security.istio.io", "peerauthentications", readPolicy},
     Source{"security.istio.io", "requestauthentications", readPolicy},
@@ -84,6 +91,7 @@ Result<Routing> ApiCluster::routing() {
   };
   Routing routing;
   for (const Source& source : sources) SNP_TRY(readSource(*api_, source, groupOf(source), routing));
+  addons::route(snapshot(), routing);
   return routing;
 }
 

@@ -19,7 +19,10 @@ struct Attempted {
 std::vector<std::string> forbiddenAmong(const std::vector<Attempted>& lists) {
   std::vector<std::string> resources;
   for (const auto& [kind, listing] : lists) {
-    if (!listing && listing.error().forbidden && !kind->ownOnly) resources.push_back(kind->resource);
+    if (listing || !listing.error().forbidden || kind->ownOnly) continue;
+    // A custom kind's plural says little without its group.
+    const std::string group = kind->apiVersion.substr(0, kind->apiVersion.find('/'));
+    resources.push_back(kind->isNeeded ? kind->resource + "." + group : kind->resource);
   }
   return resources;
 }

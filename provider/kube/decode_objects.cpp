@@ -100,7 +100,9 @@ Budget budget(JsonView object) {
 Service service(JsonView object) {
   const auto spec = object["spec"];
   const auto ports = spec["ports"].items();
-  const auto isForMetrics = [](JsonView port) { return port["name"].text().ends_with("metrics"); };
+  const auto isForMetrics = [](JsonView port) {
+    return port["name"].text().find("metrics") != std::string::npos;
+  };
   Service decoded{.ns = object["metadata"]["namespace"].text(),
                   .name = object["metadata"]["name"].text(),
                   .loadBalancer = spec["type"].text() == "LoadBalancer",
@@ -110,6 +112,8 @@ Service service(JsonView object) {
                   .nodeLocal = spec["internalTrafficPolicy"].text() == "Local",
                   .onlyMetrics = !ports.empty() && std::ranges::all_of(ports, isForMetrics),
                   .podTargets = asksForPodTargets(object)};
+  decoded.healthCheck = object["metadata"]["annotations"].textMap(
+      [](std::string_view key) { return key.find("-healthcheck-") != std::string_view::npos; });
   if (spec["type"].text() != "ExternalName") decoded.selector = spec["selector"].textMap();
   for (const auto port : ports) {
     if (port["nodePort"].count() > 0) decoded.nodePorts.push_back(port["nodePort"].count());
@@ -226,7 +230,8 @@ std::vector<Webhook> webhooks(JsonView configuration) {
          .onPodCreation = interceptsCreation(hook, {"pods", "*", "pods/*", "*/*"}),
          .onEviction = interceptsCreation(hook, {"pods/eviction", "pods/*", "*/eviction", "*/*"}),
          .namespaces = selector(hook["namespaceSelector"]).value_or(Selector()),
-         .objects = selector(hook["objectSelector"]).value_or(Selector())});
+         .objects = selector(hook["objectSelector"]).value_or(Selector()),
+         .path = target["path"].text()});
   }
   return all;
 }

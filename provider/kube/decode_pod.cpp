@@ -301,6 +301,7 @@ Pod pod(JsonView object, SpecPool& specs) {
   decoded.controller = controllerOf(metadata);
   decoded.spec = specs.share(podSpec(object["spec"], decoded.labels));
   decoded.node = object["spec"]["nodeName"].text();
+  decoded.hasEvictionResponders = object["spec"]["evictionResponders"].present();
   readClaims(object["spec"]["volumes"], decoded);
   readStatus(object["status"], decoded);
   applyWithdrawalNote(decoded);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "addons/add_on.h"
 #include "kube/decode.h"
 #include "kube/workloads/workload_kind.h"
 
@@ -115,6 +116,20 @@ Kind deviceClasses() {
                 in(&Snapshot::deviceClasses, decode::extendedResourceName));
 }
 
+Kind customObjects(const addons::AddOn& addOn, const addons::WatchedKind& kind) {
+  const std::string prefix = kind.key() + "/";
+  const auto decodeFields = [&kind](JsonView object, SpecPool&) {
+    CustomObject decoded{object["metadata"]["name"].text()};
+    for (const std::string& pointer : kind.fields) decoded.fields[pointer] = object.at(pointer).scalar();
+    return decoded;
+  };
+  return stored<CustomObject>(
+      {.apiVersion = kind.apiVersion, .resource = kind.resource, .isNeeded = addOn.isInstalled},
+      {&Snapshot::customObjects, decodeFields,
+       [prefix](JsonView object) { return prefix + namespacedName(object); },
+       [prefix](const auto& entry) { return entry.first.starts_with(prefix); }});
+}
+
 std::vector<Kind> makeKinds() {
   // Pods take longest, so they start first. The functions below rely on the order of the first three.
   std::vector<Kind> kinds{
@@ -137,6 +152,9 @@ std::vector<Kind> makeKinds() {
       webhooks("mutatingwebhookconfigurations", "MutatingWebhookConfiguration"),
   };
   for (const WorkloadKind& workload : workloadKinds()) kinds.push_back(controllers(workload));
+  for (const addons::AddOn& addOn : addons::all()) {
+    for (const addons::WatchedKind& kind : addOn.kinds) kinds.push_back(customObjects(addOn, kind));
+  }
   return kinds;
 }
 

@@ -44,7 +44,9 @@ bool ApiStatus::hasCause(std::string_view cause) const {
 }
 
 bool ApiStatus::deniedByAdmission() const {
-  return deniedByWebhook() || (says("ValidatingAdmissionPolicy") && says("denied request"));
+  // A mutating policy does not name its kind.
+  const bool byPolicy = says("ValidatingAdmissionPolicy") || says("policy '");
+  return deniedByWebhook() || (byPolicy && says("denied request"));
 }
 
 bool ApiStatus::deniedByWebhook() const {

@@ -17,7 +17,7 @@ bool isBulky(std::string_view parent, std::string_view key) {
   if (parent == "containerStatuses")
     return key != "name" && key != "restartCount" && key != "state" && key != "lastState";
   if (parent != "containers" && parent != "initContainers") return false;
-  return key != "name" && key != "resources" && key != "ports" && key != "restartPolicy" &&
+  return key != "name" && key != "image" && key != "resources" && key != "ports" && key != "restartPolicy" &&
          key != "lifecycle" && key != "volumeMounts" && key != "readinessProbe" && key != "startupProbe";
 }
 

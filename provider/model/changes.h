@@ -23,7 +23,8 @@ struct Changes {
   // `table` says which kind of object the key belongs to.
   template <class T>
   void note(Table<T> Snapshot::* /*table*/, const std::string& key) {
-    constexpr bool isReadAtEachStep = std::is_same_v<T, Lease> || std::is_same_v<T, VolumeAttachment>;
+    constexpr bool isReadAtEachStep =
+        std::is_same_v<T, Lease> || std::is_same_v<T, VolumeAttachment> || std::is_same_v<T, CustomObject>;
     if (everything) return;
     if constexpr (std::is_same_v<T, Node>) {
       nodes.insert(key);

@@ -18,7 +18,8 @@ struct Finding {
   std::string input;    // the input to change, such as "exoscale.instanceType"; may be empty
   Consent consent;      // that the user has given for the subject
   Occasion occasion = Occasion::apply;
-  std::optional<Override> offer;  // the entry of rollout.overrides that would let the run go on
+  std::optional<Override> offer;        // the entry of rollout.overrides that would let the run go on
+  std::vector<Override> furtherOffers;  // for one that is about several workloads
 
   Severity severity() const { return severityOf(code.consequence, consent, occasion); }
   bool blocks() const { return severity() == Severity::blocker; }

@@ -17,6 +17,7 @@ inline constexpr FindingCode cannotWithdraw{"cannot-withdraw", Consequence::down
 inline constexpr FindingCode withdrawalRefused{"withdrawal-refused", Consequence::downtime};
 inline constexpr FindingCode shortWithdrawal{"short-withdrawal", Consequence::downtime};
 inline constexpr FindingCode shortGrace{"short-grace", Consequence::downtime};
+inline constexpr FindingCode resetsConnections{"resets-connections", Consequence::downtime};
 
 inline constexpr FindingCode noController{"no-controller", Consequence::noReturn};
 inline constexpr FindingCode replacementRefused{"replacement-refused", Consequence::noReturn};
@@ -50,6 +51,7 @@ inline constexpr FindingCode slowStart{"slow-start", Consequence::stall};
 inline constexpr FindingCode sharedVolume{"shared-volume", Consequence::stall};
 inline constexpr FindingCode volumeAttached{"volume-attached", Consequence::stall};
 inline constexpr FindingCode noRoom{"no-room", Consequence::stall};
+inline constexpr FindingCode copiesStay{"copies-stay", Consequence::stall};
 inline constexpr FindingCode noOrder{"no-order", Consequence::stall};
 
 inline constexpr FindingCode unchecked{"unchecked", Consequence::unchecked};
@@ -105,6 +107,7 @@ inline constexpr FindingCode operatorBudget{"operator-budget", Consequence::dela
 inline constexpr FindingCode evictionGuarded{"eviction-guarded", Consequence::delay};
 inline constexpr FindingCode longGrace{"long-grace", Consequence::delay};
 inline constexpr FindingCode finalizer{"finalizer", Consequence::delay};
+inline constexpr FindingCode evictionResponders{"eviction-responders", Consequence::delay};
 inline constexpr FindingCode startUpTaint{"start-up-taint", Consequence::delay};
 inline constexpr FindingCode unusedOverride{"unused-override", Consequence::delay};
 inline constexpr FindingCode versionSkew{"version-skew", Consequence::delay};
@@ -128,6 +131,7 @@ inline constexpr FindingCode notRehearsed{"not-rehearsed", Consequence::none};
 inline constexpr FindingCode memberService{"member-service", Consequence::none};
 inline constexpr FindingCode noProbe{"no-probe", Consequence::none};
 inline constexpr FindingCode inFlight{"in-flight", Consequence::none};
+inline constexpr FindingCode copiesMove{"copies-move", Consequence::none};
 inline constexpr FindingCode takesTurns{"takes-turns", Consequence::none};
 inline constexpr FindingCode settingsCarried{"settings-carried", Consequence::none};
 

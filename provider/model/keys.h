@@ -14,6 +14,7 @@ inline constexpr const char* scaleDownDisabled = "cluster-autoscaler.kubernetes.
 inline constexpr const char* safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 inline constexpr const char* doNotDisrupt = "karpenter.sh/do-not-disrupt";
 inline constexpr const char* clusterApiDrain = "cluster.x-k8s.io/drain";
+inline constexpr const char* kruiseBudget = "kruise.io/related-pub";
 inline constexpr const char* mirror = "kubernetes.io/config.mirror";
 inline constexpr const char* templateHash = "pod-template-hash";
 inline constexpr const char* revisionHash = "controller-revision-hash";
@@ -40,7 +41,7 @@ inline constexpr const char* placeholder = "safenodepool/fence";    // label of 
 // The annotations that a snapshot keeps. Others can be large, and can hold secrets.
 inline bool keptAnnotation(std::string_view key) {
   return key.starts_with("safenodepool/") || key == scaleDownDisabled || key == safeToEvict ||
-         key == doNotDisrupt || key == mirror;
+         key == doNotDisrupt || key == mirror || key == kruiseBudget;
 }
 
 }  // namespace snp::keys

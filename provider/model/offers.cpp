@@ -95,8 +95,10 @@ std::vector<Override> offersOf(const Findings& findings) {
   std::map<std::pair<std::string, std::string>, Override> byWorkload;
   for (const Finding& finding : findings) {
     if (!finding.blocks() || !finding.offer) continue;
-    const Override& offer = *finding.offer;
-    merge(byWorkload.try_emplace({offer.ns, offer.workload}, offer).first->second, offer);
+    std::vector<Override> all = finding.furtherOffers;
+    all.push_back(*finding.offer);
+    for (const Override& offer : all)
+      merge(byWorkload.try_emplace({offer.ns, offer.workload}, offer).first->second, offer);
   }
   std::vector<Override> offers;
   offers.reserve(byWorkload.size());

@@ -131,6 +131,7 @@ struct Pod {
   std::optional<WallTime> containersReadySince;  // which a withdrawal does not reset
   std::optional<WallTime> unreadySince;
   bool anyContainerRuns = false;
+  bool hasEvictionResponders = false;
   bool onlyProxiesRun = false;  // its own containers have ended, and sidecars keep it running
   std::optional<WallTime> startedAt;
   int restarts = 0;  // of all containers

@@ -50,6 +50,7 @@ struct Controller {
   // Its pod template, with the tolerations that a DaemonSet adds. Null if the template is another object's.
   std::shared_ptr<const PodSpec> podSpec;
   Labels podLabels;
+  std::string image;  // of its first container
 
   std::vector<std::string> claims;          // that all of its pods mount
   std::vector<std::string> claimTemplates;  // a pod's claim is <template>-<name>-<ordinal>
@@ -89,6 +90,8 @@ struct Service {
   bool nodeLocal = false;         // internalTrafficPolicy: Local, so each node calls only its own pod
   bool onlyMetrics = false;       // by the names of its ports
   bool podTargets = false;        // it asks for a balancer that sends straight to its pods
+
+  Labels healthCheck;  // its annotations about its balancer's health check
 
   // Whatever sends to a node port, such as the balancer of an Ingress or a Gateway, is outside the cluster.
   bool isExposed() const { return loadBalancer || !nodePorts.empty(); }
@@ -150,6 +153,13 @@ struct Webhook {
   bool onEviction = false;
   Selector namespaces;
   Selector objects;
+  std::string path;  // of its Service
+};
+
+// An object of a kind that an add-on reads: see WatchedKind.
+struct CustomObject {
+  std::string name;
+  Labels fields;  // by JSON pointer, as text
 };
 
 struct Lease {
@@ -182,6 +192,7 @@ struct Snapshot {
   Table<Labels> namespaces;
   Table<std::vector<Webhook>> webhooks;  // by "kind/name" of their configuration
   Table<Lease> leases;                   // ours, by name
+  Table<CustomObject> customObjects;     // by "resource.group/namespace/name"
 };
 
 // Null when the key is absent.

@@ -1,4 +1,4 @@
-add_layer(plan snp_model)
+add_layer(plan snp_addons)
 # These go through every pod of a large cluster.
 if(NOT SANITIZE)
   file(GLOB busiest *.cpp scheduling/*.cpp moving/index/*.cpp preflight/preflight.cpp preflight/room.cpp)

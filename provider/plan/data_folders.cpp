@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "addons/add_on.h"
 #include "base/text.h"
 
 namespace snp {
@@ -74,7 +75,21 @@ std::vector<std::string> tellingPaths(const Folder& folder) {
   return paths;
 }
 
+// An agent that reaches its node's disks, and writes to a folder of that node, is a store of some kind.
+bool isFolderOfStorageAgent(const Workload& workload, const PodSpec& spec, const Folder& folder) {
+  static const Names systemWords{"boot",   "iscsi",    "lib64", "modules", "multipath",
+                                 "nvidia", "tracking", "udev",  "usr"};
+  const auto isDevices = [](const Folder& other) {
+    return other.hostPath == "/dev" || other.hostPath == "/dev/";
+  };
+  const bool isOwnFolder = folder.hostPath.size() > 1 && !hasWord(folder.hostPath, scratchWords()) &&
+                           !hasWord(folder.hostPath, systemWords);
+  return workload.traits.perNode && isOwnFolder && std::ranges::any_of(spec.folders, isDevices);
+}
+
 bool holdsData(const Workload& workload, const PodSpec& spec, const Folder& folder, bool hasClaims) {
+  if (const auto known = addons::keepsData(workload.podLabels(), folder, hasClaims)) return *known;
+  if (!folder.holdsNothing && isFolderOfStorageAgent(workload, spec, folder)) return true;
   if (folder.holdsNothing || hasWord(folder.name, scratchWords())) return false;
   const std::vector<std::string> paths = tellingPaths(folder);
   if (paths.empty()) return false;

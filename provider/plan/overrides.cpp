@@ -1,5 +1,6 @@
 #include "plan/overrides.h"
 
+#include "addons/add_on.h"
 #include "base/text.h"
 #include "model/keys.h"
 
@@ -61,6 +62,8 @@ Consent consentFor(const RolloutSettings& settings, const Controller& controller
 
 Finding findingOn(const Workload& workload, const Consent& consent, FindingCode code, std::string cause,
                   std::string wayOn) {
+  if (std::string advice = addons::adviceOn(workload.podLabels(), code); !advice.empty())
+    wayOn = std::move(advice);
   Finding finding{code, workload.key(), std::move(cause), std::move(wayOn), "", consent};
   switch (code.consequence) {
     case Consequence::dataLoss:

@@ -57,6 +57,12 @@ const Controller& leaderOf(const Snapshot& snapshot, const Controller& controlle
   return owner != nullptr && !owner->traits.hashLabel.empty() ? *owner : controller;
 }
 
+const Labels& Workload::podLabels() const {
+  static const Labels none;
+  if (!pods.empty()) return pods.front()->labels.all();
+  return controller != nullptr ? controller->podLabels : none;
+}
+
 Workload Workload::ledBy(const Controller& controller) {
   return {.uid = controller.uid,
           .kind = controller.kind,

@@ -26,6 +26,8 @@ struct Workload {
   static Workload of(const Snapshot& snapshot, const Pod& pod);
 
   std::string key() const { return ns + "/" + name; }
+  // Those of one pod, or else of its template.
+  const Labels& podLabels() const;
   // Whether its kind can. A pod's Method says whether that pod may.
   bool canSurge() const { return controller != nullptr && !traits.hashLabel.empty(); }
 };

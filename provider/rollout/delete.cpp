@@ -87,8 +87,9 @@ class Deletion {
   }
 
   // The clearance would refuse too, but only after the pods have been stopped.
-  Result<> checkData() const {
-    const Findings losses = checkLocalData(run_.snapshot(), run_.settings(), {ownNodes()});
+  Result<> checkData() {
+    const Findings losses = checkLocalData(run_.snapshot(), run_.settings(),
+                                           {.leaving = ownNodes(), .lastNodes = remainingNodes().empty()});
     if (losses.empty()) return {};
     return fail(ErrorKind::blocked, "its nodes hold data that exists nowhere else.\n{}\n{}",
                 describeWithOverrides(losses), forceHint());

@@ -113,8 +113,10 @@ Result<> emptyGuardedNodes(const Context& context, Cluster& cluster, MoveRequest
   SNP_TRY(cluster.load(Cluster::Scope::everything));
   const Snapshot& snapshot = cluster.snapshot();
   const Names nodes = request.route.sources(snapshot);
-  SNP_TRY(reportOrFail(checkLocalData(snapshot, request.settings, {nodes}), "delete the guard",
-                       context.reporter));
+  const DataCheck check{.leaving = nodes,
+                        .lastNodes = request.route.targets(snapshot, request.lineage).empty()};
+  SNP_TRY(
+      reportOrFail(checkLocalData(snapshot, request.settings, check), "delete the guard", context.reporter));
 
   const auto last = lastWorkloadsFinding(snapshot, nodes, onDelete.value_or(OnDelete::drain));
   if (!onDelete)

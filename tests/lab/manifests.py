@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import yaml
 
@@ -10,10 +11,12 @@ from lab.loop import Json
 from lab.paths import ROOT
 
 FOLDER = ROOT.parent / "shared" / "manifests"
+ADD_ONS = FOLDER.with_name("addons")
 
 
-def deploy(cluster: Cluster) -> None:
-    for file in sorted(FOLDER.glob("*.yaml")):
+def deploy(cluster: Cluster, *files: Path) -> None:
+    """By default, all that are in FOLDER."""
+    for file in files or sorted(FOLDER.glob("*.yaml")):
         items = filter(None, yaml.safe_load_all(file.read_text()))
         for namespace in {item["metadata"].get("namespace", "default") for item in items}:
             cluster.kubectl("create", "namespace", namespace)

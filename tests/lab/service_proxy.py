@@ -42,6 +42,10 @@ class ReflectorPauses:
 class ServiceProxy:
     def __init__(self, client: Client, tasks: Tasks) -> None:
         self.lag = _SYNC_SECONDS  # at most
+        # kube-proxy keeps a pod's open connections whatever becomes of its endpoint. Cilium does not.
+        self.keeps_unready = True
+        self.keeps_unlisted = True
+        self.resets: list[tuple[str, Endpoint]] = []  # by Service, those whose connections it has reset
         self._unsynced: list[tuple[str, str, list[Endpoint]]] = []
         tasks.spawn(self._sync_for_ever())
         self._slices: dict[str, dict[str, list[Endpoint]]] = {}
@@ -85,8 +89,20 @@ class ServiceProxy:
         while True:
             await asyncio.sleep(self.lag)
             for service, uid, endpoints in self._unsynced:
-                self._slices.setdefault(service, {})[uid] = endpoints
+                slices = self._slices.setdefault(service, {})
+                self.resets += [
+                    (service, old) for old in slices.get(uid, []) if self._is_reset(old, endpoints)
+                ]
+                slices[uid] = endpoints
             self._unsynced.clear()
+
+    def _is_reset(self, old: Endpoint, endpoints: list[Endpoint]) -> bool:
+        new = next((endpoint for endpoint in endpoints if endpoint.pod_uid == old.pod_uid), None)
+        if not old.ready:
+            return False
+        if new is None:
+            return not self.keeps_unlisted
+        return not (new.ready or new.draining or self.keeps_unready)
 
 
 def _endpoint(entry: Json) -> Endpoint:

@@ -114,6 +114,10 @@ class Witness:
                 for balancer in self._cluster.balancers:
                     route = f"balancer:{balancer.service}"
                     self._record(route, ask_through(self._cluster, balancer, report.requests[route]))
+            while self._cluster.proxy.resets:
+                service, endpoint = self._cluster.proxy.resets.pop()
+                if self._cluster.pods.answers(endpoint.pod_uid):
+                    self._record(service, f"the connections to {endpoint.pod} were reset")
             for workload in report.ready_before:
                 self._count(workload)
             alive = sum(machine.alive for machine in self._cluster.nodes.machines.values())

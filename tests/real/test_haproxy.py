@@ -9,8 +9,8 @@ from lab.real.scene import BOOT_TIMEOUT, SERVING, real_scene
 from lab.real.traffic import Traffic
 
 
-# Under Local only a hook can keep a pod serving until the balancer has dropped its node.
-@pytest.mark.parametrize(("policy", "hook_seconds"), [("Cluster", 0), ("Local", 8)])
+# These are Exoscale's nodes, so under Local a hook has to last all of deregisterDelay.
+@pytest.mark.parametrize(("policy", "hook_seconds"), [("Cluster", 0), ("Local", 10)])
 def test_a_roll_behind_haproxy_loses_no_request(tmp_path, policy, hook_seconds):
     service = workloads.service("web", traffic_policy=policy)
     if policy == "Cluster":

@@ -27,13 +27,16 @@ class ReflectorPauses {
 
 void runEndpoints(World& world) {
   Names ready;
+  Names targets;
   for (const auto& [name, app] : world.apps) {
     if (!app.served) continue;
     EndpointSlice slice;
     for (const Pod* pod : world.podsOf(app)) {
       // A pod is listed once it has an address.
-      if (pod->phase == PodPhase::running && pod->labels.contains(servedLabel))
-        (pod->serving() ? slice.ready : slice.unready).push_back(pod->uid);
+      if (pod->phase != PodPhase::running || !pod->labels.contains(servedLabel)) continue;
+      (pod->serving() ? slice.ready : slice.unready).push_back(pod->uid);
+      // Such a balancer goes by the pod's containers, and not by its Ready condition.
+      if (pod->serving() || (world.isWithdrawn(*pod) && !pod->terminating())) targets.insert(pod->uid);
     }
     std::ranges::sort(slice.ready);
     std::ranges::sort(slice.unready);
@@ -44,9 +47,11 @@ void runEndpoints(World& world) {
     stored = std::move(slice);
     world.publishSlice(key);
   }
-  for (const auto& uid : ready) world.listings[uid] = {.ready = true};
+  for (auto& [uid, listing] : world.listings) listing.ready = false;
+  for (const auto& uid : ready) world.listings[uid].ready = true;
   for (auto& [uid, listing] : world.listings) {
-    if (listing.ready && !ready.contains(uid)) listing = {.unreadySince = world.now};
+    if (targets.contains(uid) || listing.isTarget) listing.lastTargetAt = world.now;
+    listing.isTarget = targets.contains(uid);
   }
 }
 
@@ -63,7 +68,7 @@ void runProxies(World& world) {
 
 bool isBalancerTarget(const World& world, const std::string& podUid) {
   const Listing* listing = lookUp(world.listings, podUid);
-  return listing != nullptr && (listing->ready || listing->unreadySince > world.now - world.balancerLag);
+  return listing != nullptr && (listing->isTarget || listing->lastTargetAt > world.now - world.balancerLag);
 }
 
 void restartServer(World& world, Duration downFor) {

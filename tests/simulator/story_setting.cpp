@@ -100,13 +100,18 @@ void Story::populate() {
   for (int count = dice_.between(1, 3); count > 0; --count) {
     apps.push_back(ordinaryApp(fmt::format("app{}", count)));
   }
-  if (dice_.chance(40)) apps.push_back(daemon("agent"));
+  if (dice_.chance(40)) {
+    apps.push_back(daemon("agent"));
+    apps.back().served = dice_.chance(40);
+  }
   if (dice_.chance(15)) apps.push_back({.name = "job", .kind = AppKind::job, .runTime = dice_.upTo(1min)});
   if (bound_) {
     App ingress =
         dice_.chance(50) ? daemon("ingress") : App{"ingress", AppKind::deployment, dice_.between(1, 2)};
     // The balancer reaches only its own pool.
     ingress.spec.nodeSelector = {{"safenodepool/pool", "workers"}};
+    // As long as the model's health check takes, or else it needs consent.
+    ingress.spec.preStopSleep = dice_.oneOf<Duration>({0s, 3s, 3s});
     apps.push_back(ingress);
   }
   sim_.populate(apps);

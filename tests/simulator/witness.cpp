@@ -207,6 +207,7 @@ void Witness::beforeRemoving(const Vm& vm) {
   if (node == nullptr || !node->ready || vm.diedAt) return;
   for (const auto& [key, pod] : world_.api.pods) {
     const App* app = world_.appOf(pod);
+    if (pod.node == vm.id && app != nullptr && app->kind == AppKind::daemonSet) checkIsNoEndpoint(pod, vm);
     if (pod.node == vm.id && app != nullptr && app->kind != AppKind::daemonSet && !pod.finished() &&
         !isGivenUp(*app) && !landedDuringRemoval(pod) &&
         (!lastNodesGo || (pod.ready && pod.createdAt < world_.wallNow() - 1min &&

@@ -69,6 +69,7 @@ class Witness {
   void checkConsentToStop(const Pod& pod);
   void checkConsentToRemove(const Vm& vm);
   void checkBalancerCanSpare(const Pod& pod);
+  void checkIsNoEndpoint(const Pod& daemonPod, const Vm& vm);
   int owedTo(const App& app);
   // A pod on a machine that died after `unknownSince` counts for as long as it reads Ready.
   int readyPods(const App& app, const Pod* except, Duration forAtLeast,

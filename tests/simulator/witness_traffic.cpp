@@ -87,6 +87,13 @@ bool Witness::mayStopInService(const Pod& pod) {
   return acceptsDowntime(app) || app.spec.preStopSleep >= settings_.trafficDelay;
 }
 
+void Witness::checkIsNoEndpoint(const Pod& daemonPod, const Vm& vm) {
+  const bool joinedTooLate = blindSince && vm.joinsAt >= *blindSince;
+  if (lastNodesGo || joinedTooLate || acceptsDowntime(*world_.appOf(daemonPod))) return;
+  if (world_.proxied.contains(daemonPod.uid))
+    object(fmt::format("machine {} was removed while requests were sent to {}", vm.id, daemonPod.name));
+}
+
 void Witness::checkTrafficHasLeft(const Pod& pod) {
   const App& app = *world_.appOf(pod);
   if (!app.served || (!world_.isWithdrawn(pod) && !world_.answers(pod))) return;

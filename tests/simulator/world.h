@@ -92,7 +92,8 @@ struct Pace {
 // A pod, as its Service's EndpointSlice lists it.
 struct Listing {
   bool ready = false;
-  std::optional<Duration> unreadySince;  // none: it is ready, or never was
+  bool isTarget = false;  // of a balancer that sends to pods
+  std::optional<Duration> lastTargetAt;
 };
 
 // Each kind has a watch of its own, so events of different kinds overtake each other.

@@ -244,10 +244,20 @@ Result<std::vector<BalancerTarget>> Sks::balancers() {
 
   SNP_LET(all, api_->list({"list the load balancers", "/load-balancer"}, "load-balancers"));
   std::vector<BalancerTarget> targets;
-  for (const auto& balancer : all) {
+  const auto isOurs = [&](JsonView service) { return poolIds.contains(instancePoolOf(service)); };
+  const auto lacksHealth = [&](JsonView service) {
+    return isOurs(service) && !service["healthcheck-status"].present();
+  };
+  for (Json& balancer : all) {
+    // A list may leave out what the object has, and a balancer with no healthy member is not waited for.
+    if (std::ranges::any_of(JsonView(balancer)["services"].items(), lacksHealth)) {
+      SNP_LET(whole, api_->ask({"read load balancer " + JsonView(balancer)["name"].text(),
+                                "/load-balancer/" + urlEscape(JsonView(balancer)["id"].text())}));
+      balancer = std::move(whole);
+    }
     for (const JsonView service : JsonView(balancer)["services"].items()) {
-      const std::string& poolId = valueOf(poolIds, instancePoolOf(service));
-      if (!poolId.empty()) targets.push_back(targetOf(balancer, service, poolId));
+      if (isOurs(service))
+        targets.push_back(targetOf(balancer, service, poolIds.at(instancePoolOf(service))));
     }
   }
   return targets;

@@ -73,6 +73,8 @@ void readTemplate(JsonView spec, SpecPool& specs, Controller& controller) {
   controller.podLabels = spec["template"]["metadata"]["labels"].textMap();
   const auto podSpec = spec["template"]["spec"];
   if (!podSpec.present()) return;
+  if (const auto containers = podSpec["containers"].items(); !containers.empty())
+    controller.image = containers.front()["image"].text();
   PodSpec decoded = decode::podSpec(podSpec, controller.podLabels);
   // A nodeName allows that node alone.
   if (const auto& name = podSpec["nodeName"].text(); !name.empty()) {

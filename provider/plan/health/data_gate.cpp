@@ -1,6 +1,7 @@
 #include "plan/health/data_gate.h"
 
 #include "model/offers.h"
+#include "plan/removal/copies.h"
 
 namespace snp {
 namespace {
@@ -17,7 +18,8 @@ GateAnswer DataGate::check(const GateView& view) {
   const Findings losses = checkLocalData(view.snapshot, settings_, checkFor(view.drain));
   if (losses.empty()) {
     foundAt_.reset();
-    return {};
+    auto copies = awaitCopies(view.snapshot, settings_, checkFor(view.drain));
+    return copies ? GateAnswer::waitFor(std::move(*copies)) : GateAnswer{};
   }
   if (!foundAt_) foundAt_ = view.now;
   const Finding& first = losses.front();

@@ -76,6 +76,12 @@ struct AskReplicas {
 using Action = std::variant<NodePatch, Detach, Reattach, Withdraw, Restore, Evict, Placeholder,
                             RemovePlaceholder, AskReplicas>;
 
+// The eviction that the action is, or that it leads to. Null if none.
+inline const Evict* evictionIn(const Action& action) {
+  const auto* withdraw = std::get_if<Withdraw>(&action);
+  return withdraw != nullptr ? &withdraw->eviction : std::get_if<Evict>(&action);
+}
+
 // What came of an action.
 struct ActionOutcome {
   enum class Kind {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,24 +7,9 @@
 #include "model/routing.h"
 #include "model/snapshot.h"
 #include "plan/moving/method.h"
+#include "plan/traffic/balancers.h"
 
 namespace snp {
-
-// One port of a balancer that we can ask, in terms of nodes.
-struct BalancerPort {
-  std::string name;
-  std::string address;
-  std::vector<int> nodePorts;
-  Duration detection = 0s;
-  Names members;  // empty if it is bound to another pool
-  Names healthy;
-  bool isCurrent = true;  // the cloud has told us `healthy` recently
-
-  bool carries(const Service& service) const {
-    return std::ranges::find_first_of(nodePorts, service.nodePorts) != nodePorts.end();
-  }
-  bool operator==(const BalancerPort&) const = default;
-};
 
 // Which nodes are to be emptied.
 struct Drain {

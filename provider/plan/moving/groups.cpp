@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "addons/add_on.h"
 #include "plan/moving/stored_baselines.h"
+#include "plan/moving/workload_facts.h"
 
 namespace snp {
 namespace {
@@ -31,6 +33,21 @@ class Peers {
   std::vector<const Service*> services_;
 };
 
+// Those that neither a budget nor a Service makes. `annotations` are those of a pod with these labels.
+std::vector<std::string> operatorsGroupsOf(const Workload& workload, const Labels& labels,
+                                           const Labels& annotations) {
+  std::vector<std::string> groups;
+  if (workload.controller != nullptr && workload.controller->owner) {
+    const OwnerReference& owner = *workload.controller->owner;
+    groups.push_back(fmt::format("{} {}/{}", owner.kind, workload.ns, owner.name));
+  } else if (workload.controller == nullptr && isRunByOperator(workload)) {
+    groups.push_back(fmt::format("{} {}", workload.kind, workload.key()));
+  }
+  if (const std::string budget = addons::budgetOf(labels, annotations); !budget.empty())
+    groups.push_back(fmt::format("{} in {}", budget, workload.ns));
+  return groups;
+}
+
 std::string rolloutThatMovesFirst(const DrainView& view, const Pod& pod) {
   const NodeIndex::Entry& host = view.nodes[pod.node];
   const bool goesFirst = host.marks.leaving && view.otherRollouts.goesFirst(markedBy(*host.node));
@@ -48,8 +65,9 @@ bool lacksPodMovedByOthers(const DrainView& view, const std::string& uid) {
 
 }  // namespace
 
-std::vector<std::string> groupsOf(const NamespaceIndex& namespaces, const Pod& pod) {
-  std::vector<std::string> groups;
+std::vector<std::string> groupsOf(const NamespaceIndex& namespaces, const Workload& workload,
+                                  const Pod& pod) {
+  std::vector<std::string> groups = operatorsGroupsOf(workload, pod.labels, pod.annotations);
   for (const Budget* budget : namespaces.budgetsOf(pod)) groups.push_back("budget " + budget->key());
   for (const Service* service : namespaces.servicesOf(pod)) groups.push_back("Service " + service->key());
   return groups;
@@ -84,11 +102,18 @@ bool hasStandIn(const Snapshot& snapshot, const NamespaceIndex& namespaces, cons
 std::string rolloutMovingGroupOf(const DrainView& view, const Workload& workload, const Pod& pod) {
   if (view.otherRollouts.lineages().empty()) return {};
   const Peers peers(view.chooser.namespaces(), pod);
-  if (peers.none()) return {};
+  const auto ownGroups = operatorsGroupsOf(workload, pod.labels, pod.annotations);
+  if (peers.none() && ownGroups.empty()) return {};
+  const auto isInGroup = [&](const Workload& other, const Labels& labels, const Labels& annotations) {
+    const auto groups = operatorsGroupsOf(other, labels, annotations);
+    return peers.include(labels) || std::ranges::find_first_of(groups, ownGroups) != groups.end();
+  };
   const std::string& anyRollout = *view.otherRollouts.lineages().begin();
   for (const auto& uid : view.index.workloadsIn(pod.ns)) {
     const Workload& other = view.index.workloads().at(uid);
-    if (uid == workload.uid || other.staysOnNode || !peers.include(other.pods.front()->labels)) continue;
+    if (uid == workload.uid || other.staysOnNode ||
+        !isInGroup(other, other.pods.front()->labels, other.pods.front()->annotations))
+      continue;
     if (lacksPodMovedByOthers(view, uid)) return anyRollout;
     for (const Pod* peer : other.pods) {
       std::string rollout = rolloutThatMovesFirst(view, *peer);
@@ -97,8 +122,8 @@ std::string rolloutMovingGroupOf(const DrainView& view, const Workload& workload
   }
   // A workload whose only pod has just gone is in no index.
   for (const auto& [uid, controller] : view.snapshot.controllers) {
-    if (uid != workload.uid && controller.ns == pod.ns && peers.include(controller.podLabels) &&
-        lacksPodMovedByOthers(view, uid))
+    if (uid != workload.uid && controller.ns == pod.ns &&
+        isInGroup(Workload::ledBy(controller), controller.podLabels, {}) && lacksPodMovedByOthers(view, uid))
       return anyRollout;
   }
   return {};

@@ -5,12 +5,12 @@
 
 #include "plan/moving/workload_status.h"
 
-// Pods that share a budget or a Service stand in for each other, whoever owns them. They are a group, which
-// loses one pod at a time.
+// Pods that share a budget or a Service stand in for each other, whoever owns them. Those that one operator's
+// resource runs may hold copies of the same data. Either way they are a group, which loses one pod at a time.
 namespace snp {
 
 // "budget shop/db", "Service shop/db".
-std::vector<std::string> groupsOf(const NamespaceIndex& namespaces, const Pod& pod);
+std::vector<std::string> groupsOf(const NamespaceIndex& namespaces, const Workload& workload, const Pod& pod);
 
 // A group has the first lock while one of its workloads has fewer ready pods than before, and the second too
 // while that is for a replacement which has yet to come up.

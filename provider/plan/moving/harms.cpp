@@ -15,23 +15,27 @@ using Risk = Withdrawal::Risk;
 struct RiskText {
   FindingCode code;
   std::string cause;
-  const char* wayOn;
+  std::string wayOn;
 };
 
-RiskText textOf(Risk risk, const std::string& refusal) {
-  constexpr const char* addHook =
-      "Give each container a preStop sleep action as long as rollout.trafficDelay.";
+RiskText textOf(Risk risk, const PodSpec& spec, Duration hook, const std::string& refusal) {
+  const std::string addHook = hookAdvice(spec, hook);
   switch (risk) {
     case Risk::lastEndpoint:
       return {codes::lastEndpoint, "its pod is the only endpoint, and stops before another is ready",
               "Run a second pod behind the Service."};
+    case Risk::soleRole:
+      return {codes::lastEndpoint, "only one of its pods has the role that is selected, such as a primary's",
+              "That role is empty while it is handed over. Have clients retry."};
     case Risk::ownService:
       return {codes::memberService, "it leads to one member alone, which restarts", ""};
     case Risk::localTraffic:
-      return {
-          codes::localTraffic,
-          "under externalTrafficPolicy: Local a balancer sends to a pod's node until its health check fails",
-          "Give each container a preStop sleep action that outlasts that check."};
+      return {spec.gracePeriod < hook ? codes::shortGrace : codes::localTraffic,
+              fmt::format(
+                  "under externalTrafficPolicy: Local a balancer sends to a pod's node for up to {} after "
+                  "the pod is told to stop",
+                  formatDuration(hook)),
+              addHook};
     case Risk::readinessIsMoot:
       return {codes::cannotWithdraw,
               "a readiness gate, publishNotReadyAddresses or a budget that wants no healthy pod keeps its "
@@ -42,16 +46,37 @@ RiskText textOf(Risk risk, const std::string& refusal) {
               fmt::format(
                   "its pods can be kept out of service for only {}, and none of their labels can be removed",
                   formatDuration(longestWithdrawalByReadiness)),
-              "Give each container a preStop sleep action that lasts until its balancer has dropped it."};
+              addHook};
+    case Risk::podTargets:
+      return {codes::shortWithdrawal,
+              "its balancer sends to a pod until that is told to stop, and none of its pods' labels can be "
+              "removed",
+              addHook};
+    case Risk::resetsConnections:
+      return {codes::resetsConnections, "the data plane resets the connections of a pod that is withdrawn",
+              addHook};
     case Risk::refused:
       break;
   }
   return {codes::withdrawalRefused,
           "the API server refuses to take its pods out of service first: " + refusal,
-          "Exempt the kubeconfig's user from that policy, or give each container a preStop sleep action."};
+          "Exempt the kubeconfig's user from that policy. Or: " + addHook};
 }
 
 }  // namespace
+
+std::string hookAdvice(const PodSpec& spec, Duration hook) {
+  constexpr int64_t secondsToStop = 10;
+  const int64_t seconds = std::chrono::ceil<std::chrono::seconds>(hook).count();
+  const std::string grace =
+      spec.gracePeriod > hook
+          ? ""
+          : fmt::format(", and set terminationGracePeriodSeconds to {}", seconds + secondsToStop);
+  return fmt::format(
+      "Give each container `lifecycle: {{preStop: {{sleep: {{seconds: {}}}}}}}` in place of any other "
+      "preStop hook{}.",
+      seconds, grace);
+}
 
 std::optional<ReplacementProblem> problemOf(const DryRunAnswer& answer, bool stopsFirst) {
   using Kind = DryRunAnswer::Kind;
@@ -85,12 +110,13 @@ Findings requestFindings(const Workload& workload, const Consent& consent, const
   std::map<Risk, Names> atRisk;
   for (const auto& [service, risk] : withdrawal.risks) {
     // A refused way also explains why the other one fell short.
-    const bool hasNoOtherPod = risk == Risk::lastEndpoint || risk == Risk::ownService;
+    const bool hasNoOtherPod =
+        risk == Risk::lastEndpoint || risk == Risk::ownService || risk == Risk::soleRole;
     atRisk[refusal.empty() || hasNoOtherPod ? risk : Risk::refused].insert(service->key());
   }
   Findings findings;
   for (const auto& [risk, services] : atRisk) {
-    const RiskText text = textOf(risk, refusal);
+    const RiskText text = textOf(risk, *workload.pods.front()->spec, withdrawal.hook, refusal);
     findings.push_back(findingOn(workload, consent, text.code,
                                  fmt::format("requests to Service {} can fail, since {}",
                                              join({services.begin(), services.end()}, " and "), text.cause),

@@ -23,6 +23,9 @@ struct ReplacementProblem {
 // What the dry run of a replacement has shown. If the old pod stops first, not knowing is a problem too.
 std::optional<ReplacementProblem> problemOf(const DryRunAnswer& answer, bool stopsFirst);
 
+// The sentence that asks for a preStop sleep of this length.
+std::string hookAdvice(const PodSpec& spec, Duration hook);
+
 // One for each way in which a request can fail in spite of the withdrawal. `refusal` is the server's, if any.
 Findings requestFindings(const Workload& workload, const Consent& consent, const Withdrawal& withdrawal,
                          const std::string& refusal = "");

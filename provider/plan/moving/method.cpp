@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "addons/add_on.h"
 #include "base/text.h"
 #include "model/detachment.h"
 #include "model/keys.h"
@@ -68,7 +69,9 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   method.budgets = namespaces_.budgetsOf(pod);
   method.guarded = method.budgets.size() == 1 && isKeptByOperator(*method.budgets.front(), workload, pod);
   const bool mayServeItsNode = workload.controller == nullptr || method.budgets.empty();
-  method.nodeBound = mayServeItsNode && servesItsNode(snapshot_, workload, pod);
+  const auto role = pod.spec->runsToCompletion ? addons::roleOf(pod) : std::nullopt;
+  method.nodeBound =
+      role == addons::Role::servesItsNode || (mayServeItsNode && servesItsNode(snapshot_, workload, pod));
 
   const Override asked = overrideFor(settings_, workload, pod);
   method.evictAfter = asked.evictAfter;
@@ -80,7 +83,7 @@ Method MethodChooser::choose(const Workload& workload, const Pod& pod) const {
   method.changesIn = method.protectedFor = protectionLeft(pod, now_);
   // Waiting makes sense only for a pod that can end by itself, or that a person was asked about.
   const bool isProtected = method.protectedFor || asksNotToBeDisrupted(pod);
-  const bool waits = (pod.spec->runsToCompletion || isProtected) && hasWorkToFinish(pod, method);
+  const bool waits = !role && (pod.spec->runsToCompletion || isProtected) && hasWorkToFinish(pod, method);
   const bool skipped = valueOf(pod.labels, keys::clusterApiDrain) == "skip";
   // No other node could start its replacement, and we never delete a claim.
   const bool endsWithItsVolume = asked.allowDataLoss && !waits && isPinnedByVolume(snapshot_, pod);

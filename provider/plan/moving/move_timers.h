@@ -35,6 +35,7 @@ enum class MoveCondition {
   ownerAwaited,
   podStranded,
   // Of a pod.
+  nodeLeavesBalancers,
   podBlocked,
   podLapsed,
   podRunsToItsEnd,

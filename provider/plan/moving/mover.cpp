@@ -77,6 +77,11 @@ Names Mover::noteChangedNodes(const Changes& changes) {
     for (const auto& [name, node] : snapshot_.nodes) changed.insert(changed.end(), name);
   }
   for (const auto& name : changed) {
+    if (const Node* node = nodes_[name].node; node != nullptr && isExcluded(*node)) {
+      memory_.excludedAt.try_emplace(name, decidedAt_);
+    } else {
+      memory_.excludedAt.erase(name);
+    }
     memory_.markedNodes.erase(name);
     if (nodes_[name].marks.leaving && nodes_[name].leaving) memory_.markedNodes.insert(name);
   }

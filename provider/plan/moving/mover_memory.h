@@ -29,8 +29,9 @@ struct MoverMemory {
     Baseline baseline;
     std::string key;
     std::optional<OwnerReference> owner;  // of a kind that we do not watch
-    Labels podLabels;                     // likewise, for the time that it has no pod
-    std::optional<int> replicas;          // what that owner said it wants
+    Labels podLabels;                     // these two for the time that it has no pod
+    Labels podAnnotations;
+    std::optional<int> replicas;  // what that owner said it wants
     std::optional<Instant> askedAt;
     bool edited = false;         // its owner began to update it, so its troubles are not the new nodes'
     bool surgeRefused = false;   // by a quota
@@ -63,6 +64,7 @@ struct MoverMemory {
   Labels withdrawnUnder;            // for each budget, the key of the last pod that we withdrew with no surge
   MoveTimers timers;                // of the drain as a whole
   Names markedNodes;                // the leaving nodes that carry that mark
+  Table<Instant> excludedAt;        // by node: since when it is seen to be out of the load balancers
   Names heldBySpread;               // the workloads with a pod that topology spread keeps Pending
   std::optional<Instant> startedAt;
   std::optional<bool> byPriority;  // room is so tight that pods of a higher priority must move first

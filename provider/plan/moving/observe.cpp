@@ -63,6 +63,7 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
     }
     known.podLabels = pod.labels;
   }
+  if (!workload.pods.empty()) known.podAnnotations = workload.pods.front()->annotations;
   if (!status.keepsCount) known.baseline.ready = 0;
   if (!status.keepsCount || status.podsToMove.empty()) return;
   // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar.

@@ -26,6 +26,7 @@ std::string_view causeOf(MoveCondition condition) {
       return "EndpointSlices";
     case proxiesLag:
       return "proxies";
+    case nodeLeavesBalancers:
     case podWithdrawn:
       return "traffic to leave";
     case podStops:

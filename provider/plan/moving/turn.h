@@ -43,8 +43,9 @@ struct Turn {
   int surplusGoing = 0;  // replacements taken out to make room for them
   int restoring = 0;
   bool acted = false;
-  bool tookPodOut = false;   // with no replacement beside it
-  bool cannotSurge = false;  // and waiting would not change that
+  bool awaitsBalancers = false;  // to drop the node of the pod whose turn it is
+  bool tookPodOut = false;       // with no replacement beside it
+  bool cannotSurge = false;      // and waiting would not change that
 
   const MoverMemory::Refusal* refusalOf(const Pod& pod) const {
     return lookUp(round.memory.refusals, pod.uid);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "addons/add_on.h"
 #include "base/text.h"
 #include "model/keys.h"
 #include "plan/data_folders.h"
@@ -123,10 +124,9 @@ bool cannotDoItsWork(const Pod& pod) {
 }
 
 bool isStockSingleton(const Workload& workload, const Pod& pod) {
-  const bool inSystemNamespace = workload.ns == "kube-system" || workload.ns == "calico-system";
-  if (!inSystemNamespace || !workload.canSurge() || !workload.controller->recreate || !pod.claims.empty())
-    return false;
-  return pod.spec->priorityClass.starts_with("system-") || workload.name == "calico-kube-controllers";
+  if (!workload.canSurge() || !pod.claims.empty()) return false;
+  const bool isOfSystem = workload.ns == "kube-system" && pod.spec->priorityClass.starts_with("system-");
+  return (isOfSystem && workload.controller->recreate) || addons::roleOf(pod) == addons::Role::mayPause;
 }
 
 }  // namespace snp

@@ -22,7 +22,7 @@ class StatusCounter {
   StatusCounter(const DrainView& view, const Workload& workload) : view_(view), workload_(workload) {
     status_.workload = &workload;
     status_.keepsCount = !workload.bare;
-    status_.settleTime = settleTimeOf(workload, view_.traffic(), view_.drain, view_.settings);
+    status_.settleTime = settleTimeOf(workload, view_.traffic(), view_.settings);
     if (!workload.pods.empty() && !view_.drain.balancers.empty()) findBalancers(*workload.pods.front());
   }
 
@@ -222,31 +222,18 @@ WorkloadStatus statusOf(const DrainView& view, const Workload& workload, const T
   return StatusCounter(view, workload).count(withdrawnByUs);
 }
 
-Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Drain& drain,
-                      const RolloutSettings& settings) {
+Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const RolloutSettings& settings) {
   const Duration least =
       std::max(settings.settle, workload.controller != nullptr ? workload.controller->minReady : 0s);
   if (workload.pods.empty()) return least;
-  // A pod is of use only once its balancer has registered it or, under the policy Local, has found its node.
   const Pod& pod = *workload.pods.front();
-  const bool awaitsBalancer =
-      traffic.registersLate(pod) || std::ranges::any_of(traffic.servicesOf(pod), [&](const Service* service) {
-        return service->localTraffic && hasUnknownBalancer(*service, drain);
-      });
-  return std::max<Duration>({least, awaitsBalancer ? settings.deregisterDelay : 0s,
-                             traffic.needsTimeToListen(workload, pod) ? timeToListen : 0s});
+  return std::max<Duration>(
+      {least, traffic.registrationTimeOf(pod), traffic.needsTimeToListen(workload, pod) ? timeToListen : 0s});
 }
 
 bool departs(const DrainView& view, const Pod& pod) {
   const auto& onlyPods = view.drain.onlyPods;
   return view.nodes[pod.node].leaving && (!onlyPods || onlyPods->contains(pod.uid));
-}
-
-bool hasUnknownBalancer(const Service& service, const Drain& drain) {
-  return service.isExposed() && std::ranges::none_of(drain.balancers, [&](const BalancerPort& port) {
-           return port.carries(service) ||
-                  std::ranges::find(service.addresses, port.address) != service.addresses.end();
-         });
 }
 
 }  // namespace snp

@@ -28,7 +28,9 @@ struct DrainView {
   Instant now;
   WallTime wallNow;
 
-  Traffic traffic() const { return {snapshot, chooser.namespaces(), drain.routing, settings}; }
+  Traffic traffic() const {
+    return {snapshot, chooser.namespaces(), drain.routing, drain.balancers, settings};
+  }
 };
 
 // A pod that is on a leaving node, or that we have detached or withdrawn.
@@ -81,13 +83,9 @@ struct WorkloadStatus {
 WorkloadStatus statusOf(const DrainView& view, const Workload& workload, const Table<int>& withdrawnByUs);
 
 // How long a replacement must be ready before it counts.
-Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const Drain& drain,
-                      const RolloutSettings& settings);
+Duration settleTimeOf(const Workload& workload, const Traffic& traffic, const RolloutSettings& settings);
 
 // Whether the drain is to take this pod off its node.
 bool departs(const DrainView& view, const Pod& pod);
-
-// Whether a balancer that we cannot ask may lead to the Service.
-bool hasUnknownBalancer(const Service& service, const Drain& drain);
 
 }  // namespace snp

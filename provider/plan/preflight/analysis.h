@@ -7,6 +7,7 @@
 
 #include "plan/overrides.h"
 #include "plan/preflight/preflight.h"
+#include "plan/removal/daemon_pods.h"
 #include "plan/scheduling/fit.h"
 #include "plan/traffic/traffic.h"
 
@@ -63,6 +64,9 @@ class Analysis {
   bool hasReported(const Workload& workload, FindingCode code) const;
   // Whether the pod has been unready for longer than a start takes, and the new nodes will not cure that.
   bool isStuck(const Pod& pod) const;
+  // For a workload that stays on its nodes: one of its ready pods on a leaving node, or null.
+  const Pod* leavingPodOf(const Workload& workload) const;
+  DaemonEnd endOf(const Workload& workload, const Pod& pod) const;
   // Null if none has been reported so far.
   const Finding* blockerOf(const Workload& workload) const;
   // Turns the surges of pods that are not detached yet into evictions.
@@ -74,12 +78,14 @@ class Analysis {
   const PreflightInput& input;
   const Table<Workload> workloads;
   const MethodChooser chooser;
+  const std::vector<BalancerPort> balancers;
   const Traffic traffic;
   const Names closed;                // the nodes that will take no pod
   const std::vector<Node> newNodes;  // see imagineNodes()
   // An earlier run has begun, so what is broken now may be its doing, and may end with this run.
   const bool underWay;
   std::vector<MovingWorkload> moving;
+  Table<DaemonRefusals> daemonRefusals;  // by workload uid
   Findings findings;
 
  private:
@@ -107,6 +113,9 @@ void checkTraffic(Analysis& analysis);
 void checkRequests(Analysis& analysis);
 void checkData(Analysis& analysis);
 void checkOverrides(Analysis& analysis);
+
+// Last of all, since no finding can be reported after it.
+void mergeDataPlaneFindings(Analysis& analysis);
 
 ChangePlan planOf(const Analysis& analysis);
 

@@ -140,7 +140,7 @@ class BudgetCheck {
     } else {
       // With no owner reference it may also be a person's, which nothing will open.
       analysis_.report(
-          entry, budget.operatorOwned ? codes::waitedFor : codes::operatorBudget,
+          entry, budget.operatorOwned || planned.method->nodeBound ? codes::waitedFor : codes::operatorBudget,
           fmt::format("budget {} holds its pod {}, until an operator lets it go", budget.key(), pod.name),
           fmt::format("The rollout cordons the node, waits for that, and stops after {} without progress.",
                       formatDuration(analysis_.settings.timeout)));

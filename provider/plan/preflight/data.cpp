@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "plan/moving/workload_facts.h"
 #include "plan/preflight/analysis.h"
+#include "plan/removal/copies.h"
 #include "plan/removal/local_data.h"
 
 namespace snp::preflight {
@@ -39,6 +40,17 @@ void checkData(Analysis& analysis) {
   for (Finding& finding : dataOn(analysis.snapshot, analysis.settings, check)) {
     if (!reported.contains(identityOf(finding))) analysis.findings.push_back(std::move(finding));
   }
+  const auto isOpen = [&](const auto& entry) {
+    const Node& node = entry.second;
+    // A rollback opens the nodes that we have cordoned.
+    const bool isClosed = node.unschedulable && !NodeMarks::of(node).cordoned;
+    return node.ready && !isClosed && !analysis.closed.contains(node.name);
+  };
+  const auto nodesLeft =
+      std::ranges::count_if(analysis.snapshot.nodes, isOpen) + std::ssize(analysis.newNodes);
+  for (Finding& finding :
+       checkCopies(analysis.snapshot, analysis.settings, check, static_cast<int>(nodesLeft)))
+    analysis.findings.push_back(std::move(finding));
   noteScratchFiles(analysis);
 }
 

@@ -79,10 +79,7 @@ int stepCount(const Analysis& analysis) {
 class Estimator {
  public:
   explicit Estimator(const Analysis& analysis)
-      : analysis_(analysis), batches_(std::max(analysis.input.batches, stepCount(analysis))) {
-    for (const BalancerTarget& balancer : analysis.input.balancers)
-      drain_.balancers.push_back({balancer.name, balancer.address, balancer.nodePorts});
-  }
+      : analysis_(analysis), batches_(std::max(analysis.input.batches, stepCount(analysis))) {}
 
   ChangePlan plan() && {
     for (const MovingWorkload& entry : analysis_.moving) add(entry);
@@ -121,7 +118,7 @@ class Estimator {
       return;
     }
     evictions_[workload.uid].add(plan, *plan.time);
-    for (const auto& group : groupsOf(analysis_.chooser.namespaces(), *planned.pod))
+    for (const auto& group : groupsOf(analysis_.chooser.namespaces(), workload, *planned.pod))
       evictions_[group].add(plan, *plan.time);
   }
 
@@ -141,11 +138,12 @@ class Estimator {
     const int pods = static_cast<int>(entry.moves.size());
     const int batches = std::min(batches_, pods);
     const int podsInBatch = roundedUp(pods, batches);
-    const Duration start =
-        startOf(workload) + settleTimeOf(workload, analysis_.traffic, drain_, analysis_.settings);
+    const Duration start = startOf(workload) + settleTimeOf(workload, analysis_.traffic, analysis_.settings);
     const bool surged = planned.move == Move::surge;
-    const auto way = analysis_.traffic.choose({workload, pod, planned.method->budgets, surged}).way;
-    const Duration withdrawal = way == Withdrawal::Way::none ? 0s : analysis_.traffic.delayFor(pod);
+    const Traffic& traffic = analysis_.traffic;
+    const Withdrawal chosen = traffic.choose({workload, pod, planned.method->budgets, surged});
+    const Duration withdrawal = (chosen.way == Withdrawal::Way::none ? 0s : traffic.delayFor(pod)) +
+                                (chosen.excludesNode ? traffic.registrationTimeOf(pod) : 0s);
     if (surged) {
       const Controller& controller = *workload.controller;
       const int waves = roundedUp(podsInBatch, surgeLimitOf(controller));
@@ -168,6 +166,17 @@ class Estimator {
     consider(evictions_, firstProof_.value_or(0s));
   }
 
+  Duration timeToStopDaemonPods() const {
+    Duration longest = 0s;
+    for (const auto& [uid, workload] : analysis_.workloads) {
+      const Pod* pod = workload.staysOnNode ? analysis_.leavingPodOf(workload) : nullptr;
+      if (pod == nullptr || !analysis_.endOf(workload, *pod).stops) continue;
+      longest =
+          std::max<Duration>(longest, analysis_.traffic.delayFor(*pod) + pod->spec->preStopSleep + usualStop);
+    }
+    return longest;
+  }
+
   void estimateTheRest() {
     const RolloutSettings& settings = analysis_.settings;
     const PreflightInput& input = analysis_.input;
@@ -178,17 +187,15 @@ class Estimator {
           input.expected.bootTime ? std::optional(input.batches * *input.expected.bootTime) : std::nullopt;
     const Duration soak = input.goingBack ? 0s : settings.soak;
     estimate.soak = batches_ * soak;
-    const bool awaitsBalancer = std::ranges::any_of(analysis_.snapshot.services, [&](const auto& entry) {
-      return hasUnknownBalancer(entry.second, drain_);
-    });
-    const Duration afterSoak = std::max<Duration>(soak > 0s ? heartbeatTime : 0s,
-                                                  awaitsBalancer ? settings.deregisterDelay - soak : 0s);
+    const Duration deregistration = analysis_.traffic.longestDeregisterDelay().value_or(0s);
+    const Duration afterSoak =
+        std::max<Duration>(soak > 0s ? heartbeatTime : 0s, deregistration - soak) + timeToStopDaemonPods();
     estimate.removal = batches_ * afterSoak + (input.removesMachines ? input.batches * removalTime : 0s);
   }
 
   const Analysis& analysis_;
   int batches_;
-  Drain drain_;
+
   ChangePlan plan_;
   Table<Queue> surges_;     // by workload
   Table<Queue> evictions_;  // by workload, and by group

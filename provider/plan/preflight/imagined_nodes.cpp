@@ -14,8 +14,6 @@
 namespace snp {
 namespace {
 
-// No label can have this value, so no selector names it.
-constexpr const char* unknownValue = "(new)";
 constexpr int64_t plenty = int64_t{1} << 48;
 
 bool has(const std::vector<Taint>& taints, const Taint& taint) {
@@ -94,7 +92,7 @@ void applyForecast(Node& node, NodeForecast forecast) {
   const int64_t* usual = lookUp(forecast.usualPodLimits, valueOf(node.labels, keys::instanceType));
   if (usual != nullptr && *usual != node.capacity["pods"]) forecast.capacity.erase("pods");
   for (const auto& [key, value] : forecast.labels) node.labels[key] = value;
-  for (const auto& key : forecast.perPoolLabels) node.labels[key] = unknownValue;
+  for (const auto& key : forecast.perPoolLabels) node.labels[key] = unknownLabelValue;
   for (const auto& [name, amount] : forecast.capacity) {
     const int64_t reserved = std::max<int64_t>(0, node.capacity[name] - node.allocatable[name]);
     node.capacity[name] = amount;

@@ -6,6 +6,9 @@
 
 namespace snp {
 
+// For a label whose value on a new node is not known. No label can have this one, so no selector names it.
+inline constexpr const char* unknownLabelValue = "(new)";
+
 // The keys of the leaving nodes' labels that neither their pool nor their kubelet has set.
 struct AddedLabels {
   Names lost;      // someone gave them to some of the nodes

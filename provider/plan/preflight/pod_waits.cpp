@@ -67,6 +67,12 @@ void checkStop(Analysis& analysis, const MovingWorkload& entry, const PlannedMov
                                 formatDuration(pod.spec->gracePeriod), formatDuration(timeout)),
                     "Raise rollout.timeout if it needs that long.", "rollout.timeout");
   }
+  if (pod.hasEvictionResponders) {
+    analysis.report(
+        entry, codes::evictionResponders,
+        fmt::format("its pod {} names evictionResponders, which the Eviction API does not ask", pod.name),
+        "If it needs them, move it before the rollout.");
+  }
   if (pod.finalizers.empty() || workload.traits.endsByItself || isRunByOperator(workload)) return;
   analysis.report(entry, codes::finalizer,
                   fmt::format("its pod {} goes only once the finalizer {} is removed", pod.name,

@@ -29,6 +29,14 @@ Names closedNodes(const PreflightInput& input) {
   return closed;
 }
 
+std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets) {
+  std::vector<BalancerPort> ports;
+  ports.reserve(targets.size());
+  for (const BalancerTarget& target : targets)
+    ports.push_back({target.name, target.address, target.nodePorts, target.detection});
+  return ports;
+}
+
 bool isUnderWay(const Snapshot& snapshot, const PreflightInput& input) {
   return input.goingBack || std::ranges::any_of(snapshot.nodes, [&](const auto& entry) {
            const Node& node = entry.second;
@@ -46,17 +54,25 @@ void shortenOffers(const Analysis& analysis, Findings& findings) {
   for (const auto& [uid, controller] : analysis.snapshot.controllers)
     kinds[controller.ns + "/" + controller.name].insert(controller.kind);
   for (const auto& [key, claim] : analysis.snapshot.claims) kinds[key].insert("PersistentVolumeClaim");
+  const auto shorten = [&](Override& offer) {
+    const std::string name = offer.workload.substr(offer.workload.find('/') + 1);
+    if (kinds[offer.ns + "/" + name].size() <= 1) offer.workload = name;
+  };
   for (Finding& finding : findings) {
-    if (!finding.offer) continue;
-    const std::string name = finding.offer->workload.substr(finding.offer->workload.find('/') + 1);
-    if (kinds[finding.offer->ns + "/" + name].size() <= 1) finding.offer->workload = name;
+    if (finding.offer) shorten(*finding.offer);
+    std::ranges::for_each(finding.furtherOffers, shorten);
   }
 }
 
 // Unlike Analysis::moving, this covers terminating pods, whose replacements are still to come.
 void noteRareWrites(const Analysis& analysis, Preflight& result) {
   for (const auto& [uid, workload] : analysis.workloads) {
-    if (workload.staysOnNode) continue;
+    if (workload.staysOnNode) {
+      const Pod* pod = analysis.leavingPodOf(workload);
+      result.needsPlaceholders |=
+          pod != nullptr && pod->spec->tolerates(barrier()) && analysis.endOf(workload, *pod).stops;
+      continue;
+    }
     for (const Pod* pod : workload.pods) {
       const bool isForced = overrideFor(analysis.settings, workload, *pod).move == Move::forceDelete;
       // Choosing a method costs more than asking without one.
@@ -77,7 +93,8 @@ Analysis::Analysis(const Snapshot& snapshot, const RolloutSettings& settings, co
       input(input),
       workloads(groupWorkloads(snapshot)),
       chooser(snapshot, settings, input.self, input.now),
-      traffic(snapshot, chooser.namespaces(), input.routing, settings),
+      balancers(portsOf(input.balancers)),
+      traffic(snapshot, chooser.namespaces(), input.routing, balancers, settings),
       closed(closedNodes(input)),
       newNodes(imagineNodes(snapshot, input)),
       underWay(isUnderWay(snapshot, input)) {
@@ -153,6 +170,27 @@ bool Analysis::isStuck(const Pod& pod) const {
   return pod.unreadySince && input.now - *pod.unreadySince > std::min(allowance, settings.readyTimeout);
 }
 
+const Pod* Analysis::leavingPodOf(const Workload& workload) const {
+  const auto found = std::ranges::find_if(
+      workload.pods, [&](const Pod* pod) { return pod->serving() && input.leaving.contains(pod->node); });
+  return found != workload.pods.end() ? *found : nullptr;
+}
+
+DaemonEnd Analysis::endOf(const Workload& workload, const Pod& pod) const {
+  const DaemonRefusals* refusals = lookUp(daemonRefusals, workload.uid);
+  // On the way back, the old nodes are opened to it again.
+  const bool peersWillCome = input.goingBack || std::ranges::any_of(newNodes, [&](const Node& node) {
+                               return workload.controller == nullptr || !workload.controller->podSpec ||
+                                      workload.controller->podSpec->selects(node);
+                             });
+  Names going;
+  for (const Pod* peer : workload.pods) {
+    if (input.leaving.contains(peer->node)) going.insert(peer->uid);
+  }
+  return endOfDaemonPod(traffic, workload, pod, chooser.choose(workload, pod),
+                        refusals != nullptr ? *refusals : DaemonRefusals{}, going, peersWillCome);
+}
+
 const Finding* Analysis::blockerOf(const Workload& workload) const {
   for (auto entry = reported_.lower_bound({&workload, ""});
        entry != reported_.end() && entry->first.first == &workload; ++entry) {
@@ -221,9 +259,9 @@ Preflight runPreflight(const Snapshot& snapshot, const RolloutSettings& settings
   checkData(analysis);
   checkOverrides(analysis);
   for (Finding& finding : analysis.findings) finding.occasion = input.occasion;
-  preflight::shortenOffers(analysis, analysis.findings);
-
   Preflight result{.plan = planOf(analysis)};
+  mergeDataPlaneFindings(analysis);
+  preflight::shortenOffers(analysis, analysis.findings);
   preflight::noteRareWrites(analysis, result);
   for (const auto& entry : analysis.moving) {
     const int before = result.pods;

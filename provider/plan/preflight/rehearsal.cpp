@@ -10,6 +10,7 @@
 #include "plan/moving/quotas.h"
 #include "plan/moving/rules.h"
 #include "plan/preflight/analysis.h"
+#include "plan/preflight/imagined_nodes.h"
 
 namespace snp::preflight {
 namespace {
@@ -56,6 +57,8 @@ class Rehearsal {
     askForCordon();
     askForPlaceholder();
     askForDaemonSets();
+    askToStopDaemonPods();
+    askToHideLabels();
     for (const auto& [entry, sample] : samples_) askForMove(*entry, *sample);
 
     const auto answers = analysis_.input.rehearse(writes_);
@@ -115,12 +118,9 @@ class Rehearsal {
     for (const auto& entry : analysis_.workloads) {
       const Workload& workload = entry.second;
       if (!workload.traits.perNode) continue;
-      const auto found = std::ranges::find_if(workload.pods, [&](const Pod* pod) {
-        return pod->serving() && analysis_.input.leaving.contains(pod->node);
-      });
-      if (found == workload.pods.end()) continue;
-      const Pod& pod = **found;
-      if (!pod.controller) continue;
+      const Pod* found = analysis_.leavingPodOf(workload);
+      if (found == nullptr || !found->controller) continue;
+      const Pod& pod = *found;
       const Consent consent = consentOf(analysis_.settings, overrideFor(analysis_.settings, workload, pod));
       ask(Replacement{PodName::of(pod), *pod.controller, true},
           [this, &workload, consent](const DryRunAnswer& answer) {
@@ -132,6 +132,60 @@ class Rehearsal {
                                        "Raise the quota by as many pods as there are new nodes."));
           });
     }
+  }
+
+  void askToStopDaemonPods() {
+    for (const auto& [uid, workload] : analysis_.workloads) {
+      const Pod* pod = workload.staysOnNode ? analysis_.leavingPodOf(workload) : nullptr;
+      const DaemonEnd end = pod != nullptr ? analysis_.endOf(workload, *pod) : DaemonEnd{};
+      if (!end.stops) continue;
+      DaemonRefusals& refusals = analysis_.daemonRefusals[uid];
+      ask(Eviction{PodName::of(*pod)}, noteRefusalIn(refusals.eviction));
+      if (end.withdrawal.way == Withdrawal::Way::readiness)
+        ask(ReadinessPatch{PodName::of(*pod), pod->resourceVersion}, noteRefusalIn(refusals.withdrawal));
+    }
+  }
+
+  // An emptied node still counts as a domain of a topology spread, until it loses that label.
+  void askToHideLabels() {
+    for (const auto& [entry, sample] : samples_) {
+      const Node* node = lookUp(analysis_.snapshot.nodes, sample->pod->node);
+      for (const SpreadRule& rule : sample->pod->spec->spread) {
+        if (node == nullptr || !markedBy(*node).empty() || !isHeldByEmptiedNodes(*entry, rule, *node))
+          continue;
+        const NodeMarks marks{.hiddenLabels = {{rule.topologyKey, valueOf(node->labels, rule.topologyKey)}}};
+        auto patch = patchToward(*node, lineage_, marks);
+        if (!patch) continue;
+        ask(std::move(*patch), [this, entry = entry, &rule](const DryRunAnswer& answer) {
+          if (!answer.isRefusal()) return;
+          analysis_.report(*entry, codes::cordonRefused,
+                           fmt::format("its topology spread needs the label {} taken off the emptied nodes, "
+                                       "which the API server refuses: {}",
+                                       rule.topologyKey, answer.message),
+                           "Give that constraint nodeTaintsPolicy: Honor.");
+        });
+      }
+    }
+  }
+
+  bool isHeldByEmptiedNodes(const MovingWorkload& entry, const SpreadRule& rule, const Node& leaving) {
+    const std::string& key = rule.topologyKey;
+    const auto [known, isNew] = openDomains_.try_emplace(key);
+    Names& domains = known->second;
+    if (isNew) {
+      for (const auto& [name, node] : analysis_.snapshot.nodes) {
+        if (!analysis_.closed.contains(name)) domains.insert(valueOf(node.labels, key));
+      }
+      for (const Node& node : analysis_.newNodes) domains.insert(valueOf(node.labels, key));
+    }
+    const bool mayBeOpen =
+        domains.contains(valueOf(leaving.labels, key)) || domains.contains(unknownLabelValue);
+    const bool isClosed = leaving.labels.contains(key) && !mayBeOpen;
+    return !rule.honoursTaints && isClosed && entry.attached > std::ssize(domains) * rule.maxSkew;
+  }
+
+  static Listener noteRefusalIn(std::string& refusal) {
+    return [&refusal](const DryRunAnswer& answer) { refusal = answer.isRefusal() ? answer.message : ""; };
   }
 
   void askForMove(MovingWorkload& entry, const PlannedMove& sample) {
@@ -160,13 +214,11 @@ class Rehearsal {
     const Pod& pod = *sample.pod;
     const Withdrawal withdrawal =
         analysis_.traffic.choose({*entry.workload, pod, sample.method->budgets, sample.surges()});
-    const auto noteIn = [](std::string& refusal) {
-      return [&refusal](const DryRunAnswer& answer) { refusal = answer.isRefusal() ? answer.message : ""; };
-    };
+
     if (withdrawal.way == Withdrawal::Way::readiness)
-      ask(ReadinessPatch{PodName::of(pod), pod.resourceVersion}, noteIn(entry.readinessRefusal));
+      ask(ReadinessPatch{PodName::of(pod), pod.resourceVersion}, noteRefusalIn(entry.readinessRefusal));
     if (withdrawal.way == Withdrawal::Way::labels)
-      ask(withdrawLabelsPatch(pod, withdrawal.labels), noteIn(entry.labelsRefusal));
+      ask(withdrawLabelsPatch(pod, withdrawal.labels), noteRefusalIn(entry.labelsRefusal));
   }
 
   void judgeReplacement(MovingWorkload& entry, const PlannedMove& sample, DryRunAnswer answer) {
@@ -223,6 +275,7 @@ class Rehearsal {
   Analysis& analysis_;
   std::string lineage_;
   std::vector<std::pair<MovingWorkload*, const PlannedMove*>> samples_;
+  Table<Names> openDomains_;  // by topology key
   std::vector<DryRun> writes_;
   std::vector<Listener> listeners_;
 };

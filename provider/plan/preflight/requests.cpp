@@ -10,6 +10,8 @@
 namespace snp::preflight {
 namespace {
 
+constexpr size_t mostWorkloadsNamed = 20;
+
 // A Service may select a label that was added to this pod alone, which its replacement will lack.
 bool replacementServesToo(const Traffic& traffic, const Workload& workload, const Pod& pod) {
   return std::ranges::all_of(traffic.servicesThatNeed(workload, pod, {}), [&](const Service* service) {
@@ -52,41 +54,43 @@ bool checkMoving(Analysis& analysis, const MovingWorkload& entry) {
   return isServed;
 }
 
-// A DaemonSet's pods behind such a Service are stopped and dropped before their machine goes.
-bool isDroppedByBalancer(const Service* service, const PreflightInput& input) {
-  return service->localTraffic && std::ranges::any_of(input.balancers, [&](const BalancerTarget& balancer) {
-           return std::ranges::find_first_of(service->nodePorts, balancer.nodePorts) !=
-                  service->nodePorts.end();
-         });
-}
-
-// Whoever calls a node's agent through such a Service means that very node.
-bool isAboutOneNode(const Service* service) {
-  return service->onlyMetrics || (service->nodeLocal && !service->isExposed());
-}
-
 void checkStaying(Analysis& analysis, const Workload& workload) {
-  const PreflightInput& input = analysis.input;
-  const auto pod = std::ranges::find_if(workload.pods, [&](const Pod* candidate) {
-    return candidate->serving() && input.leaving.contains(candidate->node);
-  });
-  if (pod == workload.pods.end()) return;
-  std::vector<std::string> atRisk;
-  for (const Service* service : analysis.traffic.servicesOf(**pod)) {
-    if (isDroppedByBalancer(service, input)) return;
-    if (!isAboutOneNode(service)) atRisk.push_back(service->key());
-  }
-  if (atRisk.empty()) return;
-  const Consent consent = consentOf(analysis.settings, overrideFor(analysis.settings, workload, **pod));
-  analysis.report(
-      workload, findingOn(workload, consent, codes::stopsWithMachine,
-                          fmt::format("requests to Service {} can fail, since its pods stay on their nodes, "
-                                      "and are endpoints until Kubernetes finds the machines gone",
-                                      join(atRisk, " and ")),
-                          "Run the pods as a Deployment."));
+  const Pod* pod = analysis.leavingPodOf(workload);
+  if (pod == nullptr) return;
+  for (Finding& harm : analysis.endOf(workload, *pod).harms) analysis.report(workload, std::move(harm));
 }
 
 }  // namespace
+
+// The data plane is the cluster's, so one finding names all the workloads that it would harm.
+void mergeDataPlaneFindings(Analysis& analysis) {
+  Findings resets;
+  for (Finding& finding : analysis.findings) {
+    if (finding.code == codes::resetsConnections) resets.push_back(finding);
+  }
+  if (resets.empty()) return;
+  const bool anyBlocks = blocks(resets);
+  std::erase_if(resets, [&](const Finding& finding) { return finding.blocks() != anyBlocks; });
+  std::ranges::sort(resets, {}, &Finding::subject);
+  std::vector<std::string> workloads;
+  for (const Finding& finding : resets) workloads.push_back(finding.subject);
+
+  const DataPlane& dataPlane = analysis.traffic.dataPlane();
+  Finding merged = *std::ranges::max_element(
+      resets, {}, [](const Finding& one) { return std::pair(one.wayOn.size(), one.wayOn); });
+  merged.subject = dataPlane.name;
+  merged.cause = fmt::format(
+      "it resets the connections of a pod that is withdrawn, so the pods of {} stop in service, and "
+      "requests can fail",
+      listSome(workloads, mostWorkloadsNamed));
+  merged.wayOn = fmt::format("{} Or: {}", dataPlane.upgrade, merged.wayOn);
+  for (const Finding& finding : resets) {
+    if (finding.offer) merged.furtherOffers.push_back(*finding.offer);
+  }
+  std::erase_if(analysis.findings,
+                [](const Finding& finding) { return finding.code == codes::resetsConnections; });
+  analysis.findings.push_back(std::move(merged));
+}
 
 void checkRequests(Analysis& analysis) {
   bool anyServedPodMoves = false;

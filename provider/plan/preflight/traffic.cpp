@@ -43,41 +43,11 @@ void checkWebhook(Analysis& analysis, const Webhook& webhook) {
   }
 }
 
-void checkBalancer(Analysis& analysis, const BalancerTarget& balancer, const Service& service) {
-  if (!service.localTraffic ||
-      std::ranges::find_first_of(service.nodePorts, balancer.nodePorts) == service.nodePorts.end()) {
-    return;
-  }
-  for (const auto& [uid, workload] : analysis.workloads) {
-    for (const Pod* pod : workload.pods) {
-      const Duration grace = pod->spec->gracePeriod;
-      if (grace >= balancer.detection || !selects(service, *pod) ||
-          !analysis.input.leaving.contains(pod->node))
-        continue;
-      analysis.report(
-          workload,
-          findingOn(
-              workload, consentOf(analysis.settings, overrideFor(analysis.settings, workload, *pod)),
-              codes::shortGrace,
-              fmt::format(
-                  "its pods stop within {}, but balancer {} can take {} to notice, and Service {}/{} has "
-                  "externalTrafficPolicy: Local",
-                  formatDuration(grace), balancer.name, formatDuration(balancer.detection), service.ns,
-                  service.name),
-              fmt::format("Give the pods a preStop sleep and a terminationGracePeriodSeconds above {}.",
-                          formatDuration(balancer.detection))));
-    }
-  }
-}
-
 }  // namespace
 
 void checkTraffic(Analysis& analysis) {
   for (const auto& [name, webhooks] : analysis.snapshot.webhooks) {
     for (const Webhook& webhook : webhooks) checkWebhook(analysis, webhook);
-  }
-  for (const BalancerTarget& balancer : analysis.input.balancers) {
-    for (const auto& [key, service] : analysis.snapshot.services) checkBalancer(analysis, balancer, service);
   }
 }
 

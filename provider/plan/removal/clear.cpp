@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/offers.h"
 #include "plan/removal/attached_volumes.h"
+#include "plan/removal/copies.h"
 #include "plan/removal/last_nodes.h"
 
 namespace snp {
@@ -64,12 +65,14 @@ class Conditions {
   }
 
   std::optional<Wait> nodesHoldNoData() const {
-    DataCheck check = view_.drain != nullptr ? view_.drain->data : DataCheck{};
-    check.leaving = nodes_;
-    const Findings losses = checkLocalData(snapshot_, view_.settings, check);
+    const Findings losses = checkLocalData(snapshot_, view_.settings, dataCheck());
     if (losses.empty()) return std::nullopt;
     const Finding& first = losses.front();
     return lasting(fmt::format("the data of {} to be safe: {}", first.subject, first.cause), adviceOf(first));
+  }
+
+  std::optional<Wait> copiesAreOnOtherNodes() const {
+    return awaitCopies(snapshot_, view_.settings, dataCheck());
   }
 
   std::optional<Wait> nodesAreEmpty() const {
@@ -121,6 +124,13 @@ class Conditions {
   }
 
  private:
+  // Only the last nodes go with no drain.
+  DataCheck dataCheck() const {
+    DataCheck check = view_.drain != nullptr ? view_.drain->data : DataCheck{.lastNodes = true};
+    check.leaving = nodes_;
+    return check;
+  }
+
   const FreshView& view_;
   const Snapshot& snapshot_;
   const PoolWithMachines& own_;
@@ -133,13 +143,10 @@ using Condition = std::optional<Wait> (Conditions::*)() const;
 std::vector<Condition> conditionsFor(Intent intent) {
   switch (intent) {
     case Intent::podsMoved:
-      return {&Conditions::isSameCluster,
-              &Conditions::eachMachineIsAccountedFor,
-              &Conditions::nodesAreCordoned,
-              &Conditions::nodesHoldNoData,
-              &Conditions::nodesAreEmpty,
-              &Conditions::volumesAreDetached,
-              &Conditions::workloadsAreReadyOnLiveNodes};
+      return {&Conditions::isSameCluster,         &Conditions::eachMachineIsAccountedFor,
+              &Conditions::nodesAreCordoned,      &Conditions::nodesHoldNoData,
+              &Conditions::copiesAreOnOtherNodes, &Conditions::nodesAreEmpty,
+              &Conditions::volumesAreDetached,    &Conditions::workloadsAreReadyOnLiveNodes};
     case Intent::lastNodes:
       return {&Conditions::isSameCluster,    &Conditions::eachMachineIsAccountedFor,
               &Conditions::nodesAreCordoned, &Conditions::nodesHoldNoData,

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "plan/moving/placeholders.h"
-#include "plan/moving/workload_status.h"
 #include "plan/node_marks.h"
 #include "plan/overrides.h"
 #include "plan/removal/attached_volumes.h"
@@ -58,14 +56,32 @@ std::optional<std::string> whyBalancerNeedsThem(const Snapshot& snapshot, const 
   return std::nullopt;
 }
 
-template <class Change>
-void markLeaving(const Snapshot& snapshot, const Drain& drain, Step& step, Change change) {
+void excludeLeaving(const Snapshot& snapshot, const Drain& drain, Step& step) {
   for (const auto& name : drain.leaving) {
     const Node& node = snapshot.nodes.at(name);
     NodeMarks marks = NodeMarks::of(node);
-    change(marks);
+    marks.excluded = true;
     if (auto patch = patchToward(node, drain.lineage, marks)) step.actions.emplace_back(std::move(*patch));
   }
+}
+
+// Since when the Service's balancer could send to a node that stays. None if it cannot.
+std::optional<WallTime> hasOtherWayInSince(const Snapshot& snapshot, const Drain& drain,
+                                           const Service& service) {
+  std::optional<WallTime> earliest;
+  const auto note = [&](const Node* node, WallTime since) {
+    if (node != nullptr && node->ready && !drain.leaving.contains(node->name) && !isExcluded(*node))
+      earliest = std::min(since, earliest.value_or(since));
+  };
+  if (!service.localTraffic) {
+    for (const auto& [name, node] : snapshot.nodes) note(&node, node.createdAt);
+    return earliest;
+  }
+  for (const auto& [key, pod] : inNamespace(snapshot.pods, service.ns)) {
+    if (pod.serving() && selects(service, pod))
+      note(lookUp(snapshot.nodes, pod.node), pod.readySince.value_or(pod.createdAt));
+  }
+  return earliest;
 }
 
 Step concluded(Step step) {
@@ -75,30 +91,29 @@ Step concluded(Step step) {
 
 }  // namespace
 
-Step Deregistration::exclude(const Snapshot& snapshot, const Drain& drain, Instant now) {
+Step Deregistration::exclude(const Snapshot& snapshot, const Drain& drain, const Traffic& traffic,
+                             Instant now, WallTime wallNow) {
   timers_.advance(now);
+  now_ = now;
+  firstAskedAt_ = firstAskedAt_.value_or(now);
   Step step;
-  if (auto wait = awaitOtherWaysIn(snapshot, drain)) {
+  if (auto wait = awaitOtherWaysIn(snapshot, drain, traffic, wallNow)) {
     step.waits.push_back(std::move(*wait));
     return concluded(std::move(step));
   }
-  const bool unknownBalancer =
-      !drain.leaving.empty() && std::ranges::any_of(snapshot.services, [&](const auto& entry) {
-        return hasUnknownBalancer(entry.second, drain);
-      });
-  if (!unknownBalancer) return step;
-  markLeaving(snapshot, drain, step, [](NodeMarks& marks) { marks.excluded = true; });
+  const auto delay = drain.leaving.empty() ? std::nullopt : traffic.longestDeregisterDelay();
+  if (!delay) return step;
+  excludeLeaving(snapshot, drain, step);
   if (!step.actions.empty() || !excludedAt_) excludedAt_ = now;
-  if (const Duration elapsed = now - *excludedAt_; elapsed < settings_.deregisterDelay) {
-    step.waits.push_back({"load balancers to drop the old nodes", "", elapsed, settings_.deregisterDelay});
-    step.lookAgainIn = std::min(step.lookAgainIn, settings_.deregisterDelay - elapsed);
+  if (const Duration elapsed = now - *excludedAt_; elapsed < *delay) {
+    step.waits.push_back({"load balancers to drop the old nodes", "", elapsed, delay});
+    step.lookAgainIn = std::min(step.lookAgainIn, *delay - elapsed);
   }
   return step;
 }
 
-Step Deregistration::detach(const Snapshot& snapshot, const Drain& drain, Instant now) {
+Step Deregistration::awaitVolumes(const Snapshot& snapshot, const Drain& drain) {
   Step step;
-  stopIngress(snapshot, drain, now, step);
   if (const auto volume = whyVolumesRemain(snapshot, drain.leaving)) {
     step.waits.push_back({*volume, "Check the volume's CSI driver.",
                           timers_.heldFor(Awaited::volumeDetach, *volume), settings_.readyTimeout});
@@ -106,7 +121,8 @@ Step Deregistration::detach(const Snapshot& snapshot, const Drain& drain, Instan
   return concluded(std::move(step));
 }
 
-std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, const Drain& drain) {
+std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, const Drain& drain,
+                                                     const Traffic& traffic, WallTime wallNow) {
   for (const auto& port : drain.balancers) {
     if (!port.isCurrent) return Wait{fmt::format("the cloud to tell the health of balancer {}", port.name)};
     if (const auto reason = whyBalancerNeedsThem(snapshot, drain, port)) {
@@ -116,10 +132,19 @@ std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, c
     }
   }
   for (const auto& [key, service] : snapshot.services) {
-    if (!service.localTraffic || !hasUnknownBalancer(service, drain)) continue;
-    const Names serving = nodesServing(snapshot, service);
-    if (!serving.empty() && std::ranges::includes(drain.leaving, serving) &&
-        !isGivenUp(snapshot, settings_, service)) {
+    if (drain.leaving.empty() || !traffic.hasUnknownBalancer(service)) continue;
+    if (const auto since = hasOtherWayInSince(snapshot, drain, service)) {
+      // On the way back, those nodes may only just have rejoined it. A clock that is ahead costs no more than
+      // this.
+      const Duration asked = now_ - firstAskedAt_.value_or(now_);
+      const Duration known = drain.goingBack ? asked : std::max<Duration>(wallNow - *since, asked);
+      const Duration delay = traffic.deregisterDelayOf(service);
+      if (known < delay)
+        return Wait{.text = fmt::format("the balancer of Service {} to add the nodes that stay", key),
+                    .elapsed = known,
+                    .limit = delay};
+    } else if (service.localTraffic && overlaps(nodesServing(snapshot, service), drain.leaving) &&
+               !isGivenUp(snapshot, settings_, service)) {
       return Wait{
           fmt::format("Service {} (externalTrafficPolicy: Local) to have a ready pod on a node that stays",
                       key),
@@ -130,44 +155,22 @@ std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, c
   return std::nullopt;
 }
 
-// Under the policy Local a node fails its health check while its pod stops, and the pod serves until it has.
-// So a DaemonSet's pod is stopped first, and its machine goes once the balancer has noticed.
-void Deregistration::stopIngress(const Snapshot& snapshot, const Drain& drain, Instant now, Step& step) {
+Step Deregistration::awaitHealthChecks(const Snapshot& snapshot, const Drain& drain) {
+  Step step;
   for (const auto& port : drain.balancers) {
     const Service* service = serviceBehind(snapshot, port);
-    if (service == nullptr || !service->localTraffic || !overlaps(port.members, drain.leaving)) continue;
-    bool stoppable = true;
-    for (const auto& [uid, workload] : groupWorkloads(snapshot)) {
-      for (const Pod* pod : workload.pods) {
-        if (!drain.leaving.contains(pod->node) || !selects(*service, *pod)) continue;
-        // No pod finishes stopping on a node that is down.
-        if (!snapshot.nodes.at(pod->node).ready) continue;
-        if (!workload.traits.perNode) {
-          stoppable = false;
-          continue;
-        }
-        markLeaving(snapshot, drain, step, [](NodeMarks& marks) { marks.barred = true; });
-        if (auto placeholder = pod->spec->tolerates(barrier()) ? missingPlaceholder(snapshot, drain, workload)
-                                                               : std::nullopt) {
-          step.actions.emplace_back(std::move(*placeholder));
-        }
-        if (!step.actions.empty()) return;
-        step.waits.push_back({fmt::format("{} to stop", pod->key()), "",
-                              timers_.heldFor(Awaited::ingressPodStop, pod->uid),
-                              settings_.readyTimeout + pod->spec->gracePeriod});
-        const Instant* asked = lookUp(askedToStop_, pod->uid);
-        if (pod->terminating() || (asked != nullptr && now - *asked < 5s)) continue;
-        askedToStop_[pod->uid] = now;
-        step.actions.emplace_back(Evict{PodName::of(*pod)});
-        return;
-      }
-    }
-    if (stoppable && overlaps(port.healthy, drain.leaving)) {
-      step.waits.push_back({fmt::format("balancer {} to drop the old nodes", port.name), "",
-                            timers_.heldFor(Awaited::oldNodesDropped, port.name),
-                            settings_.readyTimeout + port.detection});
-    }
+    if (service == nullptr || !service->localTraffic) continue;
+    // A pod that the user lets stop with its machine keeps its node healthy to the end.
+    const Names serving = nodesServing(snapshot, *service);
+    const auto isToBeDropped = [&](const std::string& name) {
+      return drain.leaving.contains(name) && !(serving.contains(name) && snapshot.nodes.at(name).ready);
+    };
+    if (std::ranges::none_of(port.healthy, isToBeDropped)) continue;
+    step.waits.push_back({fmt::format("balancer {} to drop the old nodes", port.name), "",
+                          timers_.heldFor(Awaited::oldNodesDropped, port.name),
+                          settings_.readyTimeout + port.detection});
   }
+  return concluded(std::move(step));
 }
 
 }  // namespace snp

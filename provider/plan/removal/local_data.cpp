@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <set>
+#include "addons/add_on.h"
 #include "base/text.h"
 #include "plan/data_folders.h"
 #include "plan/node_marks.h"
@@ -63,13 +64,14 @@ struct LocalVolume {
   std::string workload;  // the name of one that uses it, and has not given it up if there is such a one
   Names mountedOn;
   bool givenUp = false;
+  const addons::Store* store = nullptr;  // if it has copies on several nodes
 };
 
 // Every local volume that holds someone's data, with who uses it.
 class LocalVolumes {
  public:
   LocalVolumes(const Snapshot& snapshot, const RolloutSettings& settings)
-      : snapshot_(snapshot), settings_(settings) {
+      : snapshot_(snapshot), settings_(settings), stores_(addons::storesIn(snapshot)) {
     for (const auto& [key, claim] : snapshot.claims) add(key, persistentVolumeOf(snapshot, key), false);
     for (const auto& [name, volume] : snapshot.volumes) {
       if (!volume.retainedFor.empty()) add(volume.retainedFor, &volume, true);
@@ -93,8 +95,13 @@ class LocalVolumes {
   };
 
   void add(const std::string& claim, const Volume* volume, bool retained) {
-    if (volume != nullptr && (volume->local || !nodeListsOf(snapshot_, *volume).empty()))
+    if (volume == nullptr) return;
+    const auto store = std::ranges::find(stores_, volume->driver, &addons::Store::driver);
+    if (volume->local || !nodeListsOf(snapshot_, *volume).empty()) {
       volumes_.push_back({claim, volume, retained});
+    } else if (store != stores_.end()) {
+      volumes_.push_back({.claim = claim, .volume = volume, .retained = retained, .store = &*store});
+    }
   }
 
   void findUsers() {
@@ -143,6 +150,7 @@ class LocalVolumes {
 
   const Snapshot& snapshot_;
   const RolloutSettings& settings_;
+  std::vector<addons::Store> stores_;
   std::vector<LocalVolume> volumes_;
   Table<std::vector<User>> pods_;          // by claim
   Table<std::vector<User>> controllers_;   // by claim
@@ -191,7 +199,22 @@ struct Fate {
   Names nodes;       // that are known to hold it
 };
 
+// While nodes remain, copies.h waits for its store to move it.
+Fate fateOfReplicated(const LocalVolume& local, const DataCheck& check) {
+  const addons::ReplicatedVolume* known = lookUp(local.store->volumes, local.volume->handle);
+  if (known == nullptr)
+    return {check.goingBack || check.leaving.empty()
+                ? ""
+                : fmt::format("may have its copies on the old nodes, since {} does not list it",
+                              local.store->name)};
+  const auto leaves = [&](const std::string& name) { return check.leaving.contains(name); };
+  const bool isLost = check.lastNodes && std::ranges::any_of(known->dataOn, leaves) &&
+                      std::ranges::all_of(known->healthyOn, leaves);
+  return isLost ? Fate{existsOnlyOn(known->dataOn), known->dataOn} : Fate{};
+}
+
 Fate fateOf(const Snapshot& snapshot, const LocalVolume& local, const DataCheck& check, NodeFinder& finder) {
+  if (local.store != nullptr) return fateOfReplicated(local, check);
   if (const auto lists = nodeListsOf(snapshot, *local.volume); !lists.empty()) {
     const Names holders = finder.listedIn(lists);
     const auto leaves = [&](const std::string& name) { return check.leaving.contains(name); };
@@ -267,7 +290,8 @@ void addFolders(const Snapshot& snapshot, const RolloutSettings& settings, const
   for (const auto& [key, pod] : snapshot.pods) {
     if (pod.spec->folders.empty() || pod.finished() || pod.terminating() || !check.leaving.contains(pod.node))
       continue;
-    const Workload workload = Workload::of(snapshot, pod);
+    Workload workload = Workload::of(snapshot, pod);
+    workload.pods = {&pod};
     const Folder* folder = dataFolderOf(workload, pod);
     if (folder == nullptr) continue;
     const Consent consent = consentOf(settings, overrideFor(settings, workload, pod));

@@ -26,6 +26,7 @@ struct DataCheck {
   Names givenUpEarlier;
   // The leaving nodes are new, so a volume whose node nobody knows is not on them.
   bool goingBack = false;
+  bool lastNodes = false;  // no node remains that a replicated volume could move its copies to
 };
 
 // A blocker for each volume or folder whose data would go with the leaving nodes without the user's consent,

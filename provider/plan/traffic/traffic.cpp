@@ -43,16 +43,20 @@ Withdrawal noWithdrawal(const std::vector<const Service*>& services, Risk risk) 
   return withdrawal;
 }
 
-Withdrawal byReadiness(const std::vector<const Service*>& services, Duration delay) {
-  Withdrawal withdrawal{Way::readiness};
-  for (const Service* service : services) {
-    if (service->publishesUnready) {
-      withdrawal.risks[service] = Risk::readinessIsMoot;
-    } else if (delay > longestWithdrawalByReadiness) {
-      withdrawal.risks[service] = Risk::delayTooLong;
-    }
-  }
-  return withdrawal;
+// What is installed sets only the default.
+Duration settingFor(const Service& service, Duration RolloutSettings::*setting,
+                    const RolloutSettings& settings, const std::map<std::string, Duration>& defaults) {
+  static const RolloutSettings unset;
+  if (defaults.empty() || settings.*setting != unset.*setting) return settings.*setting;
+  const auto found = defaults.find(service.key());
+  return found != defaults.end() ? found->second : settings.*setting;
+}
+
+Risk riskOfLastEndpoint(const Service& service, const PodToWithdraw& leaving) {
+  if (isOwnService(service, leaving.pod)) return Risk::ownService;
+  const bool hasOtherPods = std::ranges::any_of(
+      leaving.workload.pods, [&](const Pod* peer) { return peer->serving() && !selects(service, *peer); });
+  return hasOtherPods ? Risk::soleRole : Risk::lastEndpoint;
 }
 
 }  // namespace
@@ -73,9 +77,40 @@ bool Traffic::hasPodTargets(const Service& service, const Pod& pod) const {
   return service.podTargets || routing_.podTargetServices.contains(service.key()) || hasBalancerGate(pod);
 }
 
-bool Traffic::registersLate(const Pod& pod) const {
-  const auto sendsToPods = [&](const Service* service) { return hasPodTargets(*service, pod); };
-  return !hasBalancerGate(pod) && std::ranges::any_of(servicesOf(pod), sendsToPods);
+bool Traffic::hasUnknownBalancer(const Service& service) const {
+  return service.isExposed() && std::ranges::none_of(balancers_, [&](const BalancerPort& port) {
+           return port.carries(service) || std::ranges::count(service.addresses, port.address) > 0;
+         });
+}
+
+Duration Traffic::deregisterDelayOf(const Service& service) const {
+  return settingFor(service, &RolloutSettings::deregisterDelay, settings_, routing_.deregisterDelays);
+}
+
+std::optional<Duration> Traffic::longestDeregisterDelay() const {
+  std::optional<Duration> longest;
+  for (const auto& [key, service] : snapshot_.services) {
+    if (hasUnknownBalancer(service)) longest = std::max(longest.value_or(0s), deregisterDelayOf(service));
+  }
+  return longest;
+}
+
+Duration Traffic::healthCheckTimeOf(const Service& service) const {
+  std::optional<Duration> longest;
+  for (const BalancerPort& port : balancers_) {
+    if (port.carries(service)) longest = std::max(longest.value_or(0s), port.detection);
+  }
+  return longest.value_or(deregisterDelayOf(service));
+}
+
+Duration Traffic::registrationTimeOf(const Pod& pod) const {
+  Duration longest = 0s;
+  for (const Service* service : servicesOf(pod)) {
+    const bool awaitsRegistration = hasPodTargets(*service, pod) && !hasBalancerGate(pod);
+    const bool awaitsHealthCheck = service->localTraffic && hasUnknownBalancer(*service);
+    if (awaitsRegistration || awaitsHealthCheck) longest = std::max(longest, deregisterDelayOf(*service));
+  }
+  return longest;
 }
 
 bool Traffic::needsTimeToListen(const Workload& workload, const Pod& pod) const {
@@ -83,14 +118,36 @@ bool Traffic::needsTimeToListen(const Workload& workload, const Pod& pod) const 
   return pod.spec->lacksProbe && !authorGivesTime && !servicesOf(pod).empty();
 }
 
-Duration Traffic::delayFor(const Pod& pod) const {
+Duration Traffic::lagOf(const Pod& pod) const {
   if (settings_.trafficDelay == 0s) return 0s;
-  Duration delay = 0s;
+  Duration lag = 0s;
   for (const Service* service : servicesOf(pod)) {
-    delay = std::max(delay, settings_.trafficDelay);
-    if (hasPodTargets(*service, pod)) delay = std::max(delay, settings_.deregisterDelay);
+    lag = std::max(lag,
+                   settingFor(*service, &RolloutSettings::trafficDelay, settings_, routing_.trafficDelays));
+    if (hasPodTargets(*service, pod)) lag = std::max(lag, deregisterDelayOf(*service));
   }
-  return std::max<Duration>(delay - pod.spec->preStopSleep, 0s);
+  return lag;
+}
+
+Duration Traffic::delayFor(const Pod& pod) const {
+  return std::max<Duration>(lagOf(pod) - pod.spec->preStopSleep, 0s);
+}
+
+bool Traffic::isReachable(const Service& service, const Pod& pod) const {
+  if (!pod.serving() || !selects(service, pod)) return false;
+  const bool needsItsNode =
+      service.loadBalancer && routing_.balancersHonourExclusion && arrivesByItsNode(service, pod);
+  const Node* node = needsItsNode ? lookUp(snapshot_.nodes, pod.node) : nullptr;
+  return node == nullptr || !isExcluded(*node);
+}
+
+bool Traffic::hasPeerOnNode(const Service& service, const Pod& pod, const Names& going) const {
+  const auto all = inNamespace(snapshot_.pods, pod.ns);
+  return std::any_of(all.begin(), all.end(), [&](const auto& entry) {
+    const Pod& other = entry.second;
+    return other.node == pod.node && other.uid != pod.uid && other.serving() && selects(service, other) &&
+           !going.contains(other.uid);
+  });
 }
 
 std::vector<const Service*> Traffic::servicesThatNeed(const Workload& workload, const Pod& pod,
@@ -98,8 +155,7 @@ std::vector<const Service*> Traffic::servicesThatNeed(const Workload& workload, 
   auto services = servicesOf(pod);
   std::erase_if(services, [&](const Service* service) {
     const auto standsIn = [&](const Pod& other) {
-      return other.uid != pod.uid && other.serving() && selects(*service, other) &&
-             !going.contains(other.uid);
+      return other.uid != pod.uid && isReachable(*service, other) && !going.contains(other.uid);
     };
     if (std::ranges::any_of(workload.pods, [&](const Pod* peer) { return standsIn(*peer); })) return true;
     const auto all = inNamespace(snapshot_.pods, pod.ns);
@@ -134,36 +190,72 @@ bool Traffic::isNeededBack(const Workload& workload, const Pod& pod, const Names
 
 Withdrawal Traffic::choose(const PodToWithdraw& leaving, const Names& going) const {
   const Pod& pod = leaving.pod;
-  const bool hasStandIn = leaving.surged || leaving.isSurplus;
+  auto others = servicesOf(pod);
+  // The pod that a surplus one makes way for may be on a node that has left its balancer.
+  const bool hasStandIn =
+      leaving.surged || (leaving.isSurplus && std::ranges::none_of(others, &Service::localTraffic));
   const auto needy =
       hasStandIn ? std::vector<const Service*>{} : servicesThatNeed(leaving.workload, pod, going);
-  auto others = servicesOf(pod);
   std::erase_if(others, [&](const Service* service) { return std::ranges::count(needy, service) > 0; });
-  Withdrawal withdrawal =
-      others.empty() || settings_.trafficDelay == 0s ? Withdrawal{} : chooseWay(leaving, others);
+  Withdrawal withdrawal;
+  if (!others.empty() && settings_.trafficDelay > 0s) withdrawal = chooseLocalWay(leaving, others, going);
+  withdrawal.hook = std::max(withdrawal.hook, lagOf(pod));
   // Where no withdrawal is possible, a hook that lasts the whole delay does instead.
-  if (delayFor(pod) == 0s) withdrawal.risks.clear();
-  for (const Service* service : needy)
-    withdrawal.risks[service] = isOwnService(*service, pod) ? Risk::ownService : Risk::lastEndpoint;
+  if (pod.spec->preStopSleep >= withdrawal.hook) withdrawal.risks.clear();
+  for (const Service* service : needy) withdrawal.risks[service] = riskOfLastEndpoint(*service, leaving);
+  return withdrawal;
+}
+
+// Under externalTrafficPolicy: Local, a node with no ready pod drops what its balancer goes on sending there.
+// So either the node leaves the balancer first, or its pod serves as it terminates, until the health check
+// has failed.
+Withdrawal Traffic::chooseLocalWay(const PodToWithdraw& leaving, const std::vector<const Service*>& services,
+                                   const Names& going) const {
+  const Pod& pod = leaving.pod;
+  std::vector<const Service*> local;
+  Duration healthCheckTime = 0s;
+  bool canExclude = leaving.nodeCanBeExcluded && routing_.balancersHonourExclusion;
+  for (const Service* service : services) {
+    if (!arrivesByItsNode(*service, pod)) continue;
+    local.push_back(service);
+    healthCheckTime = std::max(healthCheckTime, healthCheckTimeOf(*service));
+    canExclude &= service->loadBalancer && hasUnknownBalancer(*service);
+  }
+  if (local.empty()) return chooseWay(leaving, services);
+  if (canExclude && pod.spec->preStopSleep < healthCheckTime) {
+    Withdrawal withdrawal = chooseWay(leaving, services);
+    withdrawal.excludesNode = std::ranges::any_of(
+        local, [&](const Service* service) { return !hasPeerOnNode(*service, pod, going); });
+    return withdrawal;
+  }
+  Withdrawal withdrawal = noWithdrawal(local, Risk::localTraffic);
+  withdrawal.hook = healthCheckTime;
   return withdrawal;
 }
 
 Withdrawal Traffic::chooseWay(const PodToWithdraw& leaving,
                               const std::vector<const Service*>& services) const {
   const Pod& pod = leaving.pod;
-  const auto arrivesByItsNode = [&](const Service* service) {
-    return service->localTraffic && !hasPodTargets(*service, pod);
-  };
-  if (std::ranges::any_of(services, arrivesByItsNode)) return noWithdrawal(services, Risk::localTraffic);
+  if (!routing_.dataPlane.keepsUnready) return noWithdrawal(services, Risk::resetsConnections);
 
-  Withdrawal best = byReadiness(services, delayFor(pod));
+  Withdrawal best{Way::readiness};
+  const Duration delay = delayFor(pod);
+  for (const Service* service : services) {
+    if (service->publishesUnready) {
+      best.risks[service] = Risk::readinessIsMoot;
+    } else if (delay > 0s && hasPodTargets(*service, pod)) {
+      best.risks[service] = Risk::podTargets;
+    } else if (delay > longestWithdrawalByReadiness) {
+      best.risks[service] = Risk::delayTooLong;
+    }
+  }
   if (readinessIsMoot(leaving, services)) {
     best = noWithdrawal(services, Risk::readinessIsMoot);
   } else if (leaving.readinessRefused) {
     best = noWithdrawal(services, Risk::refused);
   }
   // Only a detached pod may lose a label. A controller would take its own for gone, or put the label back.
-  const bool mayLoseLabels = leaving.surged && !leaving.labelsRefused;
+  const bool mayLoseLabels = leaving.surged && !leaving.labelsRefused && routing_.dataPlane.keepsUnlisted;
   if (best.risks.empty() || !mayLoseLabels) return best;
   Labels labels = labelsToRemove(pod, services);
   return labels.empty() ? best : Withdrawal{Way::labels, std::move(labels)};

@@ -45,7 +45,7 @@ Drainer::Drainer(Run& run, Drain drain, DrainUpdate update)
       mover_(run.snapshot(), run.settings(), run.lineage()),
       verifier_(run, mover_),
       shortfalls_(run.journal().log()),
-      executor_(run, mover_, shortfalls_),
+      executor_(run, mover_, verifier_.daemons(), shortfalls_),
       beforeNode_(run, NodeHook::When::beforeNode),
       afterNode_(run, NodeHook::When::afterNode),
       canBeHeld_(!drain_.goingBack && !drain_.givingBack),
@@ -70,6 +70,11 @@ Result<> Drainer::verify() {
   SNP_TRY(runUntil(&Step::done));
   // For nodes that have joined since the pods moved.
   return runHook(afterNode_);
+}
+
+Result<> Drainer::verifyForRemoval() {
+  verifier_.noteRemovalIsNext();
+  return verify();
 }
 
 Result<std::optional<DrainReport>> Drainer::verifyAfresh() {

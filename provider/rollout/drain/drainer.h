@@ -29,6 +29,8 @@ class Drainer {
   Result<> movePods();
   // Returns once every gate has passed: the soak, the pods' health, the nodes' heartbeats, and so on.
   Result<> verify();
+  // The same, and then stops the DaemonSet pods that take requests.
+  Result<> verifyForRemoval();
   // Asks the same of fresh lists. None if they show more to do. The report lasts until the snapshot changes.
   Result<std::optional<DrainReport>> verifyAfresh();
   // For a drain that is `givingBack`, and so needs no DrainUpdate.

@@ -33,8 +33,7 @@ std::optional<Event> eventFor(const Snapshot& snapshot, const Action& action) {
 // The Services that still list the pod which the action may stop.
 std::vector<std::string> servicesStillListing(const Snapshot& snapshot, const Mover& mover,
                                               const Action& action) {
-  const auto* withdraw = std::get_if<Withdraw>(&action);
-  const Evict* evict = withdraw != nullptr ? &withdraw->eviction : std::get_if<Evict>(&action);
+  const Evict* evict = evictionIn(action);
   const Pod* pod =
       evict != nullptr && !evict->onlyIfRefused ? lookUp(snapshot.pods, evict->pod.key()) : nullptr;
   if (pod == nullptr) return {};
@@ -139,7 +138,8 @@ Result<> Executor::noteOutcome(Attempt& attempt) {
     if (attempt.wasSent) run_.noteUnansweredWrite();
     return fail(outcome.error());
   }
-  mover_.apply(attempt.action, *outcome, attempt.endedAt);
+  if (!daemons_.apply(attempt.action, *outcome, attempt.endedAt))
+    mover_.apply(attempt.action, *outcome, attempt.endedAt);
   if (outcome->kind == ActionOutcome::Kind::done || outcome->kind == ActionOutcome::Kind::evictedInstead)
     shortfalls_.noteAction(attempt.action, mover_.workloads(), run_.clock().wallNow());
   const bool hasStopped =

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "plan/moving/mover.h"
+#include "plan/removal/daemon_pods.h"
 #include "rollout/drain/sender.h"
 #include "rollout/drain/shortfalls.h"
 #include "rollout/run.h"
@@ -12,8 +13,8 @@ namespace snp {
 // Carries out a step's actions side by side, and tells the mover what came of each.
 class Executor {
  public:
-  Executor(Run& run, Mover& mover, Shortfalls& shortfalls)
-      : run_(run), mover_(mover), shortfalls_(shortfalls) {}
+  Executor(Run& run, Mover& mover, DaemonStopper& daemons, Shortfalls& shortfalls)
+      : run_(run), mover_(mover), daemons_(daemons), shortfalls_(shortfalls) {}
 
   // An action whose look has gone stale is dropped, and the next step decides again. After an error no
   // further action starts.
@@ -34,6 +35,7 @@ class Executor {
 
   Run& run_;
   Mover& mover_;
+  DaemonStopper& daemons_;
   Shortfalls& shortfalls_;
   Table<Dropped> dropped_;  // by the action's description
 };

@@ -5,8 +5,7 @@
 namespace snp {
 
 void Shortfalls::noteAction(const Action& action, const HashTable<MovedWorkload>& workloads, WallTime now) {
-  const auto* withdraw = std::get_if<Withdraw>(&action);
-  const Evict* evict = withdraw != nullptr ? &withdraw->eviction : std::get_if<Evict>(&action);
+  const Evict* evict = evictionIn(action);
   if (evict == nullptr || !evict->readyBeforeMove) return;
   const MovedWorkload* workload = lookUp(workloads, evict->workload);
   if (workload != nullptr && log_.addShortfall(workload->key, *evict->readyBeforeMove, now) != nullptr)

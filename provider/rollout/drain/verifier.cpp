@@ -33,11 +33,17 @@ Duration heartbeatListInterval(const Snapshot& snapshot) {
 
 Verifier::Verifier(Run& run, const Mover& mover)
     : run_(run),
+      mover_(mover),
       nodes_(mover.nodes()),
       workloads_(mover.workloads()),
       podHealth_(run.settings().readyTimeout),
       data_(run.snapshot(), run.settings()),
-      deregistration_(run.settings()) {}
+      deregistration_(run.settings()),
+      daemons_(run.settings()) {}
+
+Traffic Verifier::trafficOf(const Drain& drain) const {
+  return {run_.snapshot(), mover_.namespaces(), drain.routing, drain.balancers, run_.settings()};
+}
 
 void Verifier::checkHealth(const Drain& drain, Step& step) {
   obey(podHealth_.check({run_.snapshot(), drain, nodes_, workloads_, step.reconsidered, run_.clock().now()}),
@@ -65,14 +71,18 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step, bool afresh) {
   if (!workloadsAreWhole) return {};
 
   const GateView view{run_.snapshot(), drain, nodes_, workloads_, step.reconsidered, run_.clock().now()};
-  Step exclusion = deregistration_.exclude(view.snapshot, drain, view.now);
+  Step exclusion =
+      deregistration_.exclude(view.snapshot, drain, trafficOf(drain), view.now, run_.clock().wallNow());
   GateAnswer soak = soak_.check(view);
   const bool soakIsOver = soak.verdict == GateAnswer::Verdict::pass;
   obey(std::move(soak), step);
   append(std::move(exclusion), step);
   if (soakIsOver) obey(liveness_.check(view), step);
   if (step.done()) obey(data_.check(view), step);
-  if (step.done()) append(deregistration_.detach(view.snapshot, drain, view.now), step);
+  if (step.done()) append(deregistration_.awaitVolumes(view.snapshot, drain), step);
+  if (!removalIsNext_) return {};
+  if (step.done()) append(daemons_.next(view.snapshot, drain, view.now, run_.clock().wallNow()), step);
+  if (step.done()) append(deregistration_.awaitHealthChecks(view.snapshot, drain), step);
   return {};
 }
 
@@ -118,7 +128,8 @@ Result<> Verifier::beginSoak(const Drain& drain, const Step& step) {
   // Pods that keep landing on the old nodes buy no more time, so rollout.timeout ends that.
   if (std::exchange(mayExtendPlan_, false) || firstForWorkloads) {
     const Duration proof = hasWorkloads && settings.soak > 0s ? nodeMonitorTime : 0s;
-    plannedEnd_ = now + std::max(length + proof, settings.deregisterDelay);
+    // A balancer may have to add the new nodes before it drops the old.
+    plannedEnd_ = now + std::max(length + proof, 2 * trafficOf(drain).longestDeregisterDelay().value_or(0s));
   }
   if (!firstForWorkloads || length == 0s) return {};
   run_.journal().noteState(ChangeState::soaking);

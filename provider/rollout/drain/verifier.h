@@ -9,6 +9,7 @@
 #include "plan/health/soak.h"
 #include "plan/moving/mover.h"
 #include "plan/removal/clear.h"
+#include "plan/removal/daemon_pods.h"
 #include "plan/removal/deregistration.h"
 #include "rollout/run.h"
 
@@ -25,6 +26,10 @@ class Verifier {
   // After that, the step is done only once the old machines may go.
   // With `afresh` it waits for the nodes' heartbeats, which are otherwise listed in the background.
   Result<> checkAll(const Drain& drain, Step& step, bool afresh);
+  // From now on, it also stops the DaemonSet pods that take requests. That is not for a step or a hold, after
+  // which the nodes may be needed again.
+  void noteRemovalIsNext() { removalIsNext_ = true; }
+  DaemonStopper& daemons() { return daemons_; }
   // Nobody has watched the pods for a while, so the soak starts over.
   void lostSight();
 
@@ -45,10 +50,12 @@ class Verifier {
   void sayWhyTheSoakStartsOver(const std::string& reason) const;
   Result<> beginSoak(const Drain& drain, const Step& step);
   Duration soakedEarlier() const;
+  Traffic trafficOf(const Drain& drain) const;
   void noteSoaked();
   Result<> listHeartbeats(bool afresh);
 
   Run& run_;
+  const Mover& mover_;
   const NodeIndex& nodes_;
   const HashTable<MovedWorkload>& workloads_;
   PodHealth podHealth_;
@@ -56,6 +63,8 @@ class Verifier {
   NodeLiveness liveness_;
   DataGate data_;
   Deregistration deregistration_;
+  DaemonStopper daemons_;
+  bool removalIsNext_ = false;
   DrainProgress* progress_ = nullptr;
   bool soakHasBegun_ = false;
   bool soakWasForWorkloads_ = false;

@@ -65,7 +65,7 @@ Result<> emptyNodes(Run& run, Drain drain, const DrainUpdate& update) {
   SNP_TRY(drainer.cordon());
   SNP_TRY(drainer.movePods());
   while (true) {
-    SNP_TRY(drainer.verify());
+    SNP_TRY(drainer.verifyForRemoval());
     SNP_LET(report, drainer.verifyAfresh());
     if (report) return run.mayGoOn();
   }

@@ -10,7 +10,7 @@ Result<> PoolDrain::removeMachines() {
   if (!retirement_.goingBack && !retirement_.keepsOtherPools)
     SNP_TRY(pools_.run().steering().reach(Hold::beforeRemoval));
   while (const auto machines = nextToRemove()) {
-    auto tried = drainer_.verify().and_then([&] { return tryToRemove(*machines); });
+    auto tried = drainer_.verifyForRemoval().and_then([&] { return tryToRemove(*machines); });
     if (tried) continue;
     if (!pools_.progress.poolsAskedToRemove.contains(machines->poolId))
       std::ignore = markRemoving(*machines, false);

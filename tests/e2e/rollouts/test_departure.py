@@ -39,7 +39,8 @@ def left(planes: ControlPlanes, tmp_path_factory: pytest.TempPathFactory) -> Dep
         scenario.attacher = Attacher(cluster, detach_seconds=20)
         cluster.deploy(*disk("data"), stateful_set("db", pod_spec=mounting("data")))
         wait_until(lambda: any(n["status"].get("volumesAttached") for n in cluster.live_nodes()), "the disk")
-        cluster.deploy(deployment("ingress", 2, stop_after=2), service("ingress", traffic_policy="Local"))
+        ingress = deployment("ingress", 2, stop_after=DEREGISTER_SECONDS)
+        cluster.deploy(ingress, service("ingress", traffic_policy="Local"))
         overrides = [{"workload": "db", "allowGap": True}]
         scenario.replace(rollout={"deregisterDelay": f"{DEREGISTER_SECONDS}s", "overrides": overrides})
         scenario.final_nodes = cluster.live_nodes()

@@ -9,11 +9,12 @@ from lab.faults import Match
 from lab.harness import Lab, assert_settled
 from lab.loop import Json
 
-# An ingress must outlast the balancer's health check when it stops.
+# An ingress must outlast the health check that the balancer reports: two intervals of 5 s, and a timeout.
+HOOK_SECONDS = 12
 INGRESSES = {
     "cluster": ("Cluster", workloads.deployment("ingress", 2, stop_after=4)),
-    "local-deployment": ("Local", workloads.deployment("ingress", 1, stop_after=4)),
-    "local-daemon-set": ("Local", workloads.daemon_set("ingress", stop_after=4)),
+    "local-deployment": ("Local", workloads.deployment("ingress", 1, stop_after=HOOK_SECONDS)),
+    "local-daemon-set": ("Local", workloads.daemon_set("ingress", stop_after=HOOK_SECONDS)),
 }
 
 
@@ -60,7 +61,8 @@ def test_a_local_ingress_pod_leaves_only_once_the_balancer_reaches_its_replaceme
     stack.up()
     pool = sks.pools[0]
     cluster.deploy(
-        workloads.deployment("ingress", stop_after=6), workloads.service("ingress", traffic_policy="Local")
+        workloads.deployment("ingress", stop_after=HOOK_SECONDS),
+        workloads.service("ingress", traffic_policy="Local"),
     )
     balancer = lab.cloud.bind_balancer(pool, "ingress", check_seconds=4)
     healthy_at_eviction = []
@@ -88,7 +90,7 @@ def test_a_daemon_set_that_tolerates_everything_is_dropped_before_its_machine_go
     stack.up()
     pool, (old_node,) = sks.pools[0], sks.pools[0].nodes
     ingress = workloads.daemon_set(
-        "ingress", stop_after=4, pod_spec={"tolerations": [{"operator": "Exists"}]}
+        "ingress", stop_after=HOOK_SECONDS, pod_spec={"tolerations": [{"operator": "Exists"}]}
     )
     cluster.deploy(ingress, workloads.service("ingress", traffic_policy="Local"))
     cluster.wait_for_nodes(pool.nodes)

@@ -17,7 +17,7 @@ pytestmark = [
 
 FAILED_REQUESTS = {
     *("last-endpoint", "local-traffic", "stops-with-machine"),
-    *("cannot-withdraw", "short-withdrawal", "short-grace"),
+    *("cannot-withdraw", "short-withdrawal", "short-grace", "resets-connections"),
 }
 
 

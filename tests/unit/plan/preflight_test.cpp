@@ -373,9 +373,15 @@ TEST_CASE_FIXTURE(TwoNodes, "an ingress that stops faster than its balancer noti
   Service& service = build::service(s, "ingress");
   service.nodePorts = {30080};
   input.balancers = {{.name = "lb/http", .nodePorts = {30080}, .detection = 20s}};
-  CHECK(found() == "blocker stops-with-machine");
+  CHECK(found() == "");
   service.localTraffic = true;
   CHECK(found() == "blocker short-grace");
+  CHECK(says("{preStop: {sleep: {seconds: 20}}}"));
+  CHECK(says("terminationGracePeriodSeconds to 30"));
+  build::daemonSet(s, "ingress", {"o1", "o2"}, {.gracePeriod = 5min, .preStopSleep = 19s});
+  CHECK(found() == "blocker local-traffic");
+  build::daemonSet(s, "ingress", {"o1", "o2"}, {.gracePeriod = 5min, .preStopSleep = 20s});
+  CHECK(found() == "");
 }
 
 }  // namespace

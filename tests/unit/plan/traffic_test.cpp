@@ -3,82 +3,11 @@
 
 #include "base/text.h"
 #include "model/withdrawal.h"
-#include "moving.h"
-#include "plan/preflight/preflight.h"
 #include "plan/traffic/endpoints.h"
+#include "served.h"
 
 namespace snp {
 namespace {
-
-// The Service "web" selects the pods of the workload "web".
-struct Served : Moving {
-  Served() { build::service(snapshot, "web"); }
-
-  Service& service() { return snapshot.services.at("shop/web"); }
-  Pod& pod(const std::string& name) { return snapshot.pods.at("shop/" + name); }
-
-  // web-0 is detached on the old node, and web-1 is its replacement.
-  void midSurge(const PodSpec& spec = {}) {
-    build::deployment(snapshot, "web", {"old", "new"}, spec).replicas = 1;
-    build::detach(pod("web-0"));
-  }
-
-  void pair(const PodSpec& spec = {}) { build::statefulSet(snapshot, "web", {"old", "new"}, spec); }
-
-  // A second Service, which selects web-0 alone.
-  Service& addMemberService() {
-    build::service(snapshot, "member");
-    Service& member = snapshot.services.at("shop/member");
-    member.selector = {{"member", "0"}};
-    pod("web-0").labels.edit()["member"] = "0";
-    return member;
-  }
-
-  void addOwnService() {
-    const Labels::value_type name{"statefulset.kubernetes.io/pod-name", "web-0"};
-    build::service(snapshot, "web-0").selector = {name};
-    pod("web-0").labels.edit().insert(name);
-  }
-
-  // As the EndpointSlice controller has last seen the pods.
-  void list(const std::vector<std::string>& ready) {
-    EndpointSlice& slice = snapshot.slices["shop/web/slice"] = {};
-    for (const auto& name : ready) slice.ready.push_back(pod(name).uid);
-  }
-
-  void withdraw(const std::string& name) {
-    pod(name).withdrawn = true;
-    pod(name).ready = false;
-  }
-
-  std::string decided(Duration later = 100ms) {
-    std::vector<std::string> texts;
-    for (const Action& action : next(later).actions) {
-      if (const auto* withdrawal = std::get_if<Withdraw>(&action)) {
-        const auto* byLabels = std::get_if<PodPatch>(&withdrawal->patch);
-        texts.push_back(byLabels != nullptr ? "unlabel " + byLabels->labels.begin()->first : "unready");
-      } else if (const auto* evict = std::get_if<Evict>(&action)) {
-        texts.push_back("evict " + evict->pod.name);
-      } else if (std::holds_alternative<Detach>(action)) {
-        texts.emplace_back("detach");
-      } else {
-        texts.emplace_back(std::holds_alternative<Restore>(action) ? "restore" : "other");
-      }
-    }
-    return join(texts, ", ");
-  }
-
-  // The codes of the blockers.
-  std::string previewed() const {
-    const PreflightInput input{
-        .lineage = "run", .leaving = {"old"}, .expected = {.count = 1}, .routing = drain.routing};
-    std::vector<std::string> codes;
-    for (const Finding& finding : runPreflight(snapshot, settings, input).findings) {
-      if (finding.blocks()) codes.emplace_back(finding.code.name);
-    }
-    return join(codes, ", ");
-  }
-};
 
 void addPolicy(Served& served, const Selector& pods) {
   served.snapshot.networkPolicies["shop/policy"] = {.ns = "shop", .name = "policy", .pods = pods};
@@ -107,9 +36,49 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
       {"such a hook does where no withdrawal is possible",
        [](Served& s) {
          s.pair({.preStopSleep = 3s});
+         s.service().publishesUnready = true;
+       },
+       "evict web-0"},
+      {"under the policy Local a hook has to outlast the balancer, and not just the proxies",
+       [](Served& s) {
+         s.pair({.gracePeriod = 2min, .preStopSleep = 3s});
+         s.service().localTraffic = true;
+       },
+       "evict web-0", "local-traffic"},
+      {"and then it does",
+       [](Served& s) {
+         s.pair({.gracePeriod = 2min, .preStopSleep = 1min});
          s.service().localTraffic = true;
        },
        "evict web-0"},
+      {"a balancer that sends to pods ignores the condition, however little of the delay is left",
+       [](Served& s) {
+         s.pair({.gracePeriod = 2min, .preStopSleep = 58s});
+         s.service().podTargets = true;
+         s.drain.routing.deregisterDelays = {{"shop/other", 5min}};
+         s.next();
+         s.next(1min);
+       },
+       "unready", "short-withdrawal"},
+      {"a data plane that resets an unready pod's connections gets a plain eviction",
+       [](Served& s) {
+         s.pair();
+         s.drain.routing.dataPlane = {"Mesh", false, false};
+       },
+       "evict web-0", "resets-connections"},
+      {"which a hook makes harmless",
+       [](Served& s) {
+         s.pair({.preStopSleep = 3s});
+         s.drain.routing.dataPlane = {"Mesh", false, false};
+       },
+       "evict web-0"},
+      {"one that resets an unlisted pod's has no label removed",
+       [](Served& s) {
+         s.midSurge();
+         s.settings.trafficDelay = 20s;
+         s.drain.routing.dataPlane = {"Mesh", true, false};
+       },
+       "unready", "short-withdrawal"},
       {"a pod with no Service needs nothing",
        [](Served& s) {
          s.pair();
@@ -188,7 +157,7 @@ TEST_CASE("the way to withdraw a pod, and the preview's word on it") {
          s.pair();
          s.service().localTraffic = true;
        },
-       "evict web-0", "local-traffic"},
+       "evict web-0", "short-grace"},
   };
   for (const Row& row : rows) {
     INFO(std::string(row.name));
@@ -448,11 +417,6 @@ TEST_CASE_FIXTURE(Served, "a scaling down does not undo a surge whose replacemen
   CHECK(decided() == "");
   web.observedGeneration = web.generation;
   CHECK(decided() == "");
-}
-
-TEST_CASE_FIXTURE(Served, "the preview names a Service of a DaemonSet") {
-  build::daemonSet(snapshot, "web", {"old", "new"});
-  CHECK(previewed() == "stops-with-machine");
 }
 
 TEST_CASE("the note of withdrawn labels is stored as in format 1") {

@@ -115,7 +115,10 @@ bool startEviction(Turn& turn) {
     eviction->fitsNowhere = fitsNowhere;
     eviction->readyBeforeMove = status.ready;
     eviction->replacement = replacementToRehearse(turn, toMove, true);
-    if (!withdrawOrEvict(turn, toMove, std::move(eviction))) continue;
+    if (!withdrawOrEvict(turn, toMove, std::move(eviction))) {
+      if (turn.awaitsBalancers) break;
+      continue;
+    }
     turn.round.room.reserve(pod, fit);
     turn.beginMove();
     notePodTakenOut(turn);

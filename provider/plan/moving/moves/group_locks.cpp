@@ -12,9 +12,10 @@ void lockGroups(Turn& turn, bool forReplacement) {
       workload.controller != nullptr ? workload.controller->podLabels : turn.memory.podLabels;
   const Pod likeItsPods{
       .ns = workload.ns,
-      .labels = workload.pods.empty() ? SharedLabels(lastKnown) : workload.pods.front()->labels};
+      .labels = workload.pods.empty() ? SharedLabels(lastKnown) : workload.pods.front()->labels,
+      .annotations = turn.memory.podAnnotations};
   auto& locks = turn.decision.locks;
-  for (const auto& group : groupsOf(turn.view.chooser.namespaces(), likeItsPods)) {
+  for (const auto& group : groupsOf(turn.view.chooser.namespaces(), workload, likeItsPods)) {
     locks.push_back(shortLock(group));
     if (forReplacement) locks.push_back(movingLock(group));
   }
@@ -24,7 +25,7 @@ void lockGroups(Turn& turn, bool forReplacement) {
 }  // namespace
 
 bool groupsAllow(Turn& turn, const Pod& pod, std::string (*lockOn)(const std::string&)) {
-  for (const auto& group : groupsOf(turn.view.chooser.namespaces(), pod)) {
+  for (const auto& group : groupsOf(turn.view.chooser.namespaces(), turn.workload, pod)) {
     const std::string lock = lockOn(group);
     if (!turn.round.locks.contains(lock) && !turn.round.others.has(lock)) continue;
     turn.decision.dependencies.locks.insert(lock);

@@ -37,6 +37,11 @@ void withdraw(Turn& turn, const PodToMove& toMove, const Withdrawal& withdrawal,
 bool staysWithdrawn(Turn& turn, const PodToMove& toMove);
 void evictOnceTrafficHasLeft(Turn& turn, const PodToMove& toMove);
 
+// leave_balancers.cpp
+// Takes the pod's node out of the load balancers, once they can do without it. Returns whether they have
+// dropped it.
+bool hasLeftBalancers(Turn& turn, const Pod& pod);
+
 // evict.cpp
 // None if asking is pointless now.
 std::optional<Evict> evictionOf(Turn& turn, const PodToMove& toMove);

@@ -106,6 +106,8 @@ void rebalance(Turn& turn) {
   if (!mayStart(turn, toMove) || !isDue(turn, toMove) || !surges(turn, toMove) ||
       status.attached > desiredPods(turn))
     return;
+  // Its node stays, and so must stay in the load balancers.
+  if (turn.view.traffic().choose({turn.workload, *pod, toMove.method.budgets, true}).excludesNode) return;
   Room& room = turn.round.room;
   if (room.quotaAgainst(turn.view, *pod) == nullptr && room.beside(turn.view, *pod).fits())
     return detach(turn, toMove, true);

@@ -54,7 +54,7 @@ Withdrawal withdrawalOf(const Turn& turn, const PodToMove& toMove, bool isSurplu
   const bool surged = toMove.detached && traffic.servicesThatNeed(turn.workload, pod, going).empty();
   return traffic.choose(
       {turn.workload, pod, toMove.method.budgets, surged, !turn.memory.readinessRefusal.empty(),
-       !turn.memory.labelsRefusal.empty(), isSurplus},
+       !turn.memory.labelsRefusal.empty(), isSurplus, departs(turn.view, pod)},
       going);
 }
 
@@ -63,7 +63,7 @@ bool mayTakeTrafficFrom(Turn& turn, const PodToMove& toMove, const Withdrawal& w
   // Until the slices list a ready pod, their not listing it would prove nothing about its withdrawal.
   if (pod.ready && (turn.view.history.of(pod).slicesAgree == false || !proxiesAreWatching(turn, pod)))
     return false;
-  return acceptsRisks(turn, toMove, withdrawal);
+  return acceptsRisks(turn, toMove, withdrawal) && (!withdrawal.excludesNode || hasLeftBalancers(turn, pod));
 }
 
 bool mayLoseTrafficOnceSurged(Turn& turn, const PodToMove& toMove) {

@@ -1,0 +1,1 @@
+add_layer(addons snp_model)
