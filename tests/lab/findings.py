@@ -46,3 +46,12 @@ def offered(output: str) -> Json:
     """Pulumi's block, as a part of `rollout`."""
     rollout: Json = yaml.safe_load(textwrap.dedent(offered_block(output)))
     return rollout
+
+
+def advised_hook(text: str) -> Json:
+    """The preStop sleep that a finding prints, as a patch that also takes a container's own hook away."""
+    advice = re.search(r"`(lifecycle: .*?)`", text)
+    assert advice, f"no hook in:\n{text}"
+    hook: Json = yaml.safe_load(advice[1])
+    hook["lifecycle"]["preStop"]["exec"] = None
+    return hook

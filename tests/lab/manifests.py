@@ -26,6 +26,17 @@ def deploy(cluster: Cluster, *files: Path) -> None:
     _add_config(cluster)
 
 
+def edit_daemon_set(cluster: Cluster, key: str, container: Json) -> None:
+    """Patches one container, and waits until every pod has been replaced."""
+    namespace, name = key.split("/")
+    cluster.kube.patch(
+        "DaemonSet", name, {"spec": {"template": {"spec": {"containers": [container]}}}}, namespace
+    )
+    updated = cluster.kubectl("rollout", "status", "--namespace", namespace, f"daemonset/{name}")
+    assert updated.returncode == 0, updated.stderr
+    cluster.wait_until_whole()
+
+
 def _add_config(cluster: Cluster) -> None:
     """Makes the ConfigMaps and Secrets that installers and operators would. The lab's pods start without."""
     keys: defaultdict[tuple[str, str, str], set[str]] = defaultdict(set)

@@ -1,15 +1,13 @@
 """Ingress controllers, DaemonSets that serve, and data planes other than kube-proxy."""
 
-import re
 from contextlib import closing
 
 import pytest
-import yaml
 
 from lab import manifests, workloads
 from lab.eks.api import Aws
 from lab.eks.groups import CLUSTER, SUBNETS
-from lab.findings import blockers, finding, offered
+from lab.findings import advised_hook, blockers, finding, offered
 from lab.harness import QUICK_ROLLOUT
 from lab.loop import wait_until
 from lab.node_balancer import NodeBalancer
@@ -18,10 +16,6 @@ from lab.scenario import Scenario
 needs_add_ons = pytest.mark.skipif(
     not manifests.ADD_ONS.is_dir(), reason="there is no folder shared/addons beside the project"
 )
-
-
-def advised_hook(text):
-    return yaml.safe_load(re.search(r"`(lifecycle: .*?)`", text)[1])
 
 
 def test_a_daemon_set_is_withdrawn_and_stopped_before_its_machine_goes(lab):
@@ -65,11 +59,7 @@ def test_the_stock_ingress_of_exoscale_is_refused_until_it_has_the_hook_that_is_
     scenario.stack.edit(triggers={"image": "2"})
 
     hook = advised_hook(finding(blockers(scenario.stack.preview(ok=False).output), ingress, "local-traffic"))
-    hook["lifecycle"]["preStop"]["exec"] = None
-    patch = {"spec": {"template": {"spec": {"containers": [{"name": "controller"} | hook]}}}}
-    scenario.cluster.kube.patch("DaemonSet", "ingress-nginx-controller", patch, "ingress-nginx")
-    scenario.cluster.kubectl("rollout", "status", "-n", "ingress-nginx", "daemonset/ingress-nginx-controller")
-    scenario.cluster.wait_until_whole()
+    manifests.edit_daemon_set(scenario.cluster, ingress, {"name": "controller"} | hook)
     wait_until(lambda: len(scenario.cluster.balancers[0].healthy_nodes()) == 2, "the balancer")
     scenario.replace()
 
