@@ -17,9 +17,8 @@ Answer ask(Answer (*AddOn::*part)(Parameters...), const Arguments&... arguments)
 
 const std::vector<AddOn>& all() {
   static const std::vector<AddOn> addOns{
-      awsBalancers(),      calico(),          cilium(), cloudNativePg(),
-      exoscaleBalancers(), ingressNginx(),    kruise(), longhorn(),
-      openShiftRouter(),   rolloutOperator(), rook(),
+      argoCd(),  awsBalancers(), calico(), cilium(),   cloudNativePg(),   exoscaleBalancers(), flux(),
+      grafana(), ingressNginx(), kruise(), longhorn(), openShiftRouter(), rolloutOperator(),   rook(),
   };
   return addOns;
 }

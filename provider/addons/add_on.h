@@ -65,11 +65,14 @@ struct AddOn {
   Store (*store)(const Snapshot&) = nullptr;
 };
 
+AddOn argoCd();
 AddOn awsBalancers();
 AddOn calico();
 AddOn cilium();
 AddOn cloudNativePg();
 AddOn exoscaleBalancers();
+AddOn flux();
+AddOn grafana();
 AddOn ingressNginx();
 AddOn kruise();
 AddOn longhorn();

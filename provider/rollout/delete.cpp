@@ -111,7 +111,7 @@ class Deletion {
   // Other pools come and go meanwhile, so each round asks anew whether the pods have anywhere to go.
   Result<> removePools() {
     SNP_TRY(run_.mark(ownNodes(), [](const Node&, NodeMarks& marks) { marks.leaving = true; }));
-    if (hasWorkloads())
+    if (workloadsRelyOn(run_.snapshot(), ownNodes()))
       SNP_TRY(run_.awaitAtMost(marksPatience, [] { return Wait{"other pools' runs to show themselves"}; }));
     while (!pools_.inventory().ownPools.empty()) {
       if (workloadsRelyOn(run_.snapshot(), ownNodes())) {

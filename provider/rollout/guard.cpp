@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/removal/daemon_pods.h"
 #include "plan/removal/last_nodes.h"
 #include "plan/removal/local_data.h"
 #include "rollout/pool_lifecycle.h"
@@ -121,7 +122,8 @@ Result<> emptyGuardedNodes(const Context& context, Cluster& cluster, MoveRequest
   const auto last = lastWorkloadsFinding(snapshot, nodes, onDelete.value_or(OnDelete::drain));
   if (!onDelete)
     return last ? fail(refusalToUnguard(context, request, workloadsThatNeed(snapshot, nodes))) : Result<>();
-  if (!runWorkloads(snapshot, nodes)) return {};
+  const bool mustStopDaemonPods = !check.lastNodes && daemonPodsTakeRequests(snapshot, nodes);
+  if (!runWorkloads(snapshot, nodes) && !mustStopDaemonPods) return {};
   request.freshTargets = false;
   request.resumeHint =
       "The guard and its pool are kept. Delete it again to resume, or run `safenodepool undo`.";

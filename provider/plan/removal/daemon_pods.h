@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "plan/moving/move_timers.h"
-#include "plan/moving/step.h"
+#include "plan/moving/method.h"
 #include "plan/traffic/traffic.h"
 
 // A DaemonSet's pod stays an endpoint until Kubernetes finds its machine gone. So one that takes requests is
@@ -30,41 +28,10 @@ DaemonEnd endOfDaemonPod(const Traffic& traffic, const Workload& workload, const
                          const Method& method, const DaemonRefusals& refusals, const Names& going,
                          bool peersWillCome);
 
-// Stops the pods. To be asked once the leaving nodes hold no other pod, and have left the balancers that they
-// can.
-class DaemonStopper {
- public:
-  explicit DaemonStopper(const RolloutSettings& settings) : settings_(settings) {}
+// Whether a DaemonSet's pod on one of the nodes takes requests that another could.
+bool daemonPodsTakeRequests(const Snapshot& snapshot, const Names& nodes);
 
-  Step next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow);
-  // Returns whether the action was its own.
-  bool apply(const Action& action, const ActionOutcome& outcome, Instant now);
-
- private:
-  struct Pass;
-  struct Stopping {
-    const Workload* workload;
-    const Pod* pod;
-    Method method;
-    DaemonEnd end;
-  };
-  struct Asked {
-    std::string workload;  // uid
-    std::optional<Instant> refusedAt;
-    std::string refusal;
-  };
-  enum class Awaited { podStops, unlisted };
-
-  std::vector<Stopping> podsToStop(const Pass& pass);
-  // Returns what the pod waits for.
-  Wait advance(Pass& pass, const Stopping& stopping);
-  Wait awaitTrafficLeaving(Pass& pass, const Stopping& stopping);
-  void send(Pass& pass, const Stopping& stopping, Action action);
-
-  const RolloutSettings& settings_;
-  Timers<Awaited> timers_;
-  Table<Asked> asked_;              // by pod uid
-  Table<DaemonRefusals> refusals_;  // by workload uid
-};
+// The other pods need it to let go of their volumes.
+bool isStorageAgent(const Pod& pod);
 
 }  // namespace snp

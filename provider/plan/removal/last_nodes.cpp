@@ -6,6 +6,7 @@
 #include "plan/moving/workload_facts.h"
 #include "plan/node_marks.h"
 #include "plan/pools/node_readiness.h"
+#include "plan/removal/daemon_pods.h"
 #include "plan/workload.h"
 
 namespace snp {
@@ -113,7 +114,8 @@ bool workloadsRelyOn(const Snapshot& snapshot, const Names& nodes) {
   const auto hasHadPodsMoved = [&](const std::string& name) {
     return !NodeMarks::of(snapshot.nodes.at(name)).baselines.empty();
   };
-  return std::ranges::any_of(nodes, hasHadPodsMoved) || runWorkloads(snapshot, nodes);
+  return std::ranges::any_of(nodes, hasHadPodsMoved) || runWorkloads(snapshot, nodes) ||
+         daemonPodsTakeRequests(snapshot, nodes);
 }
 
 }  // namespace snp

@@ -27,7 +27,8 @@ std::optional<Finding> lastWorkloadsFinding(const Snapshot& snapshot, const Name
 // Whether the nodes run a pod that does not belong to its node, as a DaemonSet's does.
 bool runWorkloads(const Snapshot& snapshot, const Names& nodes);
 
-// Whether they run one, or a workload that has left them may still need them as its way back.
+// Whether they run one, or a DaemonSet pod that takes requests, or are the way back of a workload that has
+// left.
 bool workloadsRelyOn(const Snapshot& snapshot, const Names& nodes);
 
 }  // namespace snp

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "plan/moving/mover.h"
-#include "plan/removal/daemon_pods.h"
+#include "plan/removal/daemon_stopper.h"
 #include "rollout/drain/sender.h"
 #include "rollout/drain/shortfalls.h"
 #include "rollout/run.h"

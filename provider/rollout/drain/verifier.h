@@ -9,7 +9,7 @@
 #include "plan/health/soak.h"
 #include "plan/moving/mover.h"
 #include "plan/removal/clear.h"
-#include "plan/removal/daemon_pods.h"
+#include "plan/removal/daemon_stopper.h"
 #include "plan/removal/deregistration.h"
 #include "rollout/run.h"
 

@@ -70,7 +70,8 @@ def test_the_stock_ingress_of_exoscale_is_refused_until_it_has_the_hook_that_is_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["deployment", "stateful_set", "daemon_set"])
-def test_a_local_ingress_needs_no_hook_where_its_node_can_leave_the_balancer(lab, kind):
+@pytest.mark.parametrize("then", ["finished", "taken back"])
+def test_a_local_ingress_needs_no_hook_where_its_node_can_leave_the_balancer(lab, kind, then):
     cluster = lab.add_kubernetes()
     with closing(Aws(cluster)) as aws:
         config = {"nodeRoleArn": aws.groups.node_role, "subnetIds": list(SUBNETS)}
@@ -86,13 +87,20 @@ def test_a_local_ingress_needs_no_hook_where_its_node_can_leave_the_balancer(lab
         balancer = NodeBalancer(cluster, "ingress", lag_seconds=4)
         wait_until(lambda: len(balancer.healthy_nodes()) == 2, "the balancer")
         old_members = set(balancer.healthy_nodes())
-        stack.edit(triggers={"image": "2"})
+        before = stack.project.program
+        stack.edit(
+            triggers={"image": "2"}, rollout={"hold": "never" if then == "finished" else "beforeRemoval"}
+        )
 
         with cluster.witness() as seen:
             stack.up()
+            assert not old_members & set(balancer.healthy_nodes())
+            if then == "taken back":
+                stack.project.program = before
+                stack.up()
+                assert set(balancer.healthy_nodes()) == old_members
 
         seen.assert_no_failed_request()
-        assert not old_members & set(balancer.healthy_nodes())
         assert not cluster.leftovers()
 
 

@@ -21,10 +21,18 @@ pytestmark = [
 ]
 
 INGRESS = "ingress-nginx/ingress-nginx-controller"
+POD_NAME = "statefulset.kubernetes.io/pod-name"
 FAILED_REQUESTS = {
     *("last-endpoint", "local-traffic", "stops-with-machine"),
     *("cannot-withdraw", "short-withdrawal", "short-grace", "resets-connections"),
 }
+
+
+def member_services(cluster):
+    """Each leads to one member of a StatefulSet, and is away while that restarts, with no consent."""
+    services = cluster.kube.list("Service")
+    members = [item["metadata"] for item in services if POD_NAME in item["spec"].get("selector", {})]
+    return {f"{meta['namespace']}/{meta['name']}" for meta in members}
 
 
 def test_few_workloads_are_refused_and_with_the_block_pasted_no_other_suffers(lab):
@@ -47,6 +55,7 @@ def test_few_workloads_are_refused_and_with_the_block_pasted_no_other_suffers(la
     scenario.stack.edit(rollout=offered(refusal))
     planned = planned_shortfall(cluster, report["plan"])
     spared = {name for name in cluster.proxy.services() if not workloads_behind(cluster, name) & consenting}
+    spared -= member_services(cluster)
     with cluster.witness() as seen:
         scenario.stack.start_up().wait(600, ok=True)
 
@@ -82,7 +91,7 @@ def test_with_the_add_ons_too_the_printed_fixes_leave_no_failure_that_was_not_ac
             "resets-connections": 1,
             "local-traffic": 1,
             "gap": 3,
-            "local-files": 3,
+            "local-files": 2,
         }, found
 
         store.set_policy("block-for-eviction")
@@ -98,11 +107,12 @@ def test_with_the_add_ons_too_the_printed_fixes_leave_no_failure_that_was_not_ac
         consenting = {f"{item['namespace']}/{item['workload']}" for item in consent["overrides"]}
         served = {name for name in cluster.proxy.services() if cluster.proxy.targets(name)}
         spared = {name for name in served if not workloads_behind(cluster, name) & consenting}
+        spared -= member_services(cluster)
         with cluster.witness() as seen:
             scenario.stack.start_up().wait(600, ok=True)
 
     print(f"{len(spared)} Services spared, {sorted(consenting)} consent; {seen.requests.total()} requests")
-    assert len(consenting) <= 8
+    assert len(consenting) == 5
     assert not seen.failed["balancer:" + INGRESS]
     # That one has a single port, for each node's own metrics.
     assert set(seen.failed) & spared <= {"kube-system/cilium-envoy"}

@@ -1,7 +1,7 @@
 // Nodes leave their load balancers, and DaemonSet pods their Services, before anything stops.
 #include <doctest/doctest.h>
 
-#include "plan/removal/daemon_pods.h"
+#include "plan/removal/daemon_stopper.h"
 #include "plan/removal/deregistration.h"
 #include "served.h"
 

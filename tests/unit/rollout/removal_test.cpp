@@ -171,5 +171,18 @@ TEST_CASE_FIXTURE(Running, "a killed run's new pool is found with no labels") {
   expectConverged(large);
 }
 
+TEST_CASE(
+    "a pool with only a DaemonSet that takes requests is not deleted under it while another is replaced") {
+  Simulation sim(1);
+  REQUIRE(sim.up(poolOf(2, "small")));
+  REQUIRE(sim.up(poolOf(2, "small", "extra")));
+  sim.witness.severalLineages = true;
+  App webhook = daemon("webhook");
+  webhook.served = true;
+  sim.populate({webhook});
+  sim.together([&] { CHECK(sim.up(poolOf(2, "large"))); }, 1s, [&] { CHECK(sim.destroy({}, "extra")); });
+  CHECK(join(sim.witness.complaints(), "\n") == "");
+}
+
 }  // namespace
 }  // namespace snp::sim
