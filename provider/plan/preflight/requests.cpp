@@ -76,8 +76,9 @@ void mergeDataPlaneFindings(Analysis& analysis) {
   for (const Finding& finding : resets) workloads.push_back(finding.subject);
 
   const DataPlane& dataPlane = analysis.traffic.dataPlane();
-  Finding merged = *std::ranges::max_element(
-      resets, {}, [](const Finding& one) { return std::pair(one.wayOn.size(), one.wayOn); });
+  // The texts differ in the seconds of the hook that they advise. The longest hook suits every workload.
+  const auto inNumericOrder = [](const Finding& one) { return std::pair(one.wayOn.size(), one.wayOn); };
+  Finding merged = *std::ranges::max_element(resets, {}, inNumericOrder);
   merged.subject = dataPlane.name;
   merged.cause = fmt::format(
       "it resets the connections of a pod that is withdrawn, so the pods of {} stop in service, and "

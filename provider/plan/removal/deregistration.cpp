@@ -134,8 +134,8 @@ std::optional<Wait> Deregistration::awaitOtherWaysIn(const Snapshot& snapshot, c
   for (const auto& [key, service] : snapshot.services) {
     if (drain.leaving.empty() || !traffic.hasUnknownBalancer(service)) continue;
     if (const auto since = hasOtherWayInSince(snapshot, drain, service)) {
-      // On the way back, those nodes may only just have rejoined it. A clock that is ahead costs no more than
-      // this.
+      // On the way back, those nodes may only just have rejoined the balancer, so their age does not count.
+      // Our own wait always counts, so that a cluster whose clock is ahead cannot prolong it.
       const Duration asked = now_ - firstAskedAt_.value_or(now_);
       const Duration known = drain.goingBack ? asked : std::max<Duration>(wallNow - *since, asked);
       const Duration delay = traffic.deregisterDelayOf(service);
