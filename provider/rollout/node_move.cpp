@@ -133,8 +133,11 @@ class NodeMove final : public Rollout {
   }
 
   Result<> beginSteering() {
-    if (isReturn()) run_.steering().turnBack();
-    if (isReturn() || sources().empty()) return {};
+    if (isReturn()) {
+      run_.steering().turnBack();
+      return {};
+    }
+    if (sources().empty()) return {};
     const Labels route = MoveNotes{route_}.toLocation();
     const bool resumes = anyLeaving(snapshot(), sources(), run_.lineage());
     SteeredChange change{{shortHash(valueOf(route, "from") + " " + valueOf(route, "to"))}, true, resumes};

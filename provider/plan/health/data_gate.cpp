@@ -15,10 +15,11 @@ DataGate::DataGate(const Snapshot& snapshot, const RolloutSettings& settings)
     : settings_(settings), claimsGivenUp_(snp::claimsGivenUp(snapshot, settings)) {}
 
 GateAnswer DataGate::check(const GateView& view) {
-  const Findings losses = checkLocalData(view.snapshot, settings_, checkFor(view.drain));
+  const DataCheck dataCheck = checkFor(view.drain);
+  const Findings losses = checkLocalData(view.snapshot, settings_, dataCheck);
   if (losses.empty()) {
     foundAt_.reset();
-    auto copies = awaitCopies(view.snapshot, settings_, checkFor(view.drain));
+    auto copies = awaitCopies(view.snapshot, settings_, dataCheck);
     return copies ? GateAnswer::waitFor(std::move(*copies)) : GateAnswer{};
   }
   if (!foundAt_) foundAt_ = view.now;

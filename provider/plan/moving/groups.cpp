@@ -105,8 +105,10 @@ std::string rolloutMovingGroupOf(const DrainView& view, const Workload& workload
   const auto ownGroups = operatorsGroupsOf(workload, pod.labels, pod.annotations);
   if (peers.none() && ownGroups.empty()) return {};
   const auto isInGroup = [&](const Workload& other, const Labels& labels, const Labels& annotations) {
+    if (peers.include(labels)) return true;
+    if (ownGroups.empty()) return false;
     const auto groups = operatorsGroupsOf(other, labels, annotations);
-    return peers.include(labels) || std::ranges::find_first_of(groups, ownGroups) != groups.end();
+    return std::ranges::find_first_of(groups, ownGroups) != groups.end();
   };
   const std::string& anyRollout = *view.otherRollouts.lineages().begin();
   for (const auto& uid : view.index.workloadsIn(pod.ns)) {
