@@ -223,7 +223,9 @@ Result<> Run::releasePods() {
   };
   if (std::ranges::any_of(snapshot().pods, isInFlight)) {
     releasing_ = true;
-    const auto givenBack = catching([&] { return Drainer(*this, {.givingBack = true}, {}).givePodsBack(); });
+    Drain drain{.balancers = balancers_, .givingBack = true};
+    for (BalancerPort& port : drain.balancers) port.isCurrent = false;
+    const auto givenBack = catching([&] { return Drainer(*this, std::move(drain), {}).givePodsBack(); });
     releasing_ = false;
     SNP_TRY(givenBack);
   }

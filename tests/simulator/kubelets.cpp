@@ -18,7 +18,10 @@ void setReady(World& world, Pod& pod, bool ready, const char* problem) {
   if (std::exchange(pod.withdrawn, false)) world.withdrawnAt.erase(pod.uid);
   pod.ready = ready;
   pod.readySince = ready ? std::optional(world.wallNow()) : std::nullopt;
+  pod.unreadySince = ready ? std::nullopt : std::optional(pod.unreadySince.value_or(world.wallNow()));
   pod.problem = problem;
+  // Nobody updates the containers of a lost node.
+  if (pod.problem != "NodeLost") pod.anyContainerRuns = ready || pod.problem == probeFails;
   world.publishPod(pod.key());
 }
 
@@ -77,6 +80,9 @@ void runPod(World& world, Pod& pod, const App& app, const Vm& vm) {
     setReady(world, pod, false, "CreateContainerConfigError: no such Secret");
   } else if (broken || (ordinary && vm.is(flaw::podsNeverStart))) {
     setReady(world, pod, false, "CreateContainerError: it cannot start");
+  } else if (const Duration* until = lookUp(world.probeFailsUntil, pod.uid);
+             until != nullptr && world.now < *until) {
+    setReady(world, pod, false, probeFails);
   } else if (!pod.ready && !pod.withdrawn) {
     if (!pod.lastExitAt || world.now >= world.downUntil[pod.uid]) setReady(world, pod, true, "");
   } else if (const auto upFor = ordinary && vm.is(flaw::podsCrash) ? upBetweenCrashes : app.crashesAfter;

@@ -26,7 +26,10 @@ class FiberTask : public Task {
 
   bool hasEnded() const override { return fiber_->ended(); }
   void wait() override {
-    while (!fiber_->ended()) process_.killed() ? fiber_->resume() : process_.sleep(20ms);
+    while (!fiber_->ended()) {
+      process_.noteWaitFor(*fiber_);
+      process_.killed() ? fiber_->resume() : process_.sleep(20ms);
+    }
   }
 
  private:
@@ -145,8 +148,14 @@ bool Process::hang() {
   world.trace("FAULT a call hangs for {}", formatDuration(length));
   disturbances_.atWorstMoment();
   if (Fiber::running() == mainFiber_) witness.blindSince = listedAt_;
+  hanging_.insert(Fiber::running());
   sleep(length);
+  hanging_.erase(Fiber::running());
   return true;
+}
+
+void Process::noteWaitFor(const Fiber& task) {
+  if (Fiber::running() == mainFiber_ && hanging_.contains(&task)) witness.blindSince = listedAt_;
 }
 
 Result<> Process::read(Duration latency) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include "base/context.h"
 #include "simulator/disturbances.h"
 #include "simulator/fiber.h"
@@ -32,6 +33,8 @@ class Process : public Clock, public Reporter {
   Result<> read(Duration latency = 10ms);
   // By chance, lets up to two minutes pass. Returns whether it has.
   bool hang();
+  // A call that hangs in the background holds up a run that waits for it.
+  void noteWaitFor(const Fiber& task);
   Result<> write(const std::string& what, const std::function<Result<>()>& apply, Duration latency = 20ms);
   // The same behind the WriteGuard, as every write but the Lease's is.
   Result<> guardedWrite(const std::string& what, const std::function<Result<>()>& apply,
@@ -68,6 +71,7 @@ class Process : public Clock, public Reporter {
 
   Cancellation cancellation_;
   Fiber* mainFiber_ = Fiber::running();
+  std::set<const Fiber*> hanging_;  // in a call
   Disturbances disturbances_;
   Context context_;
   Duration startedAt_;

@@ -55,10 +55,24 @@ void Story::letClusterLive() {
   }
 }
 
+// The run finds members that are unready, though they run.
+void Story::failProbes() {
+  for (const auto& [name, app] : world_.apps) {
+    // A budget would refuse their eviction, and an ordered StatefulSet would not start a later one again.
+    const bool isUnguarded = !app.minAvailable && !app.maxUnavailable && !app.ordered;
+    if (app.kind != AppKind::statefulSet || app.broken || !isUnguarded || !dice_.chance(50)) continue;
+    for (const Pod* pod : world_.podsOf(app)) {
+      if (dice_.chance(70)) world_.probeFailsUntil[pod->uid] = world_.now + dice_.upTo(2min);
+    }
+    world_.advance(tick);
+  }
+}
+
 void Story::change() {
   if (dice_.chance(5)) return destroy();
   if (dice_.chance(20)) return changeToBadMachines();
   const PoolSpec wanted = changed("large");
+  failProbes();
   letClusterLive();
   if (sim_.up(wanted, mishaps())) return finishWith(wanted);
   world_.advance(dice_.upTo(dice_.oneOf<Duration>({1s, 20s})));

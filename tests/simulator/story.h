@@ -40,6 +40,7 @@ class Story {
   void changeToBadMachines();
   void destroy();
   void letClusterLive();
+  void failProbes();
   Result<> upCalmly(const PoolSpec& spec);
   void finishWith(const PoolSpec& spec);
   bool followAdviceOnBudgets(const Error& error);

@@ -70,6 +70,8 @@ int Witness::readyPods(const App& app, const Pod* except, Duration forAtLeast, D
   const WallTime now = world_.wallNow();
   return static_cast<int>(std::ranges::count_if(world_.podsOf(app), [&](const Pod* pod) {
     if (pod == except || pod->terminating()) return false;
+    if (world_.probeFailsUntil.contains(pod->uid) && (world_.failsOnlyItsProbe(*pod) || world_.answers(*pod)))
+      return true;
     if (pod->lastExitAt && now - *pod->lastExitAt <= newsDelay) return true;
     const Vm* vm = lookUp(world_.vms, pod->node);
     if (vm != nullptr && vm->diedAt >= unknownSince &&
@@ -156,8 +158,9 @@ void Witness::beforeStopping(const Pod& pod) {
 
 void Witness::checkCapacityWithout(const Pod& pod, bool byUs) {
   const App* app = world_.appOf(pod);
+  const bool works = world_.answers(pod) || world_.failsOnlyItsProbe(pod);
   // What a Deployment does to its pods after an edit is between it and its user.
-  if (!world_.answers(pod) || (!byUs && app->changedAt) || heldUpSince) return;
+  if (!works || (!byUs && app->changedAt) || heldUpSince) return;
   // Among crashing pods, one that has only just turned ready can still look unready.
   if (!byUs && world_.vms.at(pod.node).is(flaw::podsCrash) && world_.wallNow() - *pod.readySince <= newsDelay)
     return;

@@ -12,6 +12,7 @@
 namespace snp::sim {
 
 inline constexpr const char* servedLabel = "service";
+inline constexpr const char* probeFails = "ContainersNotReady";
 inline constexpr Duration tick = 500ms;
 
 enum class AppKind { deployment, statefulSet, daemonSet, job };
@@ -134,6 +135,10 @@ struct World {
   bool answers(const Pod& pod) const {
     return pod.serving() && vms.at(pod.node).running() && !isWithdrawn(pod);
   }
+  // It is unready, but its program goes on working, as a member of a database does.
+  bool failsOnlyItsProbe(const Pod& pod) const {
+    return pod.problem == probeFails && !pod.terminating() && vms.at(pod.node).running();
+  }
   bool isWithdrawn(const Pod& pod) const { return withdrawnAt.contains(pod.uid); }
   bool serverIsDown() const { return now < serverDownUntil; }
   // Tells `onNews` of a write or a lasting line of a run.
@@ -173,7 +178,8 @@ struct World {
   Names proxied;              // the uids of the pods that kube-proxy sends requests to
   Duration balancerLag = 3s;  // of one that sends straight to pods
   Table<Duration> volumeAddedAt;
-  Table<Duration> downUntil;  // by pod uid, after a crash
+  Table<Duration> downUntil;        // by pod uid, after a crash
+  Table<Duration> probeFailsUntil;  // by pod uid
 
   Version controlPlane{1, 33, 0};
   std::vector<Pool> pools;

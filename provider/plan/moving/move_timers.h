@@ -29,6 +29,7 @@ enum class MoveCondition {
   replacementHeldBySpread,
   replacementMissing,
   replacementKeptOut,
+  memberAwaited,
   proxiesLag,
   endpointsLag,
   podsReturn,

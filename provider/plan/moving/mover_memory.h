@@ -34,6 +34,7 @@ struct MoverMemory {
     std::optional<int> replicas;  // what that owner said it wants
     std::optional<Instant> askedAt;
     bool edited = false;         // its owner began to update it, so its troubles are not the new nodes'
+    bool hasMembers = false;     // its pods are not stateless. Known only if the baseline is `broken`
     bool surgeRefused = false;   // by a quota
     bool detachRefused = false;  // by a policy
     bool rehearsed = false;  // the server has had a dry run of its replacement, and of a surge if it has one

@@ -9,6 +9,7 @@
 #include "plan/moving/index/room.h"
 #include "plan/moving/spread.h"
 #include "plan/moving/stored_baselines.h"
+#include "plan/moving/workload_facts.h"
 #include "plan/overrides.h"
 
 namespace snp {
@@ -66,6 +67,10 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   if (!workload.pods.empty()) known.podAnnotations = workload.pods.front()->annotations;
   if (!status.keepsCount) known.baseline.ready = 0;
   if (!status.keepsCount || status.podsToMove.empty()) return;
+  // It has recovered on the old nodes, so the first look only met a bad moment.
+  if (known.baseline.broken && status.steadyOnLeaving >= desired)
+    merge(known.baseline, baselineOf(view, status, desired));
+  known.hasMembers = known.baseline.broken && !isStateless(workload, *workload.pods.front());
   // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar.
   const int proven =
       known.baseline.broken ? status.steadyOnLeaving : std::max(status.steady, status.steadyOnLeaving);
@@ -74,11 +79,23 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   known.baseline.ready = controller != nullptr ? std::min(controller->replicas, mostSeen) : mostSeen;
 }
 
+// A workload that lacked ready pods at the start is owed too few to keep its members from stopping together.
+// So a member that is on its way out or in is waited for, whatever is owed, for readyTimeout after each move.
+void noteAwaitedMember(const DrainView& view, WorkloadStatus& status, MoverMemory::OfWorkload& known) {
+  if (!known.hasMembers || !known.baseline.broken || known.givenUp || known.fewestWantedSinceMoved) return;
+  const bool isMissing =
+      status.attached + status.stranded < std::min(desiredPods(status, known), known.mostPods);
+  const bool isComing = status.anyMayTurnReady || status.settled < status.ready;
+  status.awaitsMember = (status.inFlight() || isMissing || isComing) &&
+                        !known.timers.hasHeld(MoveCondition::memberAwaited, status.workload->uid,
+                                              view.settings.readyTimeout, {known.moves});
+}
+
 void noteFewestWanted(const WorkloadStatus& status, MoverMemory::OfWorkload& known) {
   auto& fewestWanted = known.fewestWantedSinceMoved;
   if (!status.podsToMove.empty() || !status.stopping.empty()) {
     fewestWanted.reset();
-  } else if (fewestWanted || status.settled >= owedPods(status, known)) {
+  } else if (fewestWanted || (status.settled >= owedPods(status, known) && !status.awaitsMember)) {
     const int desired = desiredPods(status, known);
     fewestWanted = std::min(desired, fewestWanted.value_or(desired));
   }
@@ -141,7 +158,7 @@ void recallBaseline(const DrainView& view, const std::string& uid, MoverMemory& 
 std::optional<Workload> podlessWorkload(const Snapshot& snapshot, const MoverMemory& memory,
                                         const std::string& uid) {
   const auto* known = lookUp(memory.workloads, uid);
-  if (known == nullptr || known->baseline.ready == 0) return std::nullopt;
+  if (known == nullptr || (known->baseline.ready == 0 && !known->hasMembers)) return std::nullopt;
   if (const Controller* controller = lookUp(snapshot.controllers, uid)) {
     const bool podsCountForItsOwner = &leaderOf(snapshot, *controller) != controller;
     return podsCountForItsOwner ? std::nullopt : std::optional(Workload::ledBy(*controller));
@@ -176,6 +193,7 @@ WorkloadStatus assess(const DrainView& view, const Workload& workload, MoverMemo
   known.timers.advance(view.now);
   if (status.changesIn) known.timers.setAlarm(view.now + *status.changesIn);
   noteGivenUp(view, status, known);
+  noteAwaitedMember(view, status, known);
   noteFewestWanted(status, known);
   noteRefusedSurge(view, status, known);
   return status;

@@ -14,6 +14,7 @@ std::string_view causeOf(MoveCondition condition) {
       return "room";
     case earlierOrdinalUnready:
     case groupIsShort:
+    case memberAwaited:
     case podLapsed:
       return "unready pods";
     case movedByOtherRollout:

@@ -116,6 +116,24 @@ bool isRevisionProven(const Workload& workload, const std::string& revision) {
   return !anyPodHasIt && revision == workload.controller->currentRevision;
 }
 
+std::vector<Duration> startTimesOf(const Workload& workload) {
+  constexpr Duration longestStart = 1h;
+  std::vector<Duration> times;
+  for (const Pod* pod : workload.pods) {
+    if (!pod->ready || pod->restarts > 0 || !pod->readySince || !pod->startedAt) continue;
+    const Duration time = pod->containersReadySince.value_or(*pod->readySince) - *pod->startedAt;
+    if (time >= 0s && time <= longestStart) times.push_back(time);
+  }
+  std::ranges::sort(times);
+  return times;
+}
+
+Duration timeToTurnReady(const Workload& workload, Duration readyTimeout) {
+  constexpr Duration usualStart = 1min;
+  const auto times = startTimesOf(workload);
+  return std::min(std::max(usualStart, times.empty() ? 0s : 2 * times.back()), readyTimeout);
+}
+
 bool cannotDoItsWork(const Pod& pod) {
   constexpr int crashLoopRestarts = 3;
   if (pod.ready || pod.anyContainerRuns) return false;

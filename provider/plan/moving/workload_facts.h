@@ -26,6 +26,11 @@ std::string nextRevisionOf(const Workload& workload, const Pod& pod);
 // Whether pods of that revision are known to turn ready.
 bool isRevisionProven(const Workload& workload, const std::string& revision);
 
+// How long each of its pods took to turn ready, the quickest first. Pods that do not tell are left out.
+std::vector<Duration> startTimesOf(const Workload& workload);
+// A pod of it that has been unready for longer is stuck.
+Duration timeToTurnReady(const Workload& workload, Duration readyTimeout);
+
 // It fails to start or keeps crashing, so stopping it loses no work.
 bool cannotDoItsWork(const Pod& pod);
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "model/detachment.h"
+#include "plan/moving/workload_facts.h"
 #include "plan/overrides.h"
 #include "plan/traffic/endpoints.h"
 
@@ -166,13 +167,21 @@ class StatusCounter {
     });
   }
 
+  bool mayStillRecover(const Pod& pod) {
+    if (cannotDoItsWork(pod)) return false;
+    if (!timeToTurnReady_) timeToTurnReady_ = timeToTurnReady(workload_, view_.settings.readyTimeout);
+    return !isOver(view_.history.of(pod).unreadySince.value_or(view_.now) + *timeToTurnReady_ - view_.now);
+  }
+
   void countStaying(const Pod& pod, bool ready) {
     if (!ready) {
       // One that has taken longer than readyTimeout no longer loads its node as a start does.
       const PodPast& past = view_.history.of(pod);
-      if (!isFailing(pod) && !past.firstReadyAt &&
-          !isOver(past.firstSeenAt + view_.settings.readyTimeout - view_.now))
-        status_.starting.push_back(&pod);
+      const bool isStarting = !isFailing(pod) && !past.firstReadyAt &&
+                              !isOver(past.firstSeenAt + view_.settings.readyTimeout - view_.now);
+      if (isStarting) status_.starting.push_back(&pod);
+      if (!status_.anyMayTurnReady)
+        status_.anyMayTurnReady = past.unreadySince ? mayStillRecover(pod) : isStarting;
       if (status_.slowestPod == nullptr || status_.slowestPod->ready || isFailing(pod)) {
         noteSlowPod(pod, pod.problem.empty() ? "to be Ready" : fmt::format("to be Ready ({})", pod.problem));
       }
@@ -212,6 +221,7 @@ class StatusCounter {
   WorkloadStatus status_;
   std::vector<const Pod*> withdrawnOnNodesThatStay_;
   bool hasOldReplicaSets_ = view_.index.ownedBy(workload_.uid).size() > 1;
+  std::optional<Duration> timeToTurnReady_;
   bool anyStays_ = false;
   int reachableLeaving_ = 0;
 };

@@ -64,6 +64,8 @@ struct WorkloadStatus {
   int stranded = 0;                  // on a leaving node that is down, where no pod can finish terminating
   const Pod* strandedPod = nullptr;  // one of those, or one that is about to be
   bool crashing = false;
+  bool anyMayTurnReady = false;  // of the unready pods on nodes that stay
+  bool awaitsMember = false;     // see noteAwaitedMember()
 
   const Pod* slowestPod = nullptr;      // the unsettled pod that most needs attention
   std::string slowestPodLacks;          // what it lacks

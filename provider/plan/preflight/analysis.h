@@ -121,7 +121,5 @@ ChangePlan planOf(const Analysis& analysis);
 
 // Whether the workload's owner starts another pod for this one, somewhere else.
 bool isReplaced(const Workload& workload, const PlannedMove& planned);
-// How long each of its pods took to turn ready, the quickest first. Pods that do not tell are left out.
-std::vector<Duration> startTimesOf(const Workload& workload);
 
 }  // namespace snp::preflight

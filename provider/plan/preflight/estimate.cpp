@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "plan/moving/groups.h"
 #include "plan/moving/rules.h"
+#include "plan/moving/workload_facts.h"
 #include "plan/pools/waves.h"
 #include "plan/preflight/analysis.h"
 
@@ -11,7 +12,6 @@ namespace snp::preflight {
 namespace {
 
 // A pod that turned ready later than this has lapsed meanwhile.
-constexpr Duration longestStart = 1h;
 constexpr Duration usualStart = 10s;
 // For a write to be seen, and for a pod to be created and scheduled.
 constexpr Duration roundTrips = 500ms;
@@ -203,17 +203,6 @@ class Estimator {
 };
 
 }  // namespace
-
-std::vector<Duration> startTimesOf(const Workload& workload) {
-  std::vector<Duration> times;
-  for (const Pod* pod : workload.pods) {
-    if (!pod->ready || pod->restarts > 0 || !pod->readySince || !pod->startedAt) continue;
-    const Duration time = pod->containersReadySince.value_or(*pod->readySince) - *pod->startedAt;
-    if (time >= 0s && time <= longestStart) times.push_back(time);
-  }
-  std::ranges::sort(times);
-  return times;
-}
 
 ChangePlan planOf(const Analysis& analysis) {
   return Estimator(analysis).plan();

@@ -8,6 +8,7 @@
 #include "model/offers.h"
 #include "plan/moving/index/pod_history.h"
 #include "plan/moving/rules.h"
+#include "plan/moving/workload_facts.h"
 #include "plan/node_marks.h"
 #include "plan/preflight/analysis.h"
 #include "plan/preflight/imagined_nodes.h"
@@ -155,7 +156,6 @@ bool Analysis::hasReported(const Workload& workload, FindingCode code) const {
 }
 
 bool Analysis::isStuck(const Pod& pod) const {
-  constexpr Duration usualStart = 1min;
   if (underWay || pod.ready || pod.withdrawn || pod.terminating()) return false;
   if (pod.node.empty() && pod.reason() != "SchedulingGated") {
     if (!model_) model_ = std::make_unique<FitModel>(snapshot, closed, newNodes);
@@ -165,9 +165,9 @@ bool Analysis::isStuck(const Pod& pod) const {
   if (node != nullptr && !node->ready && input.leaving.contains(pod.node)) return false;
   if (isFailing(pod)) return true;
   const Workload* workload = lookUp(workloads, Workload::of(snapshot, pod).uid);
-  const auto times = workload != nullptr ? startTimesOf(*workload) : std::vector<Duration>{};
-  const Duration allowance = std::max(usualStart, times.empty() ? 0s : 2 * times.back());
-  return pod.unreadySince && input.now - *pod.unreadySince > std::min(allowance, settings.readyTimeout);
+  const Duration allowance =
+      timeToTurnReady(workload != nullptr ? *workload : Workload{}, settings.readyTimeout);
+  return pod.unreadySince && input.now - *pod.unreadySince > allowance;
 }
 
 const Pod* Analysis::leavingPodOf(const Workload& workload) const {

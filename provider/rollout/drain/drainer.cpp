@@ -166,8 +166,12 @@ bool Drainer::isUpdateDue() const {
 }
 
 Result<> Drainer::updateDrain(bool afresh) {
-  if (drain_.givingBack) drain_.patience = patienceToGiveBack(run_);
-  if (!drain_.givingBack) SNP_TRY(update_(drain_, afresh));
+  if (drain_.givingBack) {
+    drain_.patience = patienceToGiveBack(run_);
+  } else {
+    SNP_TRY(update_(drain_, afresh));
+    run_.noteBalancers(drain_.balancers);
+  }
   if (!drain_.goingBack) {
     SNP_LET(pending, beforeNode_.poll(drain_.leaving));
     awaitingHook_ = std::move(pending);

@@ -279,3 +279,15 @@ def test_a_deployment_for_each_node_goes_last_with_its_node(done):
 def test_a_pod_that_follows_another_moves_after_it(done):
     done.assert_surged("follower")
     assert done.timeline.new("follower")[0].node == done.timeline.new("leader")[0].node
+
+
+def test_members_that_fail_their_probes_at_the_start_move_one_at_a_time(lab):
+    scenario = Scenario(lab)
+    scenario.cluster.deploy(stateful_set("db", 3, {"podManagementPolicy": "Parallel"}, ready_after=4))
+    for pod in scenario.cluster.placement("db"):
+        scenario.cluster.pods.set_ready(pod, False)
+
+    scenario.replace()
+
+    scenario.assert_replaced()
+    assert_one_at_a_time(scenario, "db")

@@ -234,10 +234,11 @@ TEST_CASE("an Argo Rollout surges only where no traffic goes by its hash") {
        "evict web-1"},
       {"no ready pod moves in a canary, even a stalled one", [](Moving& m) { inCanary(m).stalled = true; },
        "", "the canary of Rollout shop/web to end"},
-      {"an unready pod goes in a canary",
+      {"a pod that has long been unready goes in a canary",
        [](Moving& m) {
          inCanary(m);
          pod(m, "web-0").ready = false;
+         pod(m, "web-0").unreadySince = WallTime(0s);
        },
        "evict web-0", "the canary of Rollout shop/web to end"},
       {"an override evicts in a canary",

@@ -87,6 +87,17 @@ TEST_CASE_FIXTURE(Running, "the old config comes back while a node is barred to 
   expectConverged(small);
 }
 
+TEST_CASE_FIXTURE(Running,
+                  "after Ctrl-C an ingress pod goes back, since its hook outlasts the health check") {
+  App ingress{"ingress", AppKind::deployment, 2};
+  ingress.spec.preStopSleep = 3s;
+  populate({ingress});
+  bindBalancer(true);
+  onNews("pod ingress", [&] { world.after(3s, [&] { running().cancel(); }); });
+  CHECK(says(up(large), "cancelled"));
+  CHECK_FALSE(anyDetached());
+}
+
 TEST_CASE_FIXTURE(Running, "a detached ingress pod's replacement is on a node that now leaves too") {
   populate({{"ingress"}});
   bindBalancer(true);

@@ -279,7 +279,8 @@ TEST_CASE_FIXTURE(Steered,
   PoolSpec wanted = small;
   wanted.expiry.names = {vms[0]->id};
   for (const Vm* vm : {vms[0], vms[1]}) world.vms.at(vm->id).diedAt = world.now - nodeGracePeriod;
-  world.advance(1s);
+  // A member on a node that has only just gone down would get time to come back.
+  world.advance(2min);
   witness.takeStock();
   const Duration start = world.now;
   const auto result = up(wanted);

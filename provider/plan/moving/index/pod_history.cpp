@@ -48,9 +48,17 @@ void PodHistory::observe(const Pod& pod, Instant now, WallTime wallNow) {
   if (pod.withdrawn && !past.withdrawn) past.unlistedAt.reset();
   past.restarts = pod.restarts;
   past.withdrawn = pod.withdrawn;
+  const auto firstSeenAs = [&](std::optional<WallTime> changedAt) {
+    const Duration age = isFirstLook_ ? wallNow - changedAt.value_or(wallNow) - clockSkew : 0s;
+    return now - std::max<Duration>(age, 0s);
+  };
+  if (pod.ready || pod.withdrawn || pod.phase != PodPhase::running) {
+    past.unreadySince.reset();
+  } else if (!past.unreadySince) {
+    past.unreadySince = firstSeenAs(pod.unreadySince);
+  }
   if (!pod.ready || past.readySince) return;
-  const Duration age = isFirstLook_ ? wallNow - pod.readySince.value_or(wallNow) - clockSkew : 0s;
-  past.readySince = now - std::max<Duration>(age, 0s);
+  past.readySince = firstSeenAs(pod.readySince);
   if (!past.firstReadyAt) past.firstReadyAt = past.readySince;
 }
 

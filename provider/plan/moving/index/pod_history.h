@@ -16,6 +16,7 @@ struct PodPast {
   // With no break, and not before its Services have listed it. A withdrawal is no break, since the pod
   // answers.
   std::optional<Instant> readySince;
+  std::optional<Instant> unreadySince;  // while it is unready in the phase Running, and not by our withdrawal
   // Of its last withdrawal: when no Service listed it any more. None if that has not been seen.
   std::optional<Instant> unlistedAt;
   // Whether the EndpointSlices show it as it is now, ready or withdrawn. None until they are looked at.

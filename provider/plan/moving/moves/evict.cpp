@@ -104,7 +104,7 @@ bool startEviction(Turn& turn) {
       started |= !turn.round.paused && withdrawOrEvict(turn, toMove, evictionOf(turn, toMove));
       continue;
     }
-    if (turn.acted || !mayStart(turn, toMove) || status.inFlight() || status.settled < podsToKeep(turn) ||
+    if (turn.acted || !mayStart(turn, toMove) || status.inFlight() || isShort(turn) ||
         !placeholderStands(turn, toMove))
       break;
     if (!groupsAllow(turn, pod, shortLock) || !mayStopFirst(turn, toMove)) continue;

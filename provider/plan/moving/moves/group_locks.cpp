@@ -43,12 +43,17 @@ bool groupsAllow(Turn& turn, const Pod& pod, std::string (*lockOn)(const std::st
 }
 
 bool awaitsReplacement(Turn& turn) {
-  return turn.status.settled + lapsedPods(turn) < podsToKeep(turn);
+  return turn.status.settled + lapsedPods(turn) < podsToKeep(turn) || turn.status.awaitsMember;
+}
+
+bool isShort(Turn& turn) {
+  const WorkloadStatus& status = turn.status;
+  return status.keepsCount &&
+         (status.settled < podsToKeep(turn) || status.awaitsMember || hasMemberToMoveFirst(turn));
 }
 
 void lockGroupsIfShort(Turn& turn) {
-  const bool isShort = turn.status.keepsCount && turn.status.settled < podsToKeep(turn);
-  if (isShort && !hasOwnerGivenUp(turn)) lockGroups(turn, awaitsReplacement(turn));
+  if (isShort(turn) && !hasOwnerGivenUp(turn)) lockGroups(turn, awaitsReplacement(turn));
 }
 
 void notePodTakenOut(Turn& turn) {

@@ -52,8 +52,11 @@ bool startEviction(Turn& turn);
 void askGuard(Turn& turn, const PodToMove& toMove);
 
 // unready.cpp
-// The unready pods to move that were working before, and so wait for their turn.
+// The unready pods to move that wait for their turn.
 int lapsedPods(const Turn& turn);
+// Whether a member that the baseline leaves out is unready. No ready one stops until it has recovered or
+// moved.
+bool hasMemberToMoveFirst(Turn& turn);
 bool hasHadTimeToRecover(Turn& turn, const PodToMove& toMove);
 void evictUnready(Turn& turn, const PodToMove& toMove);
 
@@ -61,6 +64,8 @@ void evictUnready(Turn& turn, const PodToMove& toMove);
 bool groupsAllow(Turn& turn, const Pod& pod, std::string (*lockOn)(const std::string& group));
 // Whether it would be short of pods even if those that have lapsed recovered.
 bool awaitsReplacement(Turn& turn);
+// Whether it has no ready pod to spare.
+bool isShort(Turn& turn);
 void lockGroupsIfShort(Turn& turn);
 void notePodTakenOut(Turn& turn);
 

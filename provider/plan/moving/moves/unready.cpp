@@ -1,5 +1,5 @@
-// Pods that were already unready are evicted at once. One that has lapsed since, as when we move its peer, is
-// still a running member of its group, and waits for its turn.
+// An unready pod gets time to recover. After that, those that never worked go at once. One that has lapsed,
+// or that runs and may hold data or a vote, is still a member of its group, and waits for its turn.
 #include <algorithm>
 
 #include "plan/moving/groups.h"
@@ -10,17 +10,27 @@ namespace snp {
 namespace {
 
 constexpr Duration longestLapse = 30s;
+// As long as Kubernetes itself leaves the pods of an unreachable node alone.
+constexpr Duration longestNodeLapse = 5min;
 
 bool isUnready(const PodToMove& toMove) {
   return !toMove.pod->ready && !toMove.pod->withdrawn && !toMove.detached;
 }
 
+bool hasNothingToLose(const Turn& turn, const Pod& pod) {
+  const bool neverRan = pod.phase == PodPhase::pending || (isFailing(pod) && pod.restarts == 0);
+  const NodeIndex::Entry& host = turn.view.nodes[pod.node];
+  return !turn.status.keepsCount || neverRan || host.node == nullptr ||
+         (host.isDown && isStateless(turn.workload, pod));
+}
+
 bool goesAtOnce(const Turn& turn, const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   const DrainView& view = turn.view;
-  const Node* node = view.nodes[pod.node].node;
-  const bool neverRan = pod.phase == PodPhase::pending || (isFailing(pod) && pod.restarts == 0);
-  if (!turn.status.keepsCount || node == nullptr || !node->ready || neverRan) return true;
+  if (hasNothingToLose(turn, pod)) return true;
+  // A failing probe or a silent kubelet does not mean that it has stopped voting.
+  if (pod.anyContainerRuns && !isStateless(turn.workload, pod)) return false;
+  if (view.nodes[pod.node].isDown) return true;
   // The nodes that we go back from are the likely cause.
   if (view.drain.goingBack) return isFailing(pod) || surges(turn, toMove);
   if (view.history.of(pod).firstReadyAt) return false;
@@ -52,12 +62,26 @@ int lapsedPods(const Turn& turn) {
   }));
 }
 
+bool hasMemberToMoveFirst(Turn& turn) {
+  if (!turn.memory.hasMembers) return false;
+  return std::ranges::any_of(turn.status.podsToMove, [&](const PodToMove& toMove) {
+    return isUnready(toMove) && !hasNothingToLose(turn, *toMove.pod) && isDue(turn, toMove) &&
+           turn.refusalOf(*toMove.pod) == nullptr;
+  });
+}
+
 bool hasHadTimeToRecover(Turn& turn, const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
+  const DrainView& view = turn.view;
   // A crash loop gets no time: it is ready between its crashes, but never long enough to be moved as ready.
-  if (goesAtOnce(turn, toMove) || turn.view.drain.goingBack || cannotDoItsWork(pod)) return true;
-  const Duration patience = std::min(longestLapse, turn.view.settings.readyTimeout / 4);
-  if (turn.decision.timers.hasHeld(MoveCondition::podLapsed, pod.uid, patience)) return true;
+  if (hasNothingToLose(turn, pod) || cannotDoItsWork(pod)) return true;
+  // If the node is only cut off, its kubelet stops every evicted member once it is back.
+  const bool followsStrandedPod = view.nodes[pod.node].isDown && turn.status.strandedPod != nullptr;
+  if (view.drain.goingBack && !followsStrandedPod) return true;
+  const Duration patience = followsStrandedPod ? std::min(longestNodeLapse, view.settings.readyTimeout / 2)
+                                               : std::min(longestLapse, view.settings.readyTimeout / 4);
+  const auto& unreadySince = view.history.of(pod).unreadySince;
+  if (!unreadySince || turn.decision.timers.hasPassed(*unreadySince + patience)) return true;
   turn.waitFor(MoveCondition::podLapsed, pod, {fmt::format("{} to be Ready again", pod.key())});
   return false;
 }
@@ -65,7 +89,7 @@ bool hasHadTimeToRecover(Turn& turn, const PodToMove& toMove) {
 void evictUnready(Turn& turn, const PodToMove& toMove) {
   const Pod& pod = *toMove.pod;
   const bool queues = !goesAtOnce(turn, toMove);
-  if (queues && !(hasHadTimeToRecover(turn, toMove) && isItsTurn(turn, pod))) return;
+  if (!hasHadTimeToRecover(turn, toMove) || (queues && !isItsTurn(turn, pod))) return;
   if (!placeholderStands(turn, toMove)) return;
   if (turn.status.keepsCount && !hasRoom(turn, pod, turn.round.room.instead(turn.view, pod), true)) return;
   if (withdrawOrEvict(turn, toMove, evictionOf(turn, toMove)) && queues) notePodTakenOut(turn);

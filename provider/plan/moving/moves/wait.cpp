@@ -152,6 +152,15 @@ void awaitReplacement(Turn& turn) {
       {turn.memory.moves, ordered ? status.attached : int{hasBegunToMove}, static_cast<int>(leftForOthers)});
 }
 
+// This wait has no limit, since noteAwaitedMember() ends it.
+void awaitMember(Turn& turn) {
+  const Pod* pod = turn.status.slowestPod;
+  turn.waitFor(MoveCondition::memberAwaited,
+               {pod != nullptr ? fmt::format("{} {}", pod->key(), turn.status.slowestPodLacks)
+                               : fmt::format("the members of {} to be ready", turn.workload.key())},
+               {turn.memory.moves});
+}
+
 // A workload that had been crashing is owed less than was ready. A replacement still gets its time to start.
 bool replacementIsStarting(Turn& turn) {
   const WorkloadStatus& status = turn.status;
@@ -211,7 +220,11 @@ void addWaits(Turn& turn) {
                   .limit = problem.mayPass() ? turn.view.settings.readyTimeout : blockerPatience},
                  {problem.mayPass() ? 1 : 0});
   }
-  if (lacksReplacement(turn)) awaitReplacement(turn);
+  if (lacksReplacement(turn)) {
+    awaitReplacement(turn);
+  } else if (status.awaitsMember && !status.inFlight()) {
+    awaitMember(turn);
+  }
   // A scale-down takes the highest ordinals, so those may not stand in for a pod that is missing.
   if (workload.traits.keepsPodNames && status.podsToMove.empty() && workload.controller != nullptr &&
       !workload.controller->hasSeenLastEdit()) {
