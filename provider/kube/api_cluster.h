@@ -81,6 +81,7 @@ class ApiCluster final : public Cluster {
   std::optional<EvictionAnswer> answerWithoutDryRun(const PodName& name);
   bool isPermitted(const Permission& permission);
   bool isPermittedIn(const std::string& ns, Permission permission);
+  bool mayReviewConstraints(const std::string& ns);
   void checkConfig(const std::string& ns, JsonView pod, DryRunAnswer& answer);
   DryRunAnswer rehearse(const Replacement& replacement);
   DryRunAnswer rehearse(const Eviction& eviction);

@@ -8,6 +8,7 @@
 #include "kube/encode.h"
 #include "kube/replacement_pod.h"
 #include "kube/reply.h"
+#include "kube/security_constraints.h"
 #include "kube/workloads/workload_kind.h"
 
 namespace snp {
@@ -62,6 +63,24 @@ Result<Json> objectNamed(KubeApi& api, const std::string& collection, const std:
   return items.front().json();
 }
 
+// Tries `next` as OpenShift would admit it from a controller. None if no constraint applies to the running
+// pod, or if the server does not say.
+std::optional<Reply> askUnderConstraints(KubeApi& api, const PodName& running, const Json& next) {
+  const auto pod = objectNamed(api, apiPath("v1", "pods", running.ns), running.name);
+  if (!pod || !openshift::isConstrained(*pod)) return std::nullopt;
+  const std::string path =
+      apiPath(std::string(openshift::reviewGroup) + "/v1", openshift::reviewResource, running.ns);
+  const Reply review = ask(api, {.method = "POST", .path = path, .body = openshift::reviewOf(next)});
+  if (review.answer.kind != allowed) return std::nullopt;
+  Reply reply{{refused, "its service account may use no security context constraint that admits it"}};
+  // A webhook may add what only a later one allows.
+  for (const std::string& constraint : openshift::constraintsFor(next, review.object)) {
+    reply = ask(api, creationOf(running.ns, jsonText(openshift::requiring(constraint, next))));
+    if (reply.answer.kind != refused) break;
+  }
+  return reply;
+}
+
 }  // namespace
 
 DryRunAnswer ApiCluster::dryRun(const DryRun& write) {
@@ -108,6 +127,14 @@ bool ApiCluster::isPermittedIn(const std::string& ns, Permission permission) {
   return isPermitted(permission);
 }
 
+// A user who may not is unlikely to have constraints of its own.
+bool ApiCluster::mayReviewConstraints(const std::string& ns) {
+  std::unique_lock lock(cacheMutex_);
+  const bool isOpenShift = snapshot().namespaces.contains("openshift-config");
+  lock.unlock();
+  return isOpenShift && isPermittedIn(ns, {"create", openshift::reviewGroup, openshift::reviewResource});
+}
+
 // A Secret's data is sent only if the pod names one of its keys, and then only the keys are read.
 void ApiCluster::checkConfig(const std::string& ns, JsonView pod, DryRunAnswer& answer) {
   for (const auto& [object, keys] : encode::requiredConfigOf(pod)) {
@@ -148,7 +175,12 @@ DryRunAnswer ApiCluster::rehearse(const Replacement& replacement) {
   if (!model) return {noVerdict, model.error().message};
   const Json next = hasTemplate ? encode::replacementFromTemplate(replacement, *model)
                                 : encode::replacementFromPod(replacement, *model);
-  Reply reply = mayCreate ? ask(*api_, creationOf(pod.ns, jsonText(next))) : Reply{{notPermitted}};
+  const auto create = [&] {
+    auto constrained =
+        hasTemplate && mayReviewConstraints(pod.ns) ? askUnderConstraints(*api_, pod, next) : std::nullopt;
+    return constrained ? std::move(*constrained) : ask(*api_, creationOf(pod.ns, jsonText(next)));
+  };
+  Reply reply = mayCreate ? create() : Reply{{notPermitted}};
   // The server finds a name taken only after admission.
   const bool nameIsTaken = reply.code == 409 && reply.answer.kind == noVerdict;
   // A webhook may add to a copy what it has added to the original, which says nothing against the real pod.

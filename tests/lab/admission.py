@@ -38,17 +38,21 @@ class Webhook:
         client = {"url": url, "caBundle": bundle}
         cluster.kube.create(configuration(name, resource, client, **fields) | {"kind": self.kind})
 
-    def consent(self) -> Json:
-        return {"allowed": True}
+    def changes(self, _asked: Json) -> list[Json]:
+        """The JSON patch of a mutating webhook."""
+        return []
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         review = await request.json()
         asked = review.pop("request")
         self.requests.append(asked)
-        answer = {"uid": asked["uid"]} | self.consent()
+        answer = {"uid": asked["uid"], "allowed": True}
         if denial := self._judge(asked):
             self.denials += 1
             answer |= {"allowed": False, "status": {"message": denial}}
+        elif patch := self.changes(asked):
+            encoded = base64.b64encode(json.dumps(patch).encode()).decode()
+            answer |= {"patchType": "JSONPatch", "patch": encoded}
         return web.json_response(review | {"response": answer})
 
 
@@ -62,10 +66,8 @@ class PullPolicyMutator(Webhook):
         rules = [rule("pods", "CREATE", "UPDATE")]
         super().__init__(cluster, "pull-policy", "pods", lambda _: None, objectSelector=pods, rules=rules)
 
-    def consent(self) -> Json:
-        patch = [{"op": "replace", "path": "/spec/containers/0/imagePullPolicy", "value": "Always"}]
-        encoded = base64.b64encode(json.dumps(patch).encode()).decode()
-        return {"allowed": True, "patchType": "JSONPatch", "patch": encoded}
+    def changes(self, _asked: Json) -> list[Json]:
+        return [{"op": "replace", "path": "/spec/containers/0/imagePullPolicy", "value": "Always"}]
 
 
 def rule(resource: str, *operations: str) -> Json:
