@@ -135,6 +135,7 @@ void Run::show(const std::string& moved, const Wait* wait, const Progress& progr
   const std::string phase = phase_.empty() ? "Preparing" : phase_;
   const std::string heading = moved.empty() ? phase + "." : fmt::format("{}: {}.", phase, moved);
   std::string line = heading;
+  if (wait == nullptr && !progress.pods.empty()) journal_.activity(heading);
   if (wait != nullptr) {
     const std::string elapsed = formatDuration(std::chrono::floor<std::chrono::seconds>(wait->elapsed));
     const std::string waiting = fmt::format("Waiting for {} ({}{}).", wait->text, elapsed,

@@ -44,6 +44,10 @@ void Story::letClusterLive() {
   for (auto& entry : world_.apps) {
     App& app = entry.second;
     if (!app.name.starts_with("app") || app.broken || !dice_.chance(20)) continue;
+    // A scale-down could leave only the unready pods, and a run rightly waits for those.
+    if (std::ranges::any_of(world_.podsOf(app),
+                            [&](const Pod* pod) { return world_.failsOnlyItsProbe(*pod); }))
+      continue;
     const bool editable = app.kind == AppKind::deployment && !app.recreate && app.maxSurge.value > 0;
     const int growth = editable && dice_.chance(50) ? 0 : app.replicas > 2 ? -1 : 1;
     if (!app.spec.antiAffinity.empty() || !app.spec.spread.empty()) continue;
