@@ -25,6 +25,7 @@ oldest_pulumi_version=3.125.0
 oldest_pulumi_yaml_version=1.11.1
 actionlint_version=1.7.12
 argo_rollouts_version=1.9.2
+traefik_version=3.7.1
 egoscale_version=3.1.65
 cluster_api_version=1.13.6
 aws_provider_version=6.46.0
@@ -336,13 +337,15 @@ setup_static_curl() {
 fill_guest() {
   need_go "build the server that the real nodes' pods run"
   say "building the disk of the lab's real nodes (once; takes a few minutes)"
-  "$root/tests/lab/real/guest/build.sh" "$1" "$bin"
+  conda_create "$1/traefik" "traefik=$traefik_version"
+  "$root/tests/lab/real/guest/build.sh" "$1" "$bin" "$1/traefik/bin/traefik"
+  rm -rf "$1/traefik"
 }
 
 setup_real_nodes() {
   apt_install qemu-system-x86 haproxy nftables iproute2 e2fsprogs kmod
   local dir
-  dir=$cache/guest-$(cat "$root"/tests/lab/real/guest/* - <<<"${conda_packages[*]}" | digest)
+  dir=$cache/guest-$(cat "$root"/tests/lab/real/guest/* - <<<"${conda_packages[*]} $traefik_version" | digest)
   cached "$dir" fill_guest
   link "$dir" "$root/.tools/guest"
 }

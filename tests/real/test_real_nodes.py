@@ -4,13 +4,10 @@ import time
 
 import pytest
 
-from lab import workloads
 from lab.harness import assert_settled
 from lab.kube import is_ready, is_withdrawn
 from lab.loop import wait_until
-from lab.real.scene import BOOT_TIMEOUT, SERVING, real_scene, usual_workloads
-
-ROLLOUT_TIMEOUT = 3 * BOOT_TIMEOUT
+from lab.real.scene import BOOT_TIMEOUT, ROLLOUT_TIMEOUT, real_scene, usual_workloads
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +27,9 @@ def withdrawn(scene):
 
 
 def roll_out(scene, **rollout):
-    old = assert_settled(scene.sks)
     scene.ask_for_new_nodes(**rollout)
     with scene.traffic() as seen:
-        scene.stack.start_up().wait(ROLLOUT_TIMEOUT, ok=True)
-    assert assert_settled(scene.sks) is not old
+        scene.roll_out()
     print(f"{rollout}: {dict(seen.failed)} failed of {seen.requests.total()} in {seen.seconds:.0f} s")
     return seen
 
@@ -84,17 +79,7 @@ def test_a_run_that_is_killed_while_a_pod_is_withdrawn_is_resumed(scene):
 
 
 def test_a_rollback_loses_no_request(scene):
-    old = assert_settled(scene.sks)
-    scene.cluster.deploy(workloads.deployment("canary", **SERVING))
     scene.ask_for_new_nodes(trafficDelay="3s", soak="5m", readyTimeout="2m")
     with scene.traffic() as seen:
-        run = scene.stack.start_up()
-        run.wait_for_output("Soaking", ROLLOUT_TIMEOUT)
-        # A moved pod that has no Service stops and never comes back, so all the others have to return.
-        (canary,) = scene.cluster.placement("canary")
-        broken = {"name": "main", "image": "example.test/missing:1"}
-        scene.cluster.kube.patch("Pod", canary, {"spec": {"containers": [broken]}})
-        run.wait(ROLLOUT_TIMEOUT, ok=False)
-    assert "Rolled back" in run.output
+        scene.roll_back()
     seen.assert_no_failed_request()
-    assert assert_settled(scene.sks) is old

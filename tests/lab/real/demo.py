@@ -20,12 +20,9 @@ def replace_safely(scene: RealScene) -> Report:
 
 def drain(scene: RealScene) -> Report:
     say("The usual way: add a pool, and `kubectl drain` the old node")
-    (old,) = scene.sks.pools
-    scene.lab.cloud.add_pool(scene.sks, "by-hand", 1)
+    old_nodes = scene.add_pool_by_hand()
     with scene.traffic() as seen:
-        drained = scene.cluster.kubectl("drain", "--ignore-daemonsets", *old.nodes)
-        assert drained.returncode == 0, drained.stderr
-        scene.cluster.wait_until_whole(timeout=BOOT_TIMEOUT)
+        scene.drain_by_hand(old_nodes)
     return seen
 
 

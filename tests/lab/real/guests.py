@@ -21,6 +21,12 @@ PROXY_FLAGS = (
     f"--proxy-mode=nftables --cluster-cidr={network.PODS} --oom-score-adj=0 --conntrack-max-per-core=0"
     " --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0"
 )
+# Every guest has them. As with a cloud's disks, only one may mount each at a time.
+SHARED_DISKS = ("/dev/nvme0n3", "/dev/nvme0n4", "/dev/nvme0n5")
+_KERNEL_FLAGS = (
+    "root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet"
+    " mitigations=off init_on_alloc=0 apparmor=0 audit=0"  # each of these costs an emulated CPU dearly
+)
 _KUBELET_CONFIG = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -29,6 +35,12 @@ _KUBELET_CONFIG = {
     "authorization": {"mode": "AlwaysAllow"},
     "enableServer": False,
     "makeIPTablesUtilChains": False,
+    # These spare an emulated CPU. Nothing answers at that address, but without one each pod makes Events.
+    "clusterDNS": ["10.96.0.10"],
+    "localStorageCapacityIsolation": False,
+    "volumeStatsAggPeriod": "-1s",
+    "syncFrequency": "10m",
+    "cpuCFSQuota": False,
     "evictionHard": {"memory.available": "10Mi"},
 }
 
@@ -55,7 +67,7 @@ class Guests(Nodes):
             "display": ["none"],
             "serial": ["stdio"],
             "kernel": [str(_GUEST / "kernel")],
-            "append": ["root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet mitigations=off"],
+            "append": [_KERNEL_FLAGS],
             "drive": [
                 f"id=root,if=none,format=raw,snapshot=on,file={_GUEST / 'disk'}",
                 f"id=settings,if=none,format=raw,file={settings}",
@@ -68,6 +80,11 @@ class Guests(Nodes):
                 f"virtio-net-pci,netdev=net,romfile=,mac=02:00:00:00:00:{number:02x}",
             ],
         }
+        for namespace_id, _ in enumerate(SHARED_DISKS, start=3):
+            name = f"disk{namespace_id}"
+            file = _formatted(self.directory / name)
+            options["drive"].append(f"id={name},if=none,format=raw,file.locking=off,file.filename={file}")
+            options["device"].append(f"nvme-ns,drive={name},nsid={namespace_id}")
         flags = [word for name, values in options.items() for value in values for word in (f"-{name}", value)]
         command = ["qemu-system-x86_64", "-nodefaults", "-no-reboot", *flags]
         self._processes[machine.name] = start_daemon(command, self.directory / f"{machine.name}.log")
@@ -94,7 +111,7 @@ class Guests(Nodes):
             "ADDRESS": f"{machine.address}/{network.MACHINES.prefixlen}",
             "GATEWAY": network.HOST,
             "KUBELET_FLAGS": f"{common} --config=/etc/kubelet.json --node-ip={machine.address}"
-            f" --node-labels={labels}",
+            f" --node-labels={labels} --housekeeping-interval=1m",
             "PROXY_FLAGS": f"{common} {PROXY_FLAGS}" if self.serve_node_ports else "",
         }
         taints = machine.taints + machine.behaviour.taints
@@ -108,9 +125,15 @@ class Guests(Nodes):
         }
 
 
+def _formatted(disk: Path) -> Path:
+    if not disk.exists():
+        subprocess.run(["/sbin/mkfs.ext4", "-q", disk, "1G"], check=True, capture_output=True)
+    return disk
+
+
 def _pod_network(machine: Machine) -> Json:
     addresses = {"type": "host-local", "subnet": network.pod_range(machine.address)}
-    bridge = {"type": "bridge", "isDefaultGateway": True, "ipam": addresses}
+    bridge = {"type": "bridge", "isDefaultGateway": True, "hairpinMode": True, "ipam": addresses}
     return {"cniVersion": "1.0.0", "name": "lab", "plugins": [bridge]}
 
 

@@ -10,7 +10,7 @@ import yaml
 
 from lab import workloads
 from lab.daemon import start_daemon
-from lab.harness import QUICK_ROLLOUT, ControlPlanes, Lab
+from lab.harness import QUICK_ROLLOUT, ControlPlanes, Lab, assert_settled
 from lab.kube import path_of
 from lab.loop import Json, run, wait_until
 from lab.paths import tool
@@ -19,6 +19,7 @@ from lab.real.guests import PROXY_FLAGS, Guests
 from lab.real.traffic import Traffic
 
 BOOT_TIMEOUT = 300
+ROLLOUT_TIMEOUT = 3 * BOOT_TIMEOUT
 _HOST_NODE = "lab-host"
 _SERVER = {
     "image": "example.test/server:1",
@@ -27,6 +28,17 @@ _SERVER = {
     "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 2, "timeoutSeconds": 5},
 }
 SERVING: workloads.PodOptions = {"container": _SERVER, "pod_spec": {"automountServiceAccountToken": False}}
+
+
+def _canary() -> Json:
+    """It has no Service, and no probe to keep its guest busy."""
+    return workloads.deployment("canary", **SERVING | {"container": _SERVER | {"readinessProbe": None}})
+
+
+def backend() -> Json:
+    """Two web servers that are seldom probed, for guests that have an ingress to run too."""
+    probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 10, "timeoutSeconds": 10}
+    return workloads.deployment("web", 2, **SERVING | {"container": _SERVER | {"readinessProbe": probe}})
 
 
 def usual_workloads() -> list[Json]:
@@ -38,14 +50,18 @@ def usual_workloads() -> list[Json]:
     ]
 
 
-class RealScene:
-    """Its stack has one node, and leaves every setting of `rollout` at its default."""
+def _is_web(service: Json) -> bool:
+    return "selector" in service["spec"] and service["spec"]["ports"][0]["port"] == 80
 
-    def __init__(self, lab: Lab, node_ports: bool = False) -> None:
+
+class RealScene:
+    """Its stack leaves every setting of `rollout` at its default."""
+
+    def __init__(self, lab: Lab, node_ports: bool = False, size: int = 1) -> None:
         self.lab = lab
         self.cluster = lab.add_kubernetes(Guests)
         self.sks = lab.cloud.add_cluster(self.cluster, "real", "1.34")
-        self.stack = lab.stack(self.sks, size=1, rollout=dict.fromkeys(QUICK_ROLLOUT))
+        self.stack = lab.stack(self.sks, size=size, rollout=dict.fromkeys(QUICK_ROLLOUT))
         guests = self.cluster.nodes
         assert isinstance(guests, Guests)
         guests.directory, guests.serve_node_ports = lab.directory, node_ports
@@ -55,20 +71,54 @@ class RealScene:
         self._relay_api_server()
         self._start_kube_proxy()
 
-    def deploy(self, *items: Json) -> None:
+    def deploy(self, *items: Json, busy: bool = True) -> None:
+        """With `busy`, some endpoints always change. More than two guests cannot keep up with that."""
         self.stack.start_up().wait(BOOT_TIMEOUT, ok=True)
+        self.cluster.wait_for_nodes(self.sks.pools[0].nodes)
         self.cluster.deploy(*items, wait=False)
         self.cluster.wait_until_whole(*items, timeout=BOOT_TIMEOUT)
-        self.cluster.tasks.spawn(self._keep_endpoints_changing())
+        if busy:
+            self.cluster.tasks.spawn(self._keep_endpoints_changing())
         wait_until(self._answers, "every Service to answer")
 
     def ask_for_new_nodes(self, **rollout: str | int) -> None:
         self._rollouts += 1
         self.stack.edit(triggers={"image": str(self._rollouts)}, rollout=rollout)
 
+    def roll_out(self) -> None:
+        old = assert_settled(self.sks)
+        self.stack.start_up().wait(ROLLOUT_TIMEOUT, ok=True)
+        assert assert_settled(self.sks) is not old
+
+    def roll_back(self) -> None:
+        """Stops one moved pod for good during the soak, so that all the others have to return."""
+        old = assert_settled(self.sks)
+        self.cluster.deploy(_canary(), wait=False)
+        self.cluster.wait_until_whole(timeout=BOOT_TIMEOUT)
+        up = self.stack.start_up()
+        up.wait_for_output("Soaking", ROLLOUT_TIMEOUT)
+        (pod,) = self.cluster.placement("canary")
+        broken = {"name": "main", "image": "example.test/missing:1"}
+        self.cluster.kube.patch("Pod", pod, {"spec": {"containers": [broken]}})
+        up.wait(ROLLOUT_TIMEOUT, ok=False)
+        assert "Rolled back" in up.output, up.output
+        assert assert_settled(self.sks) is old
+
+    def add_pool_by_hand(self) -> list[str]:
+        """Gives the old pool's nodes."""
+        (old,) = self.sks.pools
+        self.lab.cloud.add_pool(self.sks, "by-hand", len(old.nodes))
+        self.cluster.wait_until_whole(timeout=BOOT_TIMEOUT)
+        return list(old.nodes)
+
+    def drain_by_hand(self, nodes: list[str]) -> None:
+        drained = self.cluster.kubectl("drain", "--ignore-daemonsets", *nodes)
+        assert drained.returncode == 0, drained.stderr
+        self.cluster.wait_until_whole(timeout=BOOT_TIMEOUT)
+
     def traffic(self) -> Traffic:
-        """To each Service's cluster address."""
-        services = (s for s in self.cluster.kube.list("Service") if s["spec"].get("selector"))
+        """To the cluster address of each Service that leads to a web server."""
+        services = (s for s in self.cluster.kube.list("Service") if _is_web(s))
         return Traffic({s["metadata"]["name"]: f"http://{s['spec']['clusterIP']}/" for s in services})
 
     def _answers(self) -> bool:
@@ -90,10 +140,11 @@ class RealScene:
         self._start("relay", ["haproxy", "-db", "-f", "relay.cfg"])
 
     def _start_kube_proxy(self) -> None:
-        # It takes its address from a Node of its name. That is never Ready, so it gets no pod.
+        # It takes its address from a Node of its name. A taint keeps all pods off that Node.
         status = {"addresses": [{"type": "InternalIP", "address": network.HOST}]}
         metadata = {"name": _HOST_NODE, "labels": {"kubernetes.io/hostname": _HOST_NODE}}
-        self.cluster.kube.create({"kind": "Node", "metadata": metadata, "status": status})
+        spec = {"taints": [{"key": _HOST_NODE, "effect": "NoSchedule"}]}
+        self.cluster.kube.create({"kind": "Node", "metadata": metadata, "spec": spec, "status": status})
         flags = f"--kubeconfig={self.cluster.plane.kubeconfig_path} --hostname-override={_HOST_NODE}"
         self._start("kube-proxy", [str(tool("kube-proxy")), *f"{flags} {PROXY_FLAGS}".split()])
 
@@ -122,8 +173,8 @@ class RealScene:
 
 
 @contextmanager
-def real_scene(directory: Path, node_ports: bool = False) -> Iterator[RealScene]:
+def real_scene(directory: Path, node_ports: bool = False, size: int = 1) -> Iterator[RealScene]:
     """The namespace's network must be set up."""
     with closing(ControlPlanes(directory)) as planes, closing(Lab(planes, directory)) as lab:
-        yield RealScene(lab, node_ports)
+        yield RealScene(lab, node_ports, size)
     assert not lab.problems(), "\n".join(lab.problems())

@@ -10,10 +10,6 @@ import aiohttp
 from lab.loop import Tasks, on_loop, run
 from lab.witness import Failure, Report
 
-# For each route and kind of connection. Emulated guests fall behind at much more.
-_REQUESTS_PER_SECOND = 5
-_TIMEOUT_SECONDS = 10
-
 
 async def _note_reuse(_session: aiohttp.ClientSession, trace: SimpleNamespace, _details: object) -> None:
     trace.trace_request_ctx["reused"] = True
@@ -50,8 +46,11 @@ class Traffic:
     connection just as a request goes out on it, the request is sent again. On a new connection it has failed.
     """
 
-    def __init__(self, urls: Mapping[str, str]) -> None:
+    def __init__(self, urls: Mapping[str, str], per_second: int = 5, timeout: int = 10) -> None:
+        """`per_second` is for each route. Emulated guests fall behind at much more."""
         self._urls = urls
+        self._per_second = per_second
+        self._timeout = timeout
         self._report = Report()
         self._tasks = Tasks()
         self._sending = True
@@ -73,19 +72,19 @@ class Traffic:
     async def _finish(self) -> None:
         self._sending = False
         self._report.seconds = time.monotonic() - self._began
-        await asyncio.wait(self._senders)
+        await asyncio.gather(*self._senders)
 
     async def _send(self, route: str, url: str, kept_alive: bool) -> None:
         async with _new_session(kept_alive) as session, asyncio.TaskGroup() as requests:
             while self._sending:
                 requests.create_task(self._ask(session, route, url))
-                await asyncio.sleep(1 / _REQUESTS_PER_SECOND)
+                await asyncio.sleep(1 / self._per_second)
 
     async def _ask(self, session: aiohttp.ClientSession, route: str, url: str) -> None:
         self._report.requests[route] += 1
         sent_at = round(time.monotonic() - self._began, 2)
         try:
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
+            async with asyncio.timeout(self._timeout):
                 await _get(session, url)
         except (aiohttp.ClientError, TimeoutError) as error:
             self._report.failures.append(Failure(sent_at, route, f"{type(error).__name__}: {error}"))
