@@ -47,12 +47,3 @@ resources:
       protocol: TCP
       startPort: 10250
       endPort: 10250
-  nodePorts: # for load balancers
-    type: exoscale:SecurityGroupRule
-    properties:
-      securityGroupId: ${nodes.id}
-      cidr: 0.0.0.0/0
-      type: INGRESS
-      protocol: TCP
-      startPort: 30000
-      endPort: 32767

@@ -4,12 +4,13 @@ import re
 from contextlib import closing
 
 import pytest
+import yaml
 
 from lab import workloads
 from lab.exoscale.native_provider import NativeExoscale
 from lab.findings import blockers, finding
 from lab.harness import QUICK_ROLLOUT, assert_settled
-from lab.paths import EXAMPLES, ROOT
+from lab.paths import ROOT
 from lab.pulumi import changes
 
 pytestmark = pytest.mark.slow
@@ -28,9 +29,21 @@ def group_for_nodes(lab, name):
     return group
 
 
-def test_the_readme_shows_the_whole_example():
+def test_the_readmes_program_makes_a_pool_and_upgrades_it(lab, sks, cluster):
     program = re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    assert program == (EXAMPLES / "exoscale-cluster-yaml" / "Pulumi.yaml").read_text()
+    group = group_for_nodes(lab, "nodes")
+    stack = lab.project(yaml.safe_load(program)).stack("dev", clusterId=sks.id, groupId=group.id)
+    stack.edit(rollout=QUICK_ROLLOUT)
+    stack.up()
+    cluster.deploy(*workloads.small())
+
+    lab.upgrade(sks, "1.34")
+    stack.edit(version="v1.34")
+    with cluster.witness() as seen:
+        stack.up()
+
+    seen.assert_no_failed_request()
+    assert assert_settled(sks).version == "1.34.3"
 
 
 def test_the_whole_program_makes_a_cluster_that_serves_and_upgrades_it(lab):
