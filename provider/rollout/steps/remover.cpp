@@ -4,6 +4,11 @@
 #include <memory>
 
 namespace snp {
+namespace {
+
+enum class Request { notMade, sent, tooLate };
+
+}  // namespace
 
 Duration freshnessFor(Duration listTime) {
   return 10s + 2 * listTime;
@@ -12,17 +17,20 @@ Duration freshnessFor(Duration listTime) {
 Result<std::optional<Wait>> Remover::attempt(Cloud& cloud, const Clearance& clearance,
                                              const Stopwatch& sinceListing, Duration freshFor) {
   // Another thread may run the check, even after this call.
-  const auto hasExpired = std::make_shared<std::atomic<bool>>(false);
+  const auto request = std::make_shared<std::atomic<Request>>(Request::notMade);
   const WriteGuard::Requirement fresh(*context_.writeGuard, [=]() -> Result<> {
-    if (sinceListing.elapsed() <= freshFor) return {};
-    *hasExpired = true;
+    *request = sinceListing.elapsed() <= freshFor ? Request::sent : Request::tooLate;
+    if (*request == Request::sent) return {};
     return fail(ErrorKind::blocked, "the last look at the cluster is too old.");
   });
   const auto answer =
       clearance.isForWholePool() ? cloud.deletePool(clearance) : cloud.removeMachines(clearance);
 
-  const bool withheld = *hasExpired && failedWith(answer, ErrorKind::blocked);
-  mayHaveActed_ = !withheld && (!answer || answer->kind != RemovalAnswer::Kind::busy);
+  const bool withheld = *request == Request::tooLate && failedWith(answer, ErrorKind::blocked);
+  // A cloud reads the pool first. If that fails, the machines are still there to go back to.
+  const bool wasAsked =
+      (*request != Request::notMade && !withheld) || clearance.pool().state == PoolState::deleting;
+  mayHaveActed_ = answer ? answer->kind != RemovalAnswer::Kind::busy : wasAsked;
   if (withheld) return Wait{"a fresh look at the cluster"};
   if (!answer) return fail(answer.error());
   if (answer->kind == RemovalAnswer::Kind::done) return std::nullopt;

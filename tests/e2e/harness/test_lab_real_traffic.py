@@ -12,7 +12,7 @@ from lab.real.traffic import Traffic
 
 
 @contextmanager
-def traffic_to(answers):
+def traffic_to(answers, **options):
     """`answers` hears whether a request is its connection's first. If it says no, the server hangs up."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -28,7 +28,7 @@ def traffic_to(answers):
 
     with (
         serving(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server,
-        Traffic({"web": f"http://127.0.0.1:{server.server_port}/"}) as seen,
+        Traffic({"web": f"http://127.0.0.1:{server.server_port}/"}, **options) as seen,
     ):
         yield seen
 
@@ -57,8 +57,7 @@ def test_a_request_that_is_dropped_on_a_new_connection_has_failed():
     assert len(seen.failures) == 1
 
 
-def test_a_repeated_request_gets_no_more_time(monkeypatch):
-    monkeypatch.setattr("lab.real.traffic._TIMEOUT_SECONDS", 1)
+def test_a_repeated_request_gets_no_more_time():
     hung_up = threading.Event()
 
     def answers(is_first):
@@ -70,6 +69,6 @@ def test_a_repeated_request_gets_no_more_time(monkeypatch):
             time.sleep(0.6)
         return is_first
 
-    with traffic_to(answers) as seen:
+    with traffic_to(answers, timeout=1) as seen:
         wait_until(lambda: seen.failed["web (kept alive)"], "a repeated request to time out", 10)
     assert all(failure.cause.startswith("TimeoutError") for failure in seen.failures)

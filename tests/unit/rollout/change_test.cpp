@@ -220,6 +220,17 @@ TEST_CASE_FIXTURE(Holding, "a promotion is not for a pool that is made after the
   CHECK(world.vmsOf(oldPool).size() == 3);
 }
 
+TEST_CASE_FIXTURE(Holding, "the way back stays open if the cloud fails before it is asked to delete") {
+  onNews("about to remove from", [&] {
+    running().mishaps.failuresPerThousand = 1000;
+    world.after(15ms, [&] { running().mishaps.failuresPerThousand = 0; });
+  });
+  CHECK(says(up(large), "does not answer"));
+  CHECK(up(small));
+  CHECK(world.pools.front().id == oldPool);
+  expectConverged(small);
+}
+
 TEST_CASE_FIXTURE(Holding, "there is no way back to a pool that the cloud may have been asked to delete") {
   CHECK_FALSE(up(large, {.unanswered = oldPool + ": delete"}));
   SUBCASE("by the record") {}
