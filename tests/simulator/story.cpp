@@ -68,6 +68,9 @@ void Story::failProbes() {
     for (const Pod* pod : world_.podsOf(app)) {
       if (dice_.chance(70)) world_.probeFailsUntil[pod->uid] = world_.now + dice_.upTo(2min);
     }
+    // Kubernetes shows the end of a long lapse as a slow start, which the preview refuses.
+    sim_.settings.readyTimeout = 6min;
+    sim_.settings.timeout = 20min;
     world_.advance(tick);
   }
 }

@@ -25,7 +25,7 @@ void checkDown(Analysis& analysis, const MovingWorkload& entry) {
   const std::string& problem = first.pod->problem;
   analysis.report(entry, codes::alreadyDown,
                   "it has no ready pod" + (problem.empty() ? "" : " (" + problem + ")"),
-                  "Its pods move, and are not waited for.");
+                  "Its pods move, and need not turn ready.");
   const auto needsIt = [&](const AffinityTerm& term) {
     return term.pods && term.pods->matches(first.pod->labels);
   };
