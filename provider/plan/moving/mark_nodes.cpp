@@ -46,6 +46,8 @@ bool awaitsReplacement(const DrainView& view, const MoverMemory& memory, const W
   const auto* ours = lookUp(memory.workloads, workload.uid);
   const auto theirs = baselineOfOtherRollouts(view, workload.uid);
   if (ours == nullptr && !theirs) return false;
+  // A member is awaited whether or not it is owed.
+  if (ours != nullptr && ours->hasMembers) return true;
   const int owedByUs = ours != nullptr ? std::max(ours->baseline.ready, ours->readyBeforeMove) : 0;
   const int owed = std::max(owedByUs, theirs ? theirs->ready : 0);
   const bool surges = std::ranges::any_of(workload.pods, [](const Pod* pod) {

@@ -66,11 +66,12 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   }
   if (!workload.pods.empty()) known.podAnnotations = workload.pods.front()->annotations;
   if (!status.keepsCount) known.baseline.ready = 0;
+  known.hasMembers =
+      status.keepsCount && known.baseline.broken && !isStateless(workload, *workload.pods.front());
   if (!status.keepsCount || status.podsToMove.empty()) return;
   // If it has recovered on the old nodes, the first look only met a bad moment.
   const bool isWhole = status.steadyOnLeaving >= desired && status.steady >= desired && !status.crashing;
   if (known.baseline.broken && isWhole) merge(known.baseline, baselineOf(view, status, desired));
-  known.hasMembers = known.baseline.broken && !isStateless(workload, *workload.pods.front());
   // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar.
   const int proven =
       known.baseline.broken ? status.steadyOnLeaving : std::max(status.steady, status.steadyOnLeaving);

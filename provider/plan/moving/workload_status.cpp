@@ -180,8 +180,9 @@ class StatusCounter {
       const bool isStarting = !isFailing(pod) && !past.firstReadyAt &&
                               !isOver(past.firstSeenAt + view_.settings.readyTimeout - view_.now);
       if (isStarting) status_.starting.push_back(&pod);
+      const bool awaitsNode = pod.node.empty() && past.appearedDuringRun;
       if (!status_.anyMayTurnReady)
-        status_.anyMayTurnReady = past.unreadySince ? mayStillRecover(pod) : isStarting;
+        status_.anyMayTurnReady = past.unreadySince ? mayStillRecover(pod) : isStarting || awaitsNode;
       if (status_.slowestPod == nullptr || status_.slowestPod->ready || isFailing(pod)) {
         noteSlowPod(pod, pod.problem.empty() ? "to be Ready" : fmt::format("to be Ready ({})", pod.problem));
       }

@@ -47,6 +47,12 @@ TEST_CASE_FIXTURE(Members, "members that are all unready at the start go one at 
   SUBCASE("or once that is stuck as well") {
     replace(next(11s));
   }
+  SUBCASE("but not while it finds no node") {
+    first.node.clear();
+    first.phase = PodPhase::pending;
+    first.problem = "Unschedulable";
+    CHECK(next(5min).actions.empty());
+  }
   SUBCASE("but not while its image is being pulled") {
     first.phase = PodPhase::pending;
     const Step step = next(5min);
