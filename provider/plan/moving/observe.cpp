@@ -47,7 +47,7 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   }
   if (workload.pods.empty()) return;
   known.key = workload.key();
-  known.mostPods = std::max(known.mostPods, status.attached);
+  known.mostPods = std::max(known.mostPods, status.attached + status.terminating);
   known.edited |= controller != nullptr && controller->updating;
   // Lower the target on a scale-down and never raise it again, or an HPA would keep cancelling withdrawals.
   if (controller != nullptr && !controller->inCanary)

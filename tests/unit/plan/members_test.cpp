@@ -115,6 +115,14 @@ TEST_CASE_FIXTURE(Members, "two members on a node that stops reporting are not e
   CHECK(count<Evict>(next(30s)) == 1);
 }
 
+TEST_CASE_FIXTURE(Members, "a member that an earlier run has evicted is waited for while it has no pod") {
+  database({true, true, false});
+  member(2).deletedAt = WallTime(1h);
+  CHECK(next().actions.empty());
+  snapshot.pods.erase("shop/db-2");
+  CHECK(next().actions.empty());
+}
+
 TEST_CASE_FIXTURE(Members, "members that have restarted before go back one at a time") {
   database({false, false, false});
   for (auto& [key, pod] : snapshot.pods) pod.restarts = 1;
