@@ -5,7 +5,7 @@ import pytest
 from lab import workloads
 from lab.harness import assert_settled
 from lab.real.haproxy import HaProxy
-from lab.real.scene import BOOT_TIMEOUT, SERVING, real_scene
+from lab.real.scene import ROLLOUT_TIMEOUT, SERVING, real_scene
 from lab.real.traffic import Traffic
 
 
@@ -21,7 +21,7 @@ def test_a_roll_behind_haproxy_loses_no_request(tmp_path, policy, hook_seconds):
         old_members = balancer.members()
         scene.ask_for_new_nodes(strategy="rolling", soak="0s", deregisterDelay="10s")
         with Traffic({"web": balancer.url}) as seen:
-            scene.stack.start_up().wait(3 * BOOT_TIMEOUT, ok=True)
+            scene.stack.start_up().wait(ROLLOUT_TIMEOUT, ok=True)
         print(f"{policy}: {dict(seen.failed)} failed of {seen.requests.total()} in {seen.seconds:.0f} s")
         print(*seen.failures, sep="\n")
         seen.assert_no_failed_request()

@@ -117,6 +117,7 @@ bool isRevisionProven(const Workload& workload, const std::string& revision) {
 }
 
 std::vector<Duration> startTimesOf(const Workload& workload) {
+  // A pod that turned ready later than this has lapsed meanwhile.
   constexpr Duration longestStart = 1h;
   std::vector<Duration> times;
   for (const Pod* pod : workload.pods) {

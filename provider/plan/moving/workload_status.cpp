@@ -167,10 +167,10 @@ class StatusCounter {
     });
   }
 
-  bool mayStillRecover(const Pod& pod) {
+  bool mayStillRecover(const Pod& pod, Instant unreadySince) {
     if (cannotDoItsWork(pod)) return false;
     if (!timeToTurnReady_) timeToTurnReady_ = timeToTurnReady(workload_, view_.settings.readyTimeout);
-    return !isOver(view_.history.of(pod).unreadySince.value_or(view_.now) + *timeToTurnReady_ - view_.now);
+    return !isOver(unreadySince + *timeToTurnReady_ - view_.now);
   }
 
   void countStaying(const Pod& pod, bool ready) {
@@ -182,7 +182,8 @@ class StatusCounter {
       if (isStarting) status_.starting.push_back(&pod);
       const bool awaitsNode = pod.node.empty() && past.appearedDuringRun;
       if (!status_.anyMayTurnReady)
-        status_.anyMayTurnReady = past.unreadySince ? mayStillRecover(pod) : isStarting || awaitsNode;
+        status_.anyMayTurnReady =
+            past.unreadySince ? mayStillRecover(pod, *past.unreadySince) : isStarting || awaitsNode;
       if (status_.slowestPod == nullptr || status_.slowestPod->ready || isFailing(pod)) {
         noteSlowPod(pod, pod.problem.empty() ? "to be Ready" : fmt::format("to be Ready ({})", pod.problem));
       }

@@ -11,7 +11,6 @@
 namespace snp::preflight {
 namespace {
 
-// A pod that turned ready later than this has lapsed meanwhile.
 constexpr Duration usualStart = 10s;
 // For a write to be seen, and for a pod to be created and scheduled.
 constexpr Duration roundTrips = 500ms;

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lab.demo import print_table, say
 from lab.real import network
-from lab.real.scene import BOOT_TIMEOUT, RealScene, real_scene, usual_workloads
+from lab.real.scene import ROLLOUT_TIMEOUT, RealScene, real_scene, usual_workloads
 from lab.witness import Report
 
 
@@ -14,7 +14,7 @@ def replace_safely(scene: RealScene) -> Report:
     say("Running `pulumi up` for new nodes, with default settings")
     scene.ask_for_new_nodes()
     with scene.traffic() as seen:
-        scene.stack.start("up", "--yes").wait(3 * BOOT_TIMEOUT, ok=True)
+        scene.stack.start("up", "--yes").wait(ROLLOUT_TIMEOUT, ok=True)
     return seen
 
 
