@@ -55,7 +55,7 @@ class Deletion {
     }
     run_.steering().end();
     // The pools are gone, so nothing that fails from here on may keep the resource in the state.
-    std::ignore = run_.releasePods().and_then([&] { return waitUntilGone(run_, nodes); });
+    std::ignore = pools_.releasePods().and_then([&] { return waitUntilGone(run_, nodes); });
     std::ignore = run_.forget();
     return {};
   }
@@ -211,7 +211,7 @@ class Deletion {
   // The pool stays, so its nodes take pods again. Once pods have moved, the notes on how ready their
   // workloads were stay too: the next Delete must not take what this one broke for broken beforehand.
   void giveBack() {
-    std::ignore = run_.releasePods();
+    std::ignore = pools_.releasePods();
     // A write whose reply was lost may have left a mark that the cache does not show yet.
     const bool allSeen = untouched_.empty() || run_.cluster().load(Cluster::Scope::nodes);
     if (!run_.reopen(ownNodes()) || !allSeen) return;

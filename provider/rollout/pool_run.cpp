@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "model/detachment.h"
+#include "rollout/balancer_ports.h"
 #include "rollout/change/next.h"
 #include "rollout/steps/remover.h"
 
@@ -159,7 +161,14 @@ Result<> PoolRun::loadPods() {
 }
 
 Result<> PoolRun::releasePods() {
-  return podsLoaded_ ? run_->releasePods() : Result<>();
+  if (!podsLoaded_) return {};
+  // The pods may be an earlier run's. If the cloud does not answer, they go back as behind an unknown
+  // balancer.
+  const auto isDetached = [&](const auto& entry) { return isDetachedBy(entry.second, run_->lineage()); };
+  const bool balancersAreKnown = balancers_.askedAt != Instant();
+  if (!balancersAreKnown && std::ranges::any_of(snapshot().pods, isDetached)) std::ignore = listBalancers();
+  run_->noteBalancers(balancerPortsOf(*this));
+  return run_->releasePods();
 }
 
 PoolMarks PoolRun::marksFor(Stage stage) const {

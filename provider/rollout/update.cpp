@@ -95,7 +95,7 @@ Result<std::string> carryOut(const Clients& clients, const Situation& found, Aft
       return fail(stop(pools, reopened.error(), proposal->action));
   }
   if (!allowed) {
-    SNP_TRY(pools.run().releasePods());
+    SNP_TRY(pools.releasePods());
     SNP_TRY(pools.run().journal().end(Ending::stopped, allowed.error().message));
     return fail(allowed.error());
   }

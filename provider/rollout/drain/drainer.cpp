@@ -170,7 +170,6 @@ Result<> Drainer::updateDrain(bool afresh) {
     drain_.patience = patienceToGiveBack(run_);
   } else {
     SNP_TRY(update_(drain_, afresh));
-    run_.noteBalancers(drain_.balancers);
   }
   if (!drain_.goingBack) {
     SNP_LET(pending, beforeNode_.poll(drain_.leaving));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rollout/balancer_ports.h"
 #include "rollout/preflight.h"
 #include "rollout/steps/empty_nodes.h"
 
@@ -9,27 +10,6 @@ namespace snp {
 namespace {
 
 constexpr Duration bootPatience = 3min;
-
-std::vector<BalancerPort> portsOf(const std::vector<BalancerTarget>& targets,
-                                  const std::vector<PoolWithMachines>& ownPools, const Snapshot& snapshot) {
-  const NodeFinder finder(snapshot);
-  std::vector<BalancerPort> ports;
-  for (const auto& target : targets) {
-    BalancerPort& port =
-        ports.emplace_back(BalancerPort{target.name, target.address, target.nodePorts, target.detection});
-    for (const auto& own : ownPools) {
-      if (own.pool.id != target.poolId) continue;
-      for (const auto& machine : own.machines) {
-        const Node* node = finder.nodeOf(machine);
-        if (node == nullptr) continue;
-        port.members.insert(node->name);
-        const auto health = target.healthy.find(machine.address);
-        if (health != target.healthy.end() && health->second) port.healthy.insert(node->name);
-      }
-    }
-  }
-  return ports;
-}
 
 }  // namespace
 
@@ -69,7 +49,7 @@ Result<> PoolDrain::update(Drain& drain, bool afresh) {
   SNP_TRY(askCloud(afresh));
   noteNewMachines();
   const Snapshot& snapshot = pools_.snapshot();
-  drain.balancers = portsOf(pools_.balancers(), pools_.inventory().ownPools, snapshot);
+  drain.balancers = balancerPortsOf(pools_);
   for (BalancerPort& port : drain.balancers) port.isCurrent = !isBound() || pools_.balancersAreCurrent();
   drain.leaving =
       retirement_.keepsOtherPools ? Names{} : pools_.inventory().nodesOfAllBut(retirement_.keptId, snapshot);
