@@ -53,7 +53,7 @@ Step DaemonStopper::next(const Snapshot& snapshot, const Drain& drain, Instant n
   for (const Stopping& stopping : pods) {
     Wait wait = advance(pass, stopping);
     wait.elapsed =
-        timers_.heldFor(Awaited::podStops, stopping.pod->uid, {stopping.pod->terminating() ? 1 : 0});
+        timers_.heldFor(Awaited::podStops, stopping.pod->uid, {stopping.pod->terminating() ? 1 : 0, breaks_});
     pass.step.waits.push_back(std::move(wait));
   }
   if (const auto expired = std::ranges::find_if(pass.step.waits, &Wait::expired);

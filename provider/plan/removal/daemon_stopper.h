@@ -16,6 +16,8 @@ class DaemonStopper {
   explicit DaemonStopper(const RolloutSettings& settings) : settings_(settings) {}
 
   Step next(const Snapshot& snapshot, const Drain& drain, Instant now, WallTime wallNow);
+  // It is not asked for now, so this time must not count against the pods that it waits for.
+  void noteBreak() { ++breaks_; }
   // Returns whether the action was its own.
   bool apply(const Action& action, const ActionOutcome& outcome, Instant now);
 
@@ -42,6 +44,7 @@ class DaemonStopper {
 
   const RolloutSettings& settings_;
   Timers<Awaited> timers_;
+  int breaks_ = 0;
   Table<Asked> asked_;              // by pod uid
   Table<DaemonRefusals> refusals_;  // by workload uid
 };

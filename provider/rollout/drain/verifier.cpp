@@ -63,6 +63,7 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step, bool afresh) {
   }
   // A workload that scales or deploys lets the soak run on. It must be whole when the soak begins and ends.
   const bool workloadsAreWhole = step.done();
+  if (!workloadsAreWhole) daemons_.noteBreak();
   if (!soak_.running() && workloadsAreWhole) SNP_TRY(beginSoak(drain, step));
   noteSoaked();
   if (!soak_.running()) return {};
@@ -81,6 +82,7 @@ Result<> Verifier::checkAll(const Drain& drain, Step& step, bool afresh) {
   if (step.done()) obey(data_.check(view), step);
   if (step.done()) append(deregistration_.awaitVolumes(view.snapshot, drain), step);
   if (!removalIsNext_) return {};
+  if (!step.done()) daemons_.noteBreak();
   if (step.done()) append(daemons_.next(view.snapshot, drain, view.now, run_.clock().wallNow()), step);
   if (step.done()) append(deregistration_.awaitHealthChecks(view.snapshot, drain), step);
   return {};
