@@ -98,6 +98,49 @@ TEST_CASE_FIXTURE(Running,
   CHECK_FALSE(anyDetached());
 }
 
+TEST_CASE_FIXTURE(Running,
+                  "the old config gives a killed run's ingress pod back behind a known health check") {
+  App ingress{"ingress", AppKind::deployment, 3};
+  ingress.spec.preStopSleep = 3s;
+  populate({ingress});
+  bindBalancer(true);
+  settings.maxSurge = {0};
+  CHECK_FALSE(up(large, killedAt("pod ingress")));
+  world.advance(10s);
+  CHECK(up(small));
+  expectConverged(small);
+}
+
+TEST_CASE_FIXTURE(Running,
+                  "a soak that starts over does not use up the time that DaemonSet pods have to stop") {
+  App agent = daemon("agent");
+  agent.served = true;
+  populate({agent});
+  settings.soak = 2min;
+  settings.timeout = 10min;
+  onNews("withdraw agent", [&] { crash(world, *world.podsOf(world.apps.at("web")).front(), 2s); });
+  CHECK(up(large));
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Running,
+                  "a run names the dead node that keeps an ordered StatefulSet from starting a pod") {
+  populate({{.name = "queue",
+             .kind = AppKind::statefulSet,
+             .replicas = 3,
+             .ordered = true,
+             .minAvailable = Amount{2}}});
+  const std::string dead = world.api.pods.at("shop/queue-0").node;
+  onNews("evict queue-2", [&] { world.vms.at(dead).diedAt = world.now - nodeGracePeriod; });
+  const auto result = up(large);
+  CHECK(says(result, "shop/queue-0 to be Ready, since its StatefulSet starts no later pod"));
+  CHECK(says(result, "kubectl delete node " + dead));
+  removeMachine(dead);
+  world.advance(10s);
+  CHECK(up(large));
+  expectConverged(large);
+}
+
 TEST_CASE_FIXTURE(Running, "a detached ingress pod's replacement is on a node that now leaves too") {
   populate({{"ingress"}});
   bindBalancer(true);

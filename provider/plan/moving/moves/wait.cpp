@@ -109,6 +109,12 @@ bool areNewNodesToBlame(const Turn& turn, const std::string& problem) {
   return pod->reason() != "SchedulingGated" && (pod->node.empty() || turn.view.nodes[pod->node].arrival);
 }
 
+// Only a person or the cloud can say that a machine is off.
+std::string howToEndMachine(const std::string& node) {
+  return fmt::format(
+      "Remove that machine in the cloud or, once it is sure to be off, run `kubectl delete node {}`.", node);
+}
+
 void awaitReplacement(Turn& turn) {
   const WorkloadStatus& status = turn.status;
   const Workload& workload = turn.workload;
@@ -130,6 +136,14 @@ void awaitReplacement(Turn& turn) {
   } else if (status.reachable == 0 && status.settled > podsToKeep(turn)) {
     wait.text = fmt::format("a pod of {} on a node that its balancer reaches", workload.key());
     wait.wayOn = "Keep its pods on this pool with a node selector on safenodepool/pool.";
+    wait.onExpiry = ErrorKind::blocked;
+  } else if (const auto earlier = unreadyPodsBefore(workload, status.attached); !earlier.empty()) {
+    const Pod& pod = *earlier.front();
+    wait.text =
+        fmt::format("{} to be Ready, since its StatefulSet starts no later pod before that", pod.key());
+    wait.wayOn = turn.view.nodes[pod.node].isDown
+                     ? fmt::format("Its node is down. {}", howToEndMachine(pod.node))
+                     : "Fix that pod.";
     wait.onExpiry = ErrorKind::blocked;
   } else if (turn.memory.baseline.customOwner) {
     return awaitOwner(turn, wait.onExpiry);
@@ -236,18 +250,14 @@ void addWaits(Turn& turn) {
     turn.decision.failure = Error{ErrorKind::blocked, std::move(why)};
 }
 
-// Only a person or the cloud can say that a machine is off.
 void awaitStrandedPod(Turn& turn) {
   // Until its grace period is over, it is waited for as a pod that stops.
   if (turn.status.stranded == 0) return;
   const Pod& stranded = *turn.status.strandedPod;
-  turn.waitFor(
-      MoveCondition::podStranded,
-      {.text = fmt::format("{} to be freed from node {}, which is down", stranded.key(), stranded.node),
-       .wayOn = fmt::format(
-           "Remove that machine in the cloud or, once it is sure to be off, run `kubectl delete node {}`.",
-           stranded.node),
-       .limit = turn.view.settings.readyTimeout});
+  turn.waitFor(MoveCondition::podStranded, {.text = fmt::format("{} to be freed from node {}, which is down",
+                                                                stranded.key(), stranded.node),
+                                            .wayOn = howToEndMachine(stranded.node),
+                                            .limit = turn.view.settings.readyTimeout});
 }
 
 // A rollback does not wait long for an operator's missing pod: keeping the new machines would not bring it
