@@ -73,8 +73,15 @@ void Story::changeTwoPoolsAtOnce() {
     run.createTime = dice_.oneOf<Duration>({0s, 5s});
     return [=, this] { std::ignore = sim_.up(spec, run); };
   };
+  bool callsMayHang = false;
+  bool foundNoRoom = false;
   const auto drop = [&](const char* name) {
-    return [=, this, run = calm()] { std::ignore = sim_.destroy(run, name); };
+    const Mishaps run = calm();
+    callsMayHang |= run.hangsPerThousand > 0;
+    return [this, name, run, &foundNoRoom] {
+      const auto dropped = sim_.destroy(run, name);
+      foundNoRoom |= !dropped && dropped.error().message.find("[no-room]") != std::string::npos;
+    };
   };
   const auto inAnyOrder = [&](std::function<void()> first, std::function<void()> second) {
     if (dice_.chance(50)) std::swap(first, second);
@@ -84,6 +91,9 @@ void Story::changeTwoPoolsAtOnce() {
   if (dice_.chance(20)) {
     sim_.witness.lastNodesGo = foreignNodes_ == 0;
     inAnyOrder(drop("workers"), drop("extra"));
+    // A run that hangs shows too late that its pool goes too, so the other has counted on its nodes.
+    if (callsMayHang && foundNoRoom)
+      std::ignore = sim_.destroy().and_then([&] { return sim_.destroy({}, "extra"); });
     if (!world_.pools.empty()) sim_.witness.object("a destroy of two pools failed");
     return sim_.expectDestroyed();
   }
