@@ -167,8 +167,7 @@ Result<> PoolRun::releasePods() {
   const auto isDetached = [&](const auto& entry) { return isDetachedBy(entry.second, run_->lineage()); };
   const bool balancersAreKnown = balancers_.askedAt != Instant();
   if (!balancersAreKnown && std::ranges::any_of(snapshot().pods, isDetached)) std::ignore = listBalancers();
-  run_->noteBalancers(balancerPortsOf(*this));
-  return run_->releasePods();
+  return run_->releasePods(balancerPortsOf(*this));
 }
 
 PoolMarks PoolRun::marksFor(Stage stage) const {

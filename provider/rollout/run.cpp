@@ -213,7 +213,7 @@ Names Run::markedNodes() const {
   return names;
 }
 
-Result<> Run::releasePods() {
+Result<> Run::releasePods(std::vector<BalancerPort> balancers) {
   if (writeUnanswered_) SNP_TRY(loadEverything());
   writeUnanswered_ = false;
   const auto isDetached = [&](const auto& entry) {
@@ -224,7 +224,7 @@ Result<> Run::releasePods() {
   };
   if (std::ranges::any_of(snapshot().pods, isInFlight)) {
     releasing_ = true;
-    Drain drain{.balancers = balancers_, .givingBack = true};
+    Drain drain{.balancers = std::move(balancers), .givingBack = true};
     for (BalancerPort& port : drain.balancers) port.isCurrent = false;
     const auto givenBack = catching([&] { return Drainer(*this, std::move(drain), {}).givePodsBack(); });
     releasing_ = false;

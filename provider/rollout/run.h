@@ -6,7 +6,7 @@
 #include <string>
 
 #include "model/settings.h"
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 #include "plan/node_marks.h"
 #include "plan/traffic/balancers.h"
 #include "plan/wait.h"
@@ -76,9 +76,8 @@ class Run {
   Names markedNodes() const;
   // Gives our detached and withdrawn pods back, and takes our placeholders away. It also works after a
   // cancellation. It fails if a pod could not go back without harm; that pod stays detached, and serves.
-  Result<> releasePods();
-  // The cloud is not asked while pods go back, but they still need to know each balancer's health check.
-  void noteBalancers(const std::vector<BalancerPort>& balancers) { balancers_ = balancers; }
+  // The cloud is not asked meanwhile, so `balancers` give each health check, but not who passes it now.
+  Result<> releasePods(std::vector<BalancerPort> balancers = {});
   // The write may have changed a pod, though the snapshot does not show it yet.
   void noteUnansweredWrite() { writeUnanswered_ = true; }
 
@@ -102,7 +101,6 @@ class Run {
   std::string phase_;
   std::string status_;
   Names told_;
-  std::vector<BalancerPort> balancers_;
   Duration listTime_ = 0s;
   bool writeUnanswered_ = false;
   bool releasing_ = false;  // so only the Lease can stop it

@@ -7,7 +7,7 @@
 #include "model/dry_run.h"
 #include "model/snapshot.h"
 #include "model/writes.h"
-#include "plan/moving/harms.h"
+#include "plan/method/harms.h"
 
 // What a step asks for. An action also carries what the mover is to remember once it has been carried out.
 namespace snp {
@@ -92,8 +92,7 @@ struct ActionOutcome {
     patchRefused,        // of a detachment or a withdrawal
     evictedInstead,      // of a withdrawal
     replacementRefused,  // in a dry run, so the pod was left alone
-
-    unguarded,  // see Evict::onlyIfRefused
+    unguarded,           // see Evict::onlyIfRefused
   };
 
   Kind kind = Kind::done;

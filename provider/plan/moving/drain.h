@@ -6,7 +6,7 @@
 
 #include "model/routing.h"
 #include "model/snapshot.h"
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 #include "plan/traffic/balancers.h"
 
 namespace snp {

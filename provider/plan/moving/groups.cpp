@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "addons/add_on.h"
+#include "plan/method/workload_facts.h"
 #include "plan/moving/stored_baselines.h"
-#include "plan/moving/workload_facts.h"
 
 namespace snp {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "plan/hash_table.h"
-#include "plan/moving/harms.h"
+#include "plan/method/harms.h"
 #include "plan/moving/move_timers.h"
 #include "plan/moving/step.h"
 #include "plan/node_marks.h"

@@ -9,7 +9,7 @@
 #include "plan/moving/index/room.h"
 #include "plan/moving/spread.h"
 #include "plan/moving/stored_baselines.h"
-#include "plan/moving/workload_facts.h"
+#include "plan/method/workload_facts.h"
 #include "plan/overrides.h"
 
 namespace snp {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 #include "plan/scheduling/fit.h"
 
 // Rules about a move that depend on more than the pod. The preview and the run both ask here.

@@ -30,9 +30,8 @@ struct MovedWorkload {
 
 struct Step {
   std::vector<Action> actions;
-  std::vector<Wait> waits;  // the most urgent first. Of a mover's, one for each cause
-  PodCounts pods;           // those that have yet to leave
-
+  std::vector<Wait> waits;   // the most urgent first. Of a mover's, one for each cause
+  PodCounts pods;            // those that have yet to leave
   std::string nextToLeave;   // one of them
   bool anyPodMoved = false;  // the leaving nodes have held one, in this run or an earlier one
   Names reconsidered;        // the uids of the workloads that may have changed since the last step

@@ -38,9 +38,8 @@ struct Turn {
   Instant lastMoveAt = memory.lastMoveAt;
   int detaching = 0;
   int evictingDetached = 0;  // the server may still refuse these
-
-  int returning = 0;     // detached pods on their way back, so far
-  int surplusGoing = 0;  // replacements taken out to make room for them
+  int returning = 0;         // detached pods on their way back, so far
+  int surplusGoing = 0;      // replacements taken out to make room for them
   int restoring = 0;
   bool acted = false;
   bool awaitsBalancers = false;  // to drop the node of the pod whose turn it is

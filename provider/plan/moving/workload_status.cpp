@@ -4,7 +4,7 @@
 #include <span>
 
 #include "model/detachment.h"
-#include "plan/moving/workload_facts.h"
+#include "plan/method/workload_facts.h"
 #include "plan/overrides.h"
 #include "plan/traffic/endpoints.h"
 

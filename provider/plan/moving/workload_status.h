@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "plan/method/method.h"
 #include "plan/moving/index/node_index.h"
 #include "plan/moving/index/pod_history.h"
-#include "plan/moving/method.h"
 #include "plan/moving/step.h"
 #include "plan/node_marks.h"
 #include "plan/other_rollouts.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 #include "plan/node_marks.h"
 #include "plan/removal/local_data.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "model/detachment.h"
-#include "plan/moving/blockers.h"
+#include "plan/method/blockers.h"
 #include "plan/preflight/analysis.h"
 #include "plan/scheduling/pod_index.h"
 

@@ -3,7 +3,7 @@
 
 #include <set>
 #include "base/text.h"
-#include "plan/moving/workload_facts.h"
+#include "plan/method/workload_facts.h"
 #include "plan/node_marks.h"
 #include "plan/preflight/analysis.h"
 #include "plan/removal/copies.h"

@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "plan/method/workload_facts.h"
 #include "plan/moving/groups.h"
 #include "plan/moving/rules.h"
-#include "plan/moving/workload_facts.h"
 #include "plan/pools/waves.h"
 #include "plan/preflight/analysis.h"
 

@@ -3,7 +3,7 @@
 
 #include "model/detachment.h"
 #include "model/keys.h"
-#include "plan/moving/quotas.h"
+#include "plan/method/quotas.h"
 #include "plan/moving/rules.h"
 #include "plan/preflight/analysis.h"
 #include "plan/scheduling/fit.h"

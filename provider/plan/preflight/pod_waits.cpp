@@ -2,9 +2,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/moving/index/pod_history.h"
+#include "plan/method/workload_facts.h"
 #include "plan/moving/rules.h"
-#include "plan/moving/workload_facts.h"
 #include "plan/preflight/analysis.h"
 
 namespace snp::preflight {

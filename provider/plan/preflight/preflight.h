@@ -11,7 +11,7 @@
 #include "model/routing.h"
 #include "model/settings.h"
 #include "model/snapshot.h"
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 #include "plan/preflight/change_plan.h"
 
 namespace snp {

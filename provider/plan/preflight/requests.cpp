@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/moving/harms.h"
+#include "plan/method/harms.h"
 #include "plan/preflight/analysis.h"
 
 namespace snp::preflight {

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "model/detachment.h"
-#include "plan/moving/index/pod_history.h"
+#include "plan/method/workload_facts.h"
 #include "plan/moving/rules.h"
 #include "plan/preflight/analysis.h"
 

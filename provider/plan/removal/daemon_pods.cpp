@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/moving/harms.h"
+#include "plan/method/harms.h"
 #include "plan/overrides.h"
 
 namespace snp {

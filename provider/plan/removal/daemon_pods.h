@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 #include "plan/traffic/traffic.h"
 
 // A DaemonSet's pod stays an endpoint until Kubernetes finds its machine gone. So one that takes requests is

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/moving/workload_facts.h"
+#include "plan/method/workload_facts.h"
 #include "plan/node_marks.h"
 #include "plan/pools/node_readiness.h"
 #include "plan/removal/daemon_pods.h"

@@ -1,4 +1,4 @@
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 
 #include <doctest/doctest.h>
 

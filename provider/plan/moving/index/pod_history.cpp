@@ -62,20 +62,4 @@ void PodHistory::observe(const Pod& pod, Instant now, WallTime wallNow) {
   if (!past.firstReadyAt) past.firstReadyAt = past.readySince;
 }
 
-std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now) {
-  // A crash loop backs off for five minutes at most.
-  const Duration left = pod.restarts >= 2 && pod.lastExitAt ? *pod.lastExitAt + 10min - now : 0s;
-  return left > 0s ? std::optional(left) : std::nullopt;
-}
-
-bool isStuckTerminating(const Pod& pod, WallTime now) {
-  return pod.deletedAt && now >= *pod.deletedAt + stuckTerminatingAfter;
-}
-
-bool isFailing(const Pod& pod) {
-  const std::string reason = pod.reason();
-  return !pod.ready && (pod.restarts > 0 || reason == "Unschedulable" || reason.ends_with("BackOff") ||
-                        reason.find("Err") != std::string::npos);
-}
-
 }  // namespace snp

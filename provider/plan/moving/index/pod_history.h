@@ -42,14 +42,4 @@ class PodHistory {
   bool isFirstLook_ = true;
 };
 
-// A pod that has been crashing of late may be ready only between two crashes. For how much longer that is
-// suspected; none if it is not.
-std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now);
-// Its grace period is long over, so a finalizer or its kubelet keeps it.
-bool isStuckTerminating(const Pod& pod, WallTime now);
-inline constexpr Duration stuckTerminatingAfter = 1min;
-
-// It is not merely slow to start.
-bool isFailing(const Pod& pod);
-
 }  // namespace snp

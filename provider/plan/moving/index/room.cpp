@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/moving/quotas.h"
+#include "plan/method/quotas.h"
 #include "plan/scheduling/hosts.h"
 
 namespace snp {

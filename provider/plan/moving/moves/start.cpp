@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "model/offers.h"
+#include "plan/method/workload_facts.h"
 #include "plan/moving/moves/moves.h"
 #include "plan/moving/placeholders.h"
 

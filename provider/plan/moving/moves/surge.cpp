@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "model/detachment.h"
+#include "plan/method/workload_facts.h"
 #include "plan/moving/detaching.h"
 #include "plan/moving/moves/moves.h"
 #include "plan/moving/spread.h"

@@ -2,9 +2,9 @@
 // or that runs and may hold data or a vote, is still a member of its group, and waits for its turn.
 #include <algorithm>
 
+#include "plan/method/workload_facts.h"
 #include "plan/moving/groups.h"
 #include "plan/moving/moves/moves.h"
-#include "plan/moving/workload_facts.h"
 
 namespace snp {
 namespace {

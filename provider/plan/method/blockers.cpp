@@ -1,4 +1,4 @@
-#include "plan/moving/blockers.h"
+#include "plan/method/blockers.h"
 
 #include <algorithm>
 
@@ -6,8 +6,8 @@
 #include "model/detachment.h"
 #include "model/keys.h"
 #include "plan/data_folders.h"
-#include "plan/moving/quotas.h"
-#include "plan/moving/workload_facts.h"
+#include "plan/method/quotas.h"
+#include "plan/method/workload_facts.h"
 #include "plan/overrides.h"
 #include "plan/removal/local_data.h"
 

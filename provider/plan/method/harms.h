@@ -4,7 +4,7 @@
 #include <string>
 
 #include "model/dry_run.h"
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 #include "plan/traffic/traffic.h"
 
 // The harms of stopping a ready pod that depend on more than the pod itself. The preview and the run both

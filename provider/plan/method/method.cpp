@@ -1,4 +1,4 @@
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 
 #include <algorithm>
 
@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "model/detachment.h"
 #include "model/keys.h"
-#include "plan/moving/blockers.h"
-#include "plan/moving/workload_facts.h"
+#include "plan/method/blockers.h"
+#include "plan/method/workload_facts.h"
 #include "plan/node_marks.h"
 #include "plan/overrides.h"
 #include "plan/removal/local_data.h"

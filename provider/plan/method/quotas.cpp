@@ -1,6 +1,7 @@
-#include "plan/moving/quotas.h"
+#include "plan/method/quotas.h"
 
 #include <algorithm>
+
 #include "plan/overrides.h"
 
 namespace snp {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "plan/moving/method.h"
+#include "plan/method/method.h"
 
 // What keeps a pod from moving at all until someone acts. The preview and the run both ask here.
 namespace snp {

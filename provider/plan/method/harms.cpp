@@ -1,4 +1,4 @@
-#include "plan/moving/harms.h"
+#include "plan/method/harms.h"
 
 #include <fmt/format.h>
 

@@ -31,6 +31,16 @@ std::vector<Duration> startTimesOf(const Workload& workload);
 // A pod of it that has been unready for longer is stuck.
 Duration timeToTurnReady(const Workload& workload, Duration readyTimeout);
 
+// A pod that has been crashing of late may be ready only between two crashes. For how much longer that is
+// suspected; none if it is not.
+std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now);
+// Its grace period is long over, so a finalizer or its kubelet keeps it.
+bool isStuckTerminating(const Pod& pod, WallTime now);
+inline constexpr Duration stuckTerminatingAfter = 1min;
+
+// It is not merely slow to start.
+bool isFailing(const Pod& pod);
+
 // It fails to start or keeps crashing, so stopping it loses no work.
 bool cannotDoItsWork(const Pod& pod);
 

@@ -1,4 +1,4 @@
-#include "plan/moving/workload_facts.h"
+#include "plan/method/workload_facts.h"
 
 #include <algorithm>
 
@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "model/keys.h"
 #include "plan/data_folders.h"
-#include "plan/moving/index/pod_history.h"
 
 namespace snp {
 namespace {
@@ -133,6 +132,22 @@ Duration timeToTurnReady(const Workload& workload, Duration readyTimeout) {
   constexpr Duration usualStart = 1min;
   const auto times = startTimesOf(workload);
   return std::min(std::max(usualStart, times.empty() ? 0s : 2 * times.back()), readyTimeout);
+}
+
+std::optional<Duration> crashLoopSuspectedFor(const Pod& pod, WallTime now) {
+  // A crash loop backs off for five minutes at most.
+  const Duration left = pod.restarts >= 2 && pod.lastExitAt ? *pod.lastExitAt + 10min - now : 0s;
+  return left > 0s ? std::optional(left) : std::nullopt;
+}
+
+bool isStuckTerminating(const Pod& pod, WallTime now) {
+  return pod.deletedAt && now >= *pod.deletedAt + stuckTerminatingAfter;
+}
+
+bool isFailing(const Pod& pod) {
+  const std::string reason = pod.reason();
+  return !pod.ready && (pod.restarts > 0 || reason == "Unschedulable" || reason.ends_with("BackOff") ||
+                        reason.find("Err") != std::string::npos);
 }
 
 bool cannotDoItsWork(const Pod& pod) {
