@@ -165,8 +165,10 @@ Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
     keptId = onlyPool;
     SNP_TRY(rollMachines(pools, keptId, proposal.size));
   }
-  std::string sentence =
-      describeSuccess(pools.run(), proposal.preview.change, before && before->id != keptId);
+  // An earlier run may have deleted the pool that the state knows, or asked to.
+  const std::string& knownId = pools.request().poolId;
+  const bool poolWasReplaced = (before && before->id != keptId) || (!knownId.empty() && knownId != keptId);
+  std::string sentence = describeSuccess(pools.run(), proposal.preview.change, poolWasReplaced);
   SNP_TRY(finish(pools, keptId, Ending::finished, sentence));
   return sentence;
 }

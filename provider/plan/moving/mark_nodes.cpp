@@ -63,13 +63,18 @@ std::optional<NodePatch> patchFor(const DrainView& view, const Node& node, const
   NodeMarks marks = view.nodes[node.name].marks;
   marks.leaving |= leaving;
   marks.cordoned |= leaving;
-  // A preference is not enough to keep another rollout's pods off the nodes of our later batches.
-  if (marks.outdated && !marks.leaving) marks.cordoned = !view.otherRollouts.nodes().empty();
+
   if (toStore != nullptr) {
     for (const auto& [uid, baseline] : *toStore) marks.baselines[uid] = baseline;
   }
   if (toHide != nullptr) marks.hiddenLabels.insert(toHide->begin(), toHide->end());
   if (heldPods != nullptr) marks.heldPods.insert(heldPods->begin(), heldPods->end());
+  if (marks.outdated && !marks.leaving) {
+    // A preference is not enough to keep another rollout's pods off the nodes of our later batches.
+    marks.cordoned = !view.otherRollouts.nodes().empty();
+    // A spread pod could not land on a node that lacks its topology label.
+    if (!marks.cordoned) marks.hiddenLabels.clear();
+  }
   return patchToward(node, view.drain.lineage, marks);
 }
 

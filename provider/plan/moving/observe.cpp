@@ -5,11 +5,12 @@
 #include "base/text.h"
 #include "model/detachment.h"
 #include "plan/health/pod_health.h"
+#include "plan/method/workload_facts.h"
 #include "plan/moving/capacity.h"
 #include "plan/moving/index/room.h"
+#include "plan/moving/rules.h"
 #include "plan/moving/spread.h"
 #include "plan/moving/stored_baselines.h"
-#include "plan/method/workload_facts.h"
 #include "plan/overrides.h"
 
 namespace snp {
@@ -72,20 +73,31 @@ void remember(const DrainView& view, const WorkloadStatus& status, MoverMemory& 
   // If it has recovered on the old nodes, the first look only met a bad moment.
   const bool isWhole = status.steadyOnLeaving >= desired && status.steady >= desired && !status.crashing;
   if (known.baseline.broken && isWhole) merge(known.baseline, baselineOf(view, status, desired));
-  // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar.
+  // A broken workload's new pods may be ready only between crashes, so only its old ones raise the bar. Nor
+  // does a scale-up raise it during a withdrawal, or an HPA would keep cancelling that.
+  const bool onlyOldPodsCount =
+      known.baseline.broken || status.withdrawnAttached + status.withdrawnDetached > 0;
   const int proven =
-      known.baseline.broken ? status.steadyOnLeaving : std::max(status.steady, status.steadyOnLeaving);
+      onlyOldPodsCount ? status.steadyOnLeaving : std::max(status.steady, status.steadyOnLeaving);
   const int mostSeen = std::max(known.baseline.ready, proven);
   // Only a controller that we watch tells us that it wants fewer now.
   known.baseline.ready = controller != nullptr ? std::min(controller->replicas, mostSeen) : mostSeen;
+}
+
+// A member may have gone before this run began, so all that its controller will create are counted on.
+int expectedMembers(const WorkloadStatus& status, const MoverMemory::OfWorkload& known) {
+  const Workload& workload = *status.workload;
+  const int desired = desiredPods(status, known);
+  const bool createsPods = workload.controller != nullptr && workload.controller->problem.empty() &&
+                           unreadyPodsBefore(workload, desired).empty();
+  return createsPods ? desired : std::min(desired, known.mostPods);
 }
 
 // A workload that lacked ready pods at the start is owed too few to keep its members from stopping together.
 // So a member that is on its way out or in is waited for, whatever is owed, for readyTimeout after each move.
 void noteAwaitedMember(const DrainView& view, WorkloadStatus& status, MoverMemory::OfWorkload& known) {
   if (!known.hasMembers || !known.baseline.broken || known.givenUp || known.fewestWantedSinceMoved) return;
-  const bool isMissing =
-      status.attached + status.stranded < std::min(desiredPods(status, known), known.mostPods);
+  const bool isMissing = status.attached + status.stranded < expectedMembers(status, known);
   const bool isComing = status.anyMayTurnReady || status.settled < status.ready;
   status.awaitsMember = (status.inFlight() || isMissing || isComing) &&
                         !known.timers.hasHeld(MoveCondition::memberAwaited, status.workload->uid,

@@ -123,6 +123,14 @@ TEST_CASE_FIXTURE(Members, "a member that an earlier run has evicted is waited f
   CHECK(next().actions.empty());
 }
 
+TEST_CASE_FIXTURE(Members, "a member that was gone before the run began is waited for, up to readyTimeout") {
+  database({true, true, false});
+  snapshot.pods.erase("shop/db-2");
+  CHECK(next().actions.empty());
+  CHECK(next(settings.readyTimeout - 1s).actions.empty());
+  CHECK(count<Evict>(next(2s)) == 1);
+}
+
 TEST_CASE_FIXTURE(Members, "members that have restarted before go back one at a time") {
   database({false, false, false});
   for (auto& [key, pod] : snapshot.pods) pod.restarts = 1;

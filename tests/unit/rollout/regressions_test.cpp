@@ -1,4 +1,6 @@
 // Each of these was once found by a seed. A seed changes its meaning with the code, and a scenario does not.
+#include "patching.h"
+#include "plan/node_marks.h"
 #include "running.h"
 
 namespace snp::sim {
@@ -178,6 +180,13 @@ TEST_CASE_FIXTURE(Running,
   }
 }
 
+TEST_CASE_FIXTURE(Running, "a run that finds the old pool deleted says that the pool was replaced") {
+  CHECK_FALSE(up(large, killedAt(": delete")));
+  world.advance(10s);
+  CHECK(up(large));
+  CHECK(record().history.back().message.starts_with("Replaced the pool blue-green"));
+}
+
 TEST_CASE_FIXTURE(Running, "an undo finds only the new pool, which still has its suffix") {
   CHECK_FALSE(up(large, killedAt(": delete")));
   // The state learns of the new pool from a run that stops early.
@@ -193,6 +202,26 @@ TEST_CASE_FIXTURE(Running, "rolling with no surge gets its nodes back once anoth
   settings.strategy = Strategy::rolling;
   settings.maxSurge = {0};
   together([&] { CHECK(destroy({}, "extra")); }, 100ms, [&] { CHECK(up(large)); });
+  expectConverged(large);
+}
+
+TEST_CASE_FIXTURE(Running, "a later batch's node gets its topology label back once it takes pods again") {
+  App spread{"spread", AppKind::deployment, 4};
+  spread.spec.spread = {{Selector::of({{"app", "spread"}}), {}, "kubernetes.io/hostname"}};
+  populate({spread});
+  settings.strategy = Strategy::rolling;
+  settings.maxSurge = {0};
+  // The run hides it while it has cordoned the node for another pool's run.
+  onNews("pod spread", [&] {
+    for (auto& [name, node] : world.api.nodes) {
+      NodeMarks marks = NodeMarks::of(node);
+      if (!marks.outdated || marks.leaving) continue;
+      marks.hiddenLabels["kubernetes.io/hostname"] = name;
+      edit(node, patchToward(node, markedBy(node), marks).value());
+      world.publishNode(name);
+    }
+  });
+  CHECK(up(large));
   expectConverged(large);
 }
 

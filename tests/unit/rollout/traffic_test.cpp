@@ -148,6 +148,26 @@ TEST_CASE_FIXTURE(Running, "a scale-up does not end a withdrawal that a scale-do
   CHECK_FALSE(restored);
 }
 
+TEST_CASE_FIXTURE(Running, "a scale-up that comes and goes during a long withdrawal does not end it") {
+  populate({{.name = "scaled", .replicas = 1, .served = true, .podTargets = true}});
+  settings.deregisterDelay = 12s;
+  App& app = world.apps.at("scaled");
+  bool restored = false;
+  onNews("service-", [&] {
+    app.replicas = 2;
+    publishChange(world, app);
+    // The pod is seen to stop before the scale-down is.
+    world.after(6s, [&] {
+      app.replicas = 1;
+      witness.userScales(app);
+      world.after(1s, [&] { publishChange(world, app); });
+    });
+  });
+  onNews("service=scaled", [&] { restored = true; });
+  CHECK(up(large));
+  CHECK_FALSE(restored);
+}
+
 TEST_CASE_FIXTURE(Served, "the longest withdrawal fits between two of a kubelet's syncs on a slow server") {
   settings.trafficDelay = 20s;
   settings.overrides = {{.workload = "pair", .allowGap = true}};
