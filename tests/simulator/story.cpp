@@ -87,7 +87,8 @@ void Story::change() {
   if (sequel == 0) return destroy();
   if (sequel == 1) std::ignore = sim_.undo(mishaps());
   // No old machine has gone yet, so the old config needs no new one.
-  const bool undoes = sequel <= 3 && wanted.size == old_.size && !wanted.version && firstMachinesRemain();
+  const bool undoes = sequel <= 3 && wanted.size == old_.size && !wanted.version && firstMachinesRemain() &&
+                      sim_.witness.poolsInDoubt.empty();
   const PoolSpec next = sequel <= 3 ? old_ : sequel <= 5 ? changed("medium") : wanted;
   if (dice_.chance(40)) std::ignore = sim_.up(next, mishaps());
   finishWith(next);

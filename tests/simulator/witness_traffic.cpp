@@ -27,7 +27,11 @@ bool mayHaveOtherEndpoint(World& world, const Pod& pod) {
 
 bool surelyHadOtherEndpoint(World& world, const Pod& pod, WallTime when) {
   return std::ranges::any_of(world.podsOf(*world.appOf(pod)), [&](const Pod* peer) {
-    return peer != &pod && world.answers(*peer) && when - *peer->readySince > newsDelay;
+    if (peer == &pod || !world.answers(*peer)) return false;
+    // The DaemonSet pods of the old nodes all stop, so they do not stand in for each other.
+    const bool stopsToo = world.appOf(pod)->kind == AppKind::daemonSet &&
+                          world.api.nodes.at(peer->node).labels.contains("safenodepool/leaving");
+    return !stopsToo && when - *peer->readySince > newsDelay;
   });
 }
 
