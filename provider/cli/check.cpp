@@ -50,12 +50,17 @@ PlanFormat formatFrom(const Arguments& arguments) {
 Result<Verdict> judge(const Invocation& call) {
   if (call.arguments.has("--json") && call.arguments.has("--markdown"))
     return fail(ErrorKind::invalid, "--json and --markdown are two formats. Give one of them.");
-  SNP_LET(selector, call.arguments.selector("--selector"));
+  const bool hasSelector = call.arguments.has("--selector");
+  SNP_LET(selector, hasSelector ? call.arguments.selector("--selector") : Selector());
   SNP_LET(settings, settingsFrom(call.arguments));
   Invocation brief = call;
   brief.context.impatient = true;
   SNP_LET(cluster, brief.connect());
   SNP_TRY(cluster->load(Cluster::Scope::nodes));
+  if (!hasSelector) {
+    return fail(ErrorKind::invalid, "Choose the nodes with --selector. {}",
+                suggestSelectors(cluster->snapshot()));
+  }
   const Names nodes = selectNodes(cluster->snapshot(), selector);
   if (nodes.empty()) {
     return fail(ErrorKind::invalid, "No node matches {}. {}", selector.text(),
@@ -202,11 +207,11 @@ Command checkCommand() {
           "  safenodepool check --selector cloud.google.com/gke-nodepool=workers\n"
           "  safenodepool check --selector pool=a --plan --soak 5m\n"
           "  safenodepool check --selector pool=a --override '{workload: db, allowGap: true}'",
-          withRolloutFlags(
-              {{"--selector", "SELECTOR", "The nodes, by label, as for kubectl", Option::Use::required},
-               {"--plan", "", "List every workload with its method and time, and every finding"},
-               {"--markdown", "", "The same as Markdown, for a change ticket"},
-               {"--json", "", "Print the result as JSON"}}),
+          withRolloutFlags({{"--selector", "SELECTOR",
+                             "The nodes, by label, as for kubectl. Without it, the pools are listed"},
+                            {"--plan", "", "List every workload with its method and time, and every finding"},
+                            {"--markdown", "", "The same as Markdown, for a change ticket"},
+                            {"--json", "", "Print the result as JSON"}}),
           check};
 }
 

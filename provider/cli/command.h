@@ -21,6 +21,9 @@ struct Option {
   std::string placeholder;  // "SELECTOR"; empty for a switch
   std::string help;
   Use use = Use::optional;
+
+  // If not, it is given by its position, and its name is only for the help.
+  bool isFlag() const { return name.starts_with("--"); }
 };
 
 // What was given, by option name. A switch has no values.

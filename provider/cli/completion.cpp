@@ -12,10 +12,16 @@ std::string namesOf(const auto& items) {
   return join(names, " ");
 }
 
+std::vector<Option> flagsOf(const Command& command) {
+  std::vector<Option> flags = optionsOf(command);
+  std::erase_if(flags, [](const Option& option) { return !option.isFlag(); });
+  return flags;
+}
+
 std::string forBash(const std::vector<Command>& known) {
   std::string cases;
   for (const Command& command : known)
-    cases += fmt::format("    {}) offers='{}' ;;\n", command.name, namesOf(optionsOf(command)));
+    cases += fmt::format("    {}) offers='{}' ;;\n", command.name, namesOf(flagsOf(command)));
   return fmt::format(R"script(_safenodepool() {{
   local offers
   case ${{COMP_WORDS[1]}} in
@@ -33,7 +39,7 @@ std::string forFish(const std::vector<Command>& known) {
       fmt::format("complete -c safenodepool -f -n __fish_use_subcommand -a '{} completion help version'",
                   namesOf(known))};
   for (const Command& command : known) {
-    for (const Option& option : optionsOf(command)) {
+    for (const Option& option : flagsOf(command)) {
       lines.push_back(fmt::format("complete -c safenodepool -n '__fish_seen_subcommand_from {}' -l {}{}",
                                   command.name, option.name.substr(2),
                                   option.placeholder.empty() ? "" : " -r"));

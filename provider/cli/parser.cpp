@@ -12,7 +12,7 @@ namespace {
 
 constexpr const char* about = "Moves pods off Kubernetes nodes with no failed request.";
 constexpr const char* footer =
-    "Start with: safenodepool check --selector LABEL=VALUE\n"
+    "Start with: safenodepool check\n"
     "Also: help COMMAND, version, and completion bash|zsh|fish\n"
     "Exit codes: 0 clean or done, 1 failed, 2 blocked.";
 
@@ -29,7 +29,7 @@ void declare(CLI::App& app, const Command& command) {
                              ? own->add_flag(withShortName(option.name))->disable_flag_override()
                              : own->add_option(withShortName(option.name))->type_name(option.placeholder);
     added->description(option.help)->required(option.use == Option::Use::required);
-    if (option.use == Option::Use::repeated) added->take_all();
+    if (option.use == Option::Use::repeated) added->take_all()->allow_extra_args(!option.isFlag());
     if (option.name == "--json")
       own->add_option("-o,--output")->description("The same as --json")->check(CLI::IsMember({"json"}));
   }

@@ -70,7 +70,7 @@ def test_check_tells_clean_blocked_and_failed_apart(lab: Lab, cluster: Cluster, 
         assert "\x1b" not in clean
 
         assert "pool=old (1 node)" in shell.run("check", "--selector", "pool=odl", code=1)
-        assert "--selector is required" in shell.run("check", code=1)
+        assert "pool=old (1 node)" in shell.run("check", code=1)
         assert "--override 1, move" in shell.run(
             "check", "--selector", "pool=old", "--override", "{workload: a, move: fly}", code=1
         )
@@ -114,6 +114,27 @@ def test_move_lands_only_on_its_targets_and_undo_takes_it_back(cluster: Cluster,
 
 
 @pytest.mark.slow
+def test_move_takes_the_names_of_nodes(lab, cluster, shell):
+    populate(cluster)
+    add_node(cluster, "other")
+    add_node(cluster, "twin")
+    cluster.kube.patch("Node", "twin-1", {"metadata": {"labels": {"kubernetes.io/hostname": "other-1"}}})
+
+    with lab.no_writes():
+        assert 'no node "old-2"' in shell.run("move", "old-1", "old-2", code=1)
+        assert "does not tell other-1 from the other nodes" in shell.run("move", "other-1", code=1)
+        assert "Give either" in shell.run("move", code=1)
+        assert "Give either" in shell.run("move", "old-1", "--from", "pool=old", code=1)
+
+    with cluster.witness() as seen:
+        shell.run("move", "old-1", *QUICK)
+    seen.assert_no_failed_request()
+    assert "old-1" not in nodes_of_small(cluster)
+
+    shell.run("move", "--from", "old-1", *QUICK)
+    assert shell.run("status").count("kubernetes.io/hostname=old-1 (move-") == 1
+
+
 def test_ctrl_c_reattaches_pods_and_a_second_move_resumes(lab: Lab, cluster: Cluster, shell: Shell) -> None:
     populate(cluster)
     add_node(cluster, "other")
