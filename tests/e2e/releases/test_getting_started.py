@@ -14,7 +14,7 @@ from lab.pulumi import sealed_environment
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_guide_works_in_the_lab(tmp_path):
-    guide = (ROOT / "docs/getting-started.md").read_text().partition("## Make a pool")[2]
+    guide = (ROOT / "docs/getting-started.md").read_text().partition("\n## Make a pool")[2]
     typed = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
     env = sealed_environment(tmp_path) | {"PATH": "/usr/bin:/bin"}
     own = {"PYTHONPATH": str(ROOT / "tests"), "SAFENODEPOOL_BIN_DIR": str(product_dir())}
@@ -31,6 +31,9 @@ def test_the_guide_works_in_the_lab(tmp_path):
         lab.stop()
 
     assert "4 pods of 2 workloads" in said and ": Finished" in said
+    assert "$PATH" not in said
+    sent, failed = re.findall(r"([\d,]+) requests, (\S+) failed", lab.output)[-1]
+    assert int(sent.replace(",", "")) > 1000 and failed == "0"
     assert len(re.findall(r" Ready .* v1\.34\.3", said)) == 6
     assert said.count("Waiting for the soak to end") <= 3, (
         "a log gets a line for a change, not for each second"
