@@ -120,7 +120,7 @@ def main() -> None:
     write_checksums(folder / f"{COMMAND}_{version}_SHA256SUMS", others, arguments.signing_key)
     print(*sorted(folder.iterdir()), sep="\n")
     if not arguments.repository:
-        print("For the registries' pages too, give REPOSITORY: see docs/publishing.md.")
+        print("For the registries' pages too, give REPOSITORY: see docs/architecture.md.")
 
 
 if __name__ == "__main__":

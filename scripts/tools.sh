@@ -79,7 +79,7 @@ apt_install() {
 
 setup_debian() {
   if ! command -v dpkg-query >/dev/null; then
-    say "this is not Debian, so bring the libraries yourself: see docs/installing.md"
+    say "this is not Debian, so bring the libraries yourself: see docs/getting-started.md"
     return
   fi
   local packages

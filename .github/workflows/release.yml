@@ -1,4 +1,4 @@
-# A tag vX.Y.Z builds the archives of all platforms into a draft release. docs/publishing.md has the steps.
+# A tag vX.Y.Z builds the archives of all platforms into a draft release. docs/architecture.md has the steps.
 name: release
 
 on:

@@ -45,7 +45,7 @@ resources:
         clusterId: ${clusterId}
         instanceType: ${instanceType}
         securityGroupIds: ${securityGroupIds}
-      rollout: # docs/production.md adds checks, a window and notifications
+      rollout: # docs/steering.md adds checks, a window and notifications
         soak: ${soak}
         steps: ${steps}
         hold: ${hold}

@@ -1,5 +1,5 @@
 # Copy this to .github/workflows/ beside a Pulumi program whose pools set `rollout.runFor: 20m`.
-# docs/ci.md explains it.
+# docs/pipelines.md explains it.
 name: nodes
 
 on:

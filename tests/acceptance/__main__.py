@@ -11,7 +11,7 @@ from acceptance.load import ask_over_http
 from acceptance.site import COST, Settings
 
 USAGE = """Usage: make acceptance CLOUD=exoscale ZONE=<zone> CLUSTER=<SKS cluster id> SECURITY_GROUPS=<id,id>
-with EXOSCALE_API_KEY and EXOSCALE_API_SECRET set. See docs/acceptance.md."""
+with EXOSCALE_API_KEY and EXOSCALE_API_SECRET set. See docs/exoscale.md."""
 
 
 def main() -> int:

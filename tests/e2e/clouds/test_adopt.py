@@ -70,7 +70,7 @@ def test_a_failed_adoption_stores_nothing_and_can_be_tried_again(lab: Lab, sks: 
 def test_the_recipe_drops_the_native_resource_and_keeps_its_pool(
     lab: Lab, sks: SksCluster, cluster: Cluster
 ) -> None:
-    """Follows docs/adopting.md. The lab's native resource stops the pool's nodes if it is deleted."""
+    """Follows docs/native-pools.md. The lab's native resource stops the pool's nodes if it is deleted."""
     pool = lab.cloud.add_pool(sks, "workers", 2)
     nodes = pool.nodes
     properties = {"cluster": "lab", "nodeCount": 0, "nodeConfig": {}}

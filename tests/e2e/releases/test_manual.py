@@ -1,12 +1,15 @@
 """The manual's links lead somewhere, and its findings are the provider's."""
 
 import re
+import subprocess
 
 import pytest
+import yaml
 
-from lab.paths import ROOT
+from lab.paths import ROOT, product_dir
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 CONSEQUENCES = {
     "Data would be lost": "dataLoss",
     "Requests would fail": "downtime",
@@ -56,9 +59,9 @@ def declared_codes():
 
 def test_the_findings_page_has_each_code_once_under_its_consequence():
     listed = []
-    for section in (ROOT / "docs/findings.md").read_text().split("\n## ")[1:]:
+    for section in (ROOT / "docs/findings.md").read_text().split("\n### ")[1:]:
         heading = section.partition("\n")[0]
-        for cell in re.findall(r"^\| (`.*?) \|", section, re.MULTILINE):
+        for cell in re.findall(r"^- (`.*?`):\s", section, re.MULTILINE):
             listed += [(code, CONSEQUENCES[heading]) for code in re.findall(r"`([a-z-]+)`", cell)]
 
     assert sorted(listed) == sorted(declared_codes().items())
@@ -70,3 +73,64 @@ def test_each_code_is_expected_by_some_test():
     expected = re.findall(r'(?:"|\[|blocker |warning |note )([a-z-]+)(?=[]",])', tests)
 
     assert declared_codes().keys() <= set(expected)
+
+
+def test_the_manual_stays_short():
+    assert len(MANUAL) <= 24
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 28_000
+
+
+def help_of(command):
+    program = product_dir() / "safenodepool"
+    return subprocess.run([program, "help", command], capture_output=True, text=True, check=True).stdout
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![-\w])--[a-z][-a-z]*", text))
+
+
+def test_each_command_line_has_only_flags_of_its_command():
+    text = "\n".join(page.read_text() for page in PAGES)
+    lines = re.findall(r"(?:^|`)safenodepool ([a-z]+)\b([^`\n&]*)", text, re.MULTILINE)
+    commands = {command for command, _ in lines} - {"help", "completion"}
+    known = {command: flags_in(help_of(command)) for command in commands}
+
+    assert {"check", "move", "status", "undo"} <= commands
+    for command, rest in lines:
+        assert flags_in(rest) <= known.get(command, set()), f"safenodepool {command}{rest}"
+
+
+def test_the_commands_page_has_each_flag_that_moves_pods():
+    documented = flags_in((ROOT / "docs/cli.md").read_text())
+
+    for command in "check", "move", "undo":
+        assert flags_in(help_of(command)) - {"--help"} <= documented
+
+
+def test_each_variable_is_read_somewhere():
+    sources = [
+        *ROOT.glob("provider/**/*.cpp"),
+        *ROOT.glob("tests/simulator/*.cpp"),
+        ROOT / "tests/lab/paths.py",
+    ]
+    code = "".join(file.read_text() for file in sources)
+    named = {
+        name
+        for page in PAGES
+        for name in re.findall(r"\b(?:SAFENODEPOOL|EXOSCALE)_[A-Z_]+", page.read_text())
+    }
+
+    assert named and not {name for name in named if name not in code}
+
+
+def test_the_provider_accepts_each_rollout_block(lab, sks):
+    text = "\n".join(page.read_text() for page in MANUAL).replace("${slackUrl}", "http://127.0.0.1:9/")
+    blocks = [
+        yaml.safe_load(block) for block in re.findall(r"```yaml\n((?:rollout|hooks):.*?)```", text, re.DOTALL)
+    ]
+    stack = lab.stack(sks)
+
+    assert len(blocks) >= 3
+    for block in blocks:
+        stack.edit(rollout=block.get("rollout", block))
+        stack.preview()

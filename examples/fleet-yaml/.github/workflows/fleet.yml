@@ -17,7 +17,7 @@ permissions:
 
 jobs:
   up:
-    # A runner with `pulumi`, on which safenodepool is installed (docs/installing.md).
+    # A runner with `pulumi`, on which safenodepool is installed (docs/getting-started.md).
     runs-on: self-hosted
     env:
       EXOSCALE_API_KEY: ${{ secrets.EXOSCALE_API_KEY }}
