@@ -11,7 +11,8 @@ _HEAD = """\
 `safenodepool:index:`. Terraform has the same fields [in snake_case](terraform.md#names). A field is a string
 unless it says otherwise, and a duration is written as `90s`, `1h30m`, `10 min` or `1d`.
 
-Most programs set only `size`, `version` and one cloud's block, and later `rollout.soak` and `rollout.overrides`.
+Most programs set only `size`, `version` and one cloud's block, and later `rollout.soak` and
+`rollout.overrides`.
 """
 _FIRST_INPUTS = ("size", "version", "exoscale", "eks", "clusterApi", "hypershift", "rollout")
 # These follow the pool, each under a heading. Any other type is spelled out where it is first used.
@@ -91,7 +92,8 @@ class _Page:
 
     def _fields(self, fields: Json, required: list[str], section: str, indent: str) -> Iterator[str]:
         for key, field in fields.items():
-            line = f"{indent}- `{key}`{_traits(field, key in required)}: {' '.join(field['description'].split())}"
+            meaning = " ".join(field["description"].split())
+            line = f"{indent}- `{key}`{_traits(field, key in required)}: {meaning}"
             name = _type_name(field)
             if not name or name in _POOL_SECTIONS:
                 yield line
