@@ -95,7 +95,9 @@ Result<std::string> carryOut(const Clients& clients, const Situation& found, Aft
       return fail(stop(pools, reopened.error(), proposal->action));
   }
   if (!allowed) {
-    SNP_TRY(pools.releasePods());
+    if (const auto released = pools.releasePods(); !released)
+      return fail(allowed.error().kind, "{}\nPods may still be detached ({}); they keep serving.",
+                  allowed.error().message, released.error().message);
     SNP_TRY(pools.run().journal().end(Ending::stopped, allowed.error().message));
     return fail(allowed.error());
   }

@@ -18,6 +18,13 @@ void prefetch(const Pod& pod) {
   for (size_t at = 0; at < bytes.size(); at += cacheLine) __builtin_prefetch(&bytes[at]);
 }
 
+// The first ordinal that a StatefulSet does not want. Its lowest may be above 0.
+std::optional<int64_t> firstSurplusOrdinal(const Workload& workload) {
+  if (!workload.traits.keepsPodNames || workload.controller == nullptr || workload.pods.empty())
+    return std::nullopt;
+  return std::ranges::min(workload.pods, {}, &Pod::ordinal)->ordinal() + workload.controller->replicas;
+}
+
 class StatusCounter {
  public:
   StatusCounter(const DrainView& view, const Workload& workload) : view_(view), workload_(workload) {
@@ -128,8 +135,10 @@ class StatusCounter {
     status_.podsToMove.push_back({&pod, std::move(method), detachment.has_value()});
   }
 
-  // Such as a pod that was given back after its Deployment was edited.
+  // Such as a StatefulSet's last after a scale-down, or one that was given back after its Deployment was
+  // edited.
   bool isAboutToBeDeleted(const Pod& pod) const {
+    if (firstSurplusOrdinal_) return pod.ordinal() >= *firstSurplusOrdinal_;
     if (!workload_.canSurge() || (pod.controller && !hasOldReplicaSets_)) return false;
     const Controller* replicaSet = directControllerOf(view_.snapshot, pod);
     return replicaSet != nullptr && replicaSet->replicas == 0;
@@ -223,6 +232,7 @@ class StatusCounter {
   WorkloadStatus status_;
   std::vector<const Pod*> withdrawnOnNodesThatStay_;
   bool hasOldReplicaSets_ = view_.index.ownedBy(workload_.uid).size() > 1;
+  std::optional<int64_t> firstSurplusOrdinal_ = firstSurplusOrdinal(workload_);
   std::optional<Duration> timeToTurnReady_;
   bool anyStays_ = false;
   int reachableLeaving_ = 0;

@@ -131,6 +131,17 @@ TEST_CASE_FIXTURE(Members, "a member that was gone before the run began is waite
   CHECK(count<Evict>(next(2s)) == 1);
 }
 
+TEST_CASE_FIXTURE(Members, "a member that a scale-down is about to take stands in for no other") {
+  database({true, true, true});
+  member(2).node = "new";
+  Pod& second = replace(next());
+  for (auto& [uid, controller] : snapshot.controllers) controller.replicas = 2;
+  CHECK(next(5s).actions.empty());
+  second.ready = true;
+  next();
+  CHECK(count<Evict>(next(5s)) == 1);
+}
+
 TEST_CASE_FIXTURE(Members, "members that have restarted before go back one at a time") {
   database({false, false, false});
   for (auto& [key, pod] : snapshot.pods) pod.restarts = 1;

@@ -187,6 +187,15 @@ TEST_CASE_FIXTURE(Running, "a run that finds the old pool deleted says that the 
   CHECK(record().history.back().message.starts_with("Replaced the pool blue-green"));
 }
 
+TEST_CASE_FIXTURE(Running, "a refusal keeps its blockers when a killed run's pod cannot go back") {
+  CHECK_FALSE(up(large, killedAt(detach)));
+  world.advance(10s);
+  addLocalVolume(world, "data", cordonedNode());
+  const auto refused = up(large, {.unanswered = "pod web", .controllerLag = 1s});
+  CHECK(says(refused, "[local-volume]"));
+  CHECK(says(refused, "Pods may still be detached"));
+}
+
 TEST_CASE_FIXTURE(Running, "an undo finds only the new pool, which still has its suffix") {
   CHECK_FALSE(up(large, killedAt(": delete")));
   // The state learns of the new pool from a run that stops early.
