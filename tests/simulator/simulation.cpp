@@ -71,7 +71,10 @@ Result<> Simulation::call(const std::string& name, const Mishaps& mishaps,
   // giving the pod back would fail requests, and must then say so.
   const bool heldToTheEnd = process.writes() > 0 && process.leases.empty();
   const bool admitsIt = !result && result.error().message.find("still be detached") != std::string::npos;
-  const bool hasExcuse = admitsIt && (mishaps.delaysCluster() || witness.anyPodCrashed());
+  // As docs/traffic.md says, a run waits for the proxies for up to two minutes, also after an earlier run's
+  // outage.
+  const bool followsOutage = world.serverDownUntil > 0s && world.now < world.serverDownUntil + 2min;
+  const bool hasExcuse = admitsIt && (mishaps.delaysCluster() || followsOutage || witness.anyPodCrashed());
   if (heldToTheEnd && !process.unlucky() && !witness.severalLineages && !hasExcuse)
     witness.expectNoneDetached();
   return result;
