@@ -160,7 +160,8 @@ void recallBaseline(const DrainView& view, const std::string& uid, MoverMemory& 
   const auto stored = ourStoredBaseline(view, uid);
   if (!stored) return;
   auto& known = memory.workloads.try_emplace(uid, MoverMemory::OfWorkload{*stored}).first->second;
-  merge(known.baseline, *stored);
+  // An emptied node may still have the count from before a scale-down, which must not cancel a withdrawal.
+  if (known.withdrawals.empty()) merge(known.baseline, *stored);
   if (const auto& owner = stored->owner; !known.owner && owner.size() == 4) {
     known.key = owner[0] + "/" + owner[3];
     known.owner = OwnerReference{owner[1], owner[2], owner[3], uid};

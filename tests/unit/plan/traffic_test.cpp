@@ -248,6 +248,22 @@ TEST_CASE_FIXTURE(Served, "a pod stays withdrawn when a scale-up's pod is seen b
   CHECK(decided(3s) == "evict web-0");
 }
 
+TEST_CASE_FIXTURE(Served, "a baseline from before a scale-down does not cancel a withdrawal") {
+  midSurge();
+  Controller& web = snapshot.controllers.at(Workload::of(snapshot, pod("web-1")).uid);
+  Node& emptied = snapshot.nodes["emptied"] = snapshot.nodes.at("old");
+  emptied.name = "emptied";
+  emptied.annotations[keys::run] = drain.lineage;
+  emptied.annotations[keys::baselines] = web.uid + ":2:";
+  next();
+  const Step step = next(5s);
+  REQUIRE(count<Withdraw>(step) == 1);
+  apply(step.actions.front());
+  withdraw("web-0");
+  web.replicas = 2;
+  CHECK(decided() == "");
+}
+
 TEST_CASE_FIXTURE(Served, "a pod is given back beside a starting one only right after the last was evicted") {
   midSurge();
   drain.leaving = {"new"};
