@@ -148,7 +148,11 @@ void Witness::beforeStopping(const Pod& pod) {
   checkTrafficHasLeft(pod);
   if (!keepsCount(*app)) return;
   if (evicting) {
-    lastEviction_[pod.node] = world_.now;
+    // A replacement that one pool's run takes back leaves nothing for the other to soak.
+    const bool isTakenBack =
+        severalLineages && !isDetached(pod) &&
+        std::ranges::any_of(world_.podsOf(*app), [](const Pod* peer) { return isDetached(*peer); });
+    if (!isTakenBack) lastEviction_[pod.node] = world_.now;
     removedSinceEviction_ = false;
     lastMoveOf_[app->name] = world_.now;
     movedOff_[pod.node].insert(app->name);
