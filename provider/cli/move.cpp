@@ -25,7 +25,7 @@ Result<Selector> selectorOfNodes(const Snapshot& snapshot, const Names& names) {
     labels.insert(node->labels.begin(), node->labels.end());
     hosts.insert(valueOf(labels, keys::hostname));
   }
-  const Selector selector{{{keys::hostname, Requirement::Operator::in, {hosts.begin(), hosts.end()}}}};
+  Selector selector{{{keys::hostname, Requirement::Operator::in, {hosts.begin(), hosts.end()}}}};
   if (selectNodes(snapshot, selector) == names) return selector;
   return fail(ErrorKind::invalid,
               "The label {} does not tell {} from the other nodes. Add a label of your own, and use --from.",
