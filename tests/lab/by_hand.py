@@ -15,6 +15,7 @@ from lab.cluster import Cluster
 from lab.exoscale.model import SksCluster
 from lab.harness import ControlPlanes, Lab
 from lab.paths import ROOT, TOOLS, product_dir, product_version
+from lab.pulumi import link_plugin
 
 _COUNT_SECONDS = 5
 
@@ -39,9 +40,7 @@ def set_up(lab: Lab, sks: SksCluster) -> Path:
     for name in "safenodepool", "kubectl-safenodepool":
         (folder / "bin" / name).symlink_to(product_dir() / name)
     # Pulumi warns at each run about a plugin that it finds on PATH.
-    plugins = folder / "pulumi" / "plugins" / f"resource-safenodepool-v{product_version()}"
-    plugins.mkdir(parents=True)
-    (plugins / "pulumi-resource-safenodepool").symlink_to(product_dir() / "pulumi-resource-safenodepool")
+    link_plugin(folder / "pulumi", product_version())
     exo = folder / "bin" / "exo"
     python = shlex.join(["env", f"PYTHONPATH={ROOT / 'tests'}", sys.executable])
     exo.write_text(f'#!/bin/sh\nexec {python} -m lab.exoscale.command "$@"\n')

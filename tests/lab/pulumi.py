@@ -24,6 +24,13 @@ _PASSED_ON = ("TERM", "LANG", "NO_COLOR", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIO
 _initialised: dict[tuple[Path, str, str], tuple[str, dict[str, bytes]]] = {}
 
 
+def link_plugin(pulumi_home: Path, version: str) -> None:
+    folder = pulumi_home / "plugins" / f"resource-safenodepool-v{version}"
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        (folder / _PLUGIN).symlink_to(product_dir() / _PLUGIN)
+
+
 def sealed_environment(home: Path) -> dict[str, str]:
     """Holds none of the user's credentials, kubeconfigs or proxies."""
     home.mkdir(parents=True, exist_ok=True)
@@ -75,10 +82,7 @@ class Project:
 
     def install_plugin(self, version: str) -> None:
         """Installs the provider under that version. Pulumi takes the newest, unless a resource pins one."""
-        folder = Path(self.env["PULUMI_HOME"], "plugins", f"resource-safenodepool-v{version}")
-        if not folder.exists():
-            folder.mkdir(parents=True)
-            (folder / _PLUGIN).symlink_to(product_dir() / _PLUGIN)
+        link_plugin(Path(self.env["PULUMI_HOME"]), version)
 
     def use_product(self, folder: Path) -> None:
         """Every installed version of the plugin becomes the one in that folder."""

@@ -6,6 +6,14 @@
 namespace snp::sim {
 namespace {
 
+// Its hook lasts as long as the balancer's health check.
+void addLocalIngress(Simulation& sim, int replicas) {
+  App ingress{"ingress", AppKind::deployment, replicas};
+  ingress.spec.preStopSleep = 3s;
+  sim.populate({ingress});
+  sim.bindBalancer(true);
+}
+
 TEST_CASE_FIXTURE(Running, "a pod lands on an emptied node while the pool's stage is written") {
   settings.strategy = Strategy::rolling;
   onNews("stage=rolling", [&] { landOn(cordonedNode(), AppKind::job); });
@@ -91,10 +99,7 @@ TEST_CASE_FIXTURE(Running, "the old config comes back while a node is barred to 
 
 TEST_CASE_FIXTURE(Running,
                   "after Ctrl-C an ingress pod goes back, since its hook outlasts the health check") {
-  App ingress{"ingress", AppKind::deployment, 2};
-  ingress.spec.preStopSleep = 3s;
-  populate({ingress});
-  bindBalancer(true);
+  addLocalIngress(*this, 2);
   onNews("pod ingress", [&] { world.after(3s, [&] { running().cancel(); }); });
   CHECK(says(up(large), "cancelled"));
   CHECK_FALSE(anyDetached());
@@ -102,10 +107,7 @@ TEST_CASE_FIXTURE(Running,
 
 TEST_CASE_FIXTURE(Running,
                   "the old config gives a killed run's ingress pod back behind a known health check") {
-  App ingress{"ingress", AppKind::deployment, 3};
-  ingress.spec.preStopSleep = 3s;
-  populate({ingress});
-  bindBalancer(true);
+  addLocalIngress(*this, 3);
   settings.maxSurge = {0};
   CHECK_FALSE(up(large, killedAt("pod ingress")));
   world.advance(10s);
