@@ -15,7 +15,7 @@ namespace snp::cli {
 enum class Exit { done = 0, failed = 1, blocked = 2 };
 
 struct Option {
-  enum class Use { optional, required, repeated };
+  enum class Use { optional, repeated };
 
   std::string name;         // "--selector"
   std::string placeholder;  // "SELECTOR"; empty for a switch

@@ -28,7 +28,7 @@ void declare(CLI::App& app, const Command& command) {
     CLI::Option* added = option.placeholder.empty()
                              ? own->add_flag(withShortName(option.name))->disable_flag_override()
                              : own->add_option(withShortName(option.name))->type_name(option.placeholder);
-    added->description(option.help)->required(option.use == Option::Use::required);
+    added->description(option.help);
     if (option.use == Option::Use::repeated) added->take_all()->allow_extra_args(!option.isFlag());
     if (option.name == "--json")
       own->add_option("-o,--output")->description("The same as --json")->check(CLI::IsMember({"json"}));
