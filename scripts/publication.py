@@ -5,7 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from schema_tables import SCHEMA, Json
+from schema import SCHEMA, Json
 
 # The SDKs that are built in a clone keep these, since programs import them.
 LOCAL_NPM_PACKAGE = "@pulumi/safenodepool"

@@ -1,32 +1,23 @@
-"""Prints docs/reference.md from schema/schema.json."""
+"""Prints docs/reference.md from the schema."""
 
 from collections.abc import Iterator
 
-from schema_tables import SCHEMA, TYPES, Json, default_of, link, name_of, type_of
+from schema import CLOUDS, SCHEMA, Json, type_name_of
+from schema_tables import TYPES, default_of, link, name_of, type_of
 
 _HEAD = """\
 # Reference
 
-`make reference` writes this page from [schema.json](../schema/schema.json). Type names start with
+`make reference` writes this page from [the schema](../schema/README.md). Type names start with
 `safenodepool:index:`. Terraform has the same fields [in snake_case](terraform.md#names). A field is a string
 unless it says otherwise, and a duration is written as `90s`, `1h30m`, `10 min` or `1d`.
 
 Most programs set only `size`, `version` and one cloud's block, and later `rollout.soak` and
 `rollout.overrides`.
 """
-_FIRST_INPUTS = ("size", "version", "exoscale", "eks", "clusterApi", "hypershift", "rollout")
+_FIRST_INPUTS = ("size", "version", *(cloud["key"] for cloud in CLOUDS), "rollout")
 # These follow the pool, each under a heading. Any other type is spelled out where it is first used.
-_POOL_SECTIONS = (
-    "Rollout",
-    "Override",
-    "Check",
-    "Hooks",
-    "Window",
-    "Exoscale",
-    "Eks",
-    "ClusterApi",
-    "Hypershift",
-)
+_POOL_SECTIONS = ("Rollout", "Override", "Check", "Hooks", "Window", *map(type_name_of, CLOUDS))
 _TYPES = {name_of(token): type_ for token, type_ in SCHEMA["types"].items()}
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import terraform_names
 from publication import LOCAL_GO_MODULE, LOCAL_NPM_PACKAGE, Publication
-from schema_tables import ROOT, SCHEMA, outputs, table, type_section
+from schema import ROOT, SCHEMA
+from schema_tables import outputs, table, type_section
 
 _TEMPLATES = ROOT / "registry"
 

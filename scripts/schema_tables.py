@@ -1,14 +1,10 @@
-"""Markdown tables of the fields in schema/schema.json, for the reference page and the registries' pages."""
+"""Markdown tables of the schema's fields, for the reference page and the registries' pages."""
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from schema import Json
 
-ROOT = Path(__file__).resolve().parents[1]
-SCHEMA: Json = json.loads((ROOT / "schema" / "schema.json").read_text())
 TYPES = "#/types/"
 _FORMATS = {"duration": "duration", "timeout": "duration", "selector": "label selector"}
 

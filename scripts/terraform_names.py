@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from schema_tables import SCHEMA, TYPES, Json, name_of
+from schema import SCHEMA, Json
+from schema_tables import TYPES, name_of
 
 _TYPE_NAMES = {"SafeNodePool": "pool", "NodePoolGuard": "guard", "FleetGate": "gate", "getDrift": "drift"}
 _POOL_NAME = (

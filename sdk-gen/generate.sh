@@ -15,7 +15,8 @@ done
 module=$(mktemp -d)
 trap 'rm -rf "$module"' EXIT
 cd "$module"
-cp "$root/sdk-gen/main.go" "$root/schema/schema.json" .
+cp "$root/sdk-gen/main.go" .
+python3 "$root/scripts/schema.py" >schema.json
 if [[ -n ${2:-} ]]; then python3 "$root/scripts/publication.py" "$2" "$version" >schema.json; fi
 export CGO_ENABLED=0 GOWORK=off
 go mod init sdk-gen 2>/dev/null

@@ -21,6 +21,9 @@ struct InputRules {
     if (!holds) problems.push_back({std::move(path), std::move(reason)});
   }
 
+  // A kubelet must be able to give them to itself, and the cloud keeps its domain for its own.
+  void checkLabels(const Labels& labels, std::string_view cloudDomain);
+
   std::vector<InputProblem> problems;
 };
 
@@ -47,20 +50,24 @@ class Backend {
   virtual std::string key() const = 0;
   // The block's fields that name the cluster. A change of one replaces the resource.
   virtual std::vector<std::string> locationKeys() const = 0;
+  // Their values, in one spelling for each cluster.
+  virtual Labels locationOf(JsonView block) const;
+  // Under which the cloud labels each node, such as "exoscale.net".
+  virtual std::vector<std::string> labelDomains() const { return {}; }
   virtual BlockFields fieldsOf(JsonView block) const = 0;
-  // More live fields, for a cloud that keeps an autoscaler's bounds on the pool.
-  virtual Fields boundsFields(int /*size*/, std::optional<int> /*maxSize*/) const { return {}; }
+  // More live fields, for the autoscaler's bounds.
+  virtual Fields boundsFields(int size, std::optional<int> maxSize) const;
   // What the schema cannot say: this cloud's rules for names, labels, taints and the block.
   virtual std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const = 0;
   // None if the id is not in this cloud's form.
   virtual std::optional<ImportTarget> parseImportId(const std::string& id) const = 0;
-
-  // The keys of the provider's config that a fleet's stage may set for itself.
-  virtual std::vector<std::string> credentialKeys() const { return {}; }
-  // What is wrong with those that a stage gives, if anything.
+  // Asks the cloud for the part of the location that an import id does not hold.
+  virtual Result<ImportTarget> locate(ImportTarget target, JsonView /*providerConfig*/,
+                                      const Context& /*context*/) const {
+    return target;
+  }
+  // What is wrong with the credentials that a fleet's stage gives, if anything.
   virtual std::optional<std::string> credentialsProblem(JsonView /*stage*/) const { return std::nullopt; }
-  // From then on, no message shows the stage's secrets.
-  virtual void hideSecrets(JsonView /*stage*/) const {}
 
   // The block may hold no more than its location. `account` is what Cloud::account() said when the
   // resource was last written, or empty.
@@ -69,6 +76,8 @@ class Backend {
                                                  const Context& context) const = 0;
 };
 
+// One for each folder here that has a schema.json.
 const std::vector<const Backend*>& backends();
+std::vector<std::string> labelDomainsOfClouds();
 
 }  // namespace snp

@@ -8,14 +8,19 @@
 #include "base/secret.h"
 #include "model/finding.h"
 #include "model/pool.h"
+#include "plan/pools/names.h"
 #include "plan/removal/clearance.h"
 
 namespace snp {
 
 struct CloudAbilities {
-  bool renames = false;
-  // Why it cannot change a pool's template and remove chosen machines. Empty if it can.
+  // A pool can get another name and another template, and keep its machines.
+  bool editsPools = false;
+  // Why it cannot remove chosen machines. Empty if it can.
   std::string cannotRoll;
+  Suffix suffix = Suffix::dashed;
+  // How often a run may list the pools and their machines.
+  Duration listInterval = 2s;
 };
 
 // What a step is about to ask of the cloud.
@@ -30,6 +35,7 @@ struct RemovalAnswer {
     done,     // they are gone
     busy,     // nothing was changed
     unclear,  // the request may have arrived, but no effect shows
+    partial,  // some are gone, and the others need another attempt
   };
 
   Kind kind = Kind::done;
@@ -39,6 +45,15 @@ struct RemovalAnswer {
   static RemovalAnswer unclear(std::string reason) { return {Kind::unclear, std::move(reason)}; }
   static RemovalAnswer grown() { return busy("the pool has grown"); }
 };
+
+// Those of a cluster's pools that one of this spec would succeed.
+inline std::vector<Pool> predecessorsAmong(std::vector<Pool> pools, const PoolSpec& spec) {
+  // An imported pool has no label of ours yet.
+  std::erase_if(pools, [&](const Pool& pool) {
+    return pool.logicalName.empty() ? pool.name != spec.name : pool.logicalName != spec.logicalName;
+  });
+  return pools;
+}
 
 // The node pools of one cluster. Calls retry what is passing, so an error is final. A write waits until the
 // pool is free and the cloud's operation has ended, and takes effect once even if a reply is lost.
@@ -65,6 +80,8 @@ class Cloud {
   // smaller demand could avoid has a code that starts with "limit-".
   virtual Result<Findings> check(const PoolSpec& spec, const ExtraCapacity& extra) = 0;
   virtual Result<NodeForecast> forecast(const PoolSpec& spec) = 0;
+  // Why the cloud would refuse to delete all of these pools.
+  virtual Result<Findings> checkDeletion(const Names& /*poolIds*/) { return {}; }
 
   // Makes a pool with the spec's name and size. Does not wait for its nodes.
   virtual Result<Pool> createPool(const PoolSpec& spec, const PoolMarks& marks) = 0;

@@ -7,6 +7,8 @@
 
 namespace snp {
 
+using Pointer = Json::json_pointer;
+
 bool isSet(const Json& value) {
   return !value.empty() && value != Json(false) && value != Json("");
 }
@@ -19,10 +21,55 @@ Json fieldValue(const Fields& fields, const std::string& key) {
   return parseJson(valueOf(fields, key)).value_or(Json());
 }
 
+std::string textIn(const Fields& fields, const std::string& key) {
+  return JsonView(fieldValue(fields, key)).text();
+}
+
 std::vector<std::string> asSet(std::vector<std::string> values) {
   std::ranges::sort(values);
   values.erase(std::unique(values.begin(), values.end()), values.end());
   return values;
+}
+
+void addEntries(Fields& fields, const std::string& map, const Labels& entries) {
+  for (const auto& [key, value] : entries) fields[(Pointer(map) / key).to_string()] = jsonText(value);
+}
+
+Labels entriesOf(const Fields& fields, const std::string& map) {
+  Labels entries;
+  for (const auto& field : fields) {
+    if (!field.first.starts_with(map + "/")) continue;
+    entries[Pointer(field.first).back()] = JsonView(fieldValue(fields, field.first)).text();
+  }
+  return entries;
+}
+
+void putAt(Json& object, const std::string& pointer, const Json& value) {
+  if (pointer.empty()) {
+    object = value;
+    return;
+  }
+  const Pointer path(pointer);
+  const std::string parentPointer = path.parent_pointer().to_string();
+  const JsonView present = JsonView(object).at(parentPointer);
+  Json parent = present.isObject() ? present.json() : Json::object();
+  parent[path.back()] = value;
+  if (value.is_null()) parent.erase(path.back());
+  const bool removesParent = parent.empty() && !parentPointer.empty();
+  putAt(object, parentPointer, removesParent ? Json() : parent);
+}
+
+Json withFields(Json block, const PoolSpec& spec) {
+  for (const Fields* fields : {&spec.machines.fields, &spec.machines.openFields, &spec.liveFields}) {
+    for (const auto& [pointer, text] : *fields) {
+      try {
+        const Json::json_pointer at(pointer);
+        if (const auto value = parseJson(text); value && !block.contains(at)) block[at] = *value;
+      } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): a masked key is no pointer
+      }
+    }
+  }
+  return block;
 }
 
 Labels labelsInCloud(Labels labels, const std::string& logicalName, const PoolMarks& marks) {

@@ -2,7 +2,8 @@
 
 #include "model/harm.h"
 
-// Every finding, with its consequence. The names are stable, and a test holds docs/findings.md against them.
+// The findings, with their consequences. Those of the clouds are under cloud/. The names are stable, and a
+// test holds docs/findings.md against them.
 namespace snp::codes {
 
 inline constexpr FindingCode localVolume{"local-volume", Consequence::dataLoss};
@@ -62,32 +63,14 @@ inline constexpr FindingCode badAnnotation{"bad-annotation", Consequence::imposs
 inline constexpr FindingCode wrongCluster{"wrong-cluster", Consequence::impossible};
 inline constexpr FindingCode poolBound{"pool-bound", Consequence::impossible};
 inline constexpr FindingCode cannotRoll{"cannot-roll", Consequence::impossible};
-inline constexpr FindingCode needsNewPool{"needs-new-pool", Consequence::impossible};
 inline constexpr FindingCode noTarget{"no-target", Consequence::impossible};
 inline constexpr FindingCode cannotHold{"cannot-hold", Consequence::impossible};
 inline constexpr FindingCode needsPromotion{"needs-promotion", Consequence::impossible};
 inline constexpr FindingCode nodeInUse{"node-in-use", Consequence::impossible};
-inline constexpr FindingCode nodesCannotTalk{"nodes-cannot-talk", Consequence::impossible};
 inline constexpr FindingCode nothingToAdopt{"nothing-to-adopt", Consequence::impossible};
-inline constexpr FindingCode imageMismatch{"image-mismatch", Consequence::impossible};
 inline constexpr FindingCode limitQuota{"limit-quota", Consequence::impossible};
-inline constexpr FindingCode limitPools{"limit-pools", Consequence::impossible};
-inline constexpr FindingCode limitAntiAffinity{"limit-anti-affinity", Consequence::impossible};
-inline constexpr FindingCode limitEmptyPool{"limit-empty-pool", Consequence::impossible};
-inline constexpr FindingCode instanceTypeUnknown{"instance-type-unknown", Consequence::impossible};
-inline constexpr FindingCode instanceTypeZone{"instance-type-zone", Consequence::impossible};
-inline constexpr FindingCode instanceTypeUnauthorized{"instance-type-unauthorized", Consequence::impossible};
-inline constexpr FindingCode instanceTypeTooSmall{"instance-type-too-small", Consequence::impossible};
-inline constexpr FindingCode subnetUnknown{"subnet-unknown", Consequence::impossible};
-inline constexpr FindingCode nameTooLong{"name-too-long", Consequence::impossible};
-inline constexpr FindingCode managementRefuses{"management-refuses", Consequence::impossible};
-inline constexpr FindingCode releaseTooOld{"release-too-old", Consequence::impossible};
 
 inline constexpr FindingCode versionAhead{"version-ahead", Consequence::notYet};
-inline constexpr FindingCode clusterMissing{"cluster-missing", Consequence::notYet};
-inline constexpr FindingCode clusterPaused{"cluster-paused", Consequence::notYet};
-inline constexpr FindingCode templateMissing{"template-missing", Consequence::notYet};
-inline constexpr FindingCode managementPermissions{"management-permissions", Consequence::notYet};
 
 inline constexpr FindingCode fleetDrift{"fleet-drift", Consequence::closedGate};
 inline constexpr FindingCode fleetUnreadable{"fleet-unreadable", Consequence::closedGate};
@@ -111,11 +94,6 @@ inline constexpr FindingCode evictionResponders{"eviction-responders", Consequen
 inline constexpr FindingCode startUpTaint{"start-up-taint", Consequence::delay};
 inline constexpr FindingCode unusedOverride{"unused-override", Consequence::delay};
 inline constexpr FindingCode versionSkew{"version-skew", Consequence::delay};
-inline constexpr FindingCode noSecurityGroup{"no-security-group", Consequence::delay};
-inline constexpr FindingCode nodesMayNotTalk{"nodes-may-not-talk", Consequence::delay};
-inline constexpr FindingCode templatePinned{"template-pinned", Consequence::delay};
-inline constexpr FindingCode noGpuDriver{"no-gpu-driver", Consequence::delay};
-inline constexpr FindingCode noInstanceProfile{"no-instance-profile", Consequence::delay};
 inline constexpr FindingCode checkFails{"check-fails", Consequence::delay};
 inline constexpr FindingCode windowClosed{"window-closed", Consequence::delay};
 inline constexpr FindingCode engineTimeout{"engine-timeout", Consequence::delay};

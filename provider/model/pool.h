@@ -28,7 +28,7 @@ struct PoolMarks {
   std::string templateHash;
   std::string triggersHash;
   Stage stage = Stage::finished;
-  std::optional<int> baseSize;  // while rolling: the size without the surge
+  std::optional<int> baseSize;  // while rolling: the size without the surge, over all of a lineage's pools
   bool deleting = false;        // the resource is being deleted, so no pool will take this one's place
 
   Labels toLabels() const;
@@ -55,6 +55,9 @@ struct Pool {
   Labels nodeLabels;    // the cloud puts these on its nodes; other clusters may have the same
   Labels outputs;       // by output name, such as "instancePoolId"
   Names otherSettings;  // that it has, and that no input can declare; by the cloud's own names
+  // What the cloud has set by itself, or by default, and is left out above. It counts only where a spec
+  // declares it, and is not carried to a new pool. Live fields are among the open ones.
+  MachineTemplate implied;
 
   bool isRolling() const { return marks.stage == Stage::canary || marks.stage == Stage::rolling; }
 };
@@ -90,6 +93,7 @@ struct NodeForecast {
   // By instance type, the pods that a node takes unless it is set up otherwise. An old node that has another
   // limit than its type's shows such a set-up, and then the new nodes are taken to have that limit too.
   std::map<std::string, int64_t, std::less<>> usualPodLimits;
+  std::vector<Taint> taints;  // those that the cloud will add
 };
 
 }  // namespace snp

@@ -68,6 +68,11 @@ std::string errorMessageIn(std::string_view body) {
   };
   for (const char* key : {"message", "Message", "error", "title", "detail"})
     add(JsonView(*reply)[key].text());
+  add(JsonView(*reply)["error"]["message"].text());
+  add(JsonView(*reply)["error_description"].text());
+  for (const JsonView detail : JsonView(*reply)["details"].items()) {
+    for (const char* key : {"argument_name", "resource", "help_message", "message"}) add(detail[key].text());
+  }
   for (const auto& text : JsonView(*reply)["errors"].texts()) add(text);
   for (const JsonView error : JsonView(*reply)["errors"].items()) {
     for (const char* key : {"location", "message", "detail"}) add(error[key].text());

@@ -44,18 +44,16 @@ Duration withJitter(Duration delay) {
   return delay + Duration(std::uniform_int_distribution<Duration::rep>(0, delay.count() / 4)(random));
 }
 
-// Retry-After holds seconds or a date.
-Duration askedDelay(const HttpOutcome& outcome, WallTime now) {
-  if (!outcome) return 0s;
-  const auto header = outcome->headers.find("retry-after");
-  if (header == outcome->headers.end()) return 0s;
+}  // namespace
+
+Duration askedDelay(const HttpResponse& response, WallTime now) {
+  const auto header = response.headers.find("retry-after");
+  if (header == response.headers.end()) return 0s;
   constexpr int64_t day = 86'400;
   if (const auto seconds = parseInteger(header->second)) return 1s * std::clamp<int64_t>(*seconds, 0, day);
   const time_t date = curl_getdate(header->second.c_str(), nullptr);
   return date < 0 ? 0s : std::max<Duration>(0s, WallTime(1s * date) - now);
 }
-
-}  // namespace
 
 bool passingStatus(int status) {
   return status == 408 || status == 429 || (status >= 500 && status != 501);
@@ -104,7 +102,7 @@ Result<HttpResponse> sendWithRetries(const Context& context, const RetryPolicy& 
       return stop(ErrorKind::unavailable, "not sent again, since it may have been applied");
     }
 
-    const Duration asked = askedDelay(outcome, context.clock.wallNow());
+    const Duration asked = outcome ? askedDelay(*outcome, context.clock.wallNow()) : 0s;
     if (windingDown(context)) {
       if (lateLeft-- > 0 && asked <= lateLongestDelay) {
         context.clock.sleep(std::max(asked, lateBackoff.next()));

@@ -38,6 +38,8 @@ struct Call {
 
 // 408, 429, and 5xx but for 501.
 bool passingStatus(int status);
+// By Retry-After, which holds seconds or a date.
+Duration askedDelay(const HttpResponse& response, WallTime now);
 // Whether a try that did not succeed may still have been applied.
 bool mayHaveActed(const HttpOutcome& outcome);
 

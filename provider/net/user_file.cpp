@@ -84,6 +84,11 @@ Result<std::string> decodeText(std::string bytes) {
   return bytes;
 }
 
+Result<std::string> readUserBytes(const std::string& path) {
+  auto bytes = readBytes(expandHome(path), maxUserFileBytes);
+  return bytes ? bytes : failWhile("cannot read " + path, bytes.error());
+}
+
 Result<std::string> readUserFile(const std::string& path, size_t maxBytes) {
   auto text = readBytes(expandHome(path), maxBytes);
   if (text) text = decodeText(std::move(*text));

@@ -21,6 +21,9 @@ Result<std::string> decodeText(std::string bytes);
 // no such file, and otherwise `invalid`. It names the path.
 Result<std::string> readUserFile(const std::string& path, size_t maxBytes = maxUserFileBytes);
 
+// The same for a file that is not text.
+Result<std::string> readUserBytes(const std::string& path);
+
 // The text, or with a leading @ that of the file which it names. Other users can see a command's arguments.
 Result<std::string> textOrFile(const std::string& argument);
 

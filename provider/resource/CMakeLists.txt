@@ -1,8 +1,9 @@
 add_layer(resource snp_fleet snp_rollout snp_cloud snp_kube snp_net)
 
-set(schema ${PROJECT_SOURCE_DIR}/schema/schema.json)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schema})
-file(READ ${schema} SCHEMA_TEXT)
+set(merger ${PROJECT_SOURCE_DIR}/scripts/schema.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  ${merger} ${PROJECT_SOURCE_DIR}/schema/schema.json ${CLOUD_SCHEMAS})
+execute_process(COMMAND python3 ${merger} OUTPUT_VARIABLE SCHEMA_TEXT COMMAND_ERROR_IS_FATAL ANY)
 set(REPOSITORY "" CACHE STRING "The web address of the repository whose releases hold the archives")
 if(REPOSITORY)
   if(NOT REPOSITORY MATCHES "^https?://[-A-Za-z0-9._:/]+$")

@@ -1,5 +1,6 @@
 #include "resource/fleet_stages.h"
 
+#include "cloud/fields.h"
 #include "kube/yaml.h"
 #include "net/user_file.h"
 #include "resource/schema.h"
@@ -10,26 +11,12 @@ namespace {
 // Raise it only if a reader of the last format would misread the new one.
 constexpr int jsonFormat = 1;
 
-// The block as the pool's resource would have written it.
-Json withFields(Json block, const PoolSpec& spec) {
-  for (const Fields* fields : {&spec.machines.fields, &spec.machines.openFields, &spec.liveFields}) {
-    for (const auto& [pointer, text] : *fields) {
-      try {
-        const Json::json_pointer at(pointer);
-        if (const auto value = parseJson(text); value && !block.contains(at)) block[at] = *value;
-      } catch (const Json::exception&) {  // NOLINT(bugprone-empty-catch): a masked key is no pointer
-      }
-    }
-  }
-  return block;
-}
-
+// A stage may have credentials of its own.
 Json configOf(const Json& stage, Json config) {
-  for (const Backend* backend : backends()) {
-    backend->hideSecrets(stage);
-    for (const std::string& key : backend->credentialKeys()) {
-      if (stage.contains(key)) config[key] = member(stage, key);
-    }
+  for (const auto& [key, property] : Shape::ofConfig().properties().items()) {
+    if (!stage.contains(key)) continue;
+    config[key] = member(stage, key);
+    if (member(property, "secret") == true) std::ignore = Secret(JsonView(stage)[key].text());
   }
   return config;
 }
@@ -65,7 +52,7 @@ std::vector<InputProblem> stageProblems(const Json& stages) {
     // The default kubeconfig may lead to any cluster, so an empty one does not count.
     int ways = JsonView(stage)["kubeconfig"].text().empty() ? 0 : 1;
     for (const Backend* backend : backends()) ways += stage.contains(backend->key()) ? 1 : 0;
-    if (ways != 1) problems.push_back({path, "needs exactly one of kubeconfig, exoscale and eks"});
+    if (ways != 1) problems.push_back({path, "needs either a kubeconfig or one cloud block"});
     for (const Backend* backend : backends()) {
       if (auto problem = backend->credentialsProblem(stage)) problems.push_back({path, std::move(*problem)});
     }

@@ -166,12 +166,20 @@ const Backend* backendOf(const Backends& backends, const Json& inputs) {
 
 std::optional<Labels> locationOf(const Backend& backend, const Json& inputs) {
   const Json block = Shape::ofInputs(poolToken).child(backend.key()).canonical(member(inputs, backend.key()));
-  Labels location;
   for (const auto& key : backend.locationKeys()) {
     if (isUnknown(member(block, key))) return std::nullopt;
-    if (block.contains(key)) location[key] = JsonView(block)[key].text();
   }
-  return location;
+  return backend.locationOf(block);
+}
+
+std::string poolToAdopt(const Backend& backend, const Json& inputs) {
+  const std::string& id = JsonView(inputs)["adopt"].text();
+  const auto target = backend.parseImportId(id);
+  if (!target) return id;
+  // Another cluster may have a pool of the same name.
+  Json named = inputs;
+  named[backend.key()].update(target->location);
+  return locationOf(backend, named) == locationOf(backend, inputs) ? target->poolId : id;
 }
 
 PoolSpec specOf(const Backend& backend, JsonView inputs, const std::string& logicalName) {
@@ -203,7 +211,9 @@ InputChanges poolChanges(const Backends& backends, const Json& before, const Jso
     // turn out to be another, the engine asks again with its id.
     if (now != nullptr && change.keys[0] == now->key() && change.keys.size() > 1) {
       const bool location = namesCluster(*now, change.keys[1]);
-      change.replaces = was != now || (location && !change.unknown);
+      const auto cluster = locationOf(*now, after);
+      const bool isRespelt = was == now && cluster && cluster == locationOf(*was, before);
+      change.replaces = was != now || (location && !change.unknown && !isRespelt);
       if (was == now && !location && !change.unknown && sameToCloud(*now, change.keys[1], before, after))
         continue;
     }

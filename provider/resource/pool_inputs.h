@@ -25,6 +25,8 @@ Checked checkPoolInputs(const Backends& backends, const Json& inputs, const std:
 const Backend* backendOf(const Backends& backends, const Json& inputs);
 // None while a part of it is unknown.
 std::optional<Labels> locationOf(const Backend& backend, const Json& inputs);
+// What `adopt` names: a pool's id, or an import id within the same cluster.
+std::string poolToAdopt(const Backend& backend, const Json& inputs);
 // Leaves out what is unknown.
 PoolSpec specOf(const Backend& backend, JsonView inputs, const std::string& logicalName);
 InputChanges poolChanges(const Backends& backends, const Json& before, const Json& after);

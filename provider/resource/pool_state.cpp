@@ -1,6 +1,7 @@
 #include "resource/pool_state.h"
 
 #include "base/secret.h"
+#include "cloud/taints.h"
 #include "resource/carried_settings.h"
 #include "resource/rollout_input.h"
 
@@ -16,15 +17,6 @@ constexpr const char* mustRollNote = "mustRoll";
 constexpr const char* labelledNote = "labelled";
 constexpr const char* carriedNote = "carried";
 constexpr const char* adoptedNote = "adopted";
-
-Json listOf(const std::vector<Taint>& taints) {
-  Json list = Json::array();
-  for (const auto& taint : taints) {
-    list.push_back({{"key", taint.key}, {"effect", taint.effect}});
-    if (!taint.value.empty()) list.back()["value"] = taint.value;
-  }
-  return list;
-}
 
 // The null that stands for no value goes when the inputs are next checked.
 void setField(const Backend& backend, Json& inputs, const std::string& pointer,

@@ -28,15 +28,20 @@ Result<std::unique_ptr<Cloud>> connect(const EngineCall& call, const PoolRecord&
 // To bring the lineage to what `wanted` has applied.
 PoolRequest requestOf(const EngineCall& call, const std::string& lineage,
                       const std::optional<PoolRecord>& from, const PoolRecord& wanted) {
-  PoolRequest request{
-      .lineage = lineage,
-      .owner = shortHash(call.address),
-      .spec = specOf(*wanted.backend, wanted.wanted(), wanted.logicalName),
-      .settings = settingsOf(member(wanted.applied, "rollout")),
-      .poolId = from ? JsonView(from->outputs)["poolId"].text() : JsonView(wanted.applied)["adopt"].text(),
-      .backend = wanted.backend->key(),
-      .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
+  PoolRequest request{.lineage = lineage,
+                      .owner = shortHash(call.address),
+                      .spec = specOf(*wanted.backend, wanted.wanted(), wanted.logicalName),
+                      .settings = settingsOf(member(wanted.applied, "rollout")),
+                      .poolId = from ? JsonView(from->outputs)["poolId"].text()
+                                     : poolToAdopt(*wanted.backend, wanted.applied),
+                      .backend = wanted.backend->key(),
+                      .location = locationOf(*wanted.backend, wanted.applied).value_or(Labels{})};
   if (from) request.previous = specOf(*from->backend, from->finished(), from->logicalName);
+  // An import lists all that it finds, but no program has declared that. So what a program omits stays.
+  if (request.previous && !from->poolHasHadLabels()) {
+    request.previous->machines.openFields.clear();
+    request.previous->liveFields.clear();
+  }
   request.settings.requireZeroDowntime = !wanted.acceptsDowntime;
   request.secrets = call.secrets;
   request.spec.expiry.asOf = call.context.clock.wallNow();
@@ -54,7 +59,7 @@ EngineCall forDiff(EngineCall call) {
 
 // Whether `auto` would keep this pool, whatever the change. No, if the cloud does not say.
 bool mustRoll(Cloud& cloud, const std::string& poolId) {
-  if (!cloud.abilities().cannotRoll.empty()) return false;
+  if (!cloud.abilities().editsPools) return false;
   const auto pools = cloud.pools().value_or(std::vector<Pool>{});
   const auto pool = std::ranges::find(pools, poolId, &Pool::id);
   if (pool == pools.end()) return false;
@@ -74,7 +79,7 @@ std::string adoptedText(const std::string& name) {
 
 // Returns a line for the plan, which is empty if nothing new is carried.
 Result<std::string> carryFromAdopted(const EngineCall& call, PoolRecord& record) {
-  const std::string& poolId = JsonView(record.inputs)["adopt"].text();
+  const std::string poolId = poolToAdopt(*record.backend, record.inputs);
   if (poolId.empty()) return "";
   SNP_LET(cloud, connect(call, record));
   const auto pools = cloud->pools();
@@ -291,9 +296,15 @@ Result<Outcome> SafeNodePool::apply(const EngineCall& call, const std::optional<
 }
 
 Result<std::optional<Reading>> SafeNodePool::import(const EngineCall& call, const std::string& id) const {
+  std::vector<std::string> forms;
   for (const Backend* backend : backends_) {
-    const auto target = backend->parseImportId(id);
-    if (!target) continue;
+    const Json& form = Shape::ofInputs(poolToken).rule(backend->key(), "importId");
+    forms.push_back(fmt::format("\n  {}: {}", backend->key(), JsonView(form).text()));
+    const auto parsed = backend->parseImportId(id);
+    if (!parsed) continue;
+    const auto target = backend->locate(*parsed, call.config, call.context);
+    if (failedWith(target, ErrorKind::notFound)) return std::nullopt;
+    if (!target) return fail(target.error());
     PoolRecord record{.backend = backend,
                       .inputs = inputsOf(*backend, target->location, {}),
                       .logicalName = call.logicalName};
@@ -314,10 +325,8 @@ Result<std::optional<Reading>> SafeNodePool::import(const EngineCall& call, cons
     return Reading{{lineage.empty() ? randomId() : lineage, record.stored()},
                    std::optional<Json>(std::in_place, record.inputs)};
   }
-  return fail(ErrorKind::invalid,
-              R"(Cannot import "{}". Give the id as for the cloud's own pool resource, such as )"
-              "<cluster>/<pool>@<zone> on Exoscale",
-              id);
+  return fail(ErrorKind::invalid, R"(Cannot import "{}". An id has one of these forms:{})", id,
+              join(forms, ""));
 }
 
 bool SafeNodePool::findsUnfinishedWork(const EngineCall& call, const PoolRecord& record,

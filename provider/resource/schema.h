@@ -6,7 +6,7 @@
 
 #include "resource/value.h"
 
-// schema/schema.json, the one description of the inputs. schema/README.md lists our rules in it.
+// The package schema, the one description of the inputs. schema/README.md lists our rules in it.
 namespace snp {
 
 std::string_view schemaText();

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "plan/pools/waves.h"
 #include "rollout/preflight.h"
+#include "rollout/rolling_across_pools.h"
 #include "rollout/steps/pool_drain.h"
 #include "rollout/steps/steps.h"
 
@@ -12,7 +12,6 @@ namespace snp {
 namespace {
 
 Result<std::string> createNewPool(PoolRun& pools, const std::string& resumedId, int size);
-Result<> replaceExpiredNodes(PoolRun& pools, const std::string& poolId, int size);
 Result<> waitForNewNodes(PoolRun& pools, const std::string& poolId, int size);
 Result<> regrow(PoolRun& pools, const PoolWithMachines& old, int size);
 
@@ -40,6 +39,7 @@ Result<std::string> replaceBlueGreen(PoolRun& pools, const std::string& resumedI
 }
 
 Result<> goBackToPool(PoolRun& pools, const std::string& poolId, int size) {
+  if (isRollingAcrossPools(pools)) return rollBackToPool(pools, poolId, size);
   SNP_TRY(markOldPools(pools, poolId));
   if (pools.inventory().ownPools.size() == 1) return {};
 
@@ -53,41 +53,10 @@ Result<> goBackToPool(PoolRun& pools, const std::string& poolId, int size) {
 namespace {
 
 Result<std::string> createNewPool(PoolRun& pools, const std::string& resumedId, int size) {
-  Change& change = pools.run().journal().change();
-  if (!resumedId.empty()) {
-    change.test(resumedId);
-    SNP_TRY(growPool(pools, resumedId, size));
-    return resumedId;
-  }
-  const bool replaces = !std::ranges::all_of(pools.inventory().ownPools, &PoolWithMachines::isBeingDeleted);
-  // Noted first, since a kill may come before the cloud's reply.
-  change.promoted &= change.newPoolId.empty();
-  change.emptiedBefore =
-      countEmptied(pools.inventory().nodesOfAllBut("", pools.snapshot()), pools.snapshot());
-  SNP_LET(id, addPool(pools, size, replaces ? Stage::incoming : Stage::creating));
-  change.test(id);
-  return std::move(id);
-}
-
-// Someone may name a node of the new pool in replaceNodes during a hold.
-Result<> replaceExpiredNodes(PoolRun& pools, const std::string& poolId, int size) {
-  while (pools.inventory().ownPools.size() > 1) {
-    SNP_LET(own, pools.ownPool(poolId));
-    std::vector<Machine> expired = own.machines;
-    const NodeFinder finder(pools.snapshot());
-    std::erase_if(expired, [&](const Machine& machine) {
-      const auto flaw = pools.comparer().flawOf(own, machine, finder);
-      return !flaw || !flaw->isExpiry();
-    });
-    if (expired.empty()) break;
-    SNP_TRY(growPool(pools, poolId, size + 1));
-    SNP_TRY(waitForNodes(pools, {.poolId = poolId, .count = size + 1, .exceptMachines = idsOf(expired)}));
-    pools.run().phase("Replacing a node of pool " + own.pool.name);
-    SNP_TRY(retire(
-        pools,
-        {.keptId = poolId, .machineIds = {expired.front().id}, .lastBatch = false, .keepsOtherPools = true}));
-  }
-  return {};
+  if (resumedId.empty()) return addPool(pools, size);
+  pools.run().journal().change().test(resumedId);
+  SNP_TRY(growPool(pools, resumedId, size));
+  return resumedId;
 }
 
 // Without those nodes the pods may still fit, so a refusal by the cloud does not end the way back.

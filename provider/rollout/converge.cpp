@@ -8,6 +8,7 @@
 #include "rollout/change/next.h"
 #include "rollout/preflight.h"
 #include "rollout/rolling.h"
+#include "rollout/rolling_across_pools.h"
 #include "rollout/steps/pool_drain.h"
 #include "rollout/steps/steps.h"
 #include "rollout/steps/stop.h"
@@ -23,15 +24,17 @@ std::optional<Pool> servingPool(const Inventory& inventory) {
 
 // Leaves the lineage one pool, and returns its id.
 Result<std::string> settleOnOnePool(PoolRun& pools, const Proposal& proposal) {
-  if (proposal.keptId.empty()) return replaceBlueGreen(pools, "", proposal.size);
+  const bool rolls = proposal.preview.change == ChangeKind::rolling;
+  if (proposal.keptId.empty())
+    return rolls ? rollIntoNewPool(pools, "", proposal.size) : replaceBlueGreen(pools, "", proposal.size);
   SNP_LET(kept, pools.ownPool(proposal.keptId));
   const Stage stage = kept.pool.marks.stage;
   if (stage != Stage::incoming && stage != Stage::creating) {
     SNP_TRY(goBackToPool(pools, proposal.keptId, proposal.size));
     return proposal.keptId;
   }
-  if (proposal.preview.change != ChangeKind::rolling)
-    return replaceBlueGreen(pools, proposal.keptId, proposal.size);
+  if (isRollingAcrossPools(pools)) return rollIntoNewPool(pools, proposal.keptId, proposal.size);
+  if (!rolls) return replaceBlueGreen(pools, proposal.keptId, proposal.size);
   // An earlier run's new pool is kept and rolled, since a balancer has been bound to it or the old one is
   // gone.
   SNP_TRY(markOldPools(pools, proposal.keptId));
@@ -44,10 +47,10 @@ Result<std::string> settleOnOnePool(PoolRun& pools, const Proposal& proposal) {
 
 std::string describeSuccess(Run& run, ChangeKind change, bool poolWasReplaced) {
   const WallTime now = run.clock().wallNow();
-  const char* what = poolWasReplaced                 ? "Replaced the pool blue-green"
-                     : change == ChangeKind::rolling ? "Replaced the nodes by rolling"
-                     : change == ChangeKind::create  ? "Created the pool"
-                                                     : "Changed the pool in place";
+  const char* what = change == ChangeKind::rolling  ? "Replaced the nodes by rolling"
+                     : poolWasReplaced              ? "Replaced the pool blue-green"
+                     : change == ChangeKind::create ? "Created the pool"
+                                                    : "Changed the pool in place";
   return fmt::format("{} in {}, at {}.", what,
                      formatDuration(now - (run.journal().hasChange() ? run.journal().log().startedAt
                                                                      : run.journal().startedAt())),
@@ -60,7 +63,9 @@ bool canGoBack(const PoolRun& pools, const Proposal& proposal, const Pool& befor
   if (pools.progress.poolsRemovedFrom.contains(before.id) ||
       pools.progress.poolsAskedToRemove.contains(before.id))
     return false;
-  if (before.id != proposal.keptId) return before.marks.stage != Stage::creating;
+  // As within one pool, a rolling change goes back by itself only while every old machine is there.
+  const bool hasLostMachines = isRollingAcrossPools(pools) && old->pool.size < old->pool.marks.baseSize;
+  if (before.id != proposal.keptId) return before.marks.stage != Stage::creating && !hasLostMachines;
   return proposal.preview.change == ChangeKind::rolling && old->pool.marks.stage == Stage::canary;
 }
 
@@ -160,6 +165,7 @@ class PoolRollout final : public Rollout {
 Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
   const std::optional<Pool> before = servingPool(pools.inventory());
   std::string keptId = proposal.keptId;
+  const ChangeKind change = isRollingAcrossPools(pools) ? ChangeKind::rolling : proposal.preview.change;
   if (proposal.preview.nodesChange || proposal.movesPods) {
     SNP_LET(onlyPool, settleOnOnePool(pools, proposal));
     keptId = onlyPool;
@@ -168,7 +174,7 @@ Result<std::string> tryToConverge(PoolRun& pools, const Proposal& proposal) {
   // An earlier run may have deleted the pool that the state knows, or asked to.
   const std::string& knownId = pools.request().poolId;
   const bool poolWasReplaced = (before && before->id != keptId) || (!knownId.empty() && knownId != keptId);
-  std::string sentence = describeSuccess(pools.run(), proposal.preview.change, poolWasReplaced);
+  std::string sentence = describeSuccess(pools.run(), change, poolWasReplaced);
   SNP_TRY(finish(pools, keptId, Ending::finished, sentence));
   return sentence;
 }

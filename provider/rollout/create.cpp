@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cloud/cloud_findings.h"
 #include "plan/pools/lost_settings.h"
 #include "rollout/change/ending.h"
 #include "rollout/change/next.h"
@@ -110,6 +111,13 @@ Result<Proposal> proposeCreation(const Clients& clients, Cluster& cluster, const
                 ? ""
                 : fmt::format(" The next run will fix where it misses the spec ({}).", join(gaps, "; "))),
         checkSameCluster(clients, *existing.adoptee, cluster.snapshot())};
+    // No machine is made, so nothing else that the cloud finds matters yet.
+    std::ranges::copy_if(
+        clients.cloud
+            .check(SpecComparer(request.spec, std::nullopt).withCarriedOver(existing.adoptee->pool), {})
+            .value_or(Findings{}),
+        std::back_inserter(proposal.preview.findings),
+        [](const Finding& found) { return found.code == codes::autoUpgrade; });
     return proposal;
   }
   SNP_LET(first, propose(clients, cluster, request, {existing.leftovers}, preview));

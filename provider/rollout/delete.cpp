@@ -269,6 +269,10 @@ Result<> deletePools(const Clients& clients, const PoolRequest& request, const D
     SNP_LET(targets, clients.cloud.balancers());
     for (const auto& own : found->ownPools)
       SNP_TRY(reportOrFail(checkUnbound(targets, own.pool, unbindHint), action, clients.context.reporter));
+    Names ids;
+    for (const auto& own : found->ownPools) ids.insert(own.pool.id);
+    SNP_LET(refusals, clients.cloud.checkDeletion(ids));
+    SNP_TRY(reportOrFail(refusals, action, clients.context.reporter));
   }
   if (forced || found->ownPools.empty())
     return deleteByForce(clients, request, *found, loaded ? cluster->get() : nullptr);

@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "cloud/backend.h"
 #include "model/offers.h"
 #include "plan/other_rollouts.h"
 #include "plan/pools/node_readiness.h"
@@ -217,7 +218,8 @@ class NodeMove final : public Rollout {
     if (nodes.size() >= sources().size()) return false;
     if (nodes != judged_) {
       judged_ = nodes;
-      const auto input = inputFor(run_.context(), snapshot(), request_);
+      PreflightInput input = inputFor(run_.context(), snapshot(), request_);
+      input.cloudDomains = labelDomainsOfClouds();
       cramped_ = blocks(runPreflight(snapshot(), run_.settings(), input).findings);
     }
     return cramped_;

@@ -11,7 +11,6 @@
 namespace snp {
 namespace {
 
-constexpr Duration inventoryInterval = 2s;
 constexpr Duration balancerInterval = 1s;
 
 }  // namespace
@@ -44,7 +43,11 @@ Result<> PoolRun::refresh() {
 }
 
 Result<> PoolRun::refreshNowAndThen() {
-  return run_->clock().now() - listedAt_ >= inventoryInterval ? refresh() : Result<>();
+  return poolsAreDue() ? refresh() : Result<>();
+}
+
+bool PoolRun::poolsAreDue() const {
+  return run_->clock().now() - listedAt_ >= clients_.cloud.abilities().listInterval;
 }
 
 Cloud& PoolRun::cloud() {
@@ -59,14 +62,14 @@ Result<> PoolRun::poll(bool withBalancers) {
     if (answer.inventory) SNP_TRY(accept(std::move(*answer.inventory)));
   }
   Clock& clock = run_->clock();
-  const bool poolsAreDue = clock.now() - listedAt_ >= inventoryInterval;
+  const bool listsPools = poolsAreDue();
   const bool balancersAreDue = withBalancers && clock.now() - balancers_.askedAt >= balancerInterval;
-  if (poll_.isBusy() || (!poolsAreDue && !balancersAreDue)) return {};
+  if (poll_.isBusy() || (!listsPools && !balancersAreDue)) return {};
   poll_.start(
       clock,
       [=, &clock, &cloud = clients_.cloud, &request = request_, known = known_]() -> Result<CloudAnswer> {
         CloudAnswer answer;
-        if (poolsAreDue) {
+        if (listsPools) {
           SNP_LET(inventory, takeInventory(cloud, request, known));
           answer.inventory = std::move(inventory);
         }

@@ -93,6 +93,7 @@ class PoolRun {
   Result<> accept(Inventory inventory);
   Result<> restoreLabels(PoolWithMachines& own);
   void noteExtraMachines();
+  bool poolsAreDue() const;
 
   const Clients& clients_;
   const PoolRequest& request_;

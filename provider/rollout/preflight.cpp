@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cloud/backend.h"
 #include "model/offers.h"
 #include "plan/moving/placeholders.h"
 #include "plan/overrides.h"
@@ -69,6 +70,7 @@ Result<Preflight> checkMoves(const Context& context, Cluster& cluster, const Rol
   const Snapshot& snapshot = cluster.snapshot();
   std::erase_if(input.leaving, [&](const std::string& name) { return !snapshot.nodes.contains(name); });
   input.self = findSelf(snapshot);
+  input.cloudDomains = labelDomainsOfClouds();
   input.routing = std::move(*routing);
   input.rehearse = [&](const std::vector<DryRun>& writes) { return rehearse(context, cluster, writes); };
   if (!input.expected.bootTime && input.expected.count > 0)
@@ -121,6 +123,7 @@ Result<ExpectedNodes> expectedNodes(Cloud& cloud, const PoolSpec& spec, const Ma
   ExpectedNodes expected{std::max(count, 0), spec.machines, former, spec.logicalName};
   if (count <= 0) return expected;
   SNP_LET(forecast, cloud.forecast(spec));
+  std::ranges::copy(forecast.taints, std::back_inserter(expected.machines.taints));
   expected.forecast = std::move(forecast);
   return expected;
 }

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cloud/backend.h"
 #include "cloud/cloud_findings.h"
 #include "plan/pools/batches.h"
 #include "plan/pools/lost_settings.h"
 #include "plan/pools/names.h"
 #include "plan/pools/node_readiness.h"
 #include "rollout/preflight.h"
+#include "rollout/rolling_across_pools.h"
 #include "rollout/turns.h"
 
 namespace snp {
@@ -101,12 +103,12 @@ class Proposer {
   Differences reasons(const PoolWithMachines& own) const {
     const Pool& pool = own.pool;
     Differences found = comparer_.reasonsToReplace(own, snapshot());
-    if (!abilities_.cannotRoll.empty() && found.empty()) found = comparer_.templateGaps(pool);
+    if (!abilities_.editsPools && found.empty()) found = comparer_.templateGaps(pool);
     if (!abilities_.cannotRoll.empty() && pool.size > proposal_.size && !mayHaveAnySize(pool)) {
       found.push_back(
           {Difference::Part::size, "", std::to_string(proposal_.size), std::to_string(pool.size)});
     }
-    if (!abilities_.renames && !isNamedAfter(pool.name, spec_.name)) {
+    if (!abilities_.editsPools && !isNamedAfter(pool.name, spec_.name)) {
       found.push_back({Difference::Part::name, "", spec_.name, pool.name});
     }
     if (found.empty() && pool.state == PoolState::failed && own.nodes(snapshot()).empty()) {
@@ -174,7 +176,11 @@ class Proposer {
     } else if (inventory_.unfinished()) {
       preview.summary = fmt::format(R"(The unfinished change of pool "{}" will be cleared up.)", spec_.name);
     }
-    const int added = std::max(growth, 0) + (expired.empty() ? 0 : 1);
+    const int room =
+        isRollingAcrossPools(inventory_, abilities_, request_.settings.strategy)
+            ? proposal_.size + surgeOf(request_.settings, proposal_.size) - inventory_.machineCount()
+            : growth;
+    const int added = std::max(std::min(growth, room), 0) + (expired.empty() ? 0 : 1);
     if (added > 0 || !comparer_.templateGaps(pool).empty()) SNP_TRY(checkCloud({0, added}));
 
     std::vector<Machine> surplus = expired;
@@ -185,6 +191,10 @@ class Proposer {
     }
     if (inventory_.ownPools.size() == 1 && surplus.empty()) return {};
     return checkPods(&kept, surplus);
+  }
+
+  bool onlySomeNodesGo(const PoolWithMachines& own) const {
+    return inventory_.ownPools.size() == 1 && std::ranges::all_of(reasons(own), &Difference::isExpiry);
   }
 
   Result<> replace(const PoolWithMachines& own) {
@@ -199,10 +209,9 @@ class Proposer {
     }
     const bool mayChoose = asked == Strategy::automatic && canRoll;
     // The other nodes are as declared, so they stay whatever the strategy.
-    const bool onlySomeNodes = canRoll && inventory_.ownPools.size() == 1 &&
-                               std::ranges::all_of(reasons(own), &Difference::isExpiry);
-    if (asked == Strategy::rolling || onlySomeNodes) return roll(own, "");
-    if (mayChoose && own.pool.isRolling()) return roll(own, ", as the unfinished rollout was");
+    if (asked == Strategy::rolling || (canRoll && onlySomeNodesGo(own))) return roll(own, "");
+    if (mayChoose && (own.pool.isRolling() || own.pool.marks.baseSize))
+      return roll(own, ", as the unfinished rollout was");
     if (mayChoose && isBound(own)) {
       return roll(own, fmt::format(", since load balancer {} is bound to it",
                                    boundTo(balancers_, own.pool).front().name));
@@ -227,32 +236,37 @@ class Proposer {
   Result<> roll(const PoolWithMachines& own, const std::string& why) {
     const int surge = surgeOf(request_.settings, proposal_.size);
     const int unavailable = unavailableOf(request_.settings, proposal_.size);
-    const std::vector<Machine> outdated = comparer_.outdated(own, snapshot());
-    proposal_.keptId = own.pool.id;
-    append(findings(),
-           checkUnnamedSettings(own.pool, request_.spec, request_.previous, Succession::samePool));
+    const bool keepsPool = abilities_.editsPools || onlySomeNodesGo(own);
+    const std::vector<Machine> outdated =
+        keepsPool ? comparer_.outdated(own, snapshot()) : inventory_.machinesOfAllBut("");
+    const int present = keepsPool ? own.pool.size : inventory_.machineCount();
+    if (keepsPool) proposal_.keptId = own.pool.id;
+    append(findings(), checkUnnamedSettings(own.pool, request_.spec, request_.previous,
+                                            keepsPool ? Succession::samePool : Succession::newPool));
     proposal_.preview.change = ChangeKind::rolling;
-    proposal_.preview.poolChanges = own.pool.id != request_.poolId;
+    proposal_.preview.poolChanges = proposal_.keptId != request_.poolId;
     proposal_.preview.nodesChange = true;
-    proposal_.preview.summary = fmt::format(
-        R"({} of pool "{}" will be replaced ({}) by rolling, {} at a time{}.)",
-        counted(std::ssize(outdated), "node"), spec_.name, textOf(reasons(own)), surge + unavailable, why);
+    proposal_.preview.summary =
+        fmt::format(R"({} of pool "{}" will be replaced ({}) by rolling{}, {} at a time{}.)",
+                    counted(std::ssize(outdated), "node"), spec_.name, textOf(reasons(own)),
+                    keepsPool ? "" : " into a new pool", surge + unavailable, why);
 
     const int peak = std::min(proposal_.size + surge, proposal_.size + static_cast<int>(outdated.size()));
-    SNP_TRY(checkCloud({0, std::max(0, peak - own.pool.size)}));
+    const int added = std::max(0, peak - present);
+    SNP_TRY(checkCloud({keepsPool ? 0 : 1, added}));
     // With no surge the cloud has no limit to check, but the version still matters.
-    if (peak <= own.pool.size && !blocks(findings())) {
+    if (added == 0 && !blocks(findings())) {
       SNP_LET(found, checkNewMachines(clients_.cloud, spec_, {0, 1}, preview_));
       std::ranges::copy_if(found, std::back_inserter(findings()),
                            [](const Finding& f) { return f.code == codes::versionAhead; });
     }
     const int atOnce = std::max(1, surge + unavailable);
-    SNP_TRY(checkPods(&own, outdated, (static_cast<int>(outdated.size()) + atOnce - 1) / atOnce));
-    const int added = std::max(0, peak - own.pool.size);
-    const int removed = std::max(atOnce, own.pool.size - proposal_.size + unavailable);
+    const int batches = (static_cast<int>(outdated.size()) + atOnce - 1) / atOnce;
+    SNP_TRY(checkPods(keepsPool ? &own : nullptr, outdated, batches));
+    const int removed = std::max(atOnce, present - proposal_.size + unavailable);
     const bool cannotGoOn =
         std::ranges::any_of(findings(), [](const Finding& found) { return found.blocks() && !found.offer; });
-    if (cannotGoOn || (unavailable == 0 && own.pool.size <= proposal_.size)) return {};
+    if (cannotGoOn || (unavailable == 0 && present <= proposal_.size)) return {};
     return checkFirstBatch(
         own,
         chooseBatch(outdated, removed, snapshot(), request_.settings, clients_.context.clock.wallNow(), true),
@@ -270,14 +284,15 @@ class Proposer {
     });
     const int toCome = added + static_cast<int>(starting.size());
     SNP_LET(expected, expectedNodes(clients_.cloud, spec_, own.pool.machines, toCome));
-    const PreflightInput input{request_.lineage,
-                               nodesOf(snapshot(), batch),
-                               nodesOf(snapshot(), starting),
-                               expected,
-                               spec_.maxSize.value_or(0) > proposal_.size,
-                               {},
-                               {},
-                               clients_.context.clock.wallNow()};
+    PreflightInput input{request_.lineage,
+                         nodesOf(snapshot(), batch),
+                         nodesOf(snapshot(), starting),
+                         expected,
+                         spec_.maxSize.value_or(0) > proposal_.size,
+                         {},
+                         {},
+                         clients_.context.clock.wallNow()};
+    input.cloudDomains = labelDomainsOfClouds();
     for (Finding& found : runPreflight(snapshot(), request_.settings, input).findings) {
       const bool isAboutRoom = found.code == codes::noFit || found.code == codes::noRoom ||
                                found.code == codes::tightRoom || found.code == codes::mayNotFit;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "plan/pools/batches.h"
 #include "plan/pools/waves.h"
 #include "rollout/steps/pool_drain.h"
@@ -32,21 +31,6 @@ Result<> changeTemplate(PoolRun& pools, const std::string& poolId, int size) {
   return pools.update(wanted);
 }
 
-// Closes what goes later to new pods where the scheduler has a choice, and opens what no longer goes.
-Result<> steerPods(PoolRun& pools, const PoolWithMachines& own, const std::vector<Machine>& outdated,
-                   const Names& keepLeaving) {
-  const Names outdatedNodes = nodesOf(pools.snapshot(), outdated);
-  return pools.run().mark(own.nodes(pools.snapshot()), [&](const Node& node, NodeMarks& marks) {
-    const bool isOutdated = outdatedNodes.contains(node.name);
-    if (!keepLeaving.contains(node.name) && (marks.leaving || !isOutdated)) {
-      marks = marks.reopened();
-    }
-    marks.outdated = isOutdated;
-    // An autoscaler would remove an emptied node, which is the way back.
-    marks.shielded |= keepLeaving.contains(node.name);
-  });
-}
-
 // Adds as many machines as maxSurge allows and as are still needed, and waits for their nodes.
 Result<> addSurge(PoolRun& pools, const std::string& poolId, int size, const std::vector<Machine>& outdated) {
   SNP_LET(own, pools.ownPool(poolId));
@@ -60,7 +44,7 @@ Result<> addSurge(PoolRun& pools, const std::string& poolId, int size, const std
 
   // A node that an earlier run closed, and that stays after all, must be open before it is waited for.
   if (!outdated.empty() || (rolling && !onlyShrinks))
-    SNP_TRY(steerPods(pools, own, outdated, nodesOf(pools.snapshot(), outdated)));
+    SNP_TRY(steerPods(pools, outdated, nodesOf(pools.snapshot(), outdated)));
   const Stopwatch boot(pools.run().clock());
   SNP_TRY(growPool(pools, poolId, total));
   if (onlyShrinks) return {};
@@ -70,13 +54,6 @@ Result<> addSurge(PoolRun& pools, const std::string& poolId, int size, const std
                        {.poolId = poolId, .count = total, .exceptMachines = notAwaited, .forPods = rolling}));
   if (total > own.pool.size) pools.run().journal().noteBootTime(boot.elapsed());
   return {};
-}
-
-// No batch reaches beyond the end of a step.
-int leftInStep(const RolloutSettings& settings, int oldAtFirst, int oldNow) {
-  const std::vector<int> ends = stepEnds(settings.steps, std::max(oldAtFirst, oldNow));
-  const int replaced = ends.back() - oldNow;
-  return *std::ranges::upper_bound(ends, replaced) - replaced;
 }
 
 // The machines to remove next. Empty once the pool is as declared.
@@ -120,12 +97,7 @@ Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int& size, 
   SNP_LET(own, pools.ownPool(poolId));
   SNP_LET(batch, nextBatch(pools, own, size, oldAtFirst, outdated));
   if (batch.empty()) return false;
-  const Names nodes = nodesOf(pools.snapshot(), batch);
-  SNP_TRY(steerPods(pools, own, outdated, nodes));
-  pools.run().phase(fmt::format(
-      "Moving pods off {}{}",
-      nodes.empty() ? "machines that never joined" : listSome({nodes.begin(), nodes.end()}),
-      outdated.empty() ? "" : fmt::format(" ({} to go)", counted(std::ssize(outdated), "old node"))));
+  SNP_TRY(beginBatch(pools, outdated, batch));
   SNP_TRY(retire(
       pools, {.keptId = poolId, .machineIds = idsOf(batch), .lastBatch = batch.size() >= outdated.size()}));
   return true;
@@ -165,7 +137,7 @@ Result<> backOutOfRolling(PoolRun& pools, const Pool& before) {
   const auto added = chooseSurplus(own, before.size, pools.snapshot(), pools.run().settings(),
                                    pools.run().clock().wallNow());
   const Names going = nodesOf(pools.snapshot(), added);
-  SNP_TRY(steerPods(pools, own, {}, going));
+  SNP_TRY(steerPods(pools, {}, going));
   Names staying = own.nodes(pools.snapshot());
   std::erase_if(staying, [&](const std::string& name) { return going.contains(name); });
   SNP_TRY(waitForReopenedNodes(pools, staying));

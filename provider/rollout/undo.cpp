@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cloud/account.h"
 #include "cloud/backend.h"
+#include "cloud/fields.h"
 #include "rollout/blue_green.h"
 #include "rollout/change/next.h"
 #include "rollout/node_move.h"
@@ -114,7 +115,8 @@ Result<std::unique_ptr<Cloud>> connectCloud(const Record& record, const Context&
   const auto backend = std::ranges::find(backends(), record.backend, &Backend::key);
   if (backend == backends().end())
     return fail(ErrorKind::invalid, R"(this release knows no cloud "{}")", record.backend);
-  return (*backend)->connect(Json(record.location), Json::object(), "", context);
+  return (*backend)->connect(withFields(record.location, record.applied.value_or(PoolSpec{})), Json::object(),
+                             "", context);
 }
 
 PoolRequest requestOf(const Record& record, const RolloutSettings& settings) {

@@ -90,7 +90,7 @@ Result<std::string> carryOut(const Clients& clients, const Situation& found, Aft
                          needsPods ? Cluster::Scope::everything : Cluster::Scope::nodes));
   if (proposal->preview.change == ChangeKind::inPlace && !seen.unfinished())
     pools.run().journal().keepTimeline();
-  if (proposal->preview.change == ChangeKind::blueGreen) {
+  if (proposal->keptId.empty()) {
     if (const auto reopened = reopenOnlyPool(pools); !reopened)
       return fail(stop(pools, reopened.error(), proposal->action));
   }

@@ -5,7 +5,7 @@
 
 #include "resource/value.h"
 
-// schema/schema.json as Terraform sees it.
+// The package schema as Terraform sees it.
 namespace snp::terraform {
 
 inline constexpr const char* idName = "id";

@@ -158,7 +158,7 @@ Result<RemovalAnswer> ModelCloud::removeMachines(const Clearance& clearance) {
   const Names& ids = clearance.machineIds();
   return tryRemoval(clearance, "remove " + join({ids.begin(), ids.end()}, ", "),
                     [&](Pool& stored) -> Result<> {
-                      if (!traits_.flexible)
+                      if (!abilities().cannotRoll.empty())
                         return fail(ErrorKind::invalid, "chosen machines cannot be removed");
                       for (const auto& id : ids) remove(id);
                       stored.size = static_cast<int>(world_.vmsOf(stored.id).size());

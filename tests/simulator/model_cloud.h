@@ -8,6 +8,7 @@ namespace snp::sim {
 struct CloudTraits {
   // Like Exoscale. Otherwise it neither rolls nor renames, and shows nothing of a machine's template.
   bool flexible = true;
+  bool removesChosenMachines = false;  // though it is not flexible, like AKS
   std::optional<int> machineQuota;
   bool showsBusyPools = true;  // otherwise only a refused write tells, as a 503 does
 };
@@ -19,7 +20,9 @@ class ModelCloud : public Cloud {
       : process_(process), world_(world), traits_(traits) {}
 
   CloudAbilities abilities() const override {
-    return {traits_.flexible, traits_.flexible ? "" : "it picks the machines to remove itself"};
+    return {traits_.flexible, traits_.flexible || traits_.removesChosenMachines
+                                  ? ""
+                                  : "it picks the machines to remove itself"};
   }
   Result<std::string> account() override;
   Result<Version> controlPlaneVersion() override { return world_.controlPlane; }

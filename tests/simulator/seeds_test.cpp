@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "base/crypto.h"
@@ -47,6 +48,18 @@ TEST_CASE("every story of many runs keeps the promises, while the world moves be
   const int64_t count = replay ? 1 : variable("SAFENODEPOOL_SEEDS").value_or(300);
   for (int64_t seed = first; seed < first + count; ++seed) {
     const auto broken = Story(static_cast<uint64_t>(seed), replay.has_value()).playOverManyRuns();
+    CHECK_MESSAGE(broken.empty(), "SAFENODEPOOL_SEED=", seed, ": ", broken.empty() ? "" : broken.front());
+  }
+}
+
+TEST_CASE("all three kinds of story keep the promises where rolling takes a second pool") {
+  const auto replay = variable("SAFENODEPOOL_SEED");
+  const int64_t first = replay.value_or(variable("SAFENODEPOOL_FIRST_SEED").value_or(1));
+  const int64_t count = replay ? 1 : 1 + variable("SAFENODEPOOL_SEEDS").value_or(1000) / 2;
+  for (int64_t seed = first; seed < first + count; ++seed) {
+    const std::array kinds{&Story::play, &Story::playSteered, &Story::playOverManyRuns};
+    const auto play = kinds.at(static_cast<size_t>(seed) % kinds.size());
+    const auto broken = (Story(static_cast<uint64_t>(seed), replay.has_value()).withFixedTemplates().*play)();
     CHECK_MESSAGE(broken.empty(), "SAFENODEPOOL_SEED=", seed, ": ", broken.empty() ? "" : broken.front());
   }
 }

@@ -11,6 +11,11 @@ Story::Story(uint64_t seed, bool tracing)
   world_.tracing |= tracing;
 }
 
+Story&& Story::withFixedTemplates() && {
+  fixedTemplates_ = true;
+  return std::move(*this);
+}
+
 std::vector<std::string> Story::play() && {
   chooseSetting();
   if (create()) {

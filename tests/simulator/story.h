@@ -13,6 +13,9 @@ class Story {
  public:
   Story(uint64_t seed, bool tracing);
 
+  // On a cloud that can roll only across pools.
+  Story&& withFixedTemplates() &&;
+
   // Plays it to the end, and returns the promises that were broken.
   std::vector<std::string> play() &&;
   // The same for a change that people steer.
@@ -89,6 +92,7 @@ class Story {
   World& world_;
   Dice& dice_;
   bool slowApi_;
+  bool fixedTemplates_ = false;
   bool lagging_ = false;  // calls hang, controllers fall behind, and the API server restarts
   PoolSpec old_;
   Names firstMachines_;

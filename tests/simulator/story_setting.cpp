@@ -12,7 +12,10 @@ constexpr const char* hostname = "kubernetes.io/hostname";
 
 void Story::chooseSetting() {
   RolloutSettings& settings = sim_.settings;
-  sim_.cloud.flexible = dice_.chance(80);
+  sim_.cloud.flexible = dice_.chance(80) && !fixedTemplates_;
+  sim_.cloud.removesChosenMachines = fixedTemplates_;
+  if (fixedTemplates_ && dice_.chance(80)) settings.strategy = Strategy::rolling;
+  sim_.witness.countsAllPools = settings.strategy == Strategy::rolling;
   bound_ = sim_.cloud.flexible && dice_.chance(25);
   if (sim_.cloud.flexible && dice_.chance(30)) settings.strategy = Strategy::rolling;
   settings.maxSurge = dice_.oneOf<Amount>({{1}, {1}, {2}, {50, true}, {0}});

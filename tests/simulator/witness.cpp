@@ -97,8 +97,10 @@ void Witness::afterChange() {
     const Node* node = lookUp(world_.api.nodes, name);
     if (node != nullptr && !node->unschedulable) object("the user's cordon was lifted from " + name);
   }
+  int machines = 0;
   for (const auto& pool : world_.pools) {
-    if (pool.size > mostMachines.value_or(pool.size)) object("a pool grew past size + maxSurge");
+    machines = pool.size + (countsAllPools && !severalLineages ? machines : 0);
+    if (machines > mostMachines.value_or(machines)) object("a pool grew past size + maxSurge");
   }
   if (!severalLineages && world_.pools.size() == 1 && !world_.pools.front().marks.lineage.empty() &&
       world_.pools.front().marks.stage == Stage::finished) {

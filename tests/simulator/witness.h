@@ -55,6 +55,7 @@ class Witness {
   bool inWrongCluster = false;
   bool severalLineages = false;
   std::optional<int> mostMachines;  // in any one pool
+  bool countsAllPools = false;      // towards that limit
 
  private:
   void beforeStopping(const Pod& pod);

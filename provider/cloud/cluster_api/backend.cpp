@@ -11,6 +11,7 @@ namespace {
 class ClusterApiBackend final : public management::ManagementBackend {
  public:
   std::string key() const override { return "clusterApi"; }
+  std::vector<std::string> labelDomains() const override { return {"x-k8s.io"}; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
  private:

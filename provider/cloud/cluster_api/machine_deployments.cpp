@@ -3,7 +3,11 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "cloud/cluster_api/findings.h"
 #include "cloud/fields.h"
+#include "cloud/polling.h"
+#include "cloud/taints.h"
+#include "kube/decode.h"
 #include "model/keys.h"
 
 namespace snp::cluster_api {
@@ -16,6 +20,7 @@ constexpr auto inPlace = FieldRule::Change::inPlace;
 constexpr auto needsMachines = FieldRule::Change::needsMachines;
 constexpr const char* clusterLabel = "cluster.x-k8s.io/cluster-name";
 constexpr const char* deploymentLabel = "cluster.x-k8s.io/deployment-name";
+constexpr Duration upgradePatience = 1h;
 constexpr const char* machineLabels = "/machineLabels";
 constexpr std::array<const char*, 2> references = {"/infrastructureRef", "/bootstrap/configRef"};
 
@@ -104,19 +109,37 @@ Result<Json> MachineDeployments::clusterObject() {
   return management().kube().get(apiPath(version, "clusters", place().ns, place().cluster));
 }
 
-Result<std::string> MachineDeployments::controlPlaneVersionText() {
+// Null if there is none, or we may not read it.
+Result<Json> MachineDeployments::controlPlane() {
   SNP_LET(cluster, clusterObject());
   const JsonView reference = JsonView(cluster).at("/spec/controlPlaneRef");
-  if (reference.isObject()) {
-    const std::string& group = reference[isV1beta1(cluster) ? "apiVersion" : "apiGroup"].text();
-    const auto plane = management().follow(group.substr(0, group.find('/')), reference["kind"].text(),
-                                           place().ns, reference["name"].text());
-    if (!plane && !failedWith(plane, ErrorKind::denied)) return fail(plane.error());
-    // The status has its oldest machine's version, which an upgrade raises last.
-    for (const char* pointer : {"/status/version", "/spec/version"}) {
-      std::string text = plane ? JsonView(*plane).at(pointer).text() : "";
-      if (const auto version = Version::parse(text); version && version->patch) return text;
-    }
+  if (!reference.isObject()) return Json();
+  const std::string& group = reference[isV1beta1(cluster) ? "apiVersion" : "apiGroup"].text();
+  auto plane = management().follow(group.substr(0, group.find('/')), reference["kind"].text(), place().ns,
+                                   reference["name"].text());
+  return failedWith(plane, ErrorKind::denied) ? Json() : plane;
+}
+
+// Cluster API makes no Machine meanwhile. The status has the oldest machine's version, so it rises last.
+Result<> MachineDeployments::awaitControlPlaneUpgrade() {
+  const Context& context = management().kube().context();
+  const std::string what =
+      fmt::format("the control plane of cluster {} to finish its upgrade", place().cluster);
+  return pollUntil(context, what, {upgradePatience}, [&]() -> Result<bool> {
+    SNP_LET(plane, controlPlane());
+    const auto wanted = Version::parse(JsonView(plane).at("/spec/version").text());
+    const auto running = Version::parse(JsonView(plane).at("/status/version").text());
+    if (!wanted || !running || !running->olderThan(*wanted)) return true;
+    context.reporter.status(fmt::format("Waiting for {} to {}.", what, wanted->text()));
+    return false;
+  });
+}
+
+Result<std::string> MachineDeployments::controlPlaneVersionText() {
+  SNP_LET(plane, controlPlane());
+  for (const char* pointer : {"/spec/version", "/status/version"}) {
+    const std::string& text = JsonView(plane).at(pointer).text();
+    if (const auto version = Version::parse(text); version && version->patch) return text;
   }
   SNP_LET(version, workloadVersion());
   return version.text();
@@ -165,9 +188,7 @@ Result<std::vector<Machine>> MachineDeployments::machines(const Pool& pool) {
 }
 
 Result<> MachineDeployments::readSpec(JsonView object, Pool& pool) {
-  BlockFields found = fieldsInObject(rulesFor(object), object);
-  pool.machines.fields = std::move(found.fields);
-  pool.liveFields = std::move(found.liveFields);
+  readFields(rulesFor(object), object, pool);
   pool.machines.taints = taintsIn(object.at(inTemplate("/taints")));
   Labels onMachinesOnly;
   for (const auto& [key, value] : object.at("/spec/template/metadata")["labels"].textMap()) {
@@ -196,8 +217,9 @@ Result<> MachineDeployments::writeSpec(const PoolSpec& spec, Json& object) {
   for (const std::string reference : references) {
     const std::string pointer = inTemplate(reference + "/apiVersion");
     if (JsonView(object).at(pointer).text().empty()) continue;
-    SNP_LET(served, management().apiVersionOf(JsonView(object).at(pointer).text()));
-    putAt(object, pointer, served);
+    SNP_LET(served, management().findKind(JsonView(object).at(pointer).text(),
+                                          JsonView(object).at(inTemplate(reference + "/kind")).text()));
+    putAt(object, pointer, served.apiVersion);
   }
   return {};
 }
@@ -213,6 +235,8 @@ Result<Findings> MachineDeployments::checkMachines(const PoolSpec& spec, JsonVie
     findings.push_back(notYet(codes::clusterPaused, "cluster " + place().cluster,
                               "it is paused, so no machine would be made", "Unset its spec.paused.",
                               "clusterName"));
+  } else if (!management().kube().context().impatient) {
+    SNP_TRY(awaitControlPlaneUpgrade());
   }
   for (const std::string reference : references) {
     const auto part = [&](const char* name) {
@@ -227,6 +251,33 @@ Result<Findings> MachineDeployments::checkMachines(const PoolSpec& spec, JsonVie
     findings.push_back(notYet(codes::templateMissing, fmt::format("{} {}", part("/kind"), part("/name")),
                               found.error().message, "Create it first, in the cluster's namespace.",
                               reference == references[0] ? "infrastructureRef" : "bootstrap.configRef"));
+  }
+  return findings;
+}
+
+// Every second MachineDeployment has another name, by which a MachineHealthCheck may select its machines.
+Result<Findings> MachineDeployments::checkSuccession(JsonView old, const PoolSpec& spec) {
+  SNP_LET(version, apiVersion());
+  const auto checks = management().kube().listAll(apiPath(version, "machinehealthchecks", place().ns));
+  if (failedWith(checks, ErrorKind::denied) || failedWith(checks, ErrorKind::notFound)) return Findings{};
+  if (!checks) return fail(checks.error());
+  Labels before = old.at("/spec/template/metadata/labels").textMap();
+  before[deploymentLabel] = old.at("/metadata/name").text();
+  Labels after = entriesOf(spec.machines.openFields, machineLabels);
+  after.merge(Labels(spec.machines.labels));
+  after[clusterLabel] = place().cluster;
+  after[deploymentLabel] = before[deploymentLabel] == spec.name ? "(another)" : spec.name;
+  Findings findings;
+  for (const JsonView check : *checks) {
+    const Selector selector = decode::selector(check.at("/spec/selector")).value_or(Selector{});
+    const bool isLost =
+        selector.mentions(deploymentLabel) && selector.matches(before) && !selector.matches(after);
+    if (!isLost || check.at("/spec/clusterName").text() != place().cluster) continue;
+    findings.push_back(
+        {codes::healthCheckLost, "MachineHealthCheck " + check.at("/metadata/name").text(),
+         "it selects the machines by their MachineDeployment's name, so the new pool would get no repairs",
+         "Give the machines a label in clusterApi.machineLabels, and select on that.",
+         "clusterApi.machineLabels"});
   }
   return findings;
 }

@@ -28,8 +28,11 @@ class MachineDeployments final : public management::PoolObjects {
   Result<> writeSpec(const PoolSpec& spec, Json& object) override;
   void writeInPlace(const Pool& present, const Pool& wanted, Json& object) const override;
   Result<Findings> checkMachines(const PoolSpec& spec, JsonView cluster) override;
+  Result<Findings> checkSuccession(JsonView old, const PoolSpec& spec) override;
   std::vector<std::string> undeclarable(const Json& object) const override;
 
+  Result<Json> controlPlane();
+  Result<> awaitControlPlaneUpgrade();
   // As it spells it, such as v1.34.3+rke2r1.
   Result<std::string> controlPlaneVersionText();
   Result<std::string> versionFor(const PoolSpec& spec);

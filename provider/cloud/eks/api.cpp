@@ -1,13 +1,9 @@
 #include "cloud/eks/api.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace snp::eks {
 namespace {
-
-// A cluster token stops working with the credentials that signed it, and should last its 15 minutes.
-constexpr Duration renewalMargin = 15min;
 
 bool rejectsKey(const std::string& code) {
   return code.starts_with("ExpiredToken") || code == "RequestExpired" || code == "InvalidClientTokenId" ||
@@ -33,27 +29,13 @@ Error errorOf(const Request& request, const HttpResponse& response, const Creden
 
 }  // namespace
 
-Result<Credentials> Api::credentials() {
-  const std::lock_guard lock(mutex_);
-  const WallTime now = wire_.context().clock.wallNow();
-  if (credentials_ && (!renewAt_ || now < *renewAt_)) return *credentials_;
-  auto renewed = source_(wire_);
-  // While a renewal fails, the old credentials serve for as long as they last.
-  if (!renewed && (!credentials_ || credentials_->expiry.value_or(now) <= now)) return renewed;
-  if (renewed) credentials_ = std::move(*renewed);
-  renewAt_ = credentials_->expiry;
-  if (renewAt_) *renewAt_ -= std::min(renewalMargin, (*renewAt_ - now) / 2);
-  return *credentials_;
-}
-
 Result<HttpResponse> Api::send(const Request& request) {
   for (bool first = true;; first = false) {
     SNP_LET(used, credentials());
     SNP_LET(response, wire_.send(request, &used));
     if (response.ok()) return std::move(response);
     if (!first || !rejectsKey(refusalIn(response).code)) return fail(errorOf(request, response, used));
-    const std::lock_guard lock(mutex_);
-    credentials_.reset();
+    credentials_.discard();
   }
 }
 

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
-#include <optional>
 
 #include "cloud/eks/wire.h"
+#include "cloud/renewable.h"
 #include "net/json.h"
 
 namespace snp::eks {
@@ -16,22 +15,21 @@ class Api {
  public:
   using CredentialSource = std::function<Result<Credentials>(const Wire&)>;
 
-  Api(Wire wire, CredentialSource source) : wire_(std::move(wire)), source_(std::move(source)) {}
+  Api(Wire wire, CredentialSource source)
+      : wire_(std::move(wire)),
+        credentials_(wire_.context().clock, [this, source = std::move(source)] { return source(wire_); }) {}
 
   // A JSON object.
   Result<Json> ask(const Request& request);
   Result<pugi::xml_document> askXml(const Request& request);
-  Result<Credentials> credentials();
+  Result<Credentials> credentials() { return credentials_.get(); }
   const Wire& wire() const { return wire_; }
 
  private:
   Result<HttpResponse> send(const Request& request);
 
   Wire wire_;
-  CredentialSource source_;
-  std::mutex mutex_;
-  std::optional<Credentials> credentials_;
-  std::optional<WallTime> renewAt_;
+  Renewable<Credentials> credentials_;
 };
 
 }  // namespace snp::eks

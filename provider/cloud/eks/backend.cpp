@@ -95,7 +95,7 @@ class EksBackend final : public Backend {
  public:
   std::string key() const override { return "eks"; }
   std::vector<std::string> locationKeys() const override { return {"region", "clusterName"}; }
-  std::vector<std::string> credentialKeys() const override { return {"awsProfile", "awsRoleArn"}; }
+  std::vector<std::string> labelDomains() const override { return {"k8s.aws", "amazonaws.com"}; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
   Fields boundsFields(int size, std::optional<int> maxSize) const override {
     return fieldsOfBounds(size, maxSize.value_or(size));

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cloud/eks/eks.h"
+#include "cloud/eks/findings.h"
 #include "cloud/eks/instance_types.h"
 #include "cloud/fields.h"
 #include "model/keys.h"
@@ -45,15 +46,11 @@ void addTypes(NodeForecast& forecast, const std::vector<InstanceType>& types) {
   }
 }
 
-std::string openText(const PoolSpec& spec, const char* key) {
-  return JsonView(fieldValue(spec.machines.openFields, key)).text();
-}
-
 // Bottlerocket numbers its releases by itself. The others start with their Kubernetes version.
 Findings checkRelease(const PoolSpec& spec, const Version& controlPlane) {
-  const std::string release = openText(spec, "/releaseVersion");
+  const std::string release = textIn(spec.machines.openFields, "/releaseVersion");
   const auto runs = Version::parse(release.substr(0, release.find('-')));
-  if (!runs || openText(spec, "/amiType").starts_with("BOTTLEROCKET")) return {};
+  if (!runs || textIn(spec.machines.openFields, "/amiType").starts_with("BOTTLEROCKET")) return {};
   // The same run may be about to upgrade the cluster.
   const int minor = std::max(controlPlane.minorNumber, spec.version ? spec.version->minorNumber : 0);
   if (runs->minorNumber == minor) return {};
@@ -66,7 +63,7 @@ Findings checkRelease(const PoolSpec& spec, const Version& controlPlane) {
 
 // EKS itself would take the x86 image with no drivers, whatever the type.
 Result<PoolSpec> Eks::withSuitableImage(PoolSpec spec) {
-  const std::string carried = openText(spec, "/amiType");
+  const std::string carried = textIn(spec.machines.openFields, "/amiType");
   const bool templateMayHaveImage =
       spec.machines.fields.contains("/launchTemplate/version") && carried.empty();
   if (options_.declared.namesImage() || templateMayHaveImage) return spec;
@@ -96,7 +93,8 @@ Result<Findings> Eks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   };
   const auto types = describeTypes(*api_, spec);
   SNP_TRY(require(types, codes::instanceTypeUnknown, "eks.instanceTypes"));
-  const std::string image = options_.declared.namesImage() ? openText(spec, "/amiType") : "";
+  const std::string image =
+      options_.declared.namesImage() ? textIn(spec.machines.openFields, "/amiType") : "";
   if (types)
     std::ranges::move(checkImage(instanceTypesIn(*types), image, "pool " + spec.name),
                       std::back_inserter(findings));

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cloud/eks/eks.h"
+#include "cloud/token_kubeconfig.h"
 
 namespace snp::eks {
 namespace {
@@ -81,16 +82,8 @@ Result<Secret> Eks::mintKubeconfig() {
   const Secret token =
       clusterToken({credentials, stsService.name, wire.region(), wire.context().clock.wallNow()}, sts,
                    options_.clusterName);
-  const auto only = [](const char* key, const Json& value) {
-    return Json::array({{{"name", "eks"}, {key, value}}});
-  };
-  const Json server = {
-      {"server", JsonView(found)["endpoint"].text()},
-      {"certificate-authority-data", JsonView(found)["certificateAuthority"]["data"].text()}};
-  return Secret(jsonText({{"current-context", "eks"},
-                          {"contexts", only("context", {{"cluster", "eks"}, {"user", "eks"}})},
-                          {"clusters", only("cluster", server)},
-                          {"users", only("user", {{"token", token.reveal()}})}}));
+  return tokenKubeconfig(JsonView(found)["endpoint"].text(),
+                         JsonView(found)["certificateAuthority"]["data"].text(), token);
 }
 
 Result<std::vector<std::string>> Eks::groupNames() {

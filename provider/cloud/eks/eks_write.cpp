@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cloud/eks/eks.h"
 #include "cloud/fields.h"
+#include "cloud/polling.h"
 
 namespace snp::eks {
 namespace {
@@ -21,14 +22,7 @@ std::string withToken(Json body) {
 }  // namespace
 
 Result<> Eks::poll(const std::string& waitingFor, const std::function<Result<bool>()>& done) {
-  const Context& context = api_->wire().context();
-  const Instant end = context.clock.now() + longestWait;
-  for (Backoff delays(100ms, 5s); context.clock.now() < end;) {
-    SNP_LET(finished, done());
-    if (finished) return {};
-    SNP_TRY(pauseWhileWaiting(context, delays.next(), waitingFor));
-  }
-  return fail(ErrorKind::unavailable, "waited {} for {}", formatDuration(longestWait), waitingFor);
+  return pollUntil(api_->wire().context(), waitingFor, {longestWait}, done);
 }
 
 Result<Pool> Eks::createPool(const PoolSpec& spec, const PoolMarks& marks) {

@@ -1,4 +1,5 @@
 #include "cloud/eks/instance_types.h"
+#include "cloud/eks/findings.h"
 
 #include <algorithm>
 

@@ -3,11 +3,11 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "cloud/fields.h"
+#include "cloud/taints.h"
 #include "model/keys.h"
 #include "net/printable.h"
 
@@ -18,19 +18,6 @@ constexpr const char* defaultType = "t3.medium";
 constexpr std::string_view tagPrefix = "/tags/";
 constexpr const char* leastField = "/scalingConfig/minSize";
 constexpr const char* mostField = "/scalingConfig/maxSize";
-
-constexpr std::array<std::pair<const char*, const char*>, 3> effects = {
-    {{"NoSchedule", "NO_SCHEDULE"}, {"NoExecute", "NO_EXECUTE"}, {"PreferNoSchedule", "PREFER_NO_SCHEDULE"}}};
-
-std::string toApiEffect(const std::string& effect) {
-  const auto* found = std::ranges::find_if(effects, [&](const auto& pair) { return effect == pair.first; });
-  return found == effects.end() ? effect : found->second;
-}
-
-std::string fromApiEffect(const std::string& effect) {
-  const auto* found = std::ranges::find_if(effects, [&](const auto& pair) { return effect == pair.second; });
-  return found == effects.end() ? effect : found->first;
-}
 
 void setUnlessDefault(Fields& fields, const std::string& key, const Json& value, const Json& usual) {
   if (value != usual) setField(fields, key, value);
@@ -225,11 +212,7 @@ Result<Pool> poolOf(const std::string& clusterName, JsonView nodegroup, const De
     if (PoolMarks::ownsLabel(tag.first)) labels.insert(tag);
   }
   SNP_TRY(readLabelsInto(pool, std::move(labels)));
-  for (const JsonView taint : nodegroup["taints"].items()) {
-    pool.machines.taints.push_back(
-        {taint["key"].text(), taint["value"].text(), fromApiEffect(taint["effect"].text())});
-  }
-  std::ranges::sort(pool.machines.taints);
+  pool.machines.taints = taintsIn(nodegroup["taints"]);
 
   BlockFields all = fieldsOfBlock(asBlock(nodegroup.json()));
   // Any image but EKS's default is shown, so that a new group gets one of the same family.
@@ -281,10 +264,7 @@ Json creationOf(const PoolSpec& spec, const PoolMarks& marks, const Declared& de
   put(access, "sourceSecurityGroups", fieldValue(fields, "/remoteAccess/sourceSecurityGroupIds"));
   put(body, "remoteAccess", access);
   put(body, "nodeRepairConfig", objectUnder(spec.liveFields, "/nodeRepairConfig/"));
-  for (const auto& taint : spec.machines.taints) {
-    body["taints"].push_back({{"key", taint.key}, {"effect", toApiEffect(taint.effect)}});
-    if (!taint.value.empty()) body["taints"].back()["value"] = taint.value;
-  }
+  put(body, "taints", listOf(spec.machines.taints, EffectSpelling::upperCase));
   return body;
 }
 

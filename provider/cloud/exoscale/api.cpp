@@ -198,23 +198,23 @@ WriteOutcome Api::write(const Request& request) {
 WriteOutcome Api::await(const Request& request, Json operation) {
   const std::string id = JsonView(operation)["id"].text();
   if (id.empty()) return {Kind::lost, unexpectedReply(request)};
-  const Instant end = context_.clock.now() + longestWait;
-  for (Backoff delays = pollingDelays(); context_.clock.now() < end;) {
+  const auto hasEnded = [&] {
     const std::string& state = JsonView(operation)["state"].text();
-    if (state == "success") return {Kind::done, {}, JsonView(operation)["reference"]["id"].text()};
-    if (state == "failure" || state == "timeout") return failureOf(request, operation);
-    const auto paused = pauseWhileWaiting(context_, delays.next(), "Exoscale to " + request.name);
-    if (!paused) return {Kind::failed, paused.error()};
-    auto polled = ask({"follow the operation to " + request.name, "/operation/" + urlEscape(id)});
-    // The write was accepted, so only a forgotten operation leaves it open whether to send it again.
-    if (!polled)
-      return {failedWith(polled, ErrorKind::notFound) ? Kind::lost : Kind::failed,
-              neverNotFound(polled.error())};
-    operation = std::move(*polled);
-  }
-  return {Kind::failed,
-          {ErrorKind::unavailable, fmt::format("could not {}: Exoscale's operation {} has not ended after {}",
-                                               request.name, id, formatDuration(longestWait))}};
+    return state == "success" || state == "failure" || state == "timeout";
+  };
+  const auto ended = pollUntil(
+      context_, fmt::format("Exoscale's operation {} to {}", id, request.name), polling,
+      [&]() -> Result<bool> {
+        if (hasEnded()) return true;
+        SNP_LET(polled, ask({"follow the operation to " + request.name, "/operation/" + urlEscape(id)}));
+        operation = std::move(polled);
+        return hasEnded();
+      });
+  // The write was accepted, so only a forgotten operation leaves it open whether to send it again.
+  if (!ended)
+    return {failedWith(ended, ErrorKind::notFound) ? Kind::lost : Kind::failed, neverNotFound(ended.error())};
+  if (JsonView(operation)["state"].text() != "success") return failureOf(request, operation);
+  return {Kind::done, {}, JsonView(operation)["reference"]["id"].text()};
 }
 
 }  // namespace snp::exoscale

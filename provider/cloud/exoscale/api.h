@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cloud/exoscale/credentials.h"
+#include "cloud/polling.h"
 #include "net/json.h"
 #include "net/retry.h"
 #include "net/url.h"
@@ -78,11 +79,7 @@ class Api {
   Credentials credentials_;
 };
 
-// The delays between looks at something that the cloud is doing.
-inline Backoff pollingDelays() {
-  return {100ms, 3s};
-}
 // For one operation, or for a pool to come free.
-inline constexpr Duration longestWait = 30min;
+inline constexpr Polling polling{30min, 3s};
 
 }  // namespace snp::exoscale

@@ -110,16 +110,16 @@ class ExoscaleBackend final : public Backend {
  public:
   std::string key() const override { return "exoscale"; }
   std::vector<std::string> locationKeys() const override { return {"zone", "clusterId"}; }
+  // Its autoscaler has the bounds as flags.
+  Fields boundsFields(int /*size*/, std::optional<int> /*maxSize*/) const override { return {}; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
-  std::vector<std::string> credentialKeys() const override { return {"exoscaleKey", "exoscaleSecret"}; }
+  std::vector<std::string> labelDomains() const override { return {"exoscale.com", "exoscale.net"}; }
 
   std::optional<std::string> credentialsProblem(JsonView stage) const override {
     if (stage.contains("exoscaleKey") == stage.contains("exoscaleSecret")) return std::nullopt;
     return "needs both exoscaleKey and exoscaleSecret, or neither";
   }
-
-  void hideSecrets(JsonView stage) const override { const Secret known(stage["exoscaleSecret"].text()); }
 
   std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const override {
     Rules rules{{}, block};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cloud/exoscale/findings.h"
 #include "cloud/exoscale/nodepool.h"
 
 namespace snp::exoscale {

@@ -25,7 +25,7 @@ class Sks final : public Cloud {
   Sks(std::unique_ptr<Api> api, SksOptions options)
       : api_(std::move(api)), options_(std::move(options)), types_(*api_, options_.zone) {}
 
-  CloudAbilities abilities() const override { return {.renames = true}; }
+  CloudAbilities abilities() const override { return {.editsPools = true}; }
   Result<std::string> account() override;
   Result<Version> controlPlaneVersion() override;
   Result<Secret> mintKubeconfig() override;

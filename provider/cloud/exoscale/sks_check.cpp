@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cloud/exoscale/findings.h"
 #include "cloud/exoscale/nodepool.h"
 #include "cloud/exoscale/security_groups.h"
 #include "cloud/exoscale/sks.h"
@@ -138,11 +139,7 @@ struct Checks {
 
 Result<Findings> Sks::check(const PoolSpec& spec, const ExtraCapacity& extra) {
   SNP_LET(all, pools());
-  std::vector<Pool> ours = all;
-  std::erase_if(ours, [&](const Pool& pool) {
-    // An imported pool has no label of ours yet.
-    return pool.logicalName.empty() ? pool.name != spec.name : pool.logicalName != spec.logicalName;
-  });
+  std::vector<Pool> ours = predecessorsAmong(all, spec);
   const bool typeInUse = std::ranges::any_of(ours, [&](const Pool& pool) {
     return typeNameIn(pool.machines.fields) == typeNameIn(spec.machines.fields);
   });

@@ -28,20 +28,24 @@ Result<RemovalAnswer> Sks::sendRemoval(const Pool& pool, const Request& request,
 
   const Context& context = api_->context();
   const Instant end = context.clock.now() + lateness;
-  for (Backoff delays = pollingDelays();;) {
+  RemovalAnswer answer;
+  SNP_TRY(pollUntil(context, "Exoscale to " + request.name, polling, [&]() -> Result<bool> {
     SNP_LET(found, cluster());
     const Json& nodepool = nodepoolIn(found, pool.id);
-    if (nodepool.is_null()) return RemovalAnswer{};
+    if (nodepool.is_null()) return true;
     if (outcome.kind == Kind::refused) {
       // Another operation may have begun between our look and our request.
       const PoolState state = stateOf(nodepool);
-      if (state == PoolState::busy || state == PoolState::deleting) return busyAnswer(nodepool);
-      return fail(outcome.error);
+      if (state != PoolState::busy && state != PoolState::deleting) return fail(outcome.error);
+      answer = busyAnswer(nodepool);
+      return true;
     }
-    if (hasBegun(nodepool)) return RemovalAnswer{};
-    if (context.clock.now() >= end) return RemovalAnswer::unclear(outcome.error.message);
-    SNP_TRY(pauseWhileWaiting(context, delays.next(), "Exoscale to " + request.name));
-  }
+    if (hasBegun(nodepool)) return true;
+    if (context.clock.now() < end) return false;
+    answer = RemovalAnswer::unclear(outcome.error.message);
+    return true;
+  }));
+  return answer;
 }
 
 Result<std::vector<std::string>> Sks::remainingOf(const Pool& pool, const Names& machineIds) {
@@ -79,15 +83,10 @@ Result<RemovalAnswer> Sks::removeMachines(const Clearance& clearance) {
   SNP_LET(answer, sendRemoval(pool, request, lateEviction, hasShrunk));
   if (answer.kind != RemovalAnswer::Kind::done || !replyWasLost) return answer;
 
-  const Context& context = api_->context();
-  const Instant end = context.clock.now() + longestWait;
-  for (Backoff delays = pollingDelays(); context.clock.now() < end;) {
-    SNP_LET(remaining, remainingOf(pool, clearance.machineIds()));
-    if (remaining.empty()) return answer;
-    SNP_TRY(pauseWhileWaiting(context, delays.next(), "Exoscale to " + request.name));
-  }
-  return fail(ErrorKind::unavailable, "waited {} for Exoscale to {}", formatDuration(longestWait),
-              request.name);
+  SNP_TRY(pollUntil(api_->context(), "Exoscale to " + request.name, polling, [&] {
+    return remainingOf(pool, clearance.machineIds()).map([](const auto& ids) { return ids.empty(); });
+  }));
+  return answer;
 }
 
 Result<RemovalAnswer> Sks::deletePool(const Clearance& clearance) {
@@ -105,7 +104,7 @@ Result<RemovalAnswer> Sks::deletePool(const Clearance& clearance) {
       SNP_LET(answer, sendRemoval(pool, request, 0s, isDeleting));
       if (answer.kind != RemovalAnswer::Kind::done) return answer;
     }
-    SNP_TRY(awaitCluster("Exoscale to " + action, longestWait,
+    SNP_TRY(awaitCluster("Exoscale to " + action, polling.patience,
                          [&](JsonView now) { return nodepoolIn(now, pool.id).is_null(); }));
     return RemovalAnswer{};
   };

@@ -34,44 +34,39 @@ std::string Sks::pathOf(const Pool& pool) const {
 
 // Each write follows a fresh look at the cluster, so one that was applied is not sent again.
 Result<std::string> Sks::apply(const Change& change) {
+  using Kind = WriteOutcome::Kind;
   const Context& context = api_->context();
-  const Instant start = context.clock.now();
   const std::string waitingFor = about("Exoscale to finish with", change.poolName);
-  Backoff delays = pollingDelays();
-  Instant resendAt = start;
+  Instant resendAt = context.clock.now();
   std::optional<Instant> doubtSince;
   WriteOutcome last;
-  while (context.clock.now() - start < longestWait) {
+  SNP_TRY(pollUntil(context, waitingFor, polling, [&]() -> Result<bool> {
     SNP_LET(found, cluster());
     SNP_LET(step, change.plan(found, doubtSince.has_value()));
-    if (step.kind == Step::Kind::finish) return "";
+    if (step.kind == Step::Kind::finish) return true;
     if (step.kind == Step::Kind::wait) {
       last = {};  // a refusal may have been for this very reason
       context.reporter.status(fmt::format("Waiting for {}.", waitingFor));
-    } else if (last.kind == WriteOutcome::Kind::refused) {
-      return fail(last.error);
-    } else if (context.clock.now() >= resendAt) {
-      if (last.kind == WriteOutcome::Kind::lost && doubtSince &&
-          context.clock.now() - *doubtSince > RetryPolicy::of(context).patience) {
-        return fail(last.error);
-      }
-      last = api_->write(step.request);
-      if (last.kind == WriteOutcome::Kind::done) return last.reference;
-      if (last.kind == WriteOutcome::Kind::failed) return fail(last.error);
-      if (last.kind == WriteOutcome::Kind::refused) continue;
-      if (last.kind == WriteOutcome::Kind::lost) {
-        doubtSince = doubtSince.value_or(context.clock.now());
-        resendAt = context.clock.now() + change.lateness;
-        context.reporter.status(
-            fmt::format("No clear answer to the request to {}. Looking for its effect.", step.request.name));
-      } else {
-        context.reporter.status(fmt::format("Waiting for {}.", waitingFor));
-      }
+      return false;
     }
-    SNP_TRY(pauseWhileWaiting(context, delays.next(), waitingFor));
-  }
-  return fail(ErrorKind::unavailable, "pool \"{}\" is still busy at Exoscale after {}", change.poolName,
-              formatDuration(longestWait));
+    if (last.kind == Kind::refused) return fail(last.error);
+    const Instant now = context.clock.now();
+    if (now < resendAt) return false;
+    if (last.kind == Kind::lost && now - doubtSince.value_or(now) > RetryPolicy::of(context).patience)
+      return fail(last.error);
+
+    last = api_->write(step.request);
+    if (last.kind == Kind::failed) return fail(last.error);
+    if (last.kind == Kind::busy) context.reporter.status(fmt::format("Waiting for {}.", waitingFor));
+    if (last.kind == Kind::lost) {
+      doubtSince = doubtSince.value_or(context.clock.now());
+      resendAt = context.clock.now() + change.lateness;
+      context.reporter.status(
+          fmt::format("No clear answer to the request to {}. Looking for its effect.", step.request.name));
+    }
+    return last.kind == Kind::done;
+  }));
+  return last.reference;
 }
 
 Sks::Planner Sks::onceFree(const Pool& pool,
@@ -88,15 +83,12 @@ Sks::Planner Sks::onceFree(const Pool& pool,
 
 Result<Json> Sks::awaitCluster(const std::string& waitingFor, Duration patience,
                                const std::function<bool(const Json&)>& holds) {
-  const Context& context = api_->context();
-  const Instant end = context.clock.now() + patience;
-  for (Backoff delays = pollingDelays(); context.clock.now() < end;) {
-    auto found = cluster();
-    if (!found || holds(*found)) return found;
-    SNP_TRY(pauseWhileWaiting(context, delays.next(), waitingFor));
-  }
-  return fail(ErrorKind::unavailable, "gave up waiting for {} after {}", waitingFor,
-              formatDuration(patience));
+  Result<Json> found;
+  SNP_TRY(pollUntil(api_->context(), waitingFor, {patience, polling.longestDelay}, [&] {
+    found = cluster();
+    return found.map(holds);
+  }));
+  return found;
 }
 
 Result<Pool> Sks::createPool(const PoolSpec& spec, const PoolMarks& marks) {

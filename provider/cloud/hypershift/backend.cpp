@@ -15,6 +15,7 @@ constexpr const char* carrierPrefix = "managed.hypershift.openshift.io.";
 class HypershiftBackend final : public management::ManagementBackend {
  public:
   std::string key() const override { return "hypershift"; }
+  std::vector<std::string> labelDomains() const override { return {"openshift.io"}; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
  private:

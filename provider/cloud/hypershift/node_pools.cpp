@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cloud/fields.h"
+#include "cloud/hypershift/findings.h"
+#include "cloud/taints.h"
 #include "model/keys.h"
 
 namespace snp::hypershift {
@@ -68,10 +70,6 @@ void writeDefaults(bool kubevirt, Json& object) {
   }
 }
 
-std::string textOf(const PoolSpec& spec, const std::string& field) {
-  return JsonView(fieldValue(spec.machines.fields, field)).text();
-}
-
 }  // namespace
 
 BlockFields fieldsOfBlock(JsonView block) {
@@ -81,10 +79,10 @@ BlockFields fieldsOfBlock(JsonView block) {
 }
 
 std::optional<Version> kubernetesOf(std::string_view release) {
-  constexpr int minorsApart = 13;  // OpenShift 4.21 runs Kubernetes 1.34
+  // OpenShift 4.21 runs Kubernetes 1.34, and 5.0 runs 1.36.
   const auto version = Version::parse(release);
-  if (!version || version->majorNumber != 4) return std::nullopt;
-  return Version{1, version->minorNumber + minorsApart};
+  if (!version || (version->majorNumber != 4 && version->majorNumber != 5)) return std::nullopt;
+  return Version{1, version->minorNumber + (version->majorNumber == 4 ? 13 : 36)};
 }
 
 NodePools::NodePools(ManagementCluster management, Place place)
@@ -131,9 +129,9 @@ Result<std::vector<Machine>> NodePools::machines(const Pool& pool) {
 
 Result<NodeForecast> NodePools::forecast(const PoolSpec& spec) {
   NodeForecast forecast{.perPoolLabels = {nodePoolLabel}};
-  const std::string arch = textOf(spec, "/arch");
+  const std::string arch = textIn(spec.machines.fields, "/arch");
   forecast.labels["kubernetes.io/arch"] = arch.empty() ? "amd64" : arch;
-  if (const std::string type = textOf(spec, "/platform/aws/instanceType"); !type.empty()) {
+  if (const std::string type = textIn(spec.machines.fields, "/platform/aws/instanceType"); !type.empty()) {
     forecast.labels[keys::instanceType] = type;
   }
   return forecast;
@@ -141,10 +139,10 @@ Result<NodeForecast> NodePools::forecast(const PoolSpec& spec) {
 
 Result<> NodePools::readSpec(JsonView object, Pool& pool) {
   const JsonView spec = object["spec"];
-  BlockFields found = fieldsInObject(rules(), object);
-  pool.machines = {spec["nodeLabels"].textMap(), taintsIn(spec["taints"]), std::move(found.fields)};
+  readFields(rules(), object, pool);
+  pool.machines.labels = spec["nodeLabels"].textMap();
   pool.machines.labels.erase(keys::pool);
-  pool.liveFields = std::move(found.liveFields);
+  pool.machines.taints = taintsIn(spec["taints"]);
   Labels tags;
   for (const JsonView tag : spec.at("/platform/aws")["resourceTags"].items()) {
     tags[tag["key"].text()] = tag["value"].text();
@@ -163,7 +161,7 @@ Result<> NodePools::readSpec(JsonView object, Pool& pool) {
 }
 
 Result<> NodePools::writeSpec(const PoolSpec& spec, Json& object) {
-  writeDefaults(textOf(spec, "/platform/type") == "KubeVirt", object);
+  writeDefaults(textIn(spec.machines.fields, "/platform/type") == "KubeVirt", object);
   writeFields(rules(), {}, spec.machines.fields, object);
   writeFields(rules(), {}, withoutAutoScaling(spec.liveFields), object);
   Json tags;
@@ -199,9 +197,9 @@ void NodePools::writeSize(int size, Json& object) const {
   }
 }
 
-Result<Findings> NodePools::checkMachines(const PoolSpec& spec, JsonView /*cluster*/) {
+Result<Findings> NodePools::checkMachines(const PoolSpec& spec, JsonView cluster) {
   Findings findings;
-  const std::string image = textOf(spec, "/release/image");
+  const std::string image = textIn(spec.machines.fields, "/release/image");
   const auto runs = kubernetesOf(image.substr(image.rfind(':') + 1));
   if (runs && spec.version && runs->olderThan({spec.version->majorNumber, spec.version->minorNumber})) {
     findings.push_back({codes::releaseTooOld, "pool " + spec.name,
@@ -209,7 +207,16 @@ Result<Findings> NodePools::checkMachines(const PoolSpec& spec, JsonView /*clust
                                     runs->text(), spec.version->text()),
                         "Set a newer release image.", "hypershift.release.image"});
   }
-  if (textOf(spec, "/platform/type") == "AWS" && textOf(spec, "/platform/aws/instanceProfile").empty()) {
+  const std::string& clusterRelease = cluster.at("/status/version/desired/version").text();
+  if (const auto plane = kubernetesOf(clusterRelease); runs && plane && plane->olderThan(*runs)) {
+    findings.push_back(
+        notYet(codes::releaseAhead, "pool " + spec.name,
+               fmt::format("its release is above the cluster's {}, so HyperShift would make no node",
+                           clusterRelease),
+               "Upgrade the HostedCluster first.", "release.image"));
+  }
+  if (textIn(spec.machines.fields, "/platform/type") == "AWS" &&
+      textIn(spec.machines.fields, "/platform/aws/instanceProfile").empty()) {
     findings.push_back({codes::noInstanceProfile, "pool " + spec.name,
                         "it names no instance profile, so HyperShift takes <infra id>-worker-profile, and no "
                         "node joins unless that exists",

@@ -18,12 +18,6 @@ bool isObjectName(const std::string& name) {
 
 }  // namespace
 
-Fields ManagementBackend::boundsFields(int size, std::optional<int> maxSize) const {
-  if (maxSize.value_or(0) == 0) return {};
-  return {{"/autoScaling/min", std::to_string(size)},
-          {"/autoScaling/max", std::to_string(maxSize.value_or(0))}};
-}
-
 std::vector<InputProblem> ManagementBackend::validate(JsonView block, const PoolSpec& spec) const {
   InputRules rules{validateOwn(block, spec)};
   const std::string nameRule = "must be a Kubernetes name: lower-case letters, digits and inner dashes";

@@ -12,7 +12,7 @@ namespace snp::management {
 class ManagementBackend : public Backend {
  public:
   std::vector<std::string> locationKeys() const override { return {"namespace", "clusterName"}; }
-  Fields boundsFields(int size, std::optional<int> maxSize) const override;
+
   std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const override;
   // "<namespace>/<cluster>/<pool>@<key>".
   std::optional<ImportTarget> parseImportId(const std::string& id) const override;

@@ -1,10 +1,11 @@
 #include "cloud/management/management_cluster.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/crypto.h"
 #include "base/text.h"
-#include "cloud/management/field_rules.h"
+#include "cloud/fields.h"
 
 namespace snp::management {
 
@@ -32,9 +33,8 @@ Result<std::vector<std::string>> ManagementCluster::identities() {
   return identities_;
 }
 
-Result<std::string> ManagementCluster::apiVersionOf(const std::string& group,
-                                                    const std::vector<std::string>& known) {
-  if (apiVersions_.contains(group)) return apiVersions_[group];
+Result<std::vector<std::string>> ManagementCluster::versionsOf(const std::string& group) {
+  if (versions_.contains(group)) return versions_[group];
   const ApiRequest request{.path = "/apis/" + urlEscape(group)};
   SNP_LET(response, kube_->send(request));
   if (response.status == 404) {
@@ -44,30 +44,43 @@ Result<std::string> ManagementCluster::apiVersionOf(const std::string& group,
                 server_, group);
   }
   SNP_LET(found, objectIn(response, request));
-  Names served;
-  for (const JsonView entry : JsonView(found)["versions"].items()) served.insert(entry["version"].text());
-  for (const auto& version :
-       known.empty() ? std::vector{JsonView(found).at("/preferredVersion/version").text()} : known) {
-    if (served.contains(version)) return apiVersions_[group] = fmt::format("{}/{}", group, version);
-  }
+  std::vector<std::string>& served = versions_[group];
+  for (const JsonView entry : JsonView(found)["versions"].items()) served.push_back(entry["version"].text());
+  return served;
+}
+
+Result<std::string> ManagementCluster::apiVersionOf(const std::string& group,
+                                                    const std::vector<std::string>& known) {
+  SNP_LET(served, versionsOf(group));
+  if (const auto first = std::ranges::find_first_of(known, served); first != known.end())
+    return fmt::format("{}/{}", group, *first);
   return fail(ErrorKind::invalid, "the management cluster serves {} as {}, and this release knows {}", group,
-              join({served.begin(), served.end()}, ", "), join(known, ", "));
+              join(served, ", "), join(known, ", "));
 }
 
 Result<std::string> ManagementCluster::clusterApiVersion() {
   return apiVersionOf(clusterApiGroup, {"v1beta2", "v1beta1"});
 }
 
+Result<ManagementCluster::ServedKind> ManagementCluster::findKind(const std::string& group,
+                                                                  const std::string& kind) {
+  SNP_LET(versions, versionsOf(group));
+  for (const auto& version : versions) {
+    const std::string apiVersion = fmt::format("{}/{}", group, version);
+    SNP_LET(served, kube_->get(apiPath(apiVersion, "")));
+    for (const JsonView resource : JsonView(served)["resources"].items()) {
+      const std::string& plural = resource["name"].text();
+      if (resource["kind"].text() == kind && plural.find('/') == std::string::npos)
+        return ServedKind{apiVersion, plural};
+    }
+  }
+  return fail(ErrorKind::invalid, "{} has no kind {}", group, kind);
+}
+
 Result<Json> ManagementCluster::follow(const std::string& group, const std::string& kind,
                                        const std::string& ns, const std::string& name) {
-  SNP_LET(apiVersion, apiVersionOf(group));
-  SNP_LET(served, kube_->get(apiPath(apiVersion, "")));
-  for (const JsonView resource : JsonView(served)["resources"].items()) {
-    const std::string& plural = resource["name"].text();
-    if (resource["kind"].text() != kind || plural.find('/') != std::string::npos) continue;
-    return kube_->get(apiPath(apiVersion, plural, ns, name));
-  }
-  return fail(ErrorKind::invalid, "{} has no kind {}", apiVersion, kind);
+  SNP_LET(served, findKind(group, kind));
+  return kube_->get(apiPath(served.apiVersion, served.plural, ns, name));
 }
 
 Result<Secret> ManagementCluster::kubeconfigIn(const std::string& ns, const std::string& secret,

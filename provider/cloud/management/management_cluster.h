@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -23,8 +24,14 @@ class ManagementCluster {
   // What tells it from other management clusters, best first. Never empty.
   Result<std::vector<std::string>> identities();
 
-  // "group/version": the first of `known` that is served, or with none given, the server's preferred one.
-  Result<std::string> apiVersionOf(const std::string& group, const std::vector<std::string>& known = {});
+  // "group/version": the first of `known` that is served.
+  Result<std::string> apiVersionOf(const std::string& group, const std::vector<std::string>& known);
+  struct ServedKind {
+    std::string apiVersion;
+    std::string plural;
+  };
+  // The providers of one group, such as kubeadm and Talos, each serve their kinds in versions of their own.
+  Result<ServedKind> findKind(const std::string& group, const std::string& kind);
   Result<std::string> clusterApiVersion();
   // An object of any kind, as a reference names it.
   Result<Json> follow(const std::string& group, const std::string& kind, const std::string& ns,
@@ -34,10 +41,13 @@ class ManagementCluster {
   Result<std::vector<Json>> machineObjects(const std::string& ns, const std::string& selector = "");
 
  private:
+  // The preferred one first.
+  Result<std::vector<std::string>> versionsOf(const std::string& group);
+
   std::unique_ptr<KubeApi> kube_;
   std::string server_;
   std::vector<std::string> identities_;
-  Labels apiVersions_;  // by group
+  std::map<std::string, std::vector<std::string>> versions_;  // by group
 };
 
 Machine machineOf(JsonView object);

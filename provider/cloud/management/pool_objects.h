@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cloud/cloud.h"
-#include "cloud/management/field_rules.h"
+#include "cloud/field_rules.h"
 #include "cloud/management/management_cluster.h"
 
 namespace snp::management {
@@ -55,6 +55,8 @@ class PoolObjects : public Cloud {
   virtual void writeSize(int size, Json& object) const;
   // What would keep new machines from coming.
   virtual Result<Findings> checkMachines(const PoolSpec& spec, JsonView cluster) = 0;
+  // What else would be lost with this old pool's object.
+  virtual Result<Findings> checkSuccession(JsonView /*old*/, const PoolSpec& /*spec*/) { return {}; }
   // The pointers of an object's settings that no block can declare.
   virtual std::vector<std::string> undeclarable(const Json& object) const = 0;
 
@@ -90,7 +92,5 @@ class PoolObjects : public Cloud {
 Fields withoutAutoScaling(Fields liveFields);
 // "Type: message" of the first of these conditions that is False and says why.
 std::string firstComplaint(JsonView object, const std::vector<std::string>& types);
-std::vector<Taint> taintsIn(JsonView list);
-Json listOf(const std::vector<Taint>& taints);
 
 }  // namespace snp::management

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cloud/fields.h"
+#include "cloud/management/findings.h"
 #include "cloud/management/pool_objects.h"
 #include "kube/reply.h"
 #include "model/keys.h"
@@ -189,6 +191,8 @@ Result<Findings> PoolObjects::checkWhatIsLost(const PoolSpec& spec) {
     const Labels labels = object["metadata"]["labels"].textMap();
     if (labels.contains(keys::pool) ? valueOf(labels, keys::pool) != spec.logicalName : name != spec.name)
       continue;
+    SNP_LET(losses, checkSuccession(object, spec));
+    std::ranges::move(losses, std::back_inserter(findings));
     std::vector<std::string> lost = undeclarable(object.json());
     for (auto& pointer : lost) pointer = join(split(pointer.substr(1), '/'), ".");
     std::ranges::move(lostMetadata(object, spec), std::back_inserter(lost));
@@ -212,15 +216,6 @@ std::string firstComplaint(JsonView object, const std::vector<std::string>& type
     }
   }
   return "";
-}
-
-std::vector<Taint> taintsIn(JsonView list) {
-  std::vector<Taint> taints;
-  for (const JsonView taint : list.items()) {
-    taints.push_back({taint["key"].text(), taint["value"].text(), taint["effect"].text()});
-  }
-  std::ranges::sort(taints);
-  return taints;
 }
 
 }  // namespace snp::management

@@ -2,8 +2,10 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "cloud/autoscaling.h"
 #include "cloud/fields.h"
 #include "cloud/management/pool_objects.h"
+#include "cloud/polling.h"
 
 namespace snp::management {
 namespace {
@@ -151,39 +153,25 @@ Result<RemovalAnswer> PoolObjects::deletePool(const Clearance& clearance) {
 // Under older controllers a pool's object goes before its machines do.
 Result<> PoolObjects::awaitGone(const Pool& pool, const std::string& uid) {
   const Context& context = management_.kube().context();
-  const Instant end = context.clock.now() + deletionPatience;
   SNP_LET(path, pathOf(pool.id));
-  for (Backoff backoff(200ms, 5s);;) {
+  const std::string what = fmt::format("{} {}/{} to go", kind_.name, place_.ns, pool.name);
+  const Polling polling{
+      .patience = deletionPatience,
+      .advice = "Its Machines' conditions say what holds them, such as a pod that was left on a node"};
+  return pollUntil(context, what, polling, [&]() -> Result<bool> {
     const auto object = management_.kube().get(path);
     if (!object && !failedWith(object, ErrorKind::notFound)) return fail(object.error());
-    if (object && JsonView(*object).at("/metadata/uid").text() != uid) return {};
+    if (object && JsonView(*object).at("/metadata/uid").text() != uid) return true;
     SNP_LET(left, machines(pool));
-    if (!object && left.empty()) return {};
-    const std::string what = fmt::format("{} {}/{} to go, with {} left", kind_.name, place_.ns, pool.name,
-                                         counted(std::ssize(left), "machine"));
-    if (context.clock.now() >= end) {
-      return fail(ErrorKind::blocked,
-                  "waited {} for {}. Its Machines' conditions say what holds them, such as a pod that was "
-                  "left on a node",
-                  formatDuration(deletionPatience), what);
-    }
-    context.reporter.status(fmt::format("Waiting for {}.", what));
-    SNP_TRY(pauseWhileWaiting(context, backoff.next(), what));
-  }
+    if (!object && left.empty()) return true;
+    context.reporter.status(
+        fmt::format("Waiting for {}, with {} left.", what, counted(std::ssize(left), "machine")));
+    return false;
+  });
 }
 
 Fields withoutAutoScaling(Fields liveFields) {
-  std::erase_if(liveFields, [](const auto& field) { return field.first.starts_with("/autoScaling/"); });
-  return liveFields;
-}
-
-Json listOf(const std::vector<Taint>& taints) {
-  Json list;
-  for (const auto& taint : taints) {
-    list.push_back({{"key", taint.key}, {"effect", taint.effect}});
-    if (!taint.value.empty()) list.back()["value"] = taint.value;
-  }
-  return list;
+  return withBounds(std::move(liveFields), std::nullopt);
 }
 
 }  // namespace snp::management

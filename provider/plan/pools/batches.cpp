@@ -87,14 +87,17 @@ std::vector<Machine> chooseSurplus(const PoolWithMachines& own, int size, const 
                                    const RolloutSettings& settings, WallTime now) {
   const int count = std::max(0, static_cast<int>(own.machines.size()) - size);
   if (!own.pool.isRolling()) return chooseBatch(own.machines, count, snapshot, settings, now);
+  return newestOf(own.machines, count, snapshot);
+}
+
+std::vector<Machine> newestOf(std::vector<Machine> machines, int count, const Snapshot& snapshot) {
   const NodeFinder finder(snapshot);
-  std::vector<Machine> newest = own.machines;
-  std::ranges::stable_sort(newest, std::greater<>(), [&](const Machine& machine) {
+  std::ranges::stable_sort(machines, std::greater<>(), [&](const Machine& machine) {
     const Node* node = finder.nodeOf(machine);
     return node != nullptr ? node->createdAt : WallTime::max();
   });
-  newest.resize(static_cast<size_t>(count));
-  return newest;
+  machines.resize(std::min(machines.size(), static_cast<size_t>(std::max(count, 0))));
+  return machines;
 }
 
 }  // namespace snp

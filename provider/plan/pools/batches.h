@@ -22,5 +22,6 @@ std::vector<std::string> cheapestFirst(const Names& nodes, const Snapshot& snaps
 // The machines beyond `size`: the cheapest to empty, or in an unfinished rolling change those that it added.
 std::vector<Machine> chooseSurplus(const PoolWithMachines& own, int size, const Snapshot& snapshot,
                                    const RolloutSettings& settings, WallTime now);
+std::vector<Machine> newestOf(std::vector<Machine> machines, int count, const Snapshot& snapshot);
 
 }  // namespace snp

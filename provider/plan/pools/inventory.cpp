@@ -76,6 +76,14 @@ Names Inventory::nodesOfAllBut(const std::string& poolId, const Snapshot& snapsh
   return nodes;
 }
 
+std::vector<Machine> Inventory::machinesOfAllBut(const std::string& poolId) const {
+  std::vector<Machine> machines;
+  for (const auto& own : ownPools) {
+    if (own.pool.id != poolId) std::ranges::copy(own.machines, std::back_inserter(machines));
+  }
+  return machines;
+}
+
 Names idsOf(const std::vector<Machine>& machines) {
   Names ids;
   for (const auto& machine : machines) ids.insert(machine.id);

@@ -46,6 +46,7 @@ struct Inventory {
   // The same pools, stages and sizes.
   bool sameAs(const Inventory& other) const;
   Names nodesOfAllBut(const std::string& poolId, const Snapshot& snapshot) const;
+  std::vector<Machine> machinesOfAllBut(const std::string& poolId) const;
 };
 
 Names idsOf(const std::vector<Machine>& machines);

@@ -66,7 +66,7 @@ Findings checkUnnamedSettings(const Pool& old, const PoolSpec& spec, const std::
     findings.push_back(
         {codes::settingsCarried, subject,
          "the new pool gets these from it, though the program does not name them: " + join(carried, ", "),
-         "To drop one, remove it from the pool in the cloud first."});
+         "To drop one, declare another value, or remove it from the pool in the cloud first."});
   }
   return findings;
 }

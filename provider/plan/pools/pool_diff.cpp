@@ -60,6 +60,24 @@ std::optional<Difference> expiryOf(const Pool& pool, const Node* node, const Nod
   return isTooOld ? std::optional(Difference{Part::aged, node->name}) : std::nullopt;
 }
 
+Labels withImplied(Labels found, const Labels& implied, const Labels& declared) {
+  for (const auto& [key, value] : implied) {
+    if (declared.contains(key) && (!found.contains(key) || valueOf(declared, key) == value))
+      found[key] = value;
+  }
+  return found;
+}
+
+MachineTemplate templateAsSeenBy(const MachineTemplate& declared, const Pool& pool) {
+  MachineTemplate found = pool.machines;
+  found.labels = withImplied(std::move(found.labels), pool.implied.labels, declared.labels);
+  found.openFields = withImplied(std::move(found.openFields), pool.implied.openFields, declared.openFields);
+  std::ranges::copy_if(pool.implied.taints, std::back_inserter(found.taints),
+                       [&](const Taint& taint) { return std::ranges::count(declared.taints, taint) > 0; });
+  std::ranges::sort(found.taints);
+  return found;
+}
+
 }  // namespace
 
 std::string originOf(const PoolSpec& spec) {
@@ -74,11 +92,17 @@ MachineTemplate SpecComparer::formerlyDeclared(const Pool& pool) const {
 }
 
 Differences SpecComparer::templateGaps(const Pool& pool) const {
-  Differences gaps = compare(spec_.machines, pool.machines, formerlyDeclared(pool));
+  Differences gaps = compare(spec_.machines, templateAsSeenBy(spec_.machines, pool), formerlyDeclared(pool));
   const std::string triggers =
       !pool.marks.lineage.empty() ? pool.marks.triggersHash : previous_.value_or(spec_).triggersHash;
   if (triggers != spec_.triggersHash) gaps.push_back({Part::triggers});
   return gaps;
+}
+
+Differences SpecComparer::liveGaps(const Pool& pool) const {
+  return compareLive(spec_.liveFields,
+                     withImplied(pool.liveFields, pool.implied.openFields, spec_.liveFields),
+                     previous_.value_or(spec_).liveFields);
 }
 
 Differences SpecComparer::hiddenGaps(const PoolWithMachines& own) const {
@@ -150,9 +174,7 @@ Differences SpecComparer::drift(const PoolWithMachines& own, const Snapshot& sna
   for (auto& reason : reasonsToReplace(own, snapshot)) {
     if (!reason.isExpiry()) addOnce(differences, std::move(reason));
   }
-  for (auto& live : compareLive(spec_.liveFields, pool.liveFields, previous_.value_or(spec_).liveFields)) {
-    differences.push_back(std::move(live));
-  }
+  std::ranges::move(liveGaps(pool), std::back_inserter(differences));
   if (spec_.sizeFrom(pool.size) != pool.size) {
     differences.push_back({Part::size, "", std::to_string(spec_.size), std::to_string(pool.size)});
   }
@@ -164,15 +186,12 @@ Pool SpecComparer::conformed(const Pool& pool) const {
   Pool wanted = pool;
   wanted.logicalName = spec_.logicalName;
   wanted.machines.fields = spec_.machines.fields;
-  wanted.machines.taints = spec_.machines.taints;
   for (const auto& gap : templateGaps(pool)) {
+    if (gap.part == Part::taints) wanted.machines.taints = spec_.machines.taints;
     if (gap.part == Part::label) applyTo(wanted.machines.labels, gap);
     if (gap.part == Part::openField) applyTo(wanted.machines.openFields, gap);
   }
-  for (const auto& gap :
-       compareLive(spec_.liveFields, pool.liveFields, previous_.value_or(spec_).liveFields)) {
-    applyTo(wanted.liveFields, gap);
-  }
+  for (const auto& gap : liveGaps(pool)) applyTo(wanted.liveFields, gap);
   wanted.marks.templateHash = specHash_;
   wanted.marks.triggersHash = spec_.triggersHash;
   return wanted;
@@ -181,8 +200,11 @@ Pool SpecComparer::conformed(const Pool& pool) const {
 PoolSpec SpecComparer::withCarriedOver(const Pool& old) const {
   Pool wanted = conformed(old);
   PoolSpec spec = spec_;
-  spec.machines = std::move(wanted.machines);
-  spec.liveFields = std::move(wanted.liveFields);
+  // One that the program gives as empty is dropped.
+  std::erase_if(wanted.machines.openFields, [&](const auto& field) { return spec_.names(field.first); });
+  spec.machines.labels.merge(wanted.machines.labels);
+  spec.machines.openFields.merge(wanted.machines.openFields);
+  spec.liveFields.merge(wanted.liveFields);
   return spec;
 }
 

@@ -41,6 +41,7 @@ class SpecComparer {
 
  private:
   MachineTemplate formerlyDeclared(const Pool& pool) const;
+  Differences liveGaps(const Pool& pool) const;
   // The gaps that no look at a single machine would show.
   Differences hiddenGaps(const PoolWithMachines& own) const;
 

@@ -43,6 +43,12 @@ std::vector<int> stepEnds(const std::vector<Amount>& steps, int total) {
   return ends;
 }
 
+int leftInStep(const RolloutSettings& settings, int oldAtFirst, int oldNow) {
+  const std::vector<int> ends = stepEnds(settings.steps, std::max(oldAtFirst, oldNow));
+  const int replaced = ends.back() - oldNow;
+  return *std::ranges::upper_bound(ends, replaced) - replaced;
+}
+
 int countEmptied(const Names& nodes, const Snapshot& snapshot) {
   return static_cast<int>(std::ranges::count_if(
       nodes, [&](const std::string& name) { return isBeingEmptied(snapshot.nodes.at(name)); }));
@@ -89,6 +95,22 @@ std::vector<Machine> inNextZone(std::vector<Machine> outdated, const Snapshot& s
   std::erase_if(outdated,
                 [&](const Machine& machine) { return zoneOf(finder.nodeOf(machine)) != next->first; });
   return outdated;
+}
+
+std::vector<Machine> inZonesOf(const std::vector<Machine>& added, std::vector<Machine> ranked, int count,
+                               const Snapshot& snapshot) {
+  const NodeFinder finder(snapshot);
+  Table<int> room;
+  for (const Machine& machine : added) ++room[zoneOf(finder.nodeOf(machine))];
+  Names first;
+  for (const Machine& machine : ranked) {
+    const Node* node = finder.nodeOf(machine);
+    const bool isUrgent = node == nullptr || !node->ready || NodeMarks::of(*node).leaving;
+    if (room[zoneOf(node)]-- > 0 || isUrgent) first.insert(machine.id);
+  }
+  std::ranges::stable_partition(ranked, [&](const Machine& machine) { return first.contains(machine.id); });
+  ranked.resize(std::min(ranked.size(), static_cast<size_t>(count)));
+  return ranked;
 }
 
 }  // namespace snp

@@ -11,6 +11,9 @@ namespace snp {
 // How many nodes are empty at the end of each step, in rising order. The last is `total`.
 std::vector<int> stepEnds(const std::vector<Amount>& steps, int total);
 
+// For a rolling change: how many more old nodes may go before the present step ends.
+int leftInStep(const RolloutSettings& settings, int oldAtFirst, int oldNow);
+
 // Nodes that are emptied together. They are in one step, and in one zone.
 struct Wave {
   Names nodes;   // with those of the waves before it
@@ -27,5 +30,9 @@ int countEmptied(const Names& nodes, const Snapshot& snapshot);
 
 // For a rolling change: those in the zone to finish next.
 std::vector<Machine> inNextZone(std::vector<Machine> outdated, const Snapshot& snapshot);
+// The first `count` of the ranked machines, but where there is a choice, one from the zone of each of
+// `added`. A pod with a zonal volume then finds a node.
+std::vector<Machine> inZonesOf(const std::vector<Machine>& added, std::vector<Machine> ranked, int count,
+                               const Snapshot& snapshot);
 
 }  // namespace snp

@@ -53,16 +53,17 @@ bool comesFromCloud(const ExpectedNodes& expected) {
 }
 
 // Whether a kubelet, a cloud or a driver has set it, and will set it again.
-bool isSetForEachNode(const Node& node, const std::string& key, const std::string& value) {
+bool isSetForEachNode(const Node& node, const std::string& key, const std::string& value,
+                      const std::vector<std::string>& cloudDomains) {
   if (value == node.name || (!value.empty() && value == valueOf(node.labels, keys::zone))) return true;
   const std::string domain = key.substr(0, key.find('/'));
   if (domain == key || domain.starts_with("node-role.") || domain.starts_with("node-restriction."))
     return false;
-  constexpr std::array makers{"kubernetes.io",    "k8s.io",       "k8s.aws",      "amazonaws.com",
-                              "exoscale.com",     "exoscale.net", "openshift.io", "x-k8s.io",
-                              "cloud.google.com", "azure.com",    "nvidia.com",   "safenodepool"};
-  return std::ranges::any_of(
-      makers, [&](const std::string& maker) { return domain == maker || domain.ends_with("." + maker); });
+  constexpr std::array makers{"kubernetes.io", "k8s.io", "nvidia.com", "safenodepool"};
+  const auto owns = [&](const std::string& maker) {
+    return domain == maker || domain.ends_with("." + maker);
+  };
+  return std::ranges::any_of(makers, owns) || std::ranges::any_of(cloudDomains, owns);
 }
 
 // With no cloud to ask, a taint counts if every old node has it: others tell of one machine's trouble.
@@ -149,7 +150,7 @@ AddedLabels addedLabels(const Snapshot& snapshot, const PreflightInput& input) {
       const bool isDeclared = expected.machines.labels.contains(key) ||
                               expected.former.labels.contains(key) || forecast.labels.contains(key) ||
                               forecast.perPoolLabels.contains(key);
-      if (!isDeclared && !isSetForEachNode(*node, key, value)) ++carriers[key];
+      if (!isDeclared && !isSetForEachNode(*node, key, value, input.cloudDomains)) ++carriers[key];
     }
   }
   AddedLabels added;

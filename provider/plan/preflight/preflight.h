@@ -45,6 +45,7 @@ struct PreflightInput {
   int batches = 1;    // in which the nodes are replaced
   bool removesMachines = true;
   Occasion occasion = Occasion::apply;
+  std::vector<std::string> cloudDomains;  // under which a cloud labels each node
 };
 
 struct Preflight {

@@ -38,7 +38,9 @@ class Conditions {
 
   // A label proves nothing to be ours, but it is reason enough to doubt that a machine has no node.
   std::optional<Wait> eachMachineIsAccountedFor() const {
-    if (nodes_.size() == machines_.size()) return std::nullopt;
+    // A pool takes along even the machines that the cloud has failed to list.
+    const bool allGo = machines_.size() == own_.machines.size();
+    if (nodes_.size() == machines_.size() && !allGo) return std::nullopt;
     for (const Machine& machine : notJoined(snapshot_, machines_)) {
       if (view_.bootingMachines.contains(machine.id))
         return Wait{fmt::format("machine {}, which pool {} has just added, to join the cluster", machine.id,

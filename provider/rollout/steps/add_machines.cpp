@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "base/text.h"
 #include "plan/pools/names.h"
+#include "plan/pools/waves.h"
 #include "rollout/steps/steps.h"
 #include "rollout/turns.h"
 
@@ -27,18 +30,29 @@ Result<> askInTurn(PoolRun& pools, const ExtraCapacity& extra, const std::string
 
 }  // namespace
 
-Result<std::string> addPool(PoolRun& pools, int size, Stage stage) {
+Result<std::string> addPool(PoolRun& pools, int size, std::optional<int> baseSize) {
+  const bool replaces = !std::ranges::all_of(pools.inventory().ownPools, &PoolWithMachines::isBeingDeleted);
+  PoolMarks marks = pools.marksFor(replaces ? Stage::incoming : Stage::creating);
+  marks.baseSize = baseSize;
+  // Noted first, since a kill may come before the cloud's reply.
+  Change& change = pools.run().journal().change();
+  change.promoted &= change.newPoolId.empty();
+  change.emptiedBefore =
+      countEmptied(pools.inventory().nodesOfAllBut("", pools.snapshot()), pools.snapshot());
+
   PoolSpec spec = specForNewNodes(pools.request(), pools.inventory());
-  spec.name = freeName(spec.name, pools.inventory().allPools, pools.request().lineage);
+  spec.name = freeName(spec.name, pools.inventory().allPools, pools.request().lineage,
+                       pools.clients().cloud.abilities().suffix);
   spec.size = size;
   std::string id;
   const std::string phase = fmt::format("Creating pool {} with {}", spec.name, counted(size, "node"));
   SNP_TRY(askInTurn(pools, {1, size}, phase, [&]() -> Result<> {
-    SNP_LET(created, pools.cloud().createPool(spec, pools.marksFor(stage)));
+    SNP_LET(created, pools.cloud().createPool(spec, marks));
     pools.remember(created);
     id = created.id;
     return {};
   }));
+  change.test(id);
   return id;
 }
 

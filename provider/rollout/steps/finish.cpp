@@ -18,6 +18,16 @@ Result<Names> unmarkNodes(Run& run, const Names& keptNodes) {
   return removed;
 }
 
+// A cloud may refuse a node another value for a label than its pool has, so the pool goes first.
+Result<> renameLabel(PoolRun& pools, const std::string& poolId) {
+  SNP_LET(own, pools.ownPool(poolId));
+  const std::string& wanted = pools.request().spec.logicalName;
+  if (own.pool.logicalName.empty() || own.pool.logicalName == wanted) return {};
+  own.pool.logicalName = wanted;
+  if (own.pool.marks.stage == Stage::finished) own.pool.marks.stage = Stage::changing;
+  return pools.update(own.pool);
+}
+
 std::string finalName(const PoolRun& pools, const Pool& kept, bool meetsSpec) {
   const std::string& declared = pools.request().spec.name;
   std::vector<Pool> others = pools.inventory().allPools;
@@ -38,10 +48,13 @@ Result<> finish(PoolRun& pools, const std::string& keptId, Ending outcome, const
   const Names nodes = kept.nodes(pools.snapshot());
   SNP_TRY(pools.releasePods());
   SNP_LET(removedNodes, unmarkNodes(run, nodes));
-  if (meetsSpec) SNP_TRY(labelNodes(pools, nodes));
+  if (meetsSpec) {
+    SNP_TRY(renameLabel(pools, keptId));
+    SNP_TRY(labelNodes(pools, nodes));
+  }
 
   Pool wanted = meetsSpec ? pools.comparer().conformed(kept.pool) : kept.pool;
-  if (pools.cloud().abilities().renames) wanted.name = finalName(pools, kept.pool, meetsSpec);
+  if (pools.cloud().abilities().editsPools) wanted.name = finalName(pools, kept.pool, meetsSpec);
   wanted.marks.stage = Stage::finished;
   wanted.marks.baseSize.reset();
   wanted.marks.deleting = false;

@@ -29,7 +29,7 @@ Result<> awaitOpenDeletion(PoolRun& pools, const std::string& poolId) {
 
 }  // namespace
 
-Result<> markOldPools(PoolRun& pools, const std::string& keptId) {
+Result<> labelPoolsAsChanging(PoolRun& pools, const std::string& keptId, bool notesSizes) {
   SNP_TRY(awaitOpenDeletion(pools, keptId));
   // The cloud's label comes first, so that the next Diff finds whatever is written to nodes after it.
   for (const auto& own : std::vector(pools.inventory().ownPools)) {
@@ -37,8 +37,14 @@ Result<> markOldPools(PoolRun& pools, const std::string& keptId) {
     Pool wanted = own.pool;
     if (wanted.marks.stage == Stage::finished) wanted.marks.stage = Stage::changing;
     wanted.marks.deleting = false;
+    if (notesSizes && !wanted.marks.baseSize) wanted.marks.baseSize = own.pool.size;
     if (wanted.marks != own.pool.marks) SNP_TRY(pools.update(wanted));
   }
+  return {};
+}
+
+Result<> markOldPools(PoolRun& pools, const std::string& keptId) {
+  SNP_TRY(labelPoolsAsChanging(pools, keptId));
   const PoolWithMachines* kept = pools.inventory().find(keptId);
   if (kept != nullptr && pools.inventory().ownPools.size() > 1)
     SNP_TRY(pools.run().reopen(kept->nodes(pools.snapshot())));

@@ -59,7 +59,8 @@ Result<> PoolDrain::update(Drain& drain, bool afresh) {
     return {};
   }
   SNP_LET(kept, pools_.ownPool(retirement_.keptId));
-  drain.leaving.merge(nodesOf(snapshot, onlyWithIds(kept.machines, retirement_.machineIds)));
+  drain.leaving.merge(
+      nodesOf(snapshot, onlyWithIds(pools_.inventory().machinesOfAllBut(""), retirement_.machineIds)));
   const Names notNew = drain.goingBack ? Names{} : pools_.comparer().notOnTrial(kept, snapshot);
   drain.arrivals = nodesOf(snapshot, withoutIds(withoutIds(kept.machines, retirement_.machineIds), notNew));
   return {};

@@ -11,13 +11,14 @@
 
 namespace snp {
 
-// Which of a lineage's machines go: every pool but the kept one, and some machines of that.
+// Which of a lineage's machines go: every pool but the kept one, and some chosen machines.
 struct Retirement {
   std::string keptId;  // empty: the pods go to other pools' nodes
   Names machineIds;
   bool goingBack = false;        // to the nodes that the pods came from
   bool lastBatch = true;         // no later batch will move these workloads again
   bool keepsOtherPools = false;  // only `machineIds` go
+  bool mayHold = true;           // by `rollout.hold`, unless it is going back
   bool inSteps = false;          // by `rollout.steps`
   // With no kept pool: the nodes that take the pods.
   std::function<Names()> remainingNodes;

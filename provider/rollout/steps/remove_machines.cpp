@@ -7,7 +7,7 @@
 namespace snp {
 
 Result<> PoolDrain::removeMachines() {
-  if (!retirement_.goingBack && !retirement_.keepsOtherPools)
+  if (!retirement_.goingBack && retirement_.mayHold)
     SNP_TRY(pools_.run().steering().reach(Hold::beforeRemoval));
   while (const auto machines = nextToRemove()) {
     auto tried = drainer_.verifyForRemoval().and_then([&] { return tryToRemove(*machines); });
@@ -24,15 +24,17 @@ Result<> PoolDrain::removeMachines() {
 }
 
 std::optional<MachinesToRemove> PoolDrain::nextToRemove() const {
-  std::optional<MachinesToRemove> ofKeptPool;
+  std::optional<MachinesToRemove> chosen;
   for (const auto& own : pools_.inventory().ownPools) {
     if (removedFrom_.contains(own.pool.id)) continue;
-    if (own.pool.id != retirement_.keptId && !retirement_.keepsOtherPools)
-      return MachinesToRemove{own.pool.id};
     const Names ids = idsOf(onlyWithIds(own.machines, retirement_.machineIds));
-    if (!ids.empty()) ofKeptPool = {own.pool.id, ids};
+    // Not every cloud lets a pool lose its last machine.
+    const bool losesAll = !ids.empty() && ids.size() == own.machines.size();
+    if (own.pool.id != retirement_.keptId && (!retirement_.keepsOtherPools || losesAll))
+      return MachinesToRemove{own.pool.id};
+    if (!ids.empty()) chosen = {own.pool.id, ids};
   }
-  return ofKeptPool;
+  return chosen;
 }
 
 Result<> PoolDrain::tryToRemove(const MachinesToRemove& machines) {

@@ -34,7 +34,7 @@ Result<std::optional<Wait>> Remover::attempt(Cloud& cloud, const Clearance& clea
   if (withheld) return Wait{"a fresh look at the cluster"};
   if (!answer) return fail(answer.error());
   if (answer->kind == RemovalAnswer::Kind::done) return std::nullopt;
-  if (answer->kind == RemovalAnswer::Kind::busy) {
+  if (answer->kind != RemovalAnswer::Kind::unclear) {
     unclearSince_.reset();
   } else if (!unclearSince_) {
     unclearSince_ = context_.clock.now();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,15 +12,22 @@ namespace snp {
 // file of its own. Those that empty and remove machines are in pool_drain.h.
 
 // mark_old_pools.cpp
-// Labels each pool as unfinished, marks the nodes of all but the kept one as leaving, and reopens its own.
+// Labels each pool as unfinished. Before a rolling change, `notesSizes` also notes each one's size on it.
+Result<> labelPoolsAsChanging(PoolRun& pools, const std::string& keptId, bool notesSizes = false);
+// That, and marks the nodes of all but the kept pool as leaving, and reopens its own.
 Result<> markOldPools(PoolRun& pools, const std::string& keptId);
 // With no new pool left, the pods have only the old nodes. No hold and no blocker may keep those closed.
 Result<> reopenOnlyPool(PoolRun& pools);
 
 // add_machines.cpp
-// Returns the new pool's id.
-Result<std::string> addPool(PoolRun& pools, int size, Stage stage);
+// Makes the pool that the change is to test, and returns its id. One that fills up by rolling has a
+// `baseSize`.
+Result<std::string> addPool(PoolRun& pools, int size, std::optional<int> baseSize = std::nullopt);
 Result<> growPool(PoolRun& pools, const std::string& poolId, int size);
+
+// replace_expired_nodes.cpp
+// Someone may name a node of the new pool in replaceNodes during a hold.
+Result<> replaceExpiredNodes(PoolRun& pools, const std::string& poolId, int size);
 
 // wait_for_nodes.cpp
 struct AwaitedNodes {
@@ -36,6 +44,12 @@ Result<> waitForReopenedNodes(PoolRun& pools, const Names& nodes);
 Result<std::vector<Machine>> waitForLatecomers(Run& run, std::vector<Machine> machines);
 // Waits for the Nodes of removed machines to go, which the cloud's controller sees to.
 Result<> waitUntilGone(Run& run, const Names& nodes);
+
+// steer_pods.cpp
+// Closes what goes later to new pods where the scheduler has a choice, and opens what no longer goes.
+Result<> steerPods(PoolRun& pools, const std::vector<Machine>& outdated, const Names& keepLeaving);
+// The same, as one batch of the outdated machines begins to go.
+Result<> beginBatch(PoolRun& pools, const std::vector<Machine>& outdated, const std::vector<Machine>& batch);
 
 // label_nodes.cpp
 // Not every cloud passes a pool's labels on to its nodes, and an adopted pool's nodes have none of ours.

@@ -65,8 +65,9 @@ Result<std::optional<Wait>> obstacleTo(PoolRun& pools, const AwaitedNodes& await
   }
   if (!awaited.forPods) return std::nullopt;
   auto unfit = whyNotLabelled(snapshot, nodes, own.pool);
-  const Handover handover{pools.run().settings(), pools.inventory().nodesOfAllBut("", snapshot),
-                          own.pool.machines.taints};
+  std::vector<Taint> taints = own.pool.machines.taints;
+  std::ranges::copy(own.pool.implied.taints, std::back_inserter(taints));
+  const Handover handover{pools.run().settings(), pools.inventory().nodesOfAllBut("", snapshot), taints};
   if (!unfit) unfit = whyNotFitForPods(snapshot, nodes, handover);
   if (!unfit) return std::nullopt;
   wait.text = *unfit;

@@ -15,6 +15,7 @@ namespace {
 const std::string deployments = "/apis/cluster.x-k8s.io/v1beta2/namespaces/fleet/machinedeployments";
 const std::string nodePools = "/apis/hypershift.openshift.io/v1beta1/namespaces/fleet/nodepools";
 const std::string machineObjects = "/apis/cluster.x-k8s.io/v1beta2/namespaces/fleet/machines";
+const std::string controlPlane = "/apis/cp/v1/namespaces/fleet/planes/dev";
 const std::string kubeSystem = "/api/v1/namespaces/kube-system";
 
 Json json(std::string_view text) {
@@ -31,8 +32,8 @@ struct Server : HttpTransport {
         json(R"({"spec":{"controlPlaneRef":{"apiGroup":"cp","kind":"Plane","name":"dev"}}})");
     objects["/apis/cp"] = json(R"({"versions":[{"version":"v1"}],"preferredVersion":{"version":"v1"}})");
     objects["/apis/cp/v1"] = json(R"({"resources":[{"name":"planes","kind":"Plane"}]})");
-    objects["/apis/cp/v1/namespaces/fleet/planes/dev"] =
-        json(R"({"spec":{"version":"v1.35.0"},"status":{"version":"v1.34.6+rke2r1"}})");
+    objects[controlPlane] =
+        json(R"({"spec":{"version":"v1.34.6+rke2r1"},"status":{"version":"v1.34.6+rke2r1"}})");
     objects[deployments + "/workers"] = json(R"({
         "metadata":{"name":"workers","uid":"u1",
                     "labels":{"safenodepool/lineage":"a","safenodepool/pool":"workers"}},
@@ -180,6 +181,14 @@ TEST_CASE_FIXTURE(Management, "a floor becomes a full version, never below the r
   CHECK(versionFor("1.34.6") == "v1.34.6+rke2r1");
 }
 
+TEST_CASE_FIXTURE(Management, "a run waits for the control plane's upgrade, and a preview does not") {
+  server->objects[controlPlane]["spec"]["version"] = "v1.35.0";
+  CHECK(connect().check(spec, {1, 1}).error().message.find("to finish its upgrade") != std::string::npos);
+  CHECK(server->writes.empty());
+  context.impatient = true;
+  CHECK(connect().check(spec, {1, 1}).value().empty());
+}
+
 TEST_CASE_FIXTURE(Management, "taints that the management cluster would drop are a blocker") {
   spec.machines.taints = {{"gpu", "", "NoSchedule"}};
   server->refusal = R"(strict decoding error: unknown field "spec.template.spec.taints")";
@@ -211,6 +220,19 @@ TEST_CASE_FIXTURE(Management, "a release image below the version is refused befo
   CHECK(connect<hypershift::NodePools>().check(spec, {1, 1}).value().empty());
   spec.version = Version::parse("1.34");
   CHECK(connect<hypershift::NodePools>().check(spec, {1, 1}).value().at(0).code.name == "release-too-old");
+}
+
+TEST_CASE_FIXTURE(Management, "OpenShift 5 starts at Kubernetes 1.36") {
+  server->objects["/apis/hypershift.openshift.io/v1beta1/namespaces/fleet/hostedclusters/dev"] =
+      Json::object();
+  const auto isTooOld = [&](const std::string& release, const char* version) {
+    spec.machines.fields["/release/image"] = jsonText("registry.test/release:" + release);
+    spec.version = Version::parse(version);
+    return blocks(connect<hypershift::NodePools>().check(spec, {1, 1}).value());
+  };
+  CHECK_FALSE(isTooOld("5.0.2", "1.36"));
+  CHECK(isTooOld("5.0.2", "1.37"));
+  CHECK_FALSE(isTooOld("5.1.0", "1.37"));
 }
 
 TEST_CASE_FIXTURE(Management, "an autoscaled NodePool is as large as its own staying machines") {

@@ -237,7 +237,7 @@ TEST_CASE_FIXTURE(Zone, "a busy pool is waited for, and a failed operation gives
   gets["/operation/op"] = reply(R"({"id":"op","state":"failure","reason":"fault","message":"no capacity"})");
   CHECK(connect().growPool(pool(), 3).error().message ==
         "could not grow pool \"web\": Exoscale's operation op failed: no capacity (fault)");
-  CHECK(clock.elapsed == 400ms);
+  CHECK(clock.elapsed == 300ms);
   nodepool()["state"] = "scaling";
   cancellation.request();
   CHECK(failedWith(connect().growPool(pool(), 3), ErrorKind::cancelled));

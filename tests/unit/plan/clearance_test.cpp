@@ -86,6 +86,11 @@ const std::vector<Case> obstacles{
        build::node(e.snapshot, "odd").labels["pool"] = "old";
        build::pod(e.snapshot, "late", "odd");
      }},
+    {"node unlisted, which has the labels of pool old, to be matched to one of its machines",
+     [](Emptied& e) {
+       build::node(e.snapshot, "unlisted").labels["pool"] = "old";
+       build::pod(e.snapshot, "late", "unlisted");
+     }},
 };
 
 TEST_CASE("each obstacle keeps a machine, unless its removal is forced") {

@@ -320,7 +320,8 @@ TEST_CASE_FIXTURE(PoolTest, "an import gives inputs that describe the pool") {
   CHECK(changes(reading.stored, program) == "");
   report->pool.marks.lineage = "earlier";
   CHECK(refreshed(target).stored.id == "earlier");
-  CHECK(mentions(pool->read(call, {"nonsense", Json::object()}).error().message, "<cluster>/<pool>@<zone>"));
+  CHECK(mentions(pool->read(call, {"nonsense", Json::object()}).error().message,
+                 "<cluster id>/<pool id>@<zone>"));
 }
 
 TEST_CASE_FIXTURE(PoolTest, "a delete knows when it is the first half of a replacement") {

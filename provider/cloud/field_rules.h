@@ -7,14 +7,22 @@
 #include "cloud/backend.h"
 #include "net/json_view.h"
 
-namespace snp::management {
+namespace snp {
 
 // Where one value of a block stands in the pool's object. Both places are JSON pointers.
 struct FieldRule {
-  enum class Change { needsMachines, inPlace };
+  enum class Change {
+    needsMachines,
+    inPlace,
+    // With these two, a value that no program names stays as the pool has it, also in a new pool.
+    carried,
+    carriedInPlace,
+    ignored,  // the cloud's own, or read elsewhere
+  };
   enum class Form {
     plain,
     set,                // a list whose order means nothing
+    map,                // one field for each entry
     duration,           // which a controller spells anew: 10m0s
     quantity,           // likewise: 8192Mi becomes 8Gi
     secondsAsDuration,  // a number in the block
@@ -31,18 +39,20 @@ struct FieldRule {
 
 using FieldRules = std::vector<FieldRule>;
 
+// Under it stand, by their pointers in the object, the carried values that no block can declare.
+inline constexpr std::string_view undeclarableFields = "/api";
+
 BlockFields fieldsInBlock(const FieldRules& rules, JsonView block);
-BlockFields fieldsInObject(const FieldRules& rules, JsonView object);
-// Writes the values that differ, and removes those that `after` lacks.
+// Fills in the pool's fields. A carried value that is at its default is only implied.
+void readFields(const FieldRules& rules, JsonView object, Pool& pool);
+// Carries all that no rule covers.
+void readUndeclarableFields(const FieldRules& rules, const Json& object, Pool& pool);
+// Writes the values that differ. One that `after` lacks is removed, or if it is carried, gets its default.
 void writeFields(const FieldRules& rules, const Fields& before, const Fields& after, Json& object);
+// A new pool's object, as far as fields describe it.
+Json objectOf(const FieldRules& rules, const PoolSpec& spec);
 // The pointers of the values under `root` that no rule covers.
 std::vector<std::string> uncovered(const FieldRules& rules, const Json& object, const std::string& root);
+FieldRules ignoring(const std::vector<std::string>& pointers, FieldRules rules);
 
-// A map in a block, as one field for each entry.
-void addEntries(Fields& fields, const std::string& map, const Labels& entries);
-Labels entriesOf(const Fields& fields, const std::string& map);
-
-// Null removes the value, and the objects that this empties: the API refuses empty ones.
-void putAt(Json& object, const std::string& pointer, const Json& value);
-
-}  // namespace snp::management
+}  // namespace snp
