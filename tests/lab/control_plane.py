@@ -14,7 +14,7 @@ from pathlib import Path
 
 from lab.daemon import start_daemon
 from lab.loop import Json, wait_until
-from lab.paths import OLDER_KUBERNETES, tool
+from lab.paths import OTHER_KUBERNETES, tool
 from lab.pki import ADMINS, Authority
 
 _SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
@@ -100,7 +100,7 @@ class ControlPlane:
     def start_api_server(self, extra_flags: str = "") -> None:
         if not self._controllers:  # these plugins leave work for one
             extra_flags += " --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
-        if OLDER_KUBERNETES == "1.29":  # the lab's pods spell their preStop hook as a sleep action
+        if OTHER_KUBERNETES == "1.29":  # the lab's pods spell their preStop hook as a sleep action
             extra_flags += " --feature-gates=PodLifecycleSleepAction=true"
         if self._audit:
             (self.directory / "audit.json").write_text(json.dumps(_AUDIT_POLICY))

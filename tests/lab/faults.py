@@ -12,6 +12,7 @@ from aiohttp import web
 
 from lab.loop import on_loop
 
+_HARMLESS = re.compile(r"-kubeconfig/|/list[A-Z]|[tT]oken$|/selfsubject|dryRun=All")
 Forward = Callable[[], Awaitable[web.StreamResponse]]
 Effect = Callable[[web.BaseRequest, Forward], Awaitable[web.StreamResponse]]
 
@@ -29,9 +30,8 @@ class Call:
 
     @property
     def is_write(self) -> bool:
-        """Minting a kubeconfig, an access review and a dry run change nothing."""
-        harmless = re.search(r"/sks-cluster-kubeconfig/|/selfsubject|dryRun=All", self.path)
-        return self.method != "GET" and not harmless
+        """Minting a kubeconfig or a token, a list, an access review and a dry run change nothing."""
+        return self.method != "GET" and not _HARMLESS.search(self.path)
 
 
 @dataclass

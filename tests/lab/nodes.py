@@ -136,6 +136,7 @@ def _node(machine: Machine) -> Json:
             ],
             "nodeInfo": {
                 "systemUUID": machine.id,
+                "bootID": str(uuid.uuid4()),
                 "kubeletVersion": machine.kubelet_version,
                 "operatingSystem": "linux",
                 "architecture": "amd64",

@@ -7,13 +7,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools" / "bin"
 EXAMPLES = ROOT / "examples"
-OLDER_KUBERNETES = os.environ.get("SAFENODEPOOL_KUBERNETES", "")  # such as 1.29; see `make test-older`
+OTHER_KUBERNETES = os.environ.get("SAFENODEPOOL_KUBERNETES", "")  # such as 1.29; see `make test-older`
 
 
 def tool(name: str) -> Path:
     path = TOOLS / name
-    if OLDER_KUBERNETES and name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
-        path = TOOLS.with_name(f"kubernetes-{OLDER_KUBERNETES}") / name
+    if OTHER_KUBERNETES and name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
+        path = TOOLS.with_name(f"kubernetes-{OTHER_KUBERNETES}") / name
     if not path.exists():
         raise FileNotFoundError(f"{path} is missing: run `make tools`")
     return path

@@ -38,6 +38,9 @@ def sealed_environment(home: Path) -> dict[str, str]:
     return {key: os.environ[key] for key in _PASSED_ON if key in os.environ} | {
         "HOME": str(home),
         "PATH": path,
+        # No search for credentials may end at a real metadata service.
+        "AZURE_POD_IDENTITY_AUTHORITY_HOST": "http://127.0.0.1:9",
+        "GCE_METADATA_HOST": "127.0.0.1:9",
     }
 
 
@@ -105,6 +108,11 @@ class Project:
         """Runs a Pulumi command that needs no stack, in the background."""
         self.runs.append(Run([str(self.cli), *arguments], self.directory, self.env))
         return self.runs[-1]
+
+    def stop(self) -> None:
+        """Ends every command that still runs."""
+        for run in self.runs:
+            run.stop()
 
     @property
     def program(self) -> Json:

@@ -76,11 +76,14 @@ class Module:
     def use_product(self, folder: Path) -> None:
         self._install(f'dev_overrides {{ "{SOURCE}" = "{folder}" }}')
 
-    def use_aws_provider(self) -> None:
-        """The real one, beside ours."""
-        folder = TOOLS.with_name("aws-provider")
-        assert folder.exists(), f"{folder} is missing: run `scripts/tools.sh aws_provider`"
-        self._install(f'dev_overrides {{\n"{SOURCE}" = "{product_dir()}"\n"hashicorp/aws" = "{folder}"\n}}')
+    def use_vendors_provider(self, name: str) -> None:
+        """The real one, such as `aws`, beside ours."""
+        folder = TOOLS.with_name(f"{name}-provider")
+        assert folder.exists(), f"{folder} is missing: run `scripts/tools.sh vendors_providers`"
+        self._install(
+            f'dev_overrides {{\n"{SOURCE}" = "{product_dir()}"\n"hashicorp/{name}" = "{folder}"\n}}'
+        )
+        self.change({"terraform": {"required_providers": {name: {"source": f"hashicorp/{name}"}}}})
 
     def install_from_mirror(self, archive: Path) -> None:
         """Instead of `dev_overrides`."""

@@ -28,16 +28,18 @@ class Adapter(Controller):
         self._version = version = self.api_version.split("/")[1]
         definitions.install(
             self.cluster.kube,
-            dict.fromkeys(("Cluster", "MachineDeployment", "Machine"), self.api_version)
+            dict.fromkeys(("Cluster", "MachineDeployment", "Machine", "MachineHealthCheck"), self.api_version)
             | {
                 "DevMachineTemplate": f"{INFRASTRUCTURE}/{version}",
                 "KubeadmConfigTemplate": f"{BOOTSTRAP}/{version}",
                 "KubeadmControlPlane": f"{CONTROL_PLANE}/{version}",
+                "TalosConfigTemplate": f"{BOOTSTRAP}/v1alpha3",
             },
         )
         for name in TEMPLATES:
             self.create(f"{INFRASTRUCTURE}/{version}", "DevMachineTemplate", name)
         self.create(f"{BOOTSTRAP}/{version}", "KubeadmConfigTemplate", "workers")
+        self.create(f"{BOOTSTRAP}/v1alpha3", "TalosConfigTemplate", "workers")
         self.create(
             f"{CONTROL_PLANE}/{version}", "KubeadmControlPlane", CLUSTER, status={"version": "v1.33.4"}
         )
@@ -45,11 +47,12 @@ class Adapter(Controller):
         self.create(self.api_version, "Cluster", CLUSTER, spec={"controlPlaneRef": plane})
         self.publish_kubeconfig(f"{CLUSTER}-kubeconfig", "value")
 
-    def upgrade_control_plane(self, version: str) -> None:
-        self.control_plane_version = version
+    def upgrade_control_plane(self, version: str, finishes: bool = True) -> None:
+        self.control_plane_version = version if finishes else "upgrading"
         path = path_of(self.control_plane_kind, CLUSTER, self.namespace, f"{CONTROL_PLANE}/{self._version}")
         self.cluster.kube.call("PATCH", path, {"spec": {"version": version}})
-        self.cluster.kube.call("PATCH", path + "/status", {"status": {"version": version}})
+        if finishes:
+            self.cluster.kube.call("PATCH", path + "/status", {"status": {"version": version}})
 
     def makes_machines(self, pool: Json) -> bool:
         """The MachineSet's preflight: kubeadm joins only with the control plane's minor version."""

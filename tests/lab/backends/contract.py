@@ -13,9 +13,12 @@ from lab.cluster import Cluster
 from lab.faults import Call
 from lab.harness import Lab
 from lab.loop import Json
+from lab.paths import ROOT
 
 # `make test-cluster-api` names real_cluster_api, which needs a network namespace.
-NAMES = os.environ.get("SAFENODEPOOL_BACKENDS", "exoscale eks cluster_api hypershift").split()
+NAMES = os.environ.get("SAFENODEPOOL_BACKENDS", "").split() or [
+    path.parent.name for path in sorted(ROOT.glob("provider/cloud/*/schema.json"))
+]
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class PoolView:
 
 class Backend(Protocol):
     example: str  # a folder in examples/
-    shrinks_in_place: bool  # otherwise shrinking makes a new pool
+    shrinks_in_place: bool  # otherwise shrinking makes a new pool, and rolling is refused
 
     def __init__(self, lab: Lab, cluster: Cluster) -> None:
         """Starts a stand-in, with no pool yet, whose machines join `cluster`."""

@@ -1,0 +1,1 @@
+"""What the stand-ins for AKS, GKE and Kapsule have in common."""
