@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cloud/backend.h"
+
+namespace snp::scaleway {
+
+const Backend& backend();
+
+}  // namespace snp::scaleway

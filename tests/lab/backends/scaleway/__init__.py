@@ -1,0 +1,5 @@
+"""A stand-in for Kapsule, which a test holds against recordings of the real one."""
+
+from lab.backends.scaleway.api import Kapsule as Adapter
+
+__all__ = ["Adapter"]
