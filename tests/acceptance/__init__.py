@@ -1,1 +1,1 @@
-"""`make acceptance`: a short contract against a cluster that its user names. See docs/exoscale.md."""
+"""`make acceptance`: a short contract against a cluster that its user names. See docs/testing.md."""

@@ -1,9 +1,10 @@
 """Tries what docs/exoscale.md assumes of the cloud, with the vendor's client and a pool of its own."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from acceptance.site import INSTANCE_TYPE, PATIENCE_SECONDS, Site
+from acceptance.report import Verdict
+from acceptance.site import seconds_until
+from acceptance.sks.site import INSTANCE_TYPE, SksSite
 from lab.loop import Json
 
 LABELS_REACH_NODES = "A pool's labels, such as `safenodepool/pool`, reach its new nodes"
@@ -21,19 +22,8 @@ ALL = (
     BALANCER_NOTICES,
 )
 
-Verdict = tuple[str, bool, str]  # what was tried, whether it holds, and what was seen
 
-
-def seconds_until(check: Callable[[], object], what: str) -> float:
-    """Asks once a second, to stay within the cloud's rate limits."""
-    began = time.monotonic()
-    while not check():
-        assert time.monotonic() - began < PATIENCE_SECONDS, f"timed out waiting for {what}"
-        time.sleep(1)
-    return time.monotonic() - began
-
-
-def try_assumptions(site: Site) -> Iterator[Verdict]:
+def try_assumptions(site: SksSite) -> Iterator[Verdict]:
     """All but the balancer's, which shows in a rollout."""
     taints = {site.taint["key"]: {"value": site.taint["value"], "effect": site.taint["effect"]}}
     creation = _create_pool(site, taints | {"extra": {"value": "true", "effect": "NoSchedule"}})
@@ -72,7 +62,7 @@ def try_assumptions(site: Site) -> Iterator[Verdict]:
     site.delete_pools()
 
 
-def _create_pool(site: Site, taints: Json) -> Json:
+def _create_pool(site: SksSite, taints: Json) -> Json:
     types = site.cloud.list_instance_types()["instance-types"]
     (type_id,) = (type_["id"] for type_ in types if (type_["family"], type_["size"]) == INSTANCE_TYPE)
     operation: Json = site.cloud.create_sks_nodepool(
@@ -88,7 +78,7 @@ def _create_pool(site: Site, taints: Json) -> Json:
     return operation
 
 
-def _judge_update(site: Site, pool: Json) -> Verdict:
+def _judge_update(site: SksSite, pool: Json) -> Verdict:
     default = site.cloud.get_sks_cluster(id=site.settings.cluster_id).get("default-security-group-id")
     cleared = set(site.settings.security_groups) - {default}
     stayed = {

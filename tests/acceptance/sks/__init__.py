@@ -1,0 +1,1 @@
+"""The run on Exoscale, where the vendor's client tries what the provider assumes."""
