@@ -21,8 +21,9 @@ NINJA = ninja -C $(BUILD) -j $(JOBS)
 CPP_FILES = $(shell find cmake provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
-.PHONY: build install dist tools configure unit test test-all test-clouds test-cluster-api test-older test-real \
-	test-release acceptance lab-tools lab simulate sanitize fuzz sdks demo demo-real bench reference lint format clean
+.PHONY: build install dist tools configure unit test test-all test-clouds test-cluster-api test-vendors test-older \
+	test-newest test-real test-release acceptance lab-tools lab simulate sanitize fuzz sdks demo demo-real bench \
+	reference lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -53,8 +54,8 @@ unit: configure
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: tools build unit sanitize fuzz sdks test-cluster-api test-older test-release test-real
-	scripts/tools.sh oldest_pulumi releases argo_rollouts aws_provider
+test-all: tools build unit sanitize fuzz sdks test-cluster-api test-vendors test-older test-newest test-release test-real
+	scripts/tools.sh oldest_pulumi releases argo_rollouts
 	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)
 
@@ -66,6 +67,14 @@ test-cluster-api: tools build
 	scripts/tools.sh cluster_api
 	SAFENODEPOOL_BACKENDS=real_cluster_api $(ISOLATED) \
 		sh -c 'ip link set lo up && $(VENV)/pytest -v tests/e2e/clouds/test_cloud_contract.py'
+
+test-vendors: tools build
+	scripts/tools.sh vendors_providers
+	$(ISOLATED) sh -c 'ip link set lo up && $(VENV)/pytest -v tests/vendors'
+
+test-newest: tools build
+	scripts/tools.sh newest_kubernetes
+	SAFENODEPOOL_KUBERNETES=1.37 $(PYTEST) -m "not slow"
 
 test-older: tools build
 	scripts/tools.sh older_kubernetes

@@ -4,7 +4,8 @@
 #        tools.sh [static_curl]     (for `make dist`)
 #        tools.sh [tidy] [actionlint]     (for `make lint`)
 #        tools.sh [clang] [oldest_pulumi] [releases] [argo_rollouts]     (for `make test-all`)
-#        tools.sh [aws_provider] [cluster_api] [older_kubernetes] [signing] [tfplugindocs]     (for `make test-all` too)
+#        tools.sh [vendors_providers] [cluster_api] [signing] [tfplugindocs]     (for `make test-all` too)
+#        tools.sh [older_kubernetes] [newest_kubernetes]     (for `make test-older` and `make test-newest`)
 #        tools.sh [real_nodes]     (for `make test-real` and `make demo-real`, after conda)
 set -euo pipefail
 
@@ -28,9 +29,10 @@ argo_rollouts_version=1.9.2
 traefik_version=3.7.1
 egoscale_version=3.1.65
 cluster_api_version=1.13.6
-aws_provider_version=6.46.0
+vendors_providers=(aws-6.46.0 azurerm-4.74.0 google-7.33.0)
 tfplugindocs_version=0.25.0
 older_kubernetes_versions=(1.29.4 1.32.3)
+newest_kubernetes_version=1.37.2
 # Each release's commit. tests/lab/releases.py lists the same versions.
 releases=(0.1=4e7ee68 0.1-steering=135a1cf)
 
@@ -275,12 +277,16 @@ setup_cluster_api() {
   link "$cache/cluster-api-$cluster_api_version" "$root/.tools/cluster-api"
 }
 
-fill_aws_provider() { conda_create "$1" "terraform-provider-aws=$aws_provider_version"; }
+fill_vendors_provider() { conda_create "$1" "$(basename "${1%-*}")=${1##*-}"; }
 
-setup_aws_provider() {
-  local dir=$cache/terraform-provider-aws-$aws_provider_version
-  cached "$dir" fill_aws_provider
-  link "$(dirname "$(find "$dir" -type f -name 'terraform-provider-aws_v*')")" "$root/.tools/aws-provider"
+setup_vendors_providers() {
+  apt_install iproute2
+  local provider dir
+  for provider in "${vendors_providers[@]}"; do
+    dir=$cache/terraform-provider-$provider
+    cached "$dir" fill_vendors_provider
+    link "$(dirname "$(find "$dir" -type f -name 'terraform-provider-*_v*')")" "$root/.tools/${provider%-*}-provider"
+  done
 }
 
 fill_tfplugindocs() {
@@ -303,6 +309,31 @@ setup_older_kubernetes() {
     cached "$cache/kubernetes-$version" fill_older_kubernetes
     link "$cache/kubernetes-$version/bin" "$root/.tools/kubernetes-${version%.*}"
   done
+}
+
+# conda-forge has no build of it. Its go.mod finds the staged modules in its own repository, so a wrapper
+# module takes their published versions.
+fill_newest_kubernetes() {
+  need_go "build the control plane of Kubernetes $newest_kubernetes_version"
+  say "building Kubernetes $newest_kubernetes_version (once; takes several minutes)"
+  local version=$newest_kubernetes_version module=k8s.io/kubernetes staged minor stamp=k8s.io/component-base/version
+  minor=$(cut -d. -f2 <<<"$version")
+  mkdir -p "$1/module" "$1/bin"
+  cd "$1/module"
+  export CGO_ENABLED=0 GOWORK=off GOGC=400
+  go mod init tools 2>/dev/null
+  for staged in $(awk '$3 ~ /^\.\/staging/ { print $1 }' "$(go list -m -f '{{.GoMod}}' "$module@v$version")"); do
+    go mod edit -replace "$staged=$staged@v0.${version#1.}"
+  done
+  go mod edit -require "$module@v$version"
+  go build -mod=mod -o "$1/bin/" -gcflags='all=-l -dwarf=false' \
+    -ldflags="-s -w -X $stamp.gitVersion=v$version -X $stamp.gitMajor=1 -X $stamp.gitMinor=$minor" \
+    "$module"/cmd/kube-{apiserver,controller-manager,scheduler} 2> >(grep -v '^go: downloading' >&2)
+}
+
+setup_newest_kubernetes() {
+  cached "$cache/kubernetes-$newest_kubernetes_version" fill_newest_kubernetes
+  link "$cache/kubernetes-$newest_kubernetes_version/bin" "$root/.tools/kubernetes-${newest_kubernetes_version%.*}"
 }
 
 # Debian's own libcurl needs Kerberos, of which there is no static library. This is the same source, with

@@ -135,6 +135,25 @@ def test_replace_loses_no_request(site: Site) -> None:
     assert not set(new.nodes) & set(old.nodes)
 
 
+def test_rolling_keeps_within_its_surge_or_is_refused(site: Site) -> None:
+    old = site.serving()
+    site.stack.edit(triggers={"turn": "rolling"}, rollout={"strategy": "rolling"})
+
+    with site.cluster.witness() as seen:
+        run = site.stack.up(ok=site.backend.shrinks_in_place)
+
+    site.stack.edit(rollout={"strategy": None})
+    seen.assert_no_failed_request()
+    assert not seen.shortfall
+    if site.backend.shrinks_in_place:
+        assert seen.most_machines == len(old.nodes) + 1
+        assert not set(site.settled().nodes) & set(old.nodes)
+    else:
+        site.stack.edit(triggers=None)
+        assert "[cannot-roll]" in run.output
+        assert site.settled() == old
+
+
 def test_roll_back_keeps_the_old_machines(site: Site) -> None:
     old = site.serving()
     site.cluster.nodes.new_machines.pod_faults = [PodFault(stuck="ImagePullBackOff")]
@@ -197,6 +216,7 @@ def test_import_replaces_no_node(site: Site) -> None:
     if site.stack.resources():
         site.stack.stop_and_destroy()
     site.stack.configure(**site.backend.config() | {"size": 2})
+    site.stack.edit(triggers=None)
     import_id = site.backend.add_native_pool("workers", 2)
     (native,) = site.backend.pools()
     site.cluster.wait_for_nodes(native.nodes)

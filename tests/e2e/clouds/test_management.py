@@ -13,7 +13,7 @@ from lab.findings import finding
 from lab.harness import QUICK_ROLLOUT, Lab
 from lab.kube import path_of
 from lab.loop import Json
-from lab.management.controller import Controller
+from lab.management.controller import CLUSTER, Controller
 from lab.pulumi import Stack, changes
 
 pytestmark = pytest.mark.slow
@@ -258,3 +258,56 @@ def test_what_the_management_cluster_would_not_do_is_refused(backend, stack):
     assert "[management-refuses]" in stack.up(ok=False).output
 
     assert not backend.pools()
+
+
+@on("cluster_api", "cluster_api_v1beta1")
+def test_a_kind_is_found_outside_its_groups_preferred_version(backend: Adapter, stack: Stack) -> None:
+    stack.edit(clusterApi={"bootstrap": {"configRef": {"kind": "TalosConfigTemplate"}}})
+
+    stack.up()
+
+    reference = backend.objects()[0]["spec"]["template"]["spec"]["bootstrap"]["configRef"]
+    assert "apiGroup" in reference or reference["apiVersion"].endswith("/v1alpha3")
+
+
+@on("cluster_api")
+def test_it_waits_for_the_control_planes_upgrade(backend: cluster_api.Adapter, stack: Stack) -> None:
+    backend.upgrade_control_plane("v1.34.3", finishes=False)
+    stack.configure(version="v1.34")
+    assert "version-ahead" not in stack.preview().output
+    polls = backend.cluster.faults.on(Match("GET", "kubeadmcontrolplanes/", skip=5), lambda: None)
+
+    run = stack.start_up()
+    polls.wait()
+    assert not backend.objects()
+    backend.upgrade_control_plane("v1.34.3")
+
+    run.wait(ok=True)
+    assert stack.outputs()["kubeletVersion"] == "1.34.3"
+
+
+@on("cluster_api")
+def test_a_health_check_that_would_lose_the_pool_blocks(backend: Adapter, stack: Stack) -> None:
+    stack.up()
+    spec = {
+        "clusterName": CLUSTER,
+        "selector": {"matchLabels": {"cluster.x-k8s.io/deployment-name": "workers"}},
+    }
+    backend.create(backend.api_version, "MachineHealthCheck", "repairs", spec=spec)
+    stack.configure(**backend.other_machines(0))
+
+    assert "no repairs" in finding(stack.preview(ok=False).output, "repairs", "health-check-lost")
+
+    path = path_of("MachineHealthCheck", "repairs", backend.namespace, backend.api_version)
+    by_role = {"cluster.x-k8s.io/deployment-name": None, "role": "workers"}
+    backend.cluster.kube.call("PATCH", path, {"spec": {"selector": {"matchLabels": by_role}}})
+    stack.edit(clusterApi={"machineLabels": {"role": "workers"}})
+    stack.preview()
+
+
+@on("hypershift")
+def test_a_release_above_the_clusters_is_refused(backend: Adapter, stack: Stack) -> None:
+    stack.edit(hypershift={"release": {"image": "example.test/ocp-release:5.0.1-multi"}})
+
+    assert "above the cluster's 4." in finding(stack.up(ok=False).output, "pool workers", "release-ahead")
+    assert not backend.objects()

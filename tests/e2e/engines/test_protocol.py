@@ -38,6 +38,10 @@ def ours(tmp_path_factory: pytest.TempPathFactory) -> Any:
     return pool.FindFileByName("pulumi.proto")
 
 
+def whole_schema():
+    return subprocess.check_output([sys.executable, ROOT / "scripts" / "schema.py"], text=True)
+
+
 def fields(message: Any) -> set[tuple[Any, ...]]:
     def type_of(field: Any) -> Any:
         named = field.message_type or field.enum_type
@@ -80,7 +84,9 @@ def check_schema(schema: Path, home: Path) -> None:
 
 
 def test_the_schema_passes_pulumis_check(tmp_path: Path) -> None:
-    check_schema(ROOT / "schema" / "schema.json", tmp_path)
+    whole = tmp_path / "whole.json"
+    whole.write_text(whole_schema())
+    check_schema(whole, tmp_path)
 
 
 @pytest.fixture
@@ -95,7 +101,7 @@ def test_the_plugin_serves_the_schema_with_its_version(plugin: Plugin, tmp_path:
     check_schema(tmp_path / "served.json", tmp_path)
     schema = json.loads(served)
     assert schema.pop("version").encode() in plugin.call("GetPluginInfo")
-    assert schema == json.loads((ROOT / "schema" / "schema.json").read_text())
+    assert schema == json.loads(whole_schema())
 
 
 def test_the_plugin_outlives_cancel_and_sigpipe_but_not_its_stdin(plugin: Plugin) -> None:

@@ -53,7 +53,7 @@ def test_each_page_is_linked_from_another():
 
 
 def declared_codes():
-    table = (ROOT / "provider/model/finding_codes.h").read_text()
+    table = "".join(header.read_text() for header in ROOT.glob("provider/**/*finding*.h"))
     return dict(re.findall(r'\{"([a-z-]+)",\s*Consequence::(\w+)\}', table))
 
 
@@ -117,7 +117,9 @@ def test_each_variable_is_read_somewhere():
     named = {
         name
         for page in PAGES
-        for name in re.findall(r"\b(?:SAFENODEPOOL|EXOSCALE)_[A-Z_]+", page.read_text())
+        for name in re.findall(
+            r"\b(?:SAFENODEPOOL|EXOSCALE|ARM|AZURE|GOOGLE|CLOUDSDK|SCW)_[A-Z_]+", page.read_text()
+        )
     }
 
     assert named and not {name for name in named if name not in code}

@@ -9,8 +9,6 @@ from lab.eks.api import Aws
 from lab.eks.groups import CLUSTER, SUBNETS
 from lab.eks.identity import REGION
 
-pytestmark = pytest.mark.slow
-
 NATIVE = "aws_eks_node_group.workers"
 GUARD = "safenodepool_guard.workers"
 
@@ -20,14 +18,9 @@ def test_a_native_group_is_replaced_under_our_guard_and_handed_over(lab):
     cluster = lab.add_kubernetes()
     with closing(Aws(cluster)) as aws:
         module = terraform.Module(lab)
-        module.use_aws_provider()
+        module.use_vendors_provider("aws")
         module.env |= aws.environment()
-        module.change(
-            {
-                "terraform": {"required_providers": {"aws": {"source": "hashicorp/aws"}}},
-                "provider": {"aws": {"region": REGION, "skip_metadata_api_check": True}},
-            }
-        )
+        module.change({"provider": {"aws": {"region": REGION, "skip_metadata_api_check": True}}})
         shared = {"cluster_name": CLUSTER, "node_role_arn": aws.groups.node_role, "subnet_ids": list(SUBNETS)}
         module.edit(
             NATIVE,
