@@ -105,21 +105,25 @@ bool holdsData(const Workload& workload, const PodSpec& spec, const Folder& fold
   return !hasClaims && (workload.traits.keepsPodNames || hasWord(folder.name, dataWords()));
 }
 
-}  // namespace
-
-const Folder* dataFolderOf(const Workload& workload, const PodSpec& spec, bool hasClaims) {
+const Folder* firstWithData(const Workload& workload, const PodSpec& spec, bool hasClaims, bool onlyOnHost) {
   // A Job's folders are meant to end with it.
-  if (spec.runsToCompletion) return nullptr;
-  const auto found = std::ranges::find_if(
-      spec.folders, [&](const Folder& folder) { return holdsData(workload, spec, folder, hasClaims); });
+  if (workload.traits.endsByItself) return nullptr;
+  const auto found = std::ranges::find_if(spec.folders, [&](const Folder& folder) {
+    return !(onlyOnHost && folder.hostPath.empty()) && holdsData(workload, spec, folder, hasClaims);
+  });
   return found != spec.folders.end() ? &*found : nullptr;
 }
 
+}  // namespace
+
+const Folder* dataOnHostOf(const Workload& workload, const PodSpec& spec, bool hasClaims) {
+  return firstWithData(workload, spec, hasClaims, /*onlyOnHost=*/true);
+}
+
 const Folder* dataFolderOf(const Workload& workload, const Pod& pod) {
-  const Folder* folder = dataFolderOf(workload, *pod.spec, !pod.claims.empty());
-  // An earlier pod may have written to a hostPath.
-  const bool isUnused = folder != nullptr && folder->hostPath.empty() && pod.phase == PodPhase::pending;
-  return isUnused ? nullptr : folder;
+  // Its own folders are still empty, or are meant to end with it.
+  const bool onlyOnHost = pod.phase == PodPhase::pending || pod.spec->runsToCompletion;
+  return firstWithData(workload, *pod.spec, !pod.claims.empty(), onlyOnHost);
 }
 
 std::string describeFolder(const Folder& folder) {

@@ -6,9 +6,9 @@
 // so this goes by paths, names and ports. docs/removal.md states the rules.
 namespace snp {
 
-// The first of the spec's folders that holds data, or null.
-const Folder* dataFolderOf(const Workload& workload, const PodSpec& spec, bool hasClaims);
-// Also null if the pod has never started.
+// The first of the spec's hostPath folders that holds data, or null. These outlive a pod.
+const Folder* dataOnHostOf(const Workload& workload, const PodSpec& spec, bool hasClaims);
+// The same among all of a running pod's folders.
 const Folder* dataFolderOf(const Workload& workload, const Pod& pod);
 
 // "its volume data, at /var/lib/mysql,"

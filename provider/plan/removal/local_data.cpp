@@ -273,8 +273,8 @@ void addIdleFolder(const Snapshot& snapshot, const RolloutSettings& settings, co
   if (!isIdle || !controller.podSpec || &leaderOf(snapshot, controller) != &controller) return;
   const Workload workload = Workload::ledBy(controller);
   const bool hasClaims = !controller.claims.empty() || !controller.claimTemplates.empty();
-  const Folder* folder = dataFolderOf(workload, *controller.podSpec, hasClaims);
-  if (folder == nullptr || folder->hostPath.empty()) return;
+  const Folder* folder = dataOnHostOf(workload, *controller.podSpec, hasClaims);
+  if (folder == nullptr) return;
   const bool mayBeThere = std::ranges::any_of(check.leaving, [&](const std::string& name) {
     const Node* node = lookUp(snapshot.nodes, name);
     return node != nullptr && controller.podSpec->selects(*node);

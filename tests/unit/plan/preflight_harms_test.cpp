@@ -34,6 +34,24 @@ TEST_CASE_FIXTURE(TwoNodes, "a store's only copy in a folder of the node blocks 
   CHECK(found() == "note local-files");
 }
 
+TEST_CASE_FIXTURE(TwoNodes, "data on the host counts behind another folder, whatever becomes of its pod") {
+  PodSpec spec = withFolder("/uploads");
+  spec.folders.push_back({.name = "disk", .mountPaths = {"/var/lib/mysql"}, .hostPath = "/mnt/mysql"});
+  SUBCASE("the workload is at zero") {
+    build::deployment(s, "store", {}, spec).podSpec = std::make_shared<const PodSpec>(spec);
+  }
+  SUBCASE("its pod has not started") {
+    build::deployment(s, "store", {"o1"}, spec);
+    s.pods.at("shop/store-0").phase = PodPhase::pending;
+    s.pods.at("shop/store-0").ready = false;
+  }
+  SUBCASE("its pod is never restarted") {
+    spec.runsToCompletion = true;
+    build::pod(s, "store", "o1").spec = std::make_shared<const PodSpec>(spec);
+  }
+  CHECK(found().find("blocker local-files") != std::string::npos);
+}
+
 TEST_CASE_FIXTURE(TwoNodes, "a cache, a socket or a temporary folder is no data") {
   for (const char* path :
        {"/tmp", "/var/cache/nginx", "/var/run/postgresql", "/data/cache", "/var/log/mysql"}) {
