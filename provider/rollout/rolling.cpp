@@ -83,20 +83,22 @@ Result<> followAutoscaler(PoolRun& pools, const std::string& poolId, int& size, 
   return pools.update(own.pool);
 }
 
-// Returns whether there was a batch to remove.
+// Returns whether there was a batch to remove. `surgeLeft` counts the extra machines that outlast a small
+// step.
 Result<bool> rollOneBatch(PoolRun& pools, const std::string& poolId, int& size, int oldAtFirst,
-                          bool isFirst) {
+                          std::optional<int>& surgeLeft) {
   SNP_LET(before, pools.ownPool(poolId));
   const std::vector<Machine> outdated = pools.comparer().outdated(before, pools.snapshot());
   const int surge = std::min(surgeOf(pools.run().settings(), size), static_cast<int>(outdated.size()));
-  // Only an earlier run can have left its surge.
-  SNP_TRY(followAutoscaler(pools, poolId, size, isFirst ? surge : 0));
+  // An earlier run may have left its whole surge.
+  SNP_TRY(followAutoscaler(pools, poolId, size, surgeLeft.value_or(surge)));
   SNP_TRY(addSurge(pools, poolId, size, outdated));
   SNP_TRY(followAutoscaler(pools, poolId, size, surge));
 
   SNP_LET(own, pools.ownPool(poolId));
   SNP_LET(batch, nextBatch(pools, own, size, oldAtFirst, outdated));
   if (batch.empty()) return false;
+  surgeLeft = std::max(0, static_cast<int>(std::ssize(own.machines) - std::ssize(batch)) - size);
   SNP_TRY(beginBatch(pools, outdated, batch));
   SNP_TRY(retire(
       pools, {.keptId = poolId, .machineIds = idsOf(batch), .lastBatch = batch.size() >= outdated.size()}));
@@ -124,8 +126,8 @@ Result<> rollMachines(PoolRun& pools, const std::string& poolId, int size) {
   SNP_TRY(changeTemplate(pools, poolId, size));
   // A machine that never joined is what paused the last run, and would pause this one.
   if (found.pool.isRolling()) SNP_TRY(removeMachinesThatDoNotJoin(pools, poolId));
-  for (bool isFirst = true;; isFirst = false) {
-    SNP_LET(rolled, rollOneBatch(pools, poolId, size, oldAtFirst, isFirst));
+  for (std::optional<int> surgeLeft;;) {
+    SNP_LET(rolled, rollOneBatch(pools, poolId, size, oldAtFirst, surgeLeft));
     if (!rolled) return {};
   }
 }

@@ -23,12 +23,13 @@ class Roller {
     // An earlier run's batch stays closed, and goes first.
     SNP_TRY(steerPods(pools_, oldMachines(), nodesOf(pools_.snapshot(), oldMachines())));
     SNP_TRY(keptId_.empty() ? createKeptPool() : resume());
-    // Only the first batch can find its surge there already.
-    for (int ownSurge = surge(); pools_.inventory().ownPools.size() > 1; ownSurge = 0) {
+    // An earlier run may have left its surge, and a small step leaves a part of it.
+    for (int ownSurge = surge(); pools_.inventory().ownPools.size() > 1;) {
       SNP_TRY(followAutoscaler(ownSurge));
       SNP_TRY(fillKeptPool());
       SNP_TRY(followAutoscaler(surge()));
-      SNP_TRY(removeBatch());
+      SNP_LET(surgeLeft, removeBatch());
+      ownSurge = surgeLeft;
     }
     return fillKeptPool();
   }
@@ -81,7 +82,8 @@ class Roller {
     return std::min(count, leftInStep(settings(), first.marks.baseSize.value_or(first.size), oldCount()));
   }
 
-  Result<> removeBatch() {
+  // Returns how many extra machines are left.
+  Result<int> removeBatch() {
     SNP_LET(kept, pools_.ownPool(keptId_));
     const Snapshot& snapshot = pools_.snapshot();
     const int surplus = totalCount() - size_;
@@ -93,11 +95,12 @@ class Roller {
         inZonesOf(newestOf(kept.machines, surplus, snapshot), ranked, batchSize(surplus), snapshot);
     if (!batch.empty()) SNP_TRY(beginBatch(pools_, old, batch));
     const bool isLast = batch.size() == old.size();
-    return retire(pools_, {.keptId = keptId_,
-                           .machineIds = idsOf(batch),
-                           .goingBack = goingBack_,
-                           .lastBatch = isLast,
-                           .keepsOtherPools = !isLast});
+    SNP_TRY(retire(pools_, {.keptId = keptId_,
+                            .machineIds = idsOf(batch),
+                            .goingBack = goingBack_,
+                            .lastBatch = isLast,
+                            .keepsOtherPools = !isLast}));
+    return std::max(0, surplus - static_cast<int>(batch.size()));
   }
 
   PoolRun& pools_;

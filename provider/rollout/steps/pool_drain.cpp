@@ -25,7 +25,8 @@ PoolDrain::PoolDrain(PoolRun& pools, Retirement retirement)
 }
 
 Drain PoolDrain::blankDrain() const {
-  return {.mayGrow = !retirement_.keptId.empty() && pools_.request().spec.maxSize.has_value(),
+  const PoolWithMachines* kept = pools_.inventory().find(retirement_.keptId);
+  return {.mayGrow = kept != nullptr && pools_.request().spec.maxSize.value_or(0) > kept->pool.size,
           .lastBatch = retirement_.lastBatch,
           .goingBack = retirement_.goingBack};
 }

@@ -157,6 +157,22 @@ TEST_CASE_FIXTURE(Running, "a detached ingress pod's replacement is on a node th
   expectConverged(medium);
 }
 
+TEST_CASE_FIXTURE(Running, "no pod stops in the hope of an autoscaler that is at its maximum") {
+  App big{"big", AppKind::statefulSet, 3};
+  big.spec.requests = {{"cpu", 2000}};
+  populate({big});
+  App filler{"filler", AppKind::deployment, 3};
+  filler.spec.requests = {{"cpu", 3000}};
+  const auto isCordoned = [](const auto& entry) { return entry.second.unschedulable; };
+  when([&] { return std::ranges::count_if(world.api.nodes, isCordoned) == 3; },
+       [&] { deploy(world, filler); });
+  PoolSpec atMaximum = large;
+  atMaximum.maxSize = 3;
+  settings.pauseOnFailure = true;
+  CHECK(says(up(atMaximum), "a node with room for shop/big"));
+  CHECK(std::ranges::count(world.podsOf(big), true, &Pod::ready) == 3);
+}
+
 TEST_CASE_FIXTURE(Running, "an undo finds detached pods on the nodes that stay") {
   CHECK_FALSE(up(large, killedAt(detach)));
   REQUIRE(anyDetached());

@@ -52,6 +52,21 @@ struct Steered : Running {
   std::vector<std::string> hookCalls;
 };
 
+TEST_CASE_FIXTURE(Steered, "the surge that a small step leaves is not taken for an autoscaler's") {
+  SUBCASE("in the pool") {}
+  SUBCASE("into a new pool") {
+    cloud.flexible = false;
+    cloud.removesChosenMachines = true;
+  }
+  PoolSpec autoscaled = large;
+  autoscaled.maxSize = 9;
+  settings.strategy = Strategy::rolling;
+  settings.maxSurge = {3};
+  settings.steps = {{1}};
+  REQUIRE(up(autoscaled));
+  CHECK(machines().size() == 3);
+}
+
 TEST_CASE_FIXTURE(Steered, "a check that fails on the new nodes rolls back within the first step") {
   SUBCASE("blue-green") {
     settings.strategy = Strategy::blueGreen;
