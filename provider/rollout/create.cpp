@@ -51,10 +51,18 @@ Result<ExistingPools> findExistingPools(Cloud& cloud, const PoolRequest& request
 }
 
 // A new pool is made, never rolled: a leftover that misses the spec has nothing worth keeping.
-PoolRequest asCreation(PoolRequest request, const ExistingPools& existing) {
+Result<PoolRequest> asCreation(PoolRequest request, const ExistingPools& existing, Cluster& cluster) {
   request.settings.strategy = Strategy::blueGreen;
   request.spec.expiry = {};
-  if (!existing.adoptee) request.poolId.clear();
+  if (existing.adoptee) return request;
+  request.poolId.clear();
+  if (existing.predecessors.empty()) return request;
+  // The engine gives a Create no state, so the old pool's record tells what the program used to declare.
+  const Pool& old = existing.predecessors.front().pool;
+  const auto record = readRecord(cluster, old.marks.lineage);
+  if (!record && !failedWith(record, ErrorKind::denied)) return fail(record.error());
+  request.previous = record.value_or(std::nullopt).value_or(Record{}).applied;
+  request.inherited = SpecComparer(request.spec, request.previous).withCarriedOver(old);
   return request;
 }
 
@@ -71,7 +79,7 @@ Result<> checkPredecessors(const Clients& clients, Cluster& cluster, const PoolR
     input.leaving.merge(own.allNodes(cluster.snapshot()));
     append(preview.findings, checkSameCluster(clients, own, cluster.snapshot()));
     append(preview.findings,
-           checkUnnamedSettings(own.pool, request.spec, std::nullopt, Succession::byEngine));
+           checkUnnamedSettings(own.pool, request.spec, request.previous, Succession::newPool));
     append(preview.findings,
            checkUnbound(targets, own.pool,
                         "Drop replaceOnChanges or --replace and change an input instead, such as "
@@ -82,7 +90,8 @@ Result<> checkPredecessors(const Clients& clients, Cluster& cluster, const PoolR
   if (occasion == Occasion::preview)
     append(preview.findings, tryChecks(clients.context, cluster, request.settings));
   input.occasion = occasion;
-  SNP_LET(expected, expectedNodes(clients.cloud, request.spec, old.machines, proposal.size));
+  SNP_LET(expected, expectedNodes(clients.cloud, request.inherited.value_or(request.spec), old.machines,
+                                  proposal.size));
   input.expected = std::move(expected);
   SNP_LET(preflight, checkMoves(clients.context, cluster, request.settings, std::move(input)));
   append(preview.findings, preflight.findings);
@@ -212,8 +221,8 @@ PoolOutcome afterFailure(PoolRun& pools, const ExistingPools& existing, const st
 
 Result<PoolOutcome> create(const Clients& clients, const PoolRequest& asked) {
   SNP_LET(existing, findExistingPools(clients.cloud, asked));
-  const PoolRequest request = asCreation(asked, existing);
   SNP_LET(cluster, connectTo(clients));
+  SNP_LET(request, asCreation(asked, existing, *cluster));
   SNP_LET(proposal, proposeCreation(clients, *cluster, request, existing, false));
   SNP_TRY(reportOrFail(proposal.preview.findings, proposal.action, clients.context.reporter));
   clients.context.reporter.info(proposal.preview.text());
@@ -251,7 +260,8 @@ Result<PoolPreview> previewCreate(const Clients& clients, const PoolRequest& req
     return PoolPreview{ChangeKind::create, true, true, "", findings};
   }
   SNP_LET(cluster, connectTo(clients));
-  SNP_LET(proposal, proposeCreation(clients, *cluster, asCreation(request, existing), existing, true));
+  SNP_LET(creation, asCreation(request, existing, *cluster));
+  SNP_LET(proposal, proposeCreation(clients, *cluster, creation, existing, true));
   return proposal.preview;
 }
 

@@ -124,8 +124,12 @@ Result<Inventory> withLostPools(Inventory found, Cloud& cloud, Cluster& cluster,
 }
 
 PoolSpec specForNewNodes(const PoolRequest& request, const Inventory& inventory) {
+  if (request.inherited) return *request.inherited;
   const PoolWithMachines* serving = inventory.find(request.poolId);
-  if (serving == nullptr || serving->isBeingDeleted()) return request.spec;
+  // A run that was killed near its end has left the state with the id of the old pool.
+  if (serving == nullptr || serving->isBeingDeleted())
+    serving = request.poolId.empty() ? nullptr : inventory.serving();
+  if (serving == nullptr) return request.spec;
   return SpecComparer(request.spec, request.previous).withCarriedOver(serving->pool);
 }
 

@@ -48,6 +48,8 @@ struct PoolRequest {
   SecretInputs secrets;
   std::string account;  // for the record, as is the stack's name
   std::string stack;
+  // In a replacement by the engine: the spec, with what the old pool hands on.
+  std::optional<PoolSpec> inherited;
 };
 
 // A lineage as it stands.

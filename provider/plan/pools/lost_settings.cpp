@@ -60,7 +60,6 @@ Findings checkUnnamedSettings(const Pool& old, const PoolSpec& spec, const std::
          "Remove them from the old pool first, or keep the native resource and protect it with a "
          "NodePoolGuard."});
   }
-  if (succession == Succession::byEngine) return findings;
   if (const auto carried = carriedSettings(spec, SpecComparer(spec, previous).withCarriedOver(old));
       !carried.empty()) {
     findings.push_back(

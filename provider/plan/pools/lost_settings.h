@@ -7,8 +7,8 @@
 
 namespace snp {
 
-// Where the new nodes come from. A pool that the engine creates anew gets nothing from the old one.
-enum class Succession { samePool, newPool, byEngine };
+// Where the new nodes come from.
+enum class Succession { samePool, newPool };
 
 // What becomes of the settings that the pool has and the program never named, when its nodes are replaced.
 // `previous` is the last applied spec: to drop a setting from that is to ask for its loss.
