@@ -50,8 +50,10 @@ std::vector<std::string> deadNodesOf(const Record& record, const Snapshot& snaps
 
 // Whether a rollout that waits for its next run has made a new pool, and none of that pool's nodes is left.
 bool hasLostNewNodes(const Record& record, const Snapshot& snapshot) {
-  const bool hasNewPool = std::ranges::any_of(
-      record.pools, [](const auto& entry) { return entry.second.stage == Stage::incoming; });
+  const bool hasNewPool = std::ranges::any_of(record.pools, [](const auto& entry) {
+    // A pool that is rolled into may start empty.
+    return entry.second.stage == Stage::incoming && !entry.second.baseSize;
+  });
   if (!hasNewPool || !record.change || record.change->state == ChangeState::goingBack) return false;
   bool anyCordoned = false;
   for (const auto& [name, node] : snapshot.nodes) {

@@ -54,6 +54,10 @@ class Backend {
   virtual Labels locationOf(JsonView block) const;
   // Under which the cloud labels each node, such as "exoscale.net".
   virtual std::vector<std::string> labelDomains() const { return {}; }
+  // The node label that holds the pool's id, if the cloud sets one.
+  virtual std::string poolIdLabel() const { return ""; }
+  // As CloudAbilities::editsPools, for a preview that cannot connect yet.
+  virtual bool editsPools() const { return false; }
   virtual BlockFields fieldsOf(JsonView block) const = 0;
   // More live fields, for the autoscaler's bounds.
   virtual Fields boundsFields(int size, std::optional<int> maxSize) const;

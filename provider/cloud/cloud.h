@@ -67,7 +67,7 @@ class Cloud {
   // Names the account without a secret, or is empty if the cloud does not tell.
   virtual Result<std::string> account() = 0;
   virtual Result<Version> controlPlaneVersion() = 0;
-  // Short-lived.
+  // Short-lived, where the cloud offers that.
   virtual Result<Secret> mintKubeconfig() = 0;
 
   // All of the cluster's, ours or not. `notFound`: the cluster is gone.

@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "cloud/backend.h"
 #include "model/keys.h"
 #include "plan/other_rollouts.h"
 #include "plan/pools/pool_diff.h"
@@ -73,13 +74,17 @@ PoolView viewOf(const Record& record, const Names& nodes, const Snapshot& snapsh
 
 // An adopted pool's nodes may lack our label, but clouds label nodes with their pool's id.
 Names nodesOf(const Record& record, const PoolSpec& spec, const Snapshot& snapshot) {
+  const auto hasLabel = [](const Node& node, const std::string& key, const std::string& value) {
+    return !value.empty() && valueOf(node.labels, key) == value;
+  };
   Names byId;
   Names byName;
   for (const auto& [name, node] : snapshot.nodes) {
-    for (const auto& [key, value] : node.labels) {
-      if (key == keys::pool && value == spec.logicalName) byName.insert(name);
-      if (key != keys::pool && !value.empty() && value == record.poolId) byId.insert(name);
-    }
+    if (hasLabel(node, keys::pool, spec.logicalName)) byName.insert(name);
+    if (std::ranges::any_of(backends(), [&](const Backend* backend) {
+          return hasLabel(node, backend->poolIdLabel(), record.poolId);
+        }))
+      byId.insert(name);
   }
   return byId.empty() ? byName : byId;
 }

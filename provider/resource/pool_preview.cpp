@@ -64,7 +64,7 @@ PoolPreview guessPreview(const Backends& backends, const std::optional<PoolRecor
   const bool rolling =
       strategy == "rolling" || (from->mustRoll && (strategy.is_null() || strategy == "auto"));
   return {
-      rolling ? ChangeKind::rolling : ChangeKind::blueGreen, !rolling, true,
+      rolling ? ChangeKind::rolling : ChangeKind::blueGreen, !rolling || !backend->editsPools(), true,
       fmt::format(R"(Pool "{}" may be replaced, with its pods moved to new nodes first. {})", name, waiting)};
 }
 

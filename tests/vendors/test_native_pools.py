@@ -47,8 +47,21 @@ def adopt_and_upgrade(site, module, native, block):
     return old.document, new.document
 
 
-def differing(old, new):
-    return {key for key in old.keys() | new.keys() if (old.get(key) or None) != (new.get(key) or None)}
+def settings_in(document, path=""):
+    """By path. A client may send or leave out an empty one, and no list has an order."""
+    if isinstance(document, dict):
+        return {
+            inner: value
+            for key, item in document.items()
+            for inner, value in settings_in(item, f"{path}/{key}").items()
+        }
+    return {path: sorted(map(str, document)) if isinstance(document, list) else document} if document else {}
+
+
+def not_carried(old, new):
+    carried = settings_in(new)
+    own = {path: value for path, value in settings_in(old).items() if "safenodepool" not in path}
+    return {path: value for path, value in own.items() if carried.get(path) != value}
 
 
 def test_azurerm(lab):
@@ -82,13 +95,10 @@ def test_azurerm(lab):
 
         old, new = adopt_and_upgrade(site, module, native, {"kubernetes_cluster_id": CLUSTER_ID})
 
-    assert differing(old, new) == {
-        "eTag",
-        "provisioningState",
-        "tags",
-        "orchestratorVersion",
-        "currentOrchestratorVersion",
-    }
+    lost = not_carried(old, new)
+    assert (lost.pop("/scaleSetPriority"), lost.pop("/upgradeSettings/maxUnavailable")) == ("Regular", "0")
+    assert "scaleSetPriority" not in new and "maxUnavailable" not in new["upgradeSettings"]  # the defaults
+    assert lost.keys() == {"/eTag", "/orchestratorVersion", "/currentOrchestratorVersion"}
     assert new["tags"]["team"] == "shop" and new["kubeletConfig"]["cpuManagerPolicy"] == "static"
 
 
@@ -125,6 +135,8 @@ def test_google(lab):
 
         old, new = adopt_and_upgrade(site, module, native, site.cloud.location())
 
-    assert differing(old, new) == {"name", "etag", "status", "version", "config", "autoscaling"}
-    assert differing(old["config"], new["config"]) == {"labels", "nodeImageConfig"}
+    lost = not_carried(old, new)
+    bounds = {"/autoscaling/minNodeCount", "/autoscaling/maxNodeCount"}  # they have become totals
+    assert lost.keys() == {"/name", "/etag", "/version", "/config/nodeImageConfig/image", *bounds}
+    assert not new["management"]["autoUpgrade"]
     assert new["config"]["labels"]["tier"] == "web"

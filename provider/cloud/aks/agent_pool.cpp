@@ -127,7 +127,10 @@ bool isSystem(const Fields& liveFields) {
 }
 
 BlockFields fieldsOfBlock(JsonView block) {
-  return fieldsInBlock(rules(), block);
+  Json spelt = block.isObject() ? block.json() : Json::object();
+  // Azure's word for its default.
+  if (block["osDiskSizeGb"].count() == 0) spelt.erase("osDiskSizeGb");
+  return fieldsInBlock(rules(), spelt);
 }
 
 Result<Pool> poolOf(JsonView agentPool, const Fields& declared) {
@@ -177,7 +180,10 @@ Json propertiesOfNew(const PoolSpec& spec, const PoolMarks& marks) {
                      {"count", spec.size},
                      {"nodeLabels", spec.machines.labels}};
   properties.update(objectOf(rules(), spec));
-  if (!isSpot(spec.machines)) {
+  if (isSpot(spec.machines)) {
+    // AKS gives a regular pool one, and refuses it for Spot.
+    putAt(properties, "/upgradeSettings/maxSurge", nullptr);
+  } else {
     for (const char* key : {"scaleSetEvictionPolicy", "spotMaxPrice"}) properties.erase(key);
   }
   for (const Taint& taint : spec.machines.taints)

@@ -107,7 +107,7 @@ Result<Secret> Aks::mintKubeconfig() {
   const Request request{"get a kubeconfig for AKS cluster " + cluster_.name,
                         urlOf("/listClusterUserCredential"), "POST"};
   SNP_LET(reply, api().ask(request));
-  const Secret text(fromBase64(JsonView(reply).at("/kubeconfigs/0/value").text()).value_or(""));
+  Secret text(fromBase64(JsonView(reply).at("/kubeconfigs/0/value").text()).value_or(""));
   const Json config = parseYamlOrJson(text.reveal()).value_or(Json());
   const JsonView server = JsonView(config).at("/clusters/0/cluster");
   if (!server.isObject()) return fail(api().unexpectedReply(request));
@@ -166,10 +166,19 @@ Result<Request> Aks::creation(const PoolSpec& spec, const PoolMarks& marks) {
 Aks::NextRequest Aks::nextWrite(const rest::Listed& found, const Pool& target) {
   Json properties = propertiesToward(member(found.object, "properties"), found.pool, target);
   if (properties.is_null()) return std::nullopt;
+  const JsonView present = JsonView(found.object)["properties"];
+  const std::string& version = present["currentOrchestratorVersion"].text();
+  if (found.pool.state == PoolState::failed && !version.empty() &&
+      !version.starts_with(present["orchestratorVersion"].text())) {
+    return fail(ErrorKind::blocked,
+                "AKS's own upgrade of pool {} has failed, and any write would resume its drain. Finish that "
+                "upgrade first",
+                target.name);
+  }
   // The count may lag behind an autoscaler, and AKS would remove the machines above it by itself.
   if (found.pool.state != PoolState::busy && JsonView(properties)["scaleDownMode"].text() != "Deallocate") {
-    SNP_LET(present, machines(found.pool));
-    properties["count"] = std::max<int64_t>(target.size, std::ssize(present));
+    SNP_LET(running, machines(found.pool));
+    properties["count"] = std::max<int64_t>(target.size, std::ssize(running));
   }
   return Request{about(target.size > found.pool.size ? "grow" : "update", target.name),
                  urlOf(pathOf(target.id)), "PUT", jsonText({{"properties", properties}}),

@@ -28,6 +28,7 @@ class AksBackend final : public Backend {
   std::string key() const override { return "aks"; }
   std::vector<std::string> locationKeys() const override { return {clusterKey}; }
   std::vector<std::string> labelDomains() const override { return {"azure.com"}; }
+  std::string poolIdLabel() const override { return poolLabel; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
   std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const override {
@@ -50,6 +51,14 @@ class AksBackend final : public Backend {
       rules.require(!isSpot(spec.machines) && !isWindows, "aks.mode",
                     "a system pool can be neither Spot nor Windows");
       rules.require(spec.size > 0, "size", "must be at least 1 for a system pool");
+    }
+    if (isSpot(spec.machines)) {
+      rules.require(block.at("/upgradeSettings/maxSurge").text().empty(), "aks.upgradeSettings.maxSurge",
+                    "AKS takes none for a Spot pool. Remove it");
+    } else {
+      const Json& price = member(block, "spotMaxPrice");
+      rules.require(block["evictionPolicy"].text() != "Deallocate" && (!price.is_number() || price == -1),
+                    "aks.priority", "must be Spot, since evictionPolicy or spotMaxPrice is set");
     }
     const Labels tags = block["tags"].textMap();
     rules.require(tags.size() <= mostUserTags, "aks.tags",

@@ -115,6 +115,8 @@ class ExoscaleBackend final : public Backend {
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
   std::vector<std::string> labelDomains() const override { return {"exoscale.com", "exoscale.net"}; }
+  std::string poolIdLabel() const override { return nodepoolLabel; }
+  bool editsPools() const override { return true; }
 
   std::optional<std::string> credentialsProblem(JsonView stage) const override {
     if (stage.contains("exoscaleKey") == stage.contains("exoscaleSecret")) return std::nullopt;

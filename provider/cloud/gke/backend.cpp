@@ -32,6 +32,7 @@ class GkeBackend final : public Backend {
   std::vector<std::string> locationKeys() const override { return {"project", "location", "cluster"}; }
   Labels locationOf(JsonView block) const override { return asLocation(placeOf(block)); }
   std::vector<std::string> labelDomains() const override { return {"cloud.google.com", "gke.io"}; }
+  std::string poolIdLabel() const override { return poolLabel; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
   std::vector<InputProblem> validate(JsonView block, const PoolSpec& spec) const override {
@@ -88,7 +89,8 @@ class GkeBackend final : public Backend {
         transport, dialect(),
         [client = rest::TokenClient(transport, context), settings] { return findToken(client, settings); },
         context);
-    return std::make_unique<Gke>(std::move(api), Endpoints{container, compute}, place);
+    return std::make_unique<Gke>(std::move(api), Endpoints{container, compute}, place,
+                                 fieldsOfBlock(block).openFields);
   }
 };
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "base/text.h"
+#include "cloud/fields.h"
 #include "cloud/gke/node_pool.h"
 #include "cloud/token_kubeconfig.h"
 #include "net/retry.h"
@@ -133,6 +135,7 @@ Result<std::vector<Gke::Group>> Gke::withSizes(JsonView nodePool) {
     if (failedWith(found, ErrorKind::notFound)) continue;
     if (!found) return fail(found.error());
     group.size = JsonView(*found)["targetSize"].count();
+    group.baseName = JsonView(*found)["baseInstanceName"].text();
   }
   return groups;
 }
@@ -140,7 +143,7 @@ Result<std::vector<Gke::Group>> Gke::withSizes(JsonView nodePool) {
 Result<Pool> Gke::poolOf(const Json& object) {
   if (JsonView(object)["name"].text().empty() || JsonView(object)["status"].text().empty())
     return fail(api().unexpectedReply({"read a pool"}));
-  SNP_LET(pool, gke::poolOf(object));
+  SNP_LET(pool, gke::poolOf(object, declared_));
   SNP_LET(groups, withSizes(object));
   for (const Group& group : groups) pool.size += group.size;
   return std::move(pool);
@@ -177,7 +180,7 @@ Result<std::map<std::string, int>> Gke::machinesByZone(const std::string& logica
   SNP_LET(objects, listObjects());
   std::map<std::string, int> counts;
   for (const Json& object : objects) {
-    SNP_LET(pool, gke::poolOf(object));
+    SNP_LET(pool, gke::poolOf(object, declared_));
     if (pool.logicalName != logicalName || pool.id == exceptPool) continue;
     SNP_LET(groups, withSizes(object));
     for (const Group& group : groups) counts[group.zone] += group.size;
@@ -186,19 +189,40 @@ Result<std::map<std::string, int>> Gke::machinesByZone(const std::string& logica
 }
 
 // GKE counts for each zone, so a remainder comes afterwards.
+// Where the GPUs come with the machine type, only their settings are carried over, such as the driver's.
+Result<> Gke::nameOwnGpus(const MachineTemplate& machines, const std::string& zone, Json& nodePool) {
+  const JsonView settings = JsonView(nodePool).at("/config/accelerators/0");
+  if (!settings.isObject() || settings.contains("acceleratorType")) return {};
+  SNP_LET(type, machineType(machines, zone));
+  if (type.is_null())
+    return fail(ErrorKind::denied,
+                "cannot tell which GPUs the machine type has. Set gke.nodeConfig.guestAccelerator's type and "
+                "count, or allow compute.machineTypes.get");
+  const JsonView own = JsonView(type).at("/accelerators/0");
+  if (!own.isObject()) {
+    putAt(nodePool, "/config/accelerators", nullptr);
+    return {};
+  }
+  nodePool["config"]["accelerators"][0].update(
+      {{"acceleratorType", own["guestAcceleratorType"].text()},
+       {"acceleratorCount", std::to_string(own["guestAcceleratorCount"].integer())}});
+  return {};
+}
+
 Result<Request> Gke::creation(const PoolSpec& spec, const PoolMarks& marks) {
   SNP_LET(found, cluster());
   const auto zones =
       zonesIn(spec.machines).empty() ? JsonView(found)["locations"].texts() : zonesIn(spec.machines);
   Json nodePool = nodePoolOf(spec, marks);
+  SNP_TRY(nameOwnGpus(spec.machines, zones.empty() ? "" : zones.front(), nodePool));
   nodePool["version"] = member(found, "currentMasterVersion");
   nodePool["initialNodeCount"] = spec.size / std::max(1, static_cast<int>(zones.size()));
   return Request{about("create", spec.name), clusterUrl() + "/nodePools", "POST",
                  jsonText({{"nodePool", nodePool}})};
 }
 
-// setSize would give every zone one size, and so remove machines of a larger zone. The autoscaler resizes the
-// groups too.
+// It names the machines to add, as the autoscaler does. To set a size would remove any that were added
+// meanwhile.
 Gke::NextRequest Gke::nextGrowth(const rest::Listed& found, int size) {
   // Such a pool may lack its groups.
   if (found.pool.state == PoolState::busy) return fail(ErrorKind::conflict, "it is busy");
@@ -213,10 +237,20 @@ Gke::NextRequest Gke::nextGrowth(const rest::Listed& found, int size) {
         return std::pair(group.size, -elsewhere[group.zone]);
       })->size;
   }
-  const auto grows = std::ranges::mismatch(wanted, present, {}, &Group::size, &Group::size).in1;
-  if (grows == wanted.end()) return std::nullopt;
-  return Request{about("grow", found.pool.name),
-                 urlOf(*grows) + "/resize" + queryString({{"size", std::to_string(grows->size)}}), "POST"};
+  const auto [grown, group] = std::ranges::mismatch(wanted, present, {}, &Group::size, &Group::size);
+  if (grown == wanted.end()) return std::nullopt;
+  // The names follow from the present ones, so that a request that is sent again adds nothing.
+  SNP_LET(running, machines(found.pool));
+  Names ids;
+  for (const Machine& machine : running) ids.insert(machine.id);
+  const std::string seed = join({ids.begin(), ids.end()}, " ");
+  Json instances = Json::array();
+  for (int number = group->size; number < grown->size; ++number) {
+    const std::string suffix = shortHash(fmt::format("{} {} {}", seed, group->zone, number)).substr(0, 4);
+    instances.push_back({{"name", fmt::format("{}-{}", group->baseName, suffix)}});
+  }
+  return Request{about("grow", found.pool.name), urlOf(*group) + "/createInstances", "POST",
+                 jsonText({{"instances", instances}})};
 }
 
 Gke::NextRequest Gke::nextWrite(const rest::Listed& found, const Pool& target) {

@@ -20,8 +20,11 @@ struct Endpoints {
 // The node pools of one Standard cluster. gke.cpp and gke_check.cpp each hold a part.
 class Gke final : public rest::ManagedPools {
  public:
-  Gke(std::unique_ptr<rest::Api> api, Endpoints endpoints, Place place)
-      : ManagedPools(std::move(api)), endpoints_(std::move(endpoints)), place_(std::move(place)) {}
+  Gke(std::unique_ptr<rest::Api> api, Endpoints endpoints, Place place, Fields declared)
+      : ManagedPools(std::move(api)),
+        endpoints_(std::move(endpoints)),
+        place_(std::move(place)),
+        declared_(std::move(declared)) {}
 
   // A list takes a request for each zone of each pool.
   CloudAbilities abilities() const override { return {.listInterval = 5s}; }
@@ -39,6 +42,7 @@ class Gke final : public rest::ManagedPools {
     std::string zone;
     std::string name;
     int size = 0;
+    std::string baseName{};  // with which its machines' names start
   };
 
   Result<Json> cluster() override;
@@ -68,12 +72,14 @@ class Gke final : public rest::ManagedPools {
                                                     const std::string& exceptPool);
   NextRequest nextGrowth(const rest::Listed& found, int size);
 
+  Result<> nameOwnGpus(const MachineTemplate& machines, const std::string& zone, Json& nodePool);
   Result<Json> machineType(const MachineTemplate& machines, const std::string& zone);
   Result<Findings> checkQuotas(const PoolSpec& spec, const ExtraCapacity& extra, const std::vector<Pool>& old,
                                const std::string& zone);
 
   Endpoints endpoints_;
   Place place_;
+  Fields declared_;  // the block's open fields
 };
 
 rest::Dialect dialect();

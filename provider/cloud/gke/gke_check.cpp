@@ -85,6 +85,10 @@ Findings checkNewPool(const PoolSpec& spec, const std::vector<Pool>& all) {
     findings.push_back({codes::settingsNotCarried, subject,
                         fmt::format("its disks are {}, and the {} series takes only Hyperdisk", disk, family),
                         "Set gke.nodeConfig.diskType to hyperdisk-balanced.", "gke.nodeConfig.diskType"});
+  } else if ((family == "e2" || family == "n1") && disk.starts_with("hyperdisk-")) {
+    findings.push_back({codes::settingsNotCarried, subject,
+                        fmt::format("its disks are {}, which the {} series does not take", disk, family),
+                        "Set gke.nodeConfig.diskType to pd-balanced.", "gke.nodeConfig.diskType"});
   }
   return findings;
 }
@@ -130,7 +134,10 @@ Findings Gke::checkAutoUpgrade(const PoolSpec& spec, JsonView cluster) const {
     return {};
   const JsonView exclusions = cluster.at("/maintenancePolicy/window/maintenanceExclusions");
   for (const auto& name : exclusions.keys()) {
-    if (exclusions[name]["maintenanceExclusionOptions"]["scope"].text() == "NO_MINOR_OR_NODE_UPGRADES")
+    const auto end = exclusions[name]["endTime"].time();
+    const bool hasEnded = end && *end < now();
+    if (exclusions[name]["maintenanceExclusionOptions"]["scope"].text() == "NO_MINOR_OR_NODE_UPGRADES" &&
+        !hasEnded)
       return {};
   }
   const std::string& channel = cluster["releaseChannel"]["channel"].text();

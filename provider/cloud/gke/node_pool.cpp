@@ -153,7 +153,26 @@ bool hasOwnGpus(const MachineTemplate& machines) {
   return familyOf(machines).starts_with('a') || familyOf(machines).starts_with('g');
 }
 
-void setAsideStamps(Pool& pool) {
+// gcloud and the native resource take these short names.
+std::string urlOfScope(const std::string& scope) {
+  static const Labels aliases = {{"compute-ro", "compute.readonly"},
+                                 {"compute-rw", "compute"},
+                                 {"logging-write", "logging.write"},
+                                 {"monitoring-read", "monitoring.read"},
+                                 {"monitoring-write", "monitoring.write"},
+                                 {"service-control", "servicecontrol"},
+                                 {"service-management", "service.management.readonly"},
+                                 {"sql-admin", "sqlservice.admin"},
+                                 {"storage-full", "devstorage.full_control"},
+                                 {"storage-ro", "devstorage.read_only"},
+                                 {"storage-rw", "devstorage.read_write"},
+                                 {"trace", "trace.append"},
+                                 {"userinfo-email", "userinfo.email"}};
+  if (scope.starts_with("https://")) return scope;
+  return scopePrefix + (aliases.contains(scope) ? aliases.at(scope) : scope);
+}
+
+void setAsideStamps(Pool& pool, const Fields& declared) {
   Fields& fields = pool.machines.openFields;
   for (const auto& [key, value] : Fields(fields)) {
     const bool isStamp = key.starts_with("/nodeConfig/resourceLabels/goog-") ||
@@ -164,7 +183,10 @@ void setAsideStamps(Pool& pool) {
   }
   // It adds these two scopes where the cluster sends logs and metrics.
   std::vector<std::string> scopes = JsonView(fieldValue(fields, scopesField)).texts();
-  for (const std::string added : {"logging.write", "monitoring"}) std::erase(scopes, scopePrefix + added);
+  const std::vector<std::string> named = JsonView(fieldValue(declared, scopesField)).texts();
+  for (const std::string added : {"logging.write", "monitoring"}) {
+    if (std::ranges::count(named, scopePrefix + added) == 0) std::erase(scopes, scopePrefix + added);
+  }
   setField(pool.implied.openFields, scopesField, scopes);
 
   for (const Taint& taint : taintsOfKind(pool.machines)) {
@@ -214,13 +236,13 @@ BlockFields fieldsOfBlock(JsonView block) {
   if (const JsonView image = block.at("/nodeConfig/imageType"); image.present())
     putAt(spelt, "/nodeConfig/imageType", absl::AsciiStrToUpper(image.text()));
   if (auto scopes = block.at(scopesField).texts(); !scopes.empty()) {
-    for (auto& scope : scopes) scope = scope.starts_with("https://") ? scope : scopePrefix + scope;
+    for (auto& scope : scopes) scope = urlOfScope(scope);
     putAt(spelt, scopesField, scopes);
   }
   return fieldsInBlock(rules(), spelt);
 }
 
-Result<Pool> poolOf(JsonView nodePool) {
+Result<Pool> poolOf(JsonView nodePool, const Fields& declared) {
   std::vector<std::string> problems;
   for (const JsonView condition : nodePool["conditions"].items())
     problems.push_back(condition["message"].text());
@@ -238,7 +260,7 @@ Result<Pool> poolOf(JsonView nodePool) {
   readFields(rules(), settings, pool);
   readUndeclarableFields(rules(), settings, pool);
   pool.liveFields = withBounds(pool.liveFields, boundsOf(nodePool));
-  setAsideStamps(pool);
+  setAsideStamps(pool, declared);
 
   if (accelerators.size() > 1) pool.otherSettings.insert("second accelerator");
   if (nodePool.at("/config/imageType").text().starts_with("CUSTOM"))

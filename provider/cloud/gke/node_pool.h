@@ -13,7 +13,7 @@ inline constexpr const char* poolLabel = "cloud.google.com/gke-nodepool";
 
 BlockFields fieldsOfBlock(JsonView block);
 // All but its size, which only Compute Engine knows.
-Result<Pool> poolOf(JsonView nodePool);
+Result<Pool> poolOf(JsonView nodePool, const Fields& declared);
 
 // All but its version and its first size.
 Json nodePoolOf(const PoolSpec& spec, const PoolMarks& marks);

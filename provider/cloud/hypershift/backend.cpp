@@ -16,6 +16,7 @@ class HypershiftBackend final : public management::ManagementBackend {
  public:
   std::string key() const override { return "hypershift"; }
   std::vector<std::string> labelDomains() const override { return {"openshift.io"}; }
+  std::string poolIdLabel() const override { return nodePoolLabel; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
  private:

@@ -39,12 +39,17 @@ Result<Findings> ManagedPools::check(const PoolSpec& spec, const ExtraCapacity& 
   SNP_LET(found, cluster());
   Findings findings = checkAutoUpgrade(spec, found);
   if (extra.extraPools == 0 && extra.extraMachines == 0) return findings;
-  // A new pool's minimum can be no more than its first size, and only the program could raise it later.
-  const auto bounds = boundsIn(spec.liveFields);
-  if (bounds && !spec.maxSize && extra.extraPools > 0 && bounds->least > extra.extraMachines) {
-    findings.push_back({codes::settingsNotDeclared, "pool " + spec.name,
-                        fmt::format("the new pool will lack its autoscaler's minimum of {}", bounds->least),
-                        "Declare the bounds as size and maxSize.", "maxSize"});
+  // A new pool's minimum can be no more than its first size. Most clouds grow a pool only with its autoscaler
+  // off, and a kill would leave it so. Only the program could bring the bounds back.
+  if (const auto bounds = boundsIn(spec.liveFields); bounds && !spec.maxSize) {
+    const bool losesMinimum = extra.extraPools > 0 && bounds->least > extra.extraMachines;
+    const bool grows = extra.extraPools == 0 || extra.extraMachines < spec.size;
+    if (losesMinimum || (grows && !growsBesideAutoscaler())) {
+      findings.push_back(
+          {codes::settingsNotDeclared, "pool " + spec.name,
+           fmt::format("it could lose its autoscaler's bounds of {} and {}", bounds->least, bounds->most),
+           "Declare them as size and maxSize.", "maxSize"});
+    }
   }
   SNP_LET(all, pools());
   SNP_LET(refusals, checkNewMachines(spec, extra, found, all));

@@ -60,6 +60,7 @@ class ManagedPools : public Cloud {
   virtual bool growsBesideAutoscaler() const { return false; }
 
   Api& api() { return *api_; }
+  WallTime now() const { return api_->context().clock.wallNow(); }
   Result<> poll(const std::string& waitingFor, const std::function<Result<bool>()>& isDone);
 
  private:

@@ -38,6 +38,7 @@ class ScalewayBackend final : public Backend {
   std::string key() const override { return "scaleway"; }
   std::vector<std::string> locationKeys() const override { return {"region", "clusterId"}; }
   std::vector<std::string> labelDomains() const override { return {"scaleway.com"}; }
+  std::string poolIdLabel() const override { return idLabel; }
   BlockFields fieldsOf(JsonView block) const override { return fieldsOfBlock(block); }
 
   Labels locationOf(JsonView block) const override {

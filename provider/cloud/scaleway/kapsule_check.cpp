@@ -95,11 +95,19 @@ Result<Findings> Kapsule::checkNewMachines(const PoolSpec& spec, const ExtraCapa
   }
   if (auto full = checkPlacementGroup(spec, extra, pools)) findings.push_back(std::move(*full));
   for (const Pool& old : extra.extraPools > 0 ? predecessorsAmong(pools, spec) : std::vector<Pool>{}) {
-    const Json data =
-        api()
-            .askIfAble({rest::about("list the user data of", old.name), urlOf(old.id) + "/user-data"})
-            .value_or(Json());
-    if (member(data, "user_data").empty()) continue;
+    for (const std::string key : {"securityGroupId", "placementGroupId"}) {
+      const std::string id = textIn(spec.machines.openFields, "/" + key);
+      if (id.empty() || id != textIn(old.machines.openFields, "/" + key) ||
+          textIn(old.machines.openFields, "/zone") == zone)
+        continue;
+      findings.push_back({codes::settingsNotCarried, subject,
+                          fmt::format("its {} belongs to the old pool's zone", key),
+                          fmt::format("Set scaleway.{} to a group in {}.", key, zone), "scaleway." + key});
+    }
+    const auto data =
+        api().ask({rest::about("list the user data of", old.name), urlOf(old.id) + "/user-data"});
+    if (!data && !failedWith(data, ErrorKind::notFound)) return fail(data.error());
+    if (!data || member(*data, "user_data").empty()) continue;
     findings.push_back({codes::settingsNotCarried, "pool " + old.name, "a new pool will lack its user data",
                         "Keep the native resource, and protect it with a NodePoolGuard."});
   }
@@ -107,7 +115,7 @@ Result<Findings> Kapsule::checkNewMachines(const PoolSpec& spec, const ExtraCapa
 }
 
 Result<NodeForecast> Kapsule::forecast(const PoolSpec& spec) {
-  NodeForecast forecast{.perPoolLabels = {poolLabel, "k8s.scaleway.com/pool"}, .zones = {zoneOf(spec)}};
+  NodeForecast forecast{.perPoolLabels = {poolLabel, idLabel}, .zones = {zoneOf(spec)}};
   SNP_LET(types, serverTypes(zoneOf(spec), "servers"));
   if (const auto pods = parseInteger(textIn(spec.machines.openFields, "/kubeletArgs/maxPods")))
     forecast.capacity["pods"] = *pods;

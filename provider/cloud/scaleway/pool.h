@@ -8,6 +8,7 @@
 namespace snp::scaleway {
 
 inline constexpr const char* poolLabel = "k8s.scaleway.com/pool-name";
+inline constexpr const char* idLabel = "k8s.scaleway.com/pool";
 
 // The native resources put the region or the zone before an id.
 std::string withoutLocality(const std::string& id);

@@ -119,7 +119,8 @@ def accept_by_nodes(lab, cluster, backend, name):
     @on_loop
     def ask(_):
         services = [name for name in cluster.proxy.services() if name.endswith("/balanced")]
-        return bool(services) and not witness.ask(cluster, services[0], next(turns))
+        sender = next(name for name, machine in cluster.nodes.machines.items() if machine.alive)
+        return bool(services) and not witness.ask(cluster, services[0], next(turns), sender)
 
     config = backend.config()
     if name == "eks":

@@ -130,3 +130,26 @@ def test_a_failed_operation_rolls_back_and_few_writes_are_spent(aks):
     before = len(aks.cloud.writes())
     aks.up_under_load()
     assert [call.method for call in aks.cloud.writes()[before:]] == ["PUT", "PUT", "DELETE", "PUT"]
+
+
+@slow
+def test_a_regular_pool_becomes_spot_and_a_disk_of_zero_is_the_default(aks):
+    aks.edit_block(osDiskSizeGb=0)
+    aks.stack.up()
+    assert not changes(aks.stack.up("--refresh"))
+    aks.edit_block(evictionPolicy="Deallocate")
+    assert "must be Spot" in aks.stack.preview(ok=False).output
+
+    aks.edit_block(priority="Spot")
+    aks.stack.up()
+
+    assert aks.settled().document["scaleSetPriority"] == "Spot"
+
+
+def test_no_write_resumes_an_upgrade_of_aks_that_has_failed(aks):
+    aks.stack.edit(adopt=aks.add_native_pool())
+    (pool,) = aks.cloud.all
+    pool.document |= {"provisioningState": "Failed", "orchestratorVersion": "1.34.3"}
+
+    assert "would resume its drain" in aks.stack.up(ok=False).output
+    assert not aks.cloud.writes()

@@ -6,7 +6,7 @@ import pytest
 
 from lab import workloads
 from lab.backends.gke.api import CLUSTER_ID
-from lab.backends.gke.pools import ZONES
+from lab.backends.gke.pools import SCOPES, ZONES
 from lab.faults import Match
 from lab.findings import finding
 from lab.loop import on_loop
@@ -112,3 +112,40 @@ def test_a_removal_that_one_zone_turns_away_is_finished(gke):
     gke.up_under_load()
 
     assert refusal.hits and gke.settled() is pool and len(pool.nodes) == 1
+
+
+@slow
+def test_growth_removes_no_machine_that_the_autoscaler_has_just_added(gke):
+    gke.stack.edit(maxSize=9)
+    gke.stack.up()
+    (pool,) = gke.cloud.all
+
+    def autoscale():
+        for zone in ZONES * 2:
+            gke.cloud.add_member(pool, zone)
+
+    gke.cloud.faults.on(Match("POST", "/instanceGroupManagers/[^/]+/(?!list)"), autoscale, applied=False)
+    gke.stack.edit(size=3)
+    gke.stack.up()
+
+    assert len(pool.nodes) == 7
+
+
+@slow
+def test_a_machine_types_own_gpus_keep_their_driver_and_scopes_have_short_names(gke):
+    driver = {"gpuDriverInstallationConfig": {"gpuDriverVersion": "LATEST"}}
+    gpu = {"acceleratorType": "nvidia-l4", "acceleratorCount": "1"} | driver
+    scopes = [SCOPES + "logging.write", SCOPES + "devstorage.read_only"]
+    config = {"machineType": "g2-standard-4", "accelerators": [gpu], "oauthScopes": scopes}
+    gke.stack.edit(adopt=gke.add_native_pool(2, {"config": config}))
+    gke.edit_block(instanceType="g2-standard-4", nodeConfig={"oauthScopes": ["logging-write", "storage-ro"]})
+    gke.stack.up()
+    assert not changes(gke.stack.up("--refresh"))
+
+    gke.stack.edit(triggers={"turn": "1"})
+    gke.stack.up()
+    assert gke.settled().document["config"]["accelerators"] == [gpu]
+
+    gke.edit_block(instanceType=gke.types[0])
+    gke.stack.up()
+    assert "accelerators" not in gke.settled().document["config"]

@@ -10,6 +10,7 @@ from lab.faults import Match
 from lab.findings import finding
 from lab.loop import on_loop, wait_until
 from lab.machine import PodFault
+from lab.managed.site import site_of
 from lab.pulumi import changes
 
 slow = pytest.mark.slow
@@ -74,6 +75,36 @@ def test_an_adopted_pool_is_upgraded_with_all_its_settings(managed):
     assert holds(new.document, NATIVE[cloud.block]), new.document
     assert cloud.block != "gke" or not new.document["management"]["autoUpgrade"]
     assert not changes(stack.up("--refresh"))
+
+
+@slow
+def test_a_replacement_by_the_engine_keeps_all_but_what_the_program_has_dropped(managed):
+    stack, native = managed.stack, NATIVE[managed.cloud.block]
+    stack.edit(adopt=managed.add_native_pool(2, native), labels={"tier": "web"})
+    stack.up()
+    old = managed.settled()
+
+    stack.edit(labels=None)
+    stack.up("--replace", stack.urn())
+
+    new = managed.settled()
+    rest = json.loads(json.dumps(native).replace('"tier": "web"', ""))
+    assert new is not old and holds(new.document, rest) and not holds(new.document, native)
+    assert not changes(stack.up("--refresh"))
+
+
+@pytest.mark.parametrize("name", ["aks", "scaleway"])
+def test_an_autoscaler_is_switched_off_only_if_the_program_would_restore_it(lab, name):
+    autoscaled = {
+        "aks": {"enableAutoScaling": True, "minCount": 1, "maxCount": 5},
+        "scaleway": {"autoscaling": True, "max_size": 5},
+    }
+    with site_of(lab, name) as site:
+        site.stack.edit(adopt=site.add_native_pool(2, autoscaled[name]))
+        site.stack.up()
+        site.stack.edit(size=3)
+        said = site.stack.preview(ok=False).output
+        assert "bounds of 1 and 5" in finding(said, "pool workers", "settings-not-declared")
 
 
 @slow
@@ -217,10 +248,17 @@ def test_terraform_replaces_it_and_the_fleet_sees_its_drift(managed):
     module.assert_no_change()
 
     stage = {"name": "dev", cloud.block: cloud.stage()}
-    gate = {"type": "safenodepool:index:FleetGate", "properties": {"stage": "dev", "stages": [stage]}}
+    gate = {
+        "type": "safenodepool:index:FleetGate",
+        "properties": {"stage": "dev", "version": "1.34", "stages": [stage]},
+    }
     gated = lab.project({"resources": {"gate": gate}}).stack("dev")
     gated.env = cloud.environment()
     gated.preview()
+    managed.cluster.nodes.add("other", {"role": new.id})
+    wait_until(lambda: managed.cluster.kube.find("Node", "other"), "another pool's node")
+    by_nodes = {"name": "dev", "kubeconfig": str(managed.cluster.plane.kubeconfig_path)}
+    lab.command("drift", "--stage", json.dumps(by_nodes)).wait(ok=True)
     on_loop(cloud.add_member)(new)
     report = lab.command("drift", "--json", "--stage", json.dumps(stage), env=cloud.environment()).wait(
         ok=False
@@ -240,7 +278,7 @@ def test_the_command_undoes_a_held_rollout(managed):
 
     env = managed.cloud.environment() | {"KUBECONFIG": str(managed.cluster.plane.kubeconfig_path)}
     with managed.cluster.witness() as seen:
-        managed.lab.command("undo", "--yes", env=env).wait(ok=True)
+        managed.lab.command("undo", env=env).wait(ok=True)
 
     seen.assert_no_failed_request()
     assert managed.settled() is old and old.nodes == nodes

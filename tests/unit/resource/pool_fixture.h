@@ -47,6 +47,7 @@ struct AccountOnlyCloud final : Cloud {
 struct OfflineBackend final : Backend {
   std::string key() const override { return real->key(); }
   std::vector<std::string> locationKeys() const override { return real->locationKeys(); }
+  bool editsPools() const override { return real->editsPools(); }
   BlockFields fieldsOf(JsonView block) const override { return real->fieldsOf(block); }
   InputProblems validate(JsonView block, const PoolSpec& spec) const override {
     return real->validate(block, spec);

@@ -104,6 +104,8 @@ class Identity(Tokens):
             "access_token": self.token_for("agent" if is_agent else "machine", resource),
             "resource": resource,
         }
+        if not is_agent:
+            reply["expires_in"] = str(self.life)
         return web.json_response(
             reply | {"expires_on": str(int(time.time()) + self.life), "token_type": "Bearer"}
         )

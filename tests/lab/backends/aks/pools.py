@@ -162,11 +162,17 @@ class AgentPools(ManagedCloud):
             "osType": "Linux",
             "osSKU": "Ubuntu",
             "nodeImageVersion": "AKSUbuntu-2204gen2containerd-202612.01.0",
-            "upgradeSettings": {"maxSurge": "10%", "maxUnavailable": "0"},
+            "upgradeSettings": {}
+            if given.get("scaleSetPriority") == "Spot"
+            else {"maxSurge": "10%", "maxUnavailable": "0"},
             "securityProfile": {"enableVTPM": False, "enableSecureBoot": False},
         }
         current = self.version if self.version.startswith(version) else version
-        stamps = {"vmSize": type_, "orchestratorVersion": version, "currentOrchestratorVersion": current}
+        stamps: Json = {
+            "vmSize": type_,
+            "orchestratorVersion": version,
+            "currentOrchestratorVersion": current,
+        }
         document = (
             defaults | {key: value for key, value in given.items() if value not in (None, "", [])} | stamps
         )
@@ -237,6 +243,10 @@ class AgentPools(ManagedCloud):
             raise _invalid("The current node count must be included in the autoscaling range")
         if not properties["enableAutoScaling"] and (properties.get("minCount") or properties.get("maxCount")):
             raise _invalid("minCount and maxCount need enableAutoScaling")
+        if properties.get("scaleSetPriority") == "Spot" and properties.get("upgradeSettings", {}).get(
+            "maxSurge"
+        ):
+            raise _invalid("Spot pools can't set max surge")
         if properties["mode"] == "System" and count < 1:
             raise _invalid("A system pool needs a node")
         added = max(0, count - len(pool.members))

@@ -37,7 +37,8 @@ def _departures(value: Any, hint: Any, path: str) -> Iterator[str]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _departures(item, choices[-1], f"{path}.{key}")
     elif issubclass(hint, enum.Enum):
-        if str(value).lower() not in {member.value.lower() for member in hint}:
+        # azurerm sends an unset choice as empty text.
+        if value != "" and str(value).lower() not in {member.value.lower() for member in hint}:
             yield f"{path} cannot be {value!r}"
     elif hint in (str, int, float, bool):
         if type(value) is not hint and (hint, type(value)) != (float, int):

@@ -130,7 +130,12 @@ class Gke(NodePools):
             case "machineTypes.get", [zone, name]:
                 if name not in self.cores or zone not in ZONES:
                     raise RefusalError(404, "notFound", f"The resource '{name}' was not found")
-                return {"name": name, "guestCpus": self.cores[name], "memoryMb": self.cores[name] << 12}
+                cores, gpu = (
+                    self.cores[name],
+                    {"guestAcceleratorType": "nvidia-l4", "guestAcceleratorCount": 1},
+                )
+                gpus = [gpu] if name.startswith("g2-") else []
+                return {"name": name, "guestCpus": cores, "memoryMb": cores << 12, "accelerators": gpus}
             case "instanceGroupManagers.list", [zone]:
                 return {
                     "items": [
@@ -141,8 +146,9 @@ class Gke(NodePools):
                 return self._group(self.with_group(name, zone), zone)
             case "instanceGroupManagers.listManagedInstances", [zone, name]:
                 return self._instances(self.with_group(name, zone), zone, query.get("pageToken", ""))
-            case "instanceGroupManagers.resize", [zone, name]:
-                return self.resize_group(self.with_group(name, zone), zone, int(query["size"]))
+            case "instanceGroupManagers.createInstances", [zone, name]:
+                added = [instance["name"] for instance in body["instances"]]
+                return self.create_instances(self.with_group(name, zone), zone, added)
             case "instanceGroupManagers.deleteInstances", [zone, name]:
                 return self.delete_instances(self.with_group(name, zone), zone, body["instances"])
         raise AssertionError(f"the stand-in lacks {call}")
@@ -152,6 +158,7 @@ class Gke(NodePools):
         link = f"https://www.googleapis.com/compute/v1/projects/{PROJECT}/zones/{zone}/instanceGroups/{name}"
         return {
             "name": name,
+            "baseInstanceName": f"gke-{CLUSTER}-{pool.name}",
             "targetSize": sum(member.zone == zone for member in pool.staying),
             "instanceGroup": link,
         }

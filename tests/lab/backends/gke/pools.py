@@ -32,6 +32,7 @@ class NodePools(ManagedCloud):
         "e2-highmem-4": 4,
         "n1-standard-4": 4,
         "n4-standard-4": 4,
+        "g2-standard-4": 4,
     }
 
     def __init__(self, lab: Lab, cluster: Cluster) -> None:
@@ -95,12 +96,12 @@ class NodePools(ManagedCloud):
         self.create(merged(given, settings))
         return self.named(name)
 
-    def add_member(self, pool: Pool, zone: str = "") -> None:
+    def add_member(self, pool: Pool, zone: str = "", name: str = "") -> None:
         config = pool.document["config"]
         zone = zone or min(
             pool.document["locations"], key=Counter(member.zone for member in pool.members).__getitem__
         )
-        name = f"gke-{CLUSTER}-{pool.name}-{secrets.token_hex(3)}"
+        name = name or f"gke-{CLUSTER}-{pool.name}-{secrets.token_hex(3)}"
         labels = {"cloud.google.com/gke-nodepool": pool.name, "topology.gke.io/zone": zone}
         labels |= {"cloud.google.com/gke-spot": "true"} if config.get("spot") else {}
         taints = [taint | {"effect": _EFFECTS[taint["effect"]]} for taint in config.get("taints", [])]
@@ -171,14 +172,13 @@ class NodePools(ManagedCloud):
 
         return self._operate(pool, "STOPPING", finish)
 
-    def resize_group(self, pool: Pool, zone: str, size: int) -> Json:
-        members = [member for member in pool.staying if member.zone == zone]
-        if size < len(members):
-            self.remove_unasked(pool, members[size:], "a group was given a lower size")
-        for _ in range(size - len(members)):
+    def create_instances(self, pool: Pool, zone: str, names: list[str]) -> Json:
+        if any(member.machine.name in names for member in pool.members):
+            raise RefusalError(409, "alreadyExists", "An instance of that name already exists")
+        for name in names:
             if self.cores_in_use() + self.cores[pool.document["config"]["machineType"]] > self.core_quota:
                 raise RefusalError(403, "quotaExceeded", "Quota 'CPUS' exceeded")
-            self.add_member(pool, zone)
+            self.add_member(pool, zone, name)
         return self._group_operation(pool)
 
     def delete_instances(self, pool: Pool, zone: str, urls: list[str]) -> Json:
@@ -248,6 +248,9 @@ class NodePools(ManagedCloud):
             raise _invalid("The labels are longer than 1,024 characters")
         if self.has_release_channel and not document["management"].get("autoUpgrade"):
             raise _invalid("Auto_upgrade must be true when the cluster is in a release channel")
+        for accelerator in document["config"].get("accelerators", []):
+            if not {"acceleratorType", "acceleratorCount"} <= accelerator.keys():
+                raise _invalid("An accelerator needs a type and a count")
         scaling = document.get("autoscaling", {})
         if scaling.get("maxNodeCount") and scaling.get("totalMaxNodeCount"):
             raise _invalid("The total bounds exclude those for each zone")

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "resource/pool_inputs.h"
+#include "resource/pool_preview.h"
+#include "resource/value.h"
 
 namespace snp {
 namespace {
@@ -32,6 +34,17 @@ TEST_CASE("an import id is understood by one back end alone") {
       understoodBy += backend->parseImportId(id) ? backend->key() : "";
     CHECK_MESSAGE(understoodBy == key, id);
   }
+}
+
+TEST_CASE("under unknown inputs, rolling promises the same pool only where the cloud keeps it") {
+  const auto poolChanges = [](const char* key, const Json& block) {
+    const Json before = {{"size", 2}, {key, block}, {"rollout", {{"strategy", "rolling"}}}};
+    Json after = before;
+    after["version"] = unknownValue();
+    return guessPreview(backends(), PoolRecord{&backendNamed(key), before, before}, after, "web").poolChanges;
+  };
+  CHECK(poolChanges("aks", {{"kubernetesClusterId", aksCluster + "dev"}}));
+  CHECK_FALSE(poolChanges("exoscale", {{"zone", "ch-gva-2"}, {"clusterId", uuid}}));
 }
 
 TEST_CASE("another cluster's import id does not adopt this cluster's pool of the same name") {
