@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "base/context.h"
 #include "base/result.h"
@@ -11,7 +12,7 @@ namespace snp {
 struct Polling {
   Duration patience;
   Duration longestDelay = 5s;
-  std::string advice{};  // where to look once the patience is used up
+  std::string_view advice{};  // where to look once the patience is used up
 };
 
 // Asks `isDone` until it says so or fails, with growing delays. Once the patience is used up the error is

@@ -106,9 +106,9 @@ def test_other_spellings_start_nothing_and_user_data_is_not_lost(scaleway):
     assert changes(scaleway.stack.up()) == {"update": 1}
 
     assert scaleway.cloud.all == [pool] and pool.nodes == nodes and pool.document["autohealing"]
-    scaleway.edit_block(zone=f"{REGION}-2", securityGroupId=None)
+    scaleway.edit_block(zone=f"{REGION}-2")
     assert "belongs to the old pool's zone" in scaleway.stack.preview(ok=False).output
-    scaleway.edit_block(zone=None, securityGroupId=group, instanceType=scaleway.types[1])
+    scaleway.edit_block(zone=f"{REGION}-1", instanceType=scaleway.types[1])
     assert "user data" in finding(
         scaleway.stack.preview(ok=False).output, "pool workers", "settings-not-carried"
     )

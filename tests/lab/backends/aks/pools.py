@@ -177,7 +177,7 @@ class AgentPools(ManagedCloud):
             defaults | {key: value for key, value in given.items() if value not in (None, "", [])} | stamps
         )
         if document.get("scaleSetPriority") == "Spot":
-            document = {"scaleSetEvictionPolicy": "Delete", "spotMaxPrice": -1.0} | document
+            document = {"scaleSetEvictionPolicy": "Delete", "spotMaxPrice": -1.0, **document}
             document["nodeLabels"] = document.get("nodeLabels", {}) | {SPOT_KEY: "spot"}
             document["nodeTaints"] = sorted({*document.get("nodeTaints", []), f"{SPOT_KEY}=spot:NoSchedule"})
         pool = Pool(name, name, document)
