@@ -131,7 +131,8 @@ demo-real: tools build
 
 bench: tools build
 	$(NINJA) bench_scale
-	$(LAB) $(VENV)/python -m bench $(BENCH)
+	scripts/tools.sh cluster_api karpenter
+	$(ISOLATED) sh -c 'ip link set lo up && $(VENV)/python -m bench $(BENCH)'
 
 reference:
 	python3 scripts/reference.py >docs/reference.md

@@ -28,6 +28,7 @@ actionlint_version=1.7.12
 argo_rollouts_version=1.9.2
 traefik_version=3.7.1
 egoscale_version=3.1.65
+karpenter_version=1.12.1
 cluster_api_version=1.13.6
 vendors_providers=(aws-6.46.0 azurerm-4.74.0 google-7.33.0)
 tfplugindocs_version=0.25.0
@@ -275,6 +276,23 @@ setup_cluster_api() {
   apt_install iproute2
   cached "$cache/cluster-api-$cluster_api_version" fill_cluster_api
   link "$cache/cluster-api-$cluster_api_version" "$root/.tools/cluster-api"
+}
+
+fill_karpenter() {
+  need_go "build Karpenter, a peer in the benchmarks"
+  say "building Karpenter $karpenter_version (once; takes several minutes)"
+  local module=sigs.k8s.io/karpenter@v$karpenter_version
+  export CGO_ENABLED=0 GOWORK=off GOGC=400
+  go mod download "$module"
+  cd "$(go env GOMODCACHE)/$module"
+  go build -o "$1/karpenter" -gcflags='all=-dwarf=false' -ldflags='-s -w' ./kwok 2> >(grep -v '^go: downloading' >&2)
+  install -D -m 644 -t "$1/crds" pkg/apis/crds/*.yaml kwok/apis/crds/*.yaml
+}
+
+setup_karpenter() {
+  apt_install iproute2
+  cached "$cache/karpenter-$karpenter_version" fill_karpenter
+  link "$cache/karpenter-$karpenter_version" "$root/.tools/karpenter"
 }
 
 fill_vendors_provider() { conda_create "$1" "$(basename "${1%-*}")=${1##*-}"; }

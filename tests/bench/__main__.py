@@ -6,12 +6,12 @@ import sys
 from bench.estimate import estimate
 from bench.idle import idle
 from bench.model import rollout, step
-from bench.moves import busy, distant, large, reference, slow
+from bench.moves import bare, busy, distant, large, reference, slow
 from bench.preflight import preflight
 
 WORKS = {
     work.__name__: work
-    for work in (reference, busy, slow, distant, step, rollout, preflight, idle, estimate, large)
+    for work in (reference, bare, busy, slow, distant, step, rollout, preflight, idle, estimate, large)
 }
 
 

@@ -6,22 +6,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.figures import SECONDS
-from bench.usage import MACHINE_CPU, machine_cpu_seconds, usage_of
+from bench.meter import PATIENCE, Meter
+from bench.usage import usage_of
 from lab.faults import Match
 from lab.harness import ControlPlanes, Lab, assert_settled
-from lab.kube import is_ready
 from lab.loop import Json, wait_until
 from lab.paths import tool
 from lab.process import Run
 from lab.pulumi import sealed_environment
-from lab.timeline import Timeline
-from lab.witness import Report
 
-FAILED = "failed requests"
-STARTS = "starts per pod"
-REQUESTS = "API requests per pod"
-_PATIENCE = 3600
 _DRAIN_TRIES = 5
 _INSTANCE_TYPE = "standard.large"
 
@@ -54,12 +47,11 @@ class Subject:
         )
         self.stack.up()
         self.cluster.deploy(*workloads, wait=False)
-        self.cluster.wait_until_whole(*workloads, timeout=_PATIENCE)
-        self._pods = len(self.cluster.placement())
+        self.cluster.wait_until_whole(*workloads, timeout=PATIENCE)
 
     def safely(self, rollout: Json | None = None) -> dict[str, float]:
         """Until the cloud is asked to delete the old pool."""
-        timeline, before = Timeline(self.cluster), self._totals()
+        meter = Meter(self.cluster)
         ends: list[float] = []
         usage: dict[str, float] = {}
 
@@ -71,24 +63,23 @@ class Subject:
         self.stack.edit(triggers={"image": "2"}, rollout=rollout or {})
         with self.cluster.witness() as seen:
             run = self.stack.start_up()
-            run.wait(_PATIENCE, ok=True)
-        start = max(timeline.first(node, is_ready) for node in assert_settled(self._sks).nodes)
-        return self._measures(ends[0] - start, seen, before) | usage
+            run.wait(PATIENCE, ok=True)
+        assert_settled(self._sks)
+        return meter.measures(ends[0], seen) | usage
 
     def drain_in_turn(self) -> dict[str, float]:
-        return self._replace(lambda nodes: self._drain(nodes).wait(_PATIENCE, ok=True))
+        return self._replace(lambda nodes: self._drain(nodes).wait(PATIENCE, ok=True))
 
     def drain_at_once(self) -> dict[str, float]:
         failed: list[str] = []
 
         def drain(nodes: list[str]) -> None:
-            for node in nodes:  # or a pod could land on a node whose drain has yet to start
-                self.cluster.kube.patch("Node", node, {"spec": {"unschedulable": True}})
+            self._cordon(nodes)  # or a pod could land on a node whose drain has yet to start
             # So many evictions at once can time out. A user would run those drains again.
             for tries_left in reversed(range(_DRAIN_TRIES)):
                 runs = {node: self._drain([node]) for node in nodes}
                 must_succeed = None if tries_left else True
-                nodes = [node for node, run in runs.items() if run.wait(_PATIENCE, must_succeed).code]
+                nodes = [node for node, run in runs.items() if run.wait(PATIENCE, must_succeed).code]
                 failed.extend(nodes)
 
         return self._replace(drain) | {"drains run again": len(failed)}
@@ -97,21 +88,39 @@ class Subject:
         cloud = self._lab.cloud
         return self._replace(lambda _: cloud.wait(cloud.delete_pool(self._sks.pools[0])))
 
+    def restart_deployments(self) -> dict[str, float]:
+        """Kubernetes' own surge, with no check and no withdrawal. No safe method gets more from the cores."""
+        kube = self.cluster.kube
+        restart = {
+            "strategy": {"rollingUpdate": {"maxUnavailable": 0}},
+            "template": {"metadata": {"annotations": {"restarted": "true"}}},
+        }
+
+        def restart_all(nodes: list[str]) -> None:
+            self._cordon(nodes)
+            for deployment in kube.list("Deployment"):
+                kube.patch("Deployment", deployment["metadata"]["name"], {"spec": restart})
+
+        return self._replace(restart_all)
+
     def _replace(self, empty: Callable[[list[str]], object]) -> dict[str, float]:
         """Until every workload is whole on the new nodes."""
         cloud, (old,) = self._lab.cloud, self._sks.pools
-        old_nodes, before = old.nodes, self._totals()
+        old_nodes = old.nodes
         wait_until(lambda: len(self.cluster.kube.list("Node")) == old.size, "the last method's nodes to go")
-        new = set(cloud.add_pool(self._sks, f"after-{old.id[:8]}", old.size, _INSTANCE_TYPE).nodes)
+        meter = Meter(self.cluster)
         with self.cluster.witness() as seen:
-            start = time.monotonic()
+            cloud.add_pool(self._sks, f"after-{old.id[:8]}", old.size, _INSTANCE_TYPE)
             empty(old_nodes)
-            wait_until(lambda: self._ready_on(new) == self._pods, "the pods to be ready", _PATIENCE)
-            seconds = time.monotonic() - start
+            end = meter.wait_for_pods()
         if old in self._sks.pools:
             cloud.wait(cloud.delete_pool(old))
-        self.cluster.wait_until_whole(timeout=_PATIENCE)
-        return self._measures(seconds, seen, before)
+        self.cluster.wait_until_whole(timeout=PATIENCE)
+        return meter.measures(end, seen)
+
+    def _cordon(self, nodes: Sequence[str]) -> None:
+        for node in nodes:
+            self.cluster.kube.patch("Node", node, {"spec": {"unschedulable": True}})
 
     def _drain(self, nodes: Sequence[str]) -> Run:
         home = self._lab.directory / "home"
@@ -120,21 +129,3 @@ class Subject:
             kubeconfig.write_text(self.cluster.kubeconfig("drain"))
         command = [str(tool("kubectl")), f"--kubeconfig={kubeconfig}", "drain", "--ignore-daemonsets", *nodes]
         return self._lab.watch(Run(command, home, sealed_environment(home)))
-
-    def _ready_on(self, nodes: set[str]) -> int:
-        pods = list(self.cluster.pod_informer.objects.values())
-        return sum(is_ready(pod) and pod["spec"].get("nodeName") in nodes for pod in pods)
-
-    def _totals(self) -> tuple[int, float]:
-        return len(self.cluster.plane.audited_requests()), machine_cpu_seconds()
-
-    def _measures(self, seconds: float, seen: Report, before: tuple[int, float]) -> dict[str, float]:
-        assert seen.requests, "the witness sent no request"
-        requests, cpu = (now - then for now, then in zip(self._totals(), before, strict=True))
-        return {
-            SECONDS: seconds,
-            FAILED: len(seen.failures),
-            STARTS: seen.starts.total() / self._pods,
-            REQUESTS: requests / self._pods,
-            MACHINE_CPU: cpu,
-        }

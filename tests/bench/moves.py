@@ -1,7 +1,9 @@
 """How fast pods move: the reference cluster, and clusters of 30 pods a node."""
 
+from bench import controllers
 from bench.figures import OURS, Figures
-from bench.methods import FAILED, REQUESTS, STARTS, Subject, fresh_lab
+from bench.meter import FAILED, REQUESTS, STARTS
+from bench.methods import Subject, fresh_lab
 from bench.usage import CPU
 from lab import workloads
 from lab.loop import Json
@@ -10,7 +12,12 @@ _IN_TURN = "kubectl drain, node by node"
 _AT_ONCE = "kubectl drain, all at once"
 _TENTH = f"{OURS}, a tenth"
 _TENTH_AT_ONCE = f"{_AT_ONCE}, a tenth"
-_SETTLING = f"{OURS}, with the default settle and trafficDelay"
+_NO_SOAK = f"{OURS}, default settings but no soak"
+_DEFAULTS = f"{OURS}, default settings"
+_CONTROLLERS = {"Karpenter": controllers.karpenter, "Cluster API": controllers.cluster_api}
+_PEERS = (_IN_TURN, _AT_ONCE, *_CONTROLLERS)
+_RESTART = "restarting every Deployment"
+_SLOW_START_SECONDS = 15
 _DISTANT = f"{OURS}, far from the API server"
 _LATENCY_SECONDS = 0.15
 # One canary's start, then the three pods of `db` in turn.
@@ -18,21 +25,37 @@ _FLOOR_SECONDS = 18.8
 
 
 def reference(runs: int) -> Figures:
-    figures = Figures("The reference cluster: 6 nodes, 30 pods")
+    title = "The reference cluster: 6 nodes, 30 pods, with preStop hooks and budgets"
+    figures = _beside_peers(title, workloads.reference(stop_after=2), runs)
+    ours, fastest = figures.median(OURS), min(map(figures.median, _PEERS))
+    figures.hold("time over the fastest peer's", ours / fastest, max(0.5, 1.05 * _FLOOR_SECONDS / fastest))
+    figures.hold(f"time over the floor of {_FLOOR_SECONDS} s", ours / _FLOOR_SECONDS, 1.05)
+    return figures
+
+
+def bare(runs: int) -> Figures:
+    items = [item for item in workloads.reference() if item["kind"] != "PodDisruptionBudget"]
+    return _beside_peers("The reference cluster with no preStop hook and no budget", items, runs)
+
+
+def _beside_peers(title: str, items: list[Json], runs: int) -> Figures:
+    figures, nodes = Figures(title), workloads.REFERENCE_NODES
+    no_soak: Json = {"settle": None, "trafficDelay": None, "deregisterDelay": None}
     for _ in range(runs):
         with fresh_lab() as lab:
-            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference(stop_after=2))
+            subject = Subject(lab, nodes, items)
             figures.add(OURS, subject.safely())
             figures.add(_IN_TURN, subject.drain_in_turn())
             figures.add(_AT_ONCE, subject.drain_at_once())
             figures.add("native delete", subject.delete_natively())
-        with fresh_lab() as lab:
-            subject = Subject(lab, workloads.REFERENCE_NODES, workloads.reference(stop_after=2))
-            figures.add(_SETTLING, subject.safely(rollout={"settle": None, "trafficDelay": None}))
-    ours = figures.median(OURS)
-    figures.hold("time over the faster drain's", ours / min(map(figures.median, (_IN_TURN, _AT_ONCE))), 0.40)
-    figures.hold(f"time over the floor of {_FLOOR_SECONDS} s", ours / _FLOOR_SECONDS, 1.05)
-    figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)
+        for method, rollout in (_NO_SOAK, no_soak), (_DEFAULTS, no_soak | {"soak": None}):
+            with fresh_lab() as lab:
+                figures.add(method, Subject(lab, nodes, items).safely(rollout))
+        for method, replace in _CONTROLLERS.items():
+            with fresh_lab() as lab:
+                figures.add(method, replace(lab, nodes, items))
+    failed = max(figures.worst(method, FAILED) for method in (OURS, _NO_SOAK, _DEFAULTS))
+    figures.hold("failed requests in the worst run", failed, 0)
     return figures
 
 
@@ -41,13 +64,15 @@ def busy(runs: int) -> Figures:
 
 
 def slow(runs: int) -> Figures:
-    figures = Figures("30 nodes, 900 pods that take 15 s to turn ready")
+    figures = Figures(f"30 nodes, 900 pods that take {_SLOW_START_SECONDS} s to turn ready")
     for _ in range(runs):
         with fresh_lab() as lab:
-            subject = Subject(lab, 30, _deployments(90, ready_after=15))
+            subject = Subject(lab, 30, _deployments(90, ready_after=_SLOW_START_SECONDS))
             figures.add(OURS, subject.safely())
             figures.add(_AT_ONCE, subject.drain_at_once())
-    figures.hold("time over the drain's", figures.median(OURS) / figures.median(_AT_ONCE), 0.4)
+            figures.add(_RESTART, subject.restart_deployments())
+    floor = _SLOW_START_SECONDS + figures.median(_RESTART)
+    figures.hold("time over the floor: one trial pod, then the restart", figures.median(OURS) / floor, 1.15)
     figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)
     return figures
 

@@ -1,7 +1,7 @@
 """One test's Kubernetes cluster: a clean control plane with simulated kubelets and a service proxy."""
 
 import subprocess
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import cached_property
 
 from lab.api_proxy import ApiProxy
@@ -72,6 +72,12 @@ class Cluster:
             self.kube.create(item)
         if wait:
             self.wait_until_whole(*items)
+
+    def install_definitions(self, definitions: Iterable[Json]) -> None:
+        for definition in definitions:
+            self.kube.create(definition)
+        established = self.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        assert established.returncode == 0, established.stderr
 
     def _ensure_namespace(self, name: str) -> None:
         if not self.kube.find("Namespace", name):

@@ -1,6 +1,7 @@
 """Starts a program that runs in the background, and never outlives the lab."""
 
 import shutil
+import socket
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,3 +24,8 @@ def start_daemon(command: Sequence[str], log: Path) -> subprocess.Popen[bytes]:
             stderr=output,
             start_new_session=True,
         )
+
+
+def require_own_network(program: str, command: str) -> None:
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise RuntimeError(f"{program} listens on every address: run `{command}`.")

@@ -44,6 +44,7 @@ class Machine:
     behaviour: Behaviour = field(default_factory=Behaviour)
     joined: bool = False
     alive: bool = True
+    started_at: float = 0
     stopped_at: float | None = None
 
     def talks_with(self, other: "Machine") -> bool:

@@ -28,6 +28,7 @@ class Nodes:
     @on_loop
     def start(self, machine: Machine) -> None:
         machine.behaviour = copy.deepcopy(self.new_machines)
+        machine.started_at = time.monotonic()
         self.machines[machine.name] = machine
         self._tasks.spawn(self._run(machine))
 

@@ -1,14 +1,13 @@
 """Runs Cluster API's own controllers and webhooks, which scripts/tools.sh builds."""
 
 import base64
-import socket
 import subprocess
 from pathlib import Path
 
 import yaml
 
 from lab.cluster import Cluster
-from lab.daemon import start_daemon
+from lab.daemon import require_own_network, start_daemon
 from lab.loop import Json, wait_until
 from lab.paths import ROOT
 
@@ -21,16 +20,13 @@ _WEBHOOK_PORTS = {"core": 9443, "bootstrap": 9444}
 def start(cluster: Cluster, directory: Path) -> list[subprocess.Popen[bytes]]:
     """The core provider and the kubeadm bootstrap provider."""
     assert _FOLDER.exists(), "Cluster API is not built: run `scripts/tools.sh cluster_api`"
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        raise RuntimeError("Cluster API's webhooks listen on every address: run `make test-cluster-api`.")
+    require_own_network("Cluster API", "make test-cluster-api")
     directory.mkdir()
     server = cluster.plane.authority.server()
     (directory / "tls.crt").write_text(server.certificate)
     (directory / "tls.key").write_text(server.key)
-    for path in _FOLDER.glob("*/crds/*.yaml"):
-        cluster.kube.create(_newest_version_only(yaml.load(path.read_text(), yaml.CSafeLoader)))
-    established = cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    assert established.returncode == 0, established.stderr
+    definitions = (yaml.load(path.read_text(), yaml.CSafeLoader) for path in _FOLDER.glob("*/crds/*.yaml"))
+    cluster.install_definitions(map(_newest_version_only, definitions))
     return [_start_provider(cluster, name, directory) for name in _WEBHOOK_PORTS]
 
 
