@@ -71,8 +71,9 @@ def slow(runs: int) -> Figures:
             figures.add(OURS, subject.safely())
             figures.add(_AT_ONCE, subject.drain_at_once())
             figures.add(_RESTART, subject.restart_deployments())
-    floor = _SLOW_START_SECONDS + figures.median(_RESTART)
-    figures.hold("time over the floor: one trial pod, then the restart", figures.median(OURS) / floor, 1.15)
+    figures.hold(
+        "time over the restart's, which is the floor", figures.median(OURS) / figures.median(_RESTART), 1.15
+    )
     figures.hold("failed requests in the worst run", figures.worst(OURS, FAILED), 0)
     return figures
 
