@@ -59,9 +59,8 @@ Result<PoolRequest> asCreation(PoolRequest request, const ExistingPools& existin
   if (existing.predecessors.empty()) return request;
   // The engine gives a Create no state, so the old pool's record tells what the program used to declare.
   const Pool& old = existing.predecessors.front().pool;
-  const auto record = readRecord(cluster, old.marks.lineage);
-  if (!record && !failedWith(record, ErrorKind::denied)) return fail(record.error());
-  request.previous = record.value_or(std::nullopt).value_or(Record{}).applied;
+  SNP_LET(record, recordOrEmpty(cluster, old.marks.lineage));
+  request.previous = record.applied;
   request.inherited = SpecComparer(request.spec, request.previous).withCarriedOver(old);
   return request;
 }

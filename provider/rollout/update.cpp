@@ -18,13 +18,6 @@ std::vector<Machine> ofUnknownVersion(const Inventory& inventory, const std::str
   return notJoined(snapshot, kept->machines);
 }
 
-// The preflight names a missing permission better.
-Result<Record> recordOf(Cluster& cluster, const PoolRequest& request) {
-  const auto record = readRecord(cluster, request.lineage);
-  if (!record && !failedWith(record, ErrorKind::denied)) return fail(record.error());
-  return record.value_or(std::nullopt).value_or(Record{});
-}
-
 // After a rollback, or a hold that had changed nothing, the old config finds no work but this.
 Result<> noteAsDeclared(const Clients& clients, Cluster& cluster, const PoolRequest& request,
                         const Record& record) {
@@ -51,7 +44,7 @@ Result<Situation> lookAround(const Clients& clients, const PoolRequest& request)
   SNP_LET(labelled, takeInventory(clients.cloud, request));
   SNP_LET(cluster, connectTo(clients));
   SNP_LET(inventory, withLostPools(std::move(labelled), clients.cloud, *cluster, request));
-  SNP_LET(record, recordOf(*cluster, request));
+  SNP_LET(record, recordOrEmpty(*cluster, request.lineage));
   notePoolsGoing(inventory, record, cluster->snapshot());
   const Next next = nextOf(record, request, inventory, clients.context.clock.wallNow());
   PoolRequest decided = asDecided(request, next, record);

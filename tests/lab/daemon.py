@@ -26,6 +26,7 @@ def start_daemon(command: Sequence[str], log: Path) -> subprocess.Popen[bytes]:
         )
 
 
-def require_own_network(program: str, command: str) -> None:
+def require_own_network(command: str) -> None:
+    """For programs that listen on every address, call addresses that cannot be set, or rewrite rules."""
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        raise RuntimeError(f"{program} listens on every address: run `{command}`.")
+        raise RuntimeError(f"This needs an empty network namespace: run `{command}`.")

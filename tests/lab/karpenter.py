@@ -20,7 +20,7 @@ class Karpenter:
 
     def __init__(self, cluster: Cluster, size: int, log: Path) -> None:
         assert _FOLDER.exists(), "Karpenter is not built: run `scripts/tools.sh karpenter`"
-        require_own_network("Karpenter", "make bench")
+        require_own_network("make bench")
         self._cluster = cluster
         cluster.install_definitions(
             yaml.load(path.read_text(), yaml.CSafeLoader) for path in _FOLDER.glob("crds/*")

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import sys
 import tarfile
@@ -15,6 +14,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from lab.daemon import require_own_network
 from lab.harness import ControlPlanes, Lab, assert_settled
 from lab.http_server import serving
 from lab.paths import ROOT, TOOLS, product_version
@@ -26,7 +26,7 @@ DIST = BUILD / "for-tests"
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run `make test-release`"
+    require_own_network("make test-release")
     folder = tmp_path_factory.mktemp("release")
     with closing(ControlPlanes(folder)) as planes, closing(Lab(planes, folder)) as lab:
         yield lab

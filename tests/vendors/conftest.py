@@ -1,16 +1,16 @@
 """The vendors' clients also call addresses that cannot be set, so they run with loopback alone."""
 
-import socket
 from contextlib import closing
 
 import pytest
 
+from lab.daemon import require_own_network
 from lab.harness import ControlPlanes, Lab
 
 
 @pytest.fixture(scope="session")
 def planes(tmp_path_factory):
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "run `make test-vendors`"
+    require_own_network("make test-vendors")
     with closing(ControlPlanes(tmp_path_factory.mktemp("planes"), heartbeat_seconds=2)) as planes:
         yield planes
 

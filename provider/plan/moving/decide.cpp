@@ -171,6 +171,8 @@ Decision decide(const DrainView& view, Observation seen, const MoverMemory& memo
     for (Turn& turn : turns) {
       for (auto& toMove : turn.status.podsToMove) advance(turn, toMove);
     }
+    // Replacements take the longest, so they do not wait until a backlog of evictions has gone.
+    round.podWritesLeft = std::max(round.podWritesLeft, mostWritesAtOnce / 2);
     startMoves(round, turns);
     for (Turn& turn : turns) {
       if (drain.lastBatch && !drain.goingBack && !drain.soaking && !isMoving(turn)) rebalance(turn);

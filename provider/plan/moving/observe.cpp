@@ -232,7 +232,10 @@ Observation observe(const DrainView& view, const Names& workloadUids, MoverMemor
     if (memory.workloads.contains(uid) || hasPodToMove(view, *workload))
       seen.statuses.push_back(assess(view, *workload, memory));
   }
-  std::ranges::stable_sort(seen.statuses, std::greater<>(), &WorkloadStatus::priority);
+  // The workload with the most pods left will end last, so it is first in line for the step's writes.
+  std::ranges::stable_sort(seen.statuses, std::greater<>(), [](const WorkloadStatus& status) {
+    return std::tuple(status.priority(), status.podsToMove.size());
+  });
   if (!memory.byPriority) memory.byPriority = roomIsTight(view, seen.statuses);
   return seen;
 }

@@ -288,11 +288,12 @@ void addIdleFolder(const Snapshot& snapshot, const RolloutSettings& settings, co
 void addFolders(const Snapshot& snapshot, const RolloutSettings& settings, const DataCheck& check,
                 std::vector<Loss>& losses) {
   for (const auto& [key, pod] : snapshot.pods) {
-    if (pod.spec->folders.empty() || pod.finished() || pod.terminating() || !check.leaving.contains(pod.node))
-      continue;
+    if (pod.spec->folders.empty() || !check.leaving.contains(pod.node)) continue;
     Workload workload = Workload::of(snapshot, pod);
     workload.pods = {&pod};
-    const Folder* folder = dataFolderOf(workload, pod);
+    const bool isGoing = pod.finished() || pod.terminating();
+    const Folder* folder =
+        isGoing ? dataOnHostOf(workload, *pod.spec, !pod.claims.empty()) : dataFolderOf(workload, pod);
     if (folder == nullptr) continue;
     const Consent consent = consentOf(settings, overrideFor(settings, workload, pod));
     losses.push_back({localFilesFinding(workload, consent, *folder, "node " + pod.node), {pod.node}});

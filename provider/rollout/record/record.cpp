@@ -284,6 +284,12 @@ Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& li
   return std::move(*record);
 }
 
+Result<Record> recordOrEmpty(Cluster& cluster, const std::string& lineage) {
+  const auto record = readRecord(cluster, lineage);
+  if (!record && !failedWith(record, ErrorKind::denied)) return fail(record.error());
+  return record.value_or(std::nullopt).value_or(Record{});
+}
+
 bool lastRunFinished(const Record& record) {
   return !record.history.empty() && record.history.back().outcome == "Finished";
 }

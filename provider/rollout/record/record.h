@@ -79,6 +79,8 @@ Result<Record> decodeRecord(const Document& document);
 
 // None if there is none, or if it is damaged: the next run writes it anew.
 Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& lineage);
+// Also empty if it may not be read, since the preflight names a missing permission better.
+Result<Record> recordOrEmpty(Cluster& cluster, const std::string& lineage);
 bool lastRunFinished(const Record& record);
 bool isHeld(const Record& record);
 // Whether its last run died, stopped or was held, or is still going.

@@ -20,7 +20,7 @@ _WEBHOOK_PORTS = {"core": 9443, "bootstrap": 9444}
 def start(cluster: Cluster, directory: Path) -> list[subprocess.Popen[bytes]]:
     """The core provider and the kubeadm bootstrap provider."""
     assert _FOLDER.exists(), "Cluster API is not built: run `scripts/tools.sh cluster_api`"
-    require_own_network("Cluster API", "make test-cluster-api")
+    require_own_network("make test-cluster-api")
     directory.mkdir()
     server = cluster.plane.authority.server()
     (directory / "tls.crt").write_text(server.certificate)

@@ -5,6 +5,8 @@ import socket
 import subprocess
 from pathlib import Path
 
+from lab.daemon import require_own_network
+
 BRIDGE = "lab0"
 MACHINES = ipaddress.ip_network("198.18.0.0/16")  # where the cloud stand-in takes its addresses from
 HOST = str(MACHINES[-2])
@@ -14,10 +16,7 @@ _SERVICES = "10.96.0.0/16"
 
 def set_up() -> None:
     """Refuses a namespace that has any network already, since kube-proxy rewrites its rules."""
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        raise RuntimeError(
-            "The real nodes need an empty network namespace: run `make test-real` or `make demo-real`."
-        )
+    require_own_network("make test-real")
     ip("link set lo up")
     ip(f"link add name {BRIDGE} type bridge")
     ip(f"address add {HOST}/{MACHINES.prefixlen} dev {BRIDGE}")

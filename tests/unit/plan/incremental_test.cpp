@@ -160,6 +160,25 @@ TEST_CASE_FIXTURE(Moving, "each workload gets its turn, though a step takes only
   CHECK(detached == workloads);
 }
 
+TEST_CASE_FIXTURE(Moving, "the workload with the most pods to move is first in line") {
+  for (int index = 0; index < 20; ++index) build::node(snapshot, "new-" + std::to_string(index));
+  for (int index = 0; index < mostWritesAtOnce; ++index)
+    build::deployment(snapshot, "app" + std::to_string(index), {"old"});
+  build::deployment(snapshot, "web", {"old", "old"});
+  CHECK(std::get<Detach>(next().actions.at(0)).workload == "uid-web");
+}
+
+TEST_CASE_FIXTURE(Moving, "a surge starts though replaced pods would take all of a step's writes") {
+  for (int index = 0; index < mostWritesAtOnce; ++index)
+    build::deployment(snapshot, "app" + std::to_string(index), {"old", "new"}).replicas = 1;
+  for (int index = 0; index < mostWritesAtOnce; ++index)
+    build::detach(snapshot.pods.at("shop/app" + std::to_string(index) + "-0"));
+  build::deployment(snapshot, "web", {"old"});
+  const Step step = next();
+  CHECK(count<Evict>(step) == mostWritesAtOnce);
+  CHECK(count<Detach>(step) == 1);
+}
+
 TEST_CASE_FIXTURE(Moving, "no node gets more starting pods than it may, however many other nodes there are") {
   for (int index = 0; index < 20; ++index) build::node(snapshot, "other-" + std::to_string(index), "b");
   const PodSpec inZoneA{.nodeSelector = {{keys::zone, "a"}}};

@@ -49,7 +49,23 @@ TEST_CASE_FIXTURE(TwoNodes, "data on the host counts behind another folder, what
     spec.runsToCompletion = true;
     build::pod(s, "store", "o1").spec = std::make_shared<const PodSpec>(spec);
   }
+  SUBCASE("its pod has failed") {
+    build::deployment(s, "store", {"o1"}, spec);
+    s.pods.at("shop/store-0").phase = PodPhase::failed;
+    s.pods.at("shop/store-0").ready = false;
+  }
+  SUBCASE("its pod is stopping") {
+    build::deployment(s, "store", {"o1"}, spec);
+    s.pods.at("shop/store-0").deletedAt = WallTime();
+  }
   CHECK(found().find("blocker local-files") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(TwoNodes, "an emptyDir has gone with a pod that has failed") {
+  build::deployment(s, "store", {"o1"}, withFolder("/data"));
+  s.pods.at("shop/store-0").phase = PodPhase::failed;
+  s.pods.at("shop/store-0").ready = false;
+  CHECK(found().find("local-files") == std::string::npos);
 }
 
 TEST_CASE_FIXTURE(TwoNodes, "a cache, a socket or a temporary folder is no data") {
