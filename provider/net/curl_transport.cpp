@@ -25,7 +25,8 @@ using Kind = HttpFailure::Kind;
 // Room for all the writes of one step, and for the lists, the Lease and the Events beside them.
 constexpr size_t mostIdleConnections = 48;
 constexpr size_t maxHeaderBytes = size_t{1} << 20U;
-constexpr int stopCheckMilliseconds = 10;
+// A Cancellation cannot wake us. Some twenty watches each wake this often, also during a hold of days.
+constexpr int stopCheckMilliseconds = 100;
 constexpr long keepAliveSeconds = 15;
 
 tl::unexpected<HttpFailure> unsendable(std::string message) {
