@@ -96,10 +96,7 @@ bool mayHaveLostPools(const Inventory& inventory) {
 Result<Inventory> withLostPools(Inventory found, Cloud& cloud, Cluster& cluster, const PoolRequest& request) {
   if (request.lineage.empty() || !mayHaveLostPools(found)) return found;
   const Snapshot& snapshot = cluster.snapshot();
-  const auto stored = readRecord(cluster, request.lineage);
-  // A preview may run under a role that reads no ConfigMap.
-  if (!stored && !failedWith(stored, ErrorKind::denied)) return fail(stored.error());
-  const Record record = stored.value_or(std::nullopt).value_or(Record{});
+  SNP_LET(record, recordOrEmpty(cluster, request.lineage));
   Table<PoolMarks> known = record.pools;
 
   const Names accountedFor = found.nodesOfAllBut("", snapshot);

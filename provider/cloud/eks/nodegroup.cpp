@@ -135,9 +135,10 @@ Json updateConfigOf(const Fields& before, const Fields& after) {
 Declared Declared::by(JsonView block) {
   Declared declared{{}, block["instanceTypes"].texts()};
   if (!block.contains("nodeRoleArn")) return declared;  // only a location
-  const Fields open = fieldsOfBlock(block).openFields;
+  const BlockFields all = fieldsOfBlock(block);
+  declared.hasOwnDiskSize = all.fields.contains("/diskSize");
   for (const char* key : {"/amiType", "/releaseVersion", "/launchTemplate/id", "/launchTemplate/name"}) {
-    if (!open.contains(key)) declared.hiddenFields.insert(key);
+    if (!all.openFields.contains(key)) declared.hiddenFields.insert(key);
   }
   return declared;
 }
@@ -215,6 +216,8 @@ Result<Pool> poolOf(const std::string& clusterName, JsonView nodegroup, const De
   pool.machines.taints = taintsIn(nodegroup["taints"]);
 
   BlockFields all = fieldsOfBlock(asBlock(nodegroup.json()));
+  // A program that leaves out amiType does not know that its size is the default of a Windows group.
+  if (declared.hasOwnDiskSize) setNumber(all.fields, "/diskSize", nodegroup["diskSize"].count(), 0);
   // Any image but EKS's default is shown, so that a new group gets one of the same family.
   const std::string& image = nodegroup["amiType"].text();
   const bool chosenImage = image != "CUSTOM" && image != "AL2023_x86_64_STANDARD" && image != "AL2_x86_64";

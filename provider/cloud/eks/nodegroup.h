@@ -18,6 +18,7 @@ struct Declared {
   // program, or importing a group, replaces nothing.
   Names hiddenFields;
   std::vector<std::string> typeOrder;  // EKS prefers the first
+  bool hasOwnDiskSize = false;         // other than the default of the image that it names, or of Linux
 
   static Declared by(JsonView block);
   bool namesImage() const { return !hiddenFields.contains("/amiType"); }

@@ -79,7 +79,7 @@ Result<Record> decodeRecord(const Document& document);
 
 // None if there is none, or if it is damaged: the next run writes it anew.
 Result<std::optional<Record>> readRecord(Cluster& cluster, const std::string& lineage);
-// Also empty if it may not be read, since the preflight names a missing permission better.
+// Also empty if it may not be read. A preview needs no such permission, and an apply's preflight names it.
 Result<Record> recordOrEmpty(Cluster& cluster, const std::string& lineage);
 bool lastRunFinished(const Record& record);
 bool isHeld(const Record& record);

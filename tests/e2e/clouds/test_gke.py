@@ -24,11 +24,21 @@ def test_what_gke_would_refuse_is_named(gke):
     gke.edit_block(maxPodsPerNode=32, instanceType="n4-standard-4", nodeConfig={"diskType": "pd-ssd"})
     assert "Hyperdisk" in finding(gke.stack.preview(ok=False).output, "pool workers", "settings-not-carried")
 
+    gke.edit_block(instanceType=gke.types[0], nodeConfig={"diskType": "hyperdisk-balanced"})
+    said = gke.stack.preview(ok=False).output
+    assert "pd-balanced" in finding(said, "pool workers", "settings-not-carried")
+
     gke.stack.edit(
         name="Workers", labels={f"key{index}": "v" * 63 for index in range(11)}, gke={"project": None}
     )
     said = gke.stack.preview(ok=False).output
     assert "a letter first" in said and "has room for 700" in said and "give the cluster by its id" in said
+
+
+@slow
+def test_a_maintenance_exclusion_that_has_ended_keeps_no_upgrade_away(gke):
+    gke.cloud.exclusion_end = "2020-01-01T00:00:00Z"
+    assert finding(gke.stack.preview().output, "pool workers", "auto-upgrade")
 
 
 @slow

@@ -93,6 +93,40 @@ def test_a_replacement_by_the_engine_keeps_all_but_what_the_program_has_dropped(
     assert not changes(stack.up("--refresh"))
 
 
+@slow
+def test_settings_are_handed_on_by_a_pool_that_the_state_does_not_know(lab):
+    with site_of(lab, "scaleway") as site:
+        cloud, stack = site.cloud, site.stack
+        stack.edit(adopt=site.add_native_pool(2, NATIVE["scaleway"]))
+        stack.up()
+        cloud.faults.on(Match("DELETE", POOLS), lambda: lab.runs()[-1].stop())
+        stack.edit(triggers={"turn": "1"})
+        stack.up(ok=False)
+        wait_until(lambda: len(cloud.all) == 1, "the old pool to go")
+        (second,) = cloud.all
+        stack.unlock()
+
+        stack.edit(triggers={"turn": "2"})
+        stack.up()
+
+        third = site.settled()
+        assert third is not second and holds(third.document, NATIVE["scaleway"]), third.document
+
+
+@slow
+def test_status_takes_a_new_pool_that_starts_empty_for_no_loss(lab):
+    with site_of(lab, "gke") as site:
+        site.serve()
+        rolling = {"strategy": "rolling", "maxSurge": 0, "maxUnavailable": 1, "hold": "beforeRemoval"}
+        site.stack.edit(triggers={"turn": "1"}, rollout=rolling)
+        site.stack.up()
+        assert site.stack.outputs()["held"] and [len(pool.nodes) for pool in site.cloud.all] == [2, 0]
+
+        status = lab.command("status", env={"KUBECONFIG": str(site.cluster.plane.kubeconfig_path)})
+
+        assert "no Ready node" not in status.wait(ok=True).output
+
+
 @pytest.mark.parametrize("name", ["aks", "scaleway"])
 def test_an_autoscaler_is_switched_off_only_if_the_program_would_restore_it(lab, name):
     autoscaled = {

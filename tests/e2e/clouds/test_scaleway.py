@@ -8,6 +8,7 @@ import pytest
 
 from lab.backends.scaleway.api import SECRET_KEY
 from lab.backends.scaleway.pools import CLUSTER_ID, REGION
+from lab.faults import Match
 from lab.findings import finding
 from lab.loop import on_loop, wait_until
 from lab.managed.cloud import RefusalError
@@ -112,6 +113,9 @@ def test_other_spellings_start_nothing_and_user_data_is_not_lost(scaleway):
     assert "user data" in finding(
         scaleway.stack.preview(ok=False).output, "pool workers", "settings-not-carried"
     )
+    scaleway.cloud.faults.fail(Match("GET", "/user-data", times=None), 403)
+    scaleway.stack.up(ok=False)
+    assert scaleway.cloud.all == [pool]
 
 
 @pytest.mark.slow

@@ -11,7 +11,8 @@ from lab.exoscale.native_provider import NativeExoscale
 from lab.findings import blockers, finding
 from lab.harness import QUICK_ROLLOUT, assert_settled
 from lab.paths import ROOT
-from lab.pulumi import changes
+from lab.process import Run
+from lab.pulumi import Stack, changes
 
 pytestmark = pytest.mark.slow
 
@@ -30,11 +31,14 @@ def group_for_nodes(lab, name):
 
 
 def test_the_readmes_program_makes_a_pool_and_upgrades_it(lab, sks, cluster):
-    program = re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    group = group_for_nodes(lab, "nodes")
-    stack = lab.project(yaml.safe_load(program)).stack("dev", clusterId=sks.id, groupId=group.id)
+    readme = (ROOT / "README.md").read_text()
+    program, typed = re.search(r"```yaml\n(.*?)```.*?```sh\n(.*?)```", readme, re.DOTALL).groups()
+    project = lab.project(yaml.safe_load(program))
+    ids = {"CLUSTER_ID": sks.id, "SECURITY_GROUP_ID": group_for_nodes(lab, "nodes").id}
+    env = project.env | ids | {"PULUMI_SKIP_CONFIRMATIONS": "true"}
+    lab.watch(Run(["bash", "-ec", typed], project.directory, env)).wait(ok=True)
+    stack = Stack(project, "dev")
     stack.edit(rollout=QUICK_ROLLOUT)
-    stack.up()
     cluster.deploy(*workloads.small())
 
     lab.upgrade(sks, "1.34")

@@ -280,6 +280,20 @@ TEST_CASE_FIXTURE(Region, "what EKS fills in, and a spelled-out default, is no d
   CHECK(gaps("{}") == 1);
 }
 
+TEST_CASE_FIXTURE(Region,
+                  "a Windows group's usual disk is no difference, whether or not its image is named") {
+  group.update(json(R"({"amiType":"WINDOWS_CORE_2022_x86_64","diskSize":50})"));
+  const auto differs = [&](const char* extra) {
+    Json block = json(R"({"nodeRoleArn":"r","subnetIds":["a","b"]})");
+    block.update(json(extra));
+    return fieldsOfBlock(block).fields != poolOf("prod", group, Declared::by(block)).value().machines.fields;
+  };
+  CHECK_FALSE(differs("{}"));
+  CHECK_FALSE(differs(R"({"diskSize":50})"));
+  CHECK_FALSE(differs(R"({"diskSize":50,"amiType":"WINDOWS_CORE_2022_x86_64"})"));
+  CHECK(differs(R"({"diskSize":80})"));
+}
+
 TEST_CASE_FIXTURE(Region, "no write to a node group can make EKS remove a machine") {
   Eks eks = connect();
   CHECK(eks.growPool(pool(), 2));

@@ -24,6 +24,7 @@ class Gke(NodePools):
         super().__init__(lab, cluster)
         self.identity = Identity()
         self.has_only_a_name = False  # and no IP endpoint
+        self.exclusion_end = "2200-01-01T00:00:00Z"
         for name in ("container", "compute"):
             discovery(name)  # too slow to read on the lab's loop
 
@@ -184,7 +185,8 @@ class Gke(NodePools):
 
     def _cluster(self) -> Json:
         address = self.cluster.url.removeprefix("https://")
-        exclusion = {"nodes": {"maintenanceExclusionOptions": {"scope": "NO_MINOR_OR_NODE_UPGRADES"}}}
+        options = {"scope": "NO_MINOR_OR_NODE_UPGRADES"}
+        exclusion = {"nodes": {"maintenanceExclusionOptions": options, "endTime": self.exclusion_end}}
         return {
             "name": CLUSTER,
             "status": "RUNNING",
