@@ -94,7 +94,7 @@ def test_a_native_pool_is_imported_with_no_change(lab: Lab, sks: SksCluster) -> 
     module = Module.of_pool(lab, sks, version=None, rollout=None, labels={"teamName": "web"})
 
     with lab.no_writes():
-        assert "<cluster>/<pool>@<zone>" in said(module.run("import", POOL, "workers", ok=False))
+        assert "<cluster id>/<pool id>@<zone>" in said(module.run("import", POOL, "workers", ok=False))
         module.run("import", POOL, f"{sks.id}/{pool.id}@{sks.zone}")
         module.assert_no_change()
     module.edit(size=3)
