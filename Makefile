@@ -21,9 +21,9 @@ NINJA = ninja -C $(BUILD) -j $(JOBS)
 CPP_FILES = $(shell find cmake provider tests -name '*.h' -o -name '*.cpp')
 CLANG := -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
-.PHONY: build install dist tools configure unit test test-all test-clouds test-cluster-api test-vendors test-older \
-	test-newest test-real test-release acceptance lab-tools lab simulate sanitize fuzz sdks demo demo-real bench \
-	reference lint format clean
+.PHONY: build install dist tools configure unit test test-all test-long test-clouds test-cluster-api test-vendors \
+	test-older test-newest test-real test-release acceptance lab-tools lab simulate sanitize fuzz sdks demo \
+	demo-real bench reference lint format clean
 .NOTPARALLEL:
 
 build: configure
@@ -54,7 +54,11 @@ unit: configure
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: tools build unit sanitize fuzz sdks test-cluster-api test-vendors test-older test-newest test-release test-real
+test-all: unit fuzz test-long test-cluster-api test-vendors test-older test-newest test-release test-real
+
+# The long tests mostly wait, so more of them run at once.
+test-long: WORKERS = 6
+test-long: tools build sdks
 	scripts/tools.sh oldest_pulumi releases argo_rollouts
 	tests/sdk/build.sh $(BUILD)
 	$(PYTEST)

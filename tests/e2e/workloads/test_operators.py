@@ -94,21 +94,24 @@ class Postgres:
     def __init__(self, scenario):
         self.cluster = scenario.cluster
         self.switched_at = NEVER
+        self.primary, self.replica = "pg-1", "pg-0"
         self.cluster.deploy(stateful_set("pg", 2))
-        self.give_role("pg-1", "primary")
+        self.give_role(self.primary, "primary")
         self.cluster.deploy(selecting(budget("pg", min_available=1), app="pg", role="primary"))
 
     def give_role(self, pod, role):
         self.cluster.kube.patch("Pod", pod, {"metadata": {"labels": {"role": role}}})
 
     def __call__(self):
-        replica = self.cluster.kube.get("Pod", "pg-0")
+        replica = self.cluster.kube.get("Pod", self.replica)
         is_fit = is_ready(replica) and not is_cordoned(self.cluster, replica["spec"]["nodeName"])
-        primary_leaves = is_cordoned(self.cluster, self.cluster.placement("pg").get("pg-1") or "none")
-        if self.switched_at == NEVER and is_fit and primary_leaves:
+        primary_leaves = is_cordoned(self.cluster, self.cluster.placement("pg").get(self.primary) or "none")
+        # Between two cordons it may pick a node that leaves too, and then has to switch again.
+        if is_fit and primary_leaves:
             self.switched_at = time.monotonic()
-            self.give_role("pg-0", "primary")
-            self.give_role("pg-1", "replica")
+            self.primary, self.replica = self.replica, self.primary
+            self.give_role(self.primary, "primary")
+            self.give_role(self.replica, "replica")
 
 
 class Monitors:
@@ -252,9 +255,10 @@ def test_a_storage_pod_is_evicted_once_its_ownerless_budget_has_gone(done):
 
 
 def test_a_primary_under_an_ownerless_budget_goes_after_its_switchover(done):
-    primary = done.timeline.old("pg")[-1]
-    assert primary.name == "pg-1"
-    assert done.operators[Postgres].switched_at < primary.told_to_stop < NEVER
+    postgres = done.operators[Postgres]
+    last = max(done.timeline.old("pg"), key=lambda pod: pod.told_to_stop)
+    assert last.name == postgres.replica
+    assert postgres.switched_at < last.told_to_stop < NEVER
 
 
 def test_a_budget_that_closes_for_a_while_is_waited_for(done):
