@@ -310,10 +310,11 @@ Result<std::optional<Reading>> SafeNodePool::import(const EngineCall& call, cons
                       .logicalName = call.logicalName};
     SNP_LET(cloud, connect(call, record));
     SNP_LET(account, cloud->account());
-    const PoolRequest request{.owner = shortHash(call.address),
-                              .poolId = target->poolId,
-                              .backend = backend->key(),
-                              .location = target->location};
+    PoolRequest request;
+    request.owner = shortHash(call.address);
+    request.poolId = target->poolId;
+    request.backend = backend->key();
+    request.location = target->location;
     SNP_LET(report, operations_.readPools(clientsOf(call, record, *cloud), request));
     if (!report) return std::nullopt;
 

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(params=["sdk", "published-sdk"])
 def programs(request):
     folder = product_dir().parent / f"{request.param}-programs"
-    assert folder.exists(), "run `make sdks` and tests/sdk/build.sh, as `make test-all` does"
+    assert folder.exists(), "run `make sdks` and tests/sdk/build.sh, as `make test-long` does"
     return folder
 
 
