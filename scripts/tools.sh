@@ -408,7 +408,8 @@ fill_release() {
     say "this clone lacks commit $commit. Run 'git fetch --unshallow', then try again."
     exit 1
   fi
-  cmake -S "$1/source" -B "$1/source/build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release
+  # Not optimised: the tests need only what it stores, and so it compiles three times as fast.
+  cmake -S "$1/source" -B "$1/source/build" -G Ninja --log-level=WARNING
   ninja -C "$1/source/build" -j "$(getconf _NPROCESSORS_ONLN)"
   mv "$1/source/build/bin" "$1/bin"
   rm -rf "$1/source"
