@@ -1,12 +1,15 @@
 """The plan's estimate, beside the time that the rollout then takes."""
 
+import json
 from collections.abc import Callable
 
 from bench.figures import SECONDS, Figures
 from bench.methods import fresh_lab
 from lab import manifests, workloads
 from lab.cluster import Cluster
+from lab.findings import offered
 from lab.harness import QUICK_ROLLOUT
+from lab.loop import Json
 from lab.plans import checked, seconds_of_last_run
 from lab.scenario import Scenario
 
@@ -36,7 +39,19 @@ def _roll_out(deploy: Callable[[Cluster], None]) -> tuple[float, float]:
         large = {"instanceType": "standard.extra-large"}
         scenario = Scenario(lab, size=workloads.REFERENCE_NODES, exoscale=large)
         deploy(scenario.cluster)
-        plan = checked(lab, scenario.cluster, "--soak", _SOAK)["plan"]
         scenario.stack.edit(triggers={"image": "2"}, rollout=dict.fromkeys(QUICK_ROLLOUT) | {"soak": _SOAK})
+        consents = _accept_what_is_refused(scenario)
+        flags = [f"--override={json.dumps(consent)}" for consent in consents]
+        plan = checked(lab, scenario.cluster, "--soak", _SOAK, *flags)["plan"]
         scenario.stack.start_up().wait(900, ok=True)
         return plan["estimate"]["seconds"], seconds_of_last_run(scenario.cluster)
+
+
+def _accept_what_is_refused(scenario: Scenario) -> list[Json]:
+    """Pastes the overrides that the preview prints, as a user would."""
+    preview = scenario.stack.preview(ok=None)
+    if preview.code == 0:
+        return []
+    consents: list[Json] = offered(preview.output)["overrides"]
+    scenario.stack.edit(rollout={"overrides": consents})
+    return consents
