@@ -110,7 +110,8 @@ simulate: configure
 sanitize:
 	scripts/tools.sh clang
 	SAFENODEPOOL_SEEDS=10 $(MAKE) unit BUILD=build-address CMAKE_FLAGS="$(CLANG) -DSANITIZE=address,undefined,fuzzer-no-link"
-	SAFENODEPOOL_SEEDS=2 $(MAKE) unit BUILD=build-thread CMAKE_FLAGS="$(CLANG) -DSANITIZE=thread" CTEST_FLAGS="-E pulumi"
+	TSAN_OPTIONS='suppressions="$(abspath tests/unit/thread_sanitizer.supp)" external_symbolizer_path=/usr/bin/addr2line' \
+		SAFENODEPOOL_SEEDS=2 $(MAKE) unit BUILD=build-thread CMAKE_FLAGS="$(CLANG) -DSANITIZE=thread" CTEST_FLAGS="-E pulumi"
 
 fuzz: sanitize
 	ninja -C build-address fuzz_parsers
