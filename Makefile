@@ -13,7 +13,7 @@ SIGNING_KEY ?=
 
 VENV := .tools/venv/bin
 LAB := SAFENODEPOOL_BIN_DIR=$(abspath $(BUILD))/bin PYTHONPATH=tests
-PYTEST := $(LAB) $(VENV)/pytest -n $(WORKERS) --dist loadgroup
+PYTEST = $(LAB) $(VENV)/pytest -n $(WORKERS) --dist loadgroup
 # The real nodes, kube-proxy and their traffic exist only in a new network namespace.
 ISOLATED := $(LAB) unshare --net --map-root-user
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
