@@ -409,6 +409,8 @@ fill_release() {
     exit 1
   fi
   # Not optimised: the tests need only what it stores, and so it compiles three times as fast.
+  # 135a1cf has two types named Outcome. Unless their code is inlined, the linker mixes them up.
+  find "$1"/source/provider/{plan,rollout} -type f -exec sed -i 's/\bOutcome\b/ActionOutcome/g' {} +
   cmake -S "$1/source" -B "$1/source/build" -G Ninja --log-level=WARNING
   ninja -C "$1/source/build" -j "$(getconf _NPROCESSORS_ONLN)"
   mv "$1/source/build/bin" "$1/bin"
