@@ -54,7 +54,10 @@ unit: configure
 test: tools build unit
 	$(PYTEST) -m "not slow"
 
-test-all: unit fuzz test-long test-cluster-api test-vendors test-older test-newest test-release test-real
+# The shorter suites run two at a time. The real nodes need both cores to themselves.
+test-all: unit fuzz test-long
+	echo test-newest test-cluster-api test-vendors test-release test-older | xargs -P 2 -n 1 $(MAKE) -o tools -o build
+	$(MAKE) test-real
 
 # The long tests mostly wait, so more of them run at once.
 test-long: WORKERS = 6
